@@ -1,0 +1,1 @@
+"""Tells a team within minutes that a production model has got worse."""

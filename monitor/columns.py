@@ -1,0 +1,110 @@
+"""Rows held as named columns: the one shape in which data passes between the stages."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Column = NDArray[Any]
+Floats = NDArray[np.float64]
+Ints = NDArray[np.integer[Any]]
+Mask = NDArray[np.bool_]
+
+# A column is numeric (one or two dimensions) or holds a `bytes` object per row. One that no row uses may be left out.
+Rows = dict[str, Column]
+
+_ABSENT = {"f": np.nan, "O": None}
+_ODD_MULTIPLIER = np.int64(-0x61C8864680B583EB)
+
+
+def length(rows: Rows) -> int:
+    return len(next(iter(rows.values()), ()))
+
+
+def take(rows: Rows, which: Column | slice) -> Rows:
+    if isinstance(which, np.ndarray) and which.dtype == bool:
+        which = slice(None) if which.all() else np.flatnonzero(which)
+    return {name: values[which] for name, values in rows.items()}
+
+
+def column(rows: Rows, name: str, absent: float = np.nan) -> Column:
+    return rows[name] if name in rows else np.full(length(rows), absent)
+
+
+def filled(rows: Rows, name: str, fallback: Column | float) -> Floats:
+    """A column of numbers, with `fallback` wherever it is absent."""
+    if name not in rows:
+        return np.broadcast_to(fallback, length(rows))
+    return np.where(np.isnan(rows[name]), fallback, rows[name])
+
+
+def concat(parts: Iterable[Rows]) -> Rows:
+    """One part after another. What a part lacks is absent (NaN, None or 0); narrow matrices gain zeros."""
+    present = [part for part in parts if part]
+    if len(present) == 1:
+        return dict(present[0])
+    lengths = [length(part) for part in present]
+    names = {name: None for part in present for name in part}
+    return {name: _stack([part.get(name) for part in present], lengths) for name in names}
+
+
+def _stack(pieces: list[Column | None], lengths: list[int]) -> Column:
+    given = [piece for piece in pieces if piece is not None]
+    widest = given[0] if given[0].ndim == 1 else max(given, key=lambda piece: piece.shape[1])
+    if len(given) == len(pieces) and widest.ndim == 1:
+        return np.concatenate(given)
+    whole = np.full((sum(lengths), *widest.shape[1:]), _ABSENT.get(widest.dtype.kind, 0), widest.dtype)
+    start = 0
+    for piece, size in zip(pieces, lengths, strict=True):
+        if piece is not None:
+            narrow = piece.shape[1:] != widest.shape[1:]
+            whole[start : start + size] = (
+                np.pad(piece, [(0, 0), (0, widest.shape[1] - piece.shape[1])]) if narrow else piece
+            )
+        start += size
+    return whole
+
+
+def run_starts(*ordered: Column) -> Ints:
+    """Where each run of rows that are equal in all these columns begins."""
+    starts = np.zeros(len(ordered[0]), bool)
+    starts[:1] = True
+    for values in ordered:
+        starts[1:] |= values[1:] != values[:-1]
+    return np.flatnonzero(starts)
+
+
+def stable_order(keys: Ints) -> Ints:
+    """The stable sorting order of keys that are not negative. numpy radix-sorts those that fit 16 bits."""
+    return np.argsort(keys.astype(np.uint16) if keys.max(initial=0) < 1 << 16 else keys, kind="stable")
+
+
+def ranks(keys: Ints) -> Ints:
+    """For each row, how many earlier rows have its key."""
+    order = stable_order(keys)
+    starts = run_starts(keys[order])
+    result = np.empty(len(keys), np.int64)
+    result[order] = np.arange(len(keys)) - np.repeat(starts, np.diff(starts, append=len(keys)))
+    return result
+
+
+def split_by(keys: Ints) -> Iterator[tuple[int, Ints | slice]]:
+    """Each key in ascending order, with the rows that have it."""
+    if not len(keys):
+        return
+    if (low := keys.min()) == keys.max():
+        yield int(low), slice(None)
+        return
+    order = stable_order(keys - low)
+    for rows in np.split(order, run_starts(keys[order])[1:]):
+        yield int(keys[rows[0]]), rows
+
+
+def mix(hashes: Column, more: Column) -> Column:
+    """A 64-bit hash of two; the order matters, and two zeros give zero."""
+    mixed: Column = hashes * _ODD_MULTIPLIER
+    mixed ^= mixed >> 29 & (1 << 35) - 1
+    mixed *= _ODD_MULTIPLIER
+    mixed += more
+    return mixed

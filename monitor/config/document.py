@@ -1,0 +1,99 @@
+"""Reads a YAML file into plain values, and remembers the line of each."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from monitor.errors import UserError
+
+MAX_BYTES = 1 << 20
+MAX_VALUES = 200_000  # after anchors are expanded
+_NULL, _MERGE = "tag:yaml.org,2002:null", "tag:yaml.org,2002:merge"
+
+
+class Document:
+    """Every scalar stays text until the schema types it: YAML alone would misread `no`, `07` and `1e-6`."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._values = 0
+        try:
+            with path.open("rb") as file:
+                source = file.read(MAX_BYTES + 1)
+            if len(source) > MAX_BYTES:
+                raise UserError(f"{path}: larger than the limit of 1 MiB")
+            self._root = yaml.compose(source, yaml.SafeLoader)
+            self.content = self._plain(self._root) if self._root else {}
+        except OSError as error:
+            raise UserError(f"{path}: {error.strerror}") from None
+        except yaml.MarkedYAMLError as error:
+            line = error.problem_mark.line + 1 if error.problem_mark else 1
+            cause = ", ".join(filter(None, [error.context, error.problem]))
+            raise UserError(f"{path}:{line}: not valid YAML: {cause}") from None
+        except yaml.reader.ReaderError as error:
+            raise UserError(f"{path}: byte {error.position}: {error.reason}; save the file as UTF-8") from None
+        except RecursionError:
+            raise UserError(f"{path}: nested too deeply, or an anchor contains itself") from None
+
+    def describe(self, keys: Sequence[str | int], message: str) -> str:
+        """`file:line: key: message`, at the deepest of the keys that the file has."""
+        node, line = self._root, 0
+        for key in keys:
+            if isinstance(node, yaml.MappingNode) and key in (entries := self._entries(node)):
+                line, node = entries[str(key)][0].start_mark.line, entries[str(key)][1]
+            elif isinstance(node, yaml.SequenceNode) and isinstance(key, int) and key < len(node.value):
+                node = node.value[key]
+                line = node.start_mark.line
+        place = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys).lstrip(".")
+        return f"{self.path}:{line + 1}: {place or 'top level'}: {message}"
+
+    def _plain(self, node: yaml.Node) -> Any:
+        if isinstance(node, yaml.MappingNode):
+            return {key: self._plain(value) for key, (_, value) in self._entries(node).items()}
+        self._count(node)
+        if isinstance(node, yaml.SequenceNode):
+            return [self._plain(item) for item in node.value]
+        if node.tag == _NULL:
+            return None
+        return re.sub(r"\$(\$?)\{(\w+)\}", lambda found: self._variable(found, node), node.value)
+
+    def _variable(self, found: re.Match[str], node: yaml.Node) -> str:
+        escaped, name = found.groups()
+        if escaped:
+            return found[0][1:]
+        if name not in os.environ:
+            raise self._error(node, f"the environment variable {name} is not set")
+        return os.environ[name]
+
+    def _entries(self, node: yaml.Node) -> dict[str, tuple[yaml.Node, yaml.Node]]:
+        if not isinstance(node, yaml.MappingNode):
+            raise self._error(node, "only keys and values can be merged with <<")
+        own: dict[str, tuple[yaml.Node, yaml.Node]] = {}
+        inherited: dict[str, tuple[yaml.Node, yaml.Node]] = {}
+        self._count(node)
+        for key, value in node.value:
+            self._count(key)
+            if key.tag == _MERGE:
+                for source in value.value if isinstance(value, yaml.SequenceNode) else [value]:
+                    inherited = self._entries(source) | inherited
+            elif not isinstance(key, yaml.ScalarNode):
+                raise self._error(key, "a key must be plain text")
+            elif key.value in own:
+                raise self._error(
+                    key, f"{key.value}: repeated key, first on line {own[key.value][0].start_mark.line + 1}"
+                )
+            else:
+                own[key.value] = key, value
+        return inherited | own
+
+    def _count(self, node: yaml.Node) -> None:
+        self._values += 1
+        if self._values > MAX_VALUES:
+            raise self._error(node, f"more than the limit of {MAX_VALUES:,} values, once anchors are expanded")
+
+    def _error(self, node: yaml.Node, message: str) -> UserError:
+        return UserError(f"{self.path}:{node.start_mark.line + 1}: {message}")

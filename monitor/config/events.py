@@ -1,0 +1,45 @@
+"""A model's keys that say how to read its events and join them."""
+
+from typing import Any, Self
+from zoneinfo import ZoneInfo
+
+from pydantic import model_validator
+
+from monitor.config.values import DAY, Duration, Names, Section, Text, mistake
+
+
+class Fields(Section):
+    """What the user's events call each field."""
+
+    id: Names = ("id",)
+    prediction: Text = "prediction"
+    outcome: Text = "outcome"
+    timestamp: Text = "timestamp"
+    outcome_timestamp: Text = "outcome_timestamp"
+    weight: Text = "weight"
+    decision: Text = "decision"
+
+    @model_validator(mode="after")
+    def _halves_differ(self) -> Self:
+        if self.prediction == self.outcome:
+            raise mistake(f"the prediction is read from {self.outcome!r} too", "outcome")
+        return self
+
+
+class EventSettings(Section):
+    fields: Fields = Fields()
+    timezone: ZoneInfo | None = None
+    variant: Text | None = None
+    max_delay: Duration = 14 * DAY
+    settle: Duration | None = None
+    default_outcome: Any = None
+
+    @model_validator(mode="after")
+    def _settling_is_possible(self) -> Self:
+        if self.default_outcome is not None and self.settle is None:
+            raise mistake(
+                "needs `settle`, or early outcomes would swamp the defaults that come later", "default_outcome"
+            )
+        if self.settle is not None and self.settle >= self.max_delay:
+            raise mistake("must be shorter than `max_delay`, or predictions would expire before they settle", "settle")
+        return self

@@ -1,0 +1,68 @@
+"""The whole config, and its validation with errors that name file, line, key and cause."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import Field, ValidationError, model_validator
+from pydantic_core import ErrorDetails
+
+from monitor.config.alerts import AlertSettings
+from monitor.config.document import Document
+from monitor.config.events import EventSettings
+from monitor.config.server import ServerSettings
+from monitor.config.tasks import TaskSettings
+from monitor.config.values import RelativePath, mistake
+from monitor.config.windows import WindowSettings
+from monitor.errors import UserError, suggest
+
+_CAUSES = {
+    "missing": "is required",
+    "model_type": "expected keys and values",
+    "dict_type": "expected keys and values",
+    "tuple_type": "expected a list, as in [a, b]",
+    "string_type": "expected one piece of text",
+    "float_parsing": "expected a number such as 0.5, not {input!r}",
+    "int_parsing": "expected a whole number, not {input!r}",
+    "bool_parsing": "expected true or false, not {input!r}",
+}
+
+
+class ModelConfig(TaskSettings, EventSettings, WindowSettings, AlertSettings):
+    @property
+    def slicings(self) -> tuple[tuple[str, ...], ...]:
+        """The fields of each way to cut the pairs into segments. A variant is always one."""
+        return tuple(dict.fromkeys([*self.segments, *([(self.variant,)] if self.variant else [])]))
+
+
+class Config(ServerSettings):
+    data_dir: Annotated[RelativePath, Field(validate_default=True)] = Path("data")
+    models: Annotated[dict[str, ModelConfig], Field(min_length=1)]
+
+    @model_validator(mode="after")
+    def _names_suit_urls_and_folders(self) -> Self:
+        for name in self.models:
+            if not re.fullmatch(r"\w[\w.-]{0,62}", name):
+                raise mistake("a model's name has up to 63 letters, digits, `_`, `-` and `.`", "models", name)
+        return self
+
+
+def validate(document: Document) -> Config:
+    try:
+        return Config.model_validate(document.content, context={"folder": document.path.absolute().parent})
+    except ValidationError as invalid:
+        errors = invalid.errors()
+        # A list whose only entry is wrong is reported as too short as well.
+        errors = [error for error in errors if error["type"] != "too_short"] or errors
+        places = [(*error["loc"], *error.get("ctx", {}).get("path", ())) for error in errors]
+        lines = [document.describe(place, explain(error)) for place, error in zip(places, errors, strict=True)]
+        raise UserError("\n".join(lines[:20])) from None
+
+
+def explain(error: ErrorDetails) -> str:
+    if error["type"] == "literal_error":
+        valid = re.findall(r"'([^']*)'", error["ctx"]["expected"])
+        return f"{error['input']!r} is not valid; {suggest(str(error['input']), valid)}"
+    if error["type"] in _CAUSES:
+        return _CAUSES[error["type"]].format(input=error["input"])
+    return re.sub(r"^(Value error, |(Input|Value|Tuple|String|Dictionary) )| after validation", "", error["msg"])

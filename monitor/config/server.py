@@ -1,0 +1,66 @@
+"""The keys that say where the daemon listens, and who may talk to it."""
+
+import ipaddress
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import BeforeValidator, Field, PlainValidator, SecretStr
+
+from monitor.config.values import RelativePath, Section
+from monitor.errors import UserError
+
+
+class Address(NamedTuple):
+    host: str
+    port: int
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+def parse_address(text: object) -> Address:
+    host, colon, port = str(text).rpartition(":")
+    if not colon or not port.isdecimal() or int(port) > 65535:
+        raise ValueError(f"{text!r} is not HOST:PORT, as in 127.0.0.1:10464")
+    return Address(host.strip("[]") or "0.0.0.0", int(port))
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+class Auth(Section):
+    token: Annotated[SecretStr, BeforeValidator(lambda token: str(token).strip()), Field(min_length=1)] | None
+
+
+def _auth(given: Any) -> Any:
+    if given == "none":
+        return Auth.model_construct(token=None)
+    if not isinstance(given, dict):
+        raise ValueError("write `auth: {token: ...}` or `auth: none`")
+    return given
+
+
+class Tls(Section):
+    cert_file: RelativePath
+    key_file: RelativePath
+
+
+class ServerSettings(Section):
+    listen: Annotated[Address, PlainValidator(parse_address)] = Address("127.0.0.1", 10464)
+    auth: Annotated[Auth, BeforeValidator(_auth)] | None = None
+    tls: Tls | None = None
+
+    @property
+    def token(self) -> str | None:
+        return self.auth.token.get_secret_value() if self.auth and self.auth.token else None
+
+
+def check_exposure(config: ServerSettings, listen: Address) -> None:
+    if config.auth is None and not is_loopback(listen.host):
+        raise UserError(
+            f"listening on {listen} lets other machines in: "
+            "set `auth: {token: ...}` in the config, or `auth: none` if the network is trusted"
+        )

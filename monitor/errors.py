@@ -1,0 +1,27 @@
+"""Errors whose message is meant for the user, and is shown without a traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class UserError(Exception):
+    pass
+
+
+class StoreError(UserError):
+    pass
+
+
+class SettingError(UserError):
+    """A mistake at `path` in the config. Whoever read the file adds its name and the line."""
+
+    def __init__(self, message: str, *path: str | int) -> None:
+        super().__init__(message)
+        self.path = path
+
+
+def suggest(wrong: str, valid: Iterable[str]) -> str:
+    """The nearest valid spelling, or else all of them."""
+    choices = list(valid)
+    nearest = difflib.get_close_matches(wrong.lower(), choices, n=1)
+    return f"did you mean {nearest[0]!r}?" if nearest else f"expected one of: {', '.join(choices)}"
