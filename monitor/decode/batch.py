@@ -1,0 +1,54 @@
+"""Decoded events, as the store and the join see them.
+
+Columns of an event:
+
+- `kind`: which halves it holds
+- `key`, `check`: the two halves of its id's 128-bit hash. Without an id, `key` is random and `check` is 0
+- `arrival`; `prediction_time` and `outcome_time` where the event states them; `due` under `settle`
+- `outcome`: the only column with the outcome's value
+- `prediction` and any further columns of the task; `weight`; `variant`; `segment:FIELD`, a hash of the value
+"""
+
+from dataclasses import dataclass, field
+
+import msgspec
+
+from monitor.columns import Rows
+
+PREDICTION, OUTCOME = 1, 2
+
+
+def segment_column(name: str) -> str:
+    return f"segment:{name}"
+
+
+class Texts(msgspec.Struct, array_like=True):
+    """What only people need. It is stored apart, so that the join handles numbers alone."""
+
+    ids: list[str | None]
+    segments: dict[int, str]
+
+
+@dataclass(frozen=True)
+class Problem:
+    field: str | None
+    reason: str
+    error: str
+
+
+# The values of the `reason` label.
+REASONS = ("malformed", "empty", "missing_id", "invalid_value", "unknown_class", "too_long", "future_timestamp")
+
+
+class Problems(dict[int, Problem]):
+    """Why rows are rejected, by position. A row's first problem stands."""
+
+    def add(self, row: int, field: str | None, reason: str, error: str) -> None:
+        self.setdefault(row, Problem(field, reason, error))
+
+
+@dataclass
+class Batch:
+    rows: Rows  # the good rows only
+    texts: Texts
+    problems: Problems = field(default_factory=Problems)

@@ -1,0 +1,167 @@
+"""Reads one field of many records as numbers, texts or classes."""
+
+import math
+import reprlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+
+from monitor.columns import Column, Floats
+from monitor.decode.batch import Problems
+
+# Each named field with a value per record; one that no record has may be left out. None, or NaN in an array, is absent.
+Values = list[Any] | Column
+Records = dict[str, Values]
+
+MAX_TEXT = 256
+MAX_NUMBER = 1e38  # keeps sums of fourth powers finite
+_BLANKS = frozenset(["", "n/a", "na", "#n/a", "null", "none"])
+
+T = TypeVar("T")
+
+
+class Invalid(Exception):
+    """Raised by a reader of one value, to reject its row."""
+
+    def __init__(self, cause: str, reason: str = "invalid_value") -> None:
+        self.cause, self.reason = cause, reason
+
+
+@dataclass
+class Cells:
+    """One field's values, and where to report those that are wrong."""
+
+    field: str
+    values: Values
+    problems: Problems
+
+    def as_list(self) -> list[Any]:
+        if isinstance(self.values, list):
+            return self.values
+        plain: list[Any] = self.values.tolist()
+        return [None if value != value else value for value in plain] if self.values.dtype.kind == "f" else plain
+
+    def reject(self, row: int, cause: str, reason: str = "invalid_value") -> None:
+        value = self.values[row]
+        shown = reprlib.repr(value.item() if isinstance(value, np.generic) else value)
+        self.problems.add(row, self.field, reason, f"{shown} {cause}")
+
+    def reject_where(self, wrong: Column, cause: str, reason: str = "invalid_value") -> None:
+        for row in wrong.nonzero()[0].tolist():
+            self.reject(row, cause, reason)
+
+    def each(self, read: Callable[[Any], T | None], rows: Sequence[int] | None = None) -> list[T | None]:
+        """Reads value by value, in all rows or in some; the absent and the rejected give None."""
+        values = self.as_list()
+        results: list[T | None] = []
+        for row in range(len(values)) if rows is None else rows:
+            try:
+                results.append(None if values[row] is None else read(values[row]))
+            except Invalid as invalid:
+                self.reject(row, invalid.cause, invalid.reason)
+                results.append(None)
+        return results
+
+    def numbers(self, read_other: Callable[[Any], float | None] | None = None) -> Floats:
+        """NaN where absent. `read_other` reads a field that holds more than plain numbers."""
+        numbers = self.plain_numbers()
+        if numbers is None:
+            numbers = np.array(self.each(read_other or number), float)
+        self.reject_where(np.abs(numbers) > MAX_NUMBER, f"is beyond the limit of ±{MAX_NUMBER:g}")
+        return numbers
+
+    def plain_numbers(self) -> Floats | None:
+        """The values at once, if none needs a closer look."""
+        if isinstance(self.values, np.ndarray):
+            return self.values.astype(float) if self.values.dtype.kind in "fiu" else None
+        if not set(map(type, self.values)) <= {float, int, type(None)}:
+            return None
+        try:
+            return np.fromiter(self.values, float, len(self.values))
+        except OverflowError:
+            return None
+
+    def texts(self) -> list[str | None]:
+        values = self.as_list()
+        # Most fields are all short, non-empty strings already.
+        try:
+            lengths = set(map(str.__len__, values))
+            if 0 not in lengths and max(lengths) <= MAX_TEXT:
+                return values
+        except TypeError:
+            pass
+        return self.each(text)
+
+
+def is_blank(value: object) -> bool:
+    return isinstance(value, str) and value.strip().lower() in _BLANKS
+
+
+def number(value: Any) -> float | None:
+    if is_blank(value):
+        return None
+    try:
+        result = math.nan if isinstance(value, bool) else float(value)
+    except (TypeError, ValueError, OverflowError):
+        raise Invalid("is not a number") from None
+    if not math.isfinite(result):
+        raise Invalid("is not a finite number")
+    return result
+
+
+def text(value: Any) -> str | None:
+    """The one spelling of an id or a label: 7, 7.0 and "7" are the same."""
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+        value = int(value)
+    if not isinstance(value, str | int | float):
+        raise Invalid("is not a string or a number")
+    spelled = str(value)
+    if len(spelled) > MAX_TEXT:
+        raise Invalid(f"is longer than the limit of {MAX_TEXT} characters", "too_long")
+    return spelled or None
+
+
+class Classes:
+    """Finds a class's position. Its own spelling comes first; another counts only if it fits a single class."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self.names = names
+        self._exact = {name: position for position, name in enumerate(names)}
+        self._loose: dict[object, int | None] = {}
+        for position, name in enumerate(names):
+            key = self._loosely(name)
+            self._loose[key] = None if key in self._loose else position
+
+    @staticmethod
+    def _loosely(name: str) -> object:
+        folded = name.strip().casefold()
+        try:
+            return float({"true": "1", "false": "0"}.get(folded, folded))
+        except ValueError:
+            return folded
+
+    def find(self, value: Any) -> int | None:
+        name = text(value) or ""
+        return self._exact[name] if name in self._exact else self._loose.get(self._loosely(name))
+
+    def position(self, value: Any) -> int | None:
+        found = self.find(value)
+        if found is None and not is_blank(value):
+            raise Invalid(f"is not one of the classes {reprlib.repr(list(self.names))}", "unknown_class")
+        return found
+
+    def positions(self, cells: Cells) -> Floats:
+        """NaN where absent. Each distinct value is looked up once."""
+        values = cells.as_list()
+        try:
+            known = {value: np.nan if (found := self._known(value)) is None else found for value in set(values)}
+        except (TypeError, Invalid):
+            return np.array(cells.each(self.position), float)
+        return np.fromiter(map(known.__getitem__, values), float, len(values))
+
+    def _known(self, value: Any) -> int | None:
+        return None if value is None else self.position(value)

@@ -1,0 +1,131 @@
+"""Validates records and turns them into a batch of events. Every way in ends here."""
+
+from itertools import compress
+
+import msgspec
+import numpy as np
+from xxhash import xxh3_64_intdigest, xxh3_128_digest
+
+from monitor.columns import Column, Floats, Mask, Rows, filled, take
+from monitor.config import ModelConfig
+from monitor.decode.batch import OUTCOME, PREDICTION, Batch, Problems, Texts, segment_column
+from monitor.decode.cells import MAX_NUMBER, Cells, Records
+from monitor.decode.records import JsonReader
+from monitor.decode.tasks import TASKS
+from monitor.decode.times import read_times
+from monitor.errors import SettingError
+
+
+class Decoder:
+    def __init__(self, model: ModelConfig) -> None:
+        self.model = model
+        self.task = TASKS[model.task](model)
+        self._segment_fields = list(dict.fromkeys(name for slicing in model.slicings for name in slicing))
+        names = model.fields
+        common = [*names.id, names.prediction, names.outcome, names.timestamp, names.outcome_timestamp, names.weight]
+        self.fields = list(dict.fromkeys([*common, *self.task.further_fields, *self._segment_fields]))
+        self.json = JsonReader(self.fields)
+        self.default_outcome = self._default_outcome()
+        self._random = np.random.default_rng()
+
+    def decode(self, records: Records, size: int, now: Floats | float, problems: Problems | None = None) -> Batch:
+        """`now` is the arrival time of all the records, or of each. `problems` holds those found while parsing."""
+        problems = Problems() if problems is None else problems
+        cells = {name: Cells(name, values, problems) for name, values in records.items()}
+        names = self.model.fields
+
+        rows = self.task.predictions(cells)
+        predicts = _present(rows.get("prediction"), size)
+        if names.outcome in cells:
+            rows["outcome"] = self.task.outcomes(cells[names.outcome])
+        observes = _present(rows.get("outcome"), size)
+        for row in (~(predicts | observes)).nonzero()[0].tolist():
+            problems.add(row, None, "empty", f"has neither {names.prediction!r} nor {names.outcome!r}")
+
+        rows["kind"] = predicts * np.uint8(PREDICTION) | observes * np.uint8(OUTCOME)
+        rows["arrival"] = np.full(size, now, float)
+        ids = self._ids(cells, size)
+        rows["key"], rows["check"] = self._keys(ids)
+        for row in ((rows["check"] == 0) & (predicts != observes)).nonzero()[0].tolist():
+            lacking = next((n for n in names.id if n not in cells or cells[n].values[row] in (None, "")), names.id[0])
+            problems.add(row, lacking, "missing_id", "is needed to join a prediction with its outcome")
+        rows |= self._times(cells, now)
+        texts = Texts(ids if predicts.any() else [], {})
+        if texts.ids:
+            beside = Problems()  # these fields mean nothing on an outcome, so there they cannot be wrong
+            rows |= self._companions({name: Cells(name, v, beside) for name, v in records.items()}, rows, texts)
+            problems.update({row: found for row, found in beside.items() if predicts[row] and row not in problems})
+
+        if problems:
+            good = np.ones(size, bool)
+            good[list(problems)] = False
+            rows, texts.ids = take(rows, good), list(compress(texts.ids, good.tolist()))
+        return Batch(rows, texts, problems)
+
+    def _ids(self, cells: dict[str, Cells], size: int) -> list[str | None]:
+        if any(name not in cells for name in self.model.fields.id):
+            return [None] * size
+        parts = [cells[name].texts() for name in self.model.fields.id]
+        if len(parts) == 1:
+            return parts[0]
+        return [None if None in row else msgspec.json.encode(row).decode() for row in zip(*parts, strict=True)]
+
+    def _keys(self, ids: list[str | None]) -> tuple[Column, Column]:
+        named = ids if all(ids) else list(filter(None, ids))
+        digests = b"".join(map(xxh3_128_digest, map(str.encode, named)))  # type: ignore[arg-type]
+        hashes = np.frombuffer(digests, "<i8").reshape(-1, 2)
+        if named is ids:
+            return hashes[:, 0].copy(), hashes[:, 1] | 1
+        key, check = self._random.integers(-(2**63), 2**63, len(ids)), np.zeros(len(ids), np.int64)
+        if named:
+            has_id = np.array(ids, object).astype(bool)
+            key[has_id], check[has_id] = hashes[:, 0], hashes[:, 1] | 1
+        return key, check
+
+    def _times(self, cells: dict[str, Cells], now: Floats | float) -> Rows:
+        times: Rows = {}
+        names, zone = self.model.fields, self.model.timezone
+        if names.timestamp in cells:
+            times["prediction_time"] = times["outcome_time"] = read_times(cells[names.timestamp], zone, now)
+        if names.outcome_timestamp in cells:
+            own = {"own": read_times(cells[names.outcome_timestamp], zone, now)}
+            times["outcome_time"] = filled(own, "own", times.get("outcome_time", np.nan))
+        return times
+
+    def _companions(self, cells: dict[str, Cells], rows: Rows, texts: Texts) -> Rows:
+        """What travels with a prediction."""
+        found: Rows = {}
+        if weights := cells.get(self.model.fields.weight):
+            found["weight"] = weights.numbers()
+            weights.reject_where(found["weight"] < 1 / MAX_NUMBER, "is not a positive weight")
+        for name in self._segment_fields:
+            if name in cells:
+                found[segment_column(name)] = _hashed(cells[name].texts(), texts.segments)
+        if self.model.variant in cells:
+            found["variant"] = found[segment_column(self.model.variant)]
+        if self.model.settle:
+            found["due"] = filled(rows, "prediction_time", rows["arrival"]) + self.model.settle
+        return found
+
+    def _default_outcome(self) -> Column | None:
+        if self.model.default_outcome is None:
+            return None
+        cells = Cells("default_outcome", [self.model.default_outcome], Problems())
+        outcome = self.task.outcomes(cells)
+        if cells.problems or not _present(outcome, 1)[0]:
+            raise SettingError(cells.problems[0].error if cells.problems else "is blank", "default_outcome")
+        return outcome
+
+
+def _present(values: Column | None, size: int) -> Mask:
+    if values is None:
+        return np.zeros(size, bool)
+    present: Mask = np.not_equal(values, None) if values.dtype == object else ~np.isnan(values)  # type: ignore[call-overload]
+    return present
+
+
+def _hashed(values: list[str | None], names: dict[int, str]) -> Column:
+    """A hash for each value, 0 for the absent; `names` learns what each stands for."""
+    hashes = {value: xxh3_64_intdigest(value.encode()) >> 1 | 1 if value else 0 for value in set(values)}
+    names.update((code, value) for value, code in hashes.items() if value)
+    return np.fromiter(map(hashes.__getitem__, values), np.int64, len(values))

@@ -1,0 +1,121 @@
+"""Parses JSON and NDJSON into records that hold only the fields that the config names."""
+
+import codecs
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Any
+
+import msgspec
+
+from monitor.decode.batch import Problems
+from monitor.decode.cells import Records
+
+MAX_RECORDS = 500_000
+
+
+class Unreadable(Exception):
+    """Nothing in a body can be used."""
+
+
+class TooMany(Unreadable):
+    def __init__(self) -> None:
+        super().__init__(f"more than the limit of {MAX_RECORDS:,} events in one request")
+
+
+@dataclass(slots=True)
+class Parsed:
+    """A body's records, a blank one standing in for each that could not be parsed."""
+
+    items: list[Any]
+    problems: Problems = field(default_factory=Problems)
+    ndjson: bytes = b""
+
+    def lines(self) -> Sequence[int]:
+        """Each record's line, or its place in the array."""
+        numbers = [number for number, line in enumerate(self.ndjson.split(b"\n"), 1) if line.strip()]
+        return numbers if len(numbers) == len(self.items) else range(1, len(self.items) + 1)
+
+
+class JsonReader:
+    def __init__(self, fields: Sequence[str]) -> None:
+        self._fields = fields
+        names = {f"field{position}": name for position, name in enumerate(fields)}
+        self._record: Any = msgspec.defstruct("Event", [(name, Any, None) for name in names], rename=names, gc=False)
+        self._one = msgspec.json.Decoder(self._record)
+        self._one_or_many = msgspec.json.Decoder(self._record | list[self._record])  # type: ignore[name-defined]
+
+    def json(self, body: bytes) -> Parsed:
+        """An object, or an array of them."""
+        body = body.removeprefix(codecs.BOM_UTF8)
+        _limit(body, b"{")
+        try:
+            found = self._one_or_many.decode(body)
+            return Parsed(found if isinstance(found, list) else [found])
+        except (ValueError, RecursionError, msgspec.DecodeError):
+            found = _lenient(body)
+        if not isinstance(found, list | dict):
+            raise Unreadable("expected a JSON object or an array of objects")
+        if len(found) > MAX_RECORDS:
+            raise TooMany
+        parsed = Parsed([])
+        for value in found if isinstance(found, list) else [found]:
+            self._append(parsed, value)
+        return parsed
+
+    def ndjson(self, body: bytes) -> Parsed:
+        """An object a line."""
+        body = body.removeprefix(codecs.BOM_UTF8)
+        _limit(body, b"\n")
+        try:
+            return Parsed(self._one.decode_lines(body), ndjson=body)
+        except (ValueError, RecursionError, msgspec.DecodeError):
+            parsed = Parsed([], ndjson=body)
+        for line in filter(bytes.strip, body.split(b"\n")):
+            try:
+                parsed.items.append(self._one.decode(line))
+            except (ValueError, RecursionError, msgspec.DecodeError):
+                try:
+                    self._append(parsed, _lenient(line))
+                except Unreadable as error:
+                    self._reject(parsed, str(error))
+        return parsed
+
+    def records(self, items: list[Any]) -> Records:
+        flat = list(chain.from_iterable(map(msgspec.structs.astuple, items)))
+        columns = {name: flat[position :: len(self._fields)] for position, name in enumerate(self._fields)}
+        return {name: values for name, values in columns.items() if _used(values)}
+
+    def _append(self, parsed: Parsed, value: Any) -> None:
+        if not isinstance(value, dict):
+            return self._reject(parsed, "an event must be a JSON object")
+        record = self._record(*map(value.get, self._fields))
+        try:
+            msgspec.json.encode(record)
+        except (UnicodeError, RecursionError):
+            return self._reject(parsed, "holds text that is not valid Unicode")
+        return parsed.items.append(record)
+
+    def _reject(self, parsed: Parsed, error: str) -> None:
+        parsed.problems.add(len(parsed.items), None, "malformed", error)
+        parsed.items.append(self._record())
+
+
+def _used(values: list[Any]) -> bool:
+    return bool(values) and (values[0] is not None or values.count(None) < len(values))
+
+
+def _limit(body: bytes, mark: bytes) -> None:
+    if len(body) > MAX_RECORDS and body.count(mark) > MAX_RECORDS:
+        raise TooMany
+
+
+def _lenient(source: bytes) -> Any:
+    """Also reads NaN and Infinity, as text, so that their row can be rejected by field and the others kept."""
+    try:
+        return json.loads(source.decode(), parse_constant=str)
+    except RecursionError:
+        raise Unreadable("nested too deeply") from None
+    except ValueError as error:
+        raise Unreadable(f"not valid JSON: {error}") from None

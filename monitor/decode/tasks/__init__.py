@@ -1,0 +1,7 @@
+"""What a prediction and an outcome look like, for each kind of model."""
+
+from monitor.decode.tasks.base import Task
+from monitor.decode.tasks.binary import Binary
+from monitor.decode.tasks.regression import Regression
+
+TASKS: dict[str, type[Task]] = {"regression": Regression, "binary": Binary}

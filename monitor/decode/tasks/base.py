@@ -1,0 +1,27 @@
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+
+from monitor.columns import Column, Rows
+from monitor.config import ModelConfig
+from monitor.decode.cells import Cells
+
+Combine = Callable[[Column, Column], Column]
+
+
+class Task(ABC):
+    """`prediction` and `outcome` are flat columns, of numbers or of bytes, with NaN or None where a half is absent."""
+
+    further_fields: Sequence[str] = ()
+
+    # Where set, a second outcome for an id is combined with the present one instead of replacing it.
+    combine_outcomes: Combine | None = None
+
+    def __init__(self, model: ModelConfig) -> None:
+        self.model = model
+
+    @abstractmethod
+    def predictions(self, cells: dict[str, Cells]) -> Rows:
+        """The column `prediction` and any others that go with it; nothing if no record has one."""
+
+    @abstractmethod
+    def outcomes(self, cells: Cells) -> Column: ...
