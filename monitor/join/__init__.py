@@ -1,0 +1,1 @@
+"""Brings predictions and outcomes together by id."""

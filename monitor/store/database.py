@@ -1,0 +1,107 @@
+"""A SQLite file, used for what it does best: atomic, durable writes of blobs. The rows are inside the blobs."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from monitor.columns import Rows
+from monitor.errors import StoreError
+
+_STATE = "CREATE TABLE IF NOT EXISTS state (name TEXT PRIMARY KEY, value BLOB);"
+_ARRAY = 1
+
+
+class Database:
+    """Not for two threads at once. `get` and `put` keep small named values, which may hold arrays."""
+
+    def __init__(self, path: Path, schema: str, durable: bool) -> None:
+        self.path = path
+        try:
+            self._connection = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
+            self._connection.executescript(f"""
+                PRAGMA page_size = 16384;
+                PRAGMA locking_mode = EXCLUSIVE;
+                PRAGMA journal_mode = {"WAL" if durable else "OFF"};
+                PRAGMA synchronous = {"FULL" if durable else "OFF"};
+                PRAGMA secure_delete = OFF;
+                PRAGMA cache_size = -512;
+                PRAGMA journal_size_limit = {32 << 20};
+                BEGIN; {_STATE} {schema} COMMIT;
+            """)
+        except sqlite3.Error as error:
+            raise failure(path, error) from error
+        self.execute = self._connection.execute
+        self.executemany = self._connection.executemany
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        try:
+            with self._connection:
+                self.execute("BEGIN")
+                yield
+        except sqlite3.Error as error:
+            raise failure(self.path, error) from error
+
+    def one(self, query: str, *parameters: Any) -> Any:
+        """The first value that a query gives, or None."""
+        found = self.execute(query, parameters).fetchone()
+        return found[0] if found else None
+
+    def get(self, name: str, default: Any = None) -> Any:
+        stored = self.one("SELECT value FROM state WHERE name = ?", name)
+        return default if stored is None else loads(stored)
+
+    def put(self, name: str, value: Any) -> None:
+        self.execute("REPLACE INTO state VALUES (?, ?)", (name, dumps(value)))
+
+    def close(self) -> None:
+        self._connection.close()
+
+
+def failure(path: Path, error: Exception) -> StoreError:
+    if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+        return StoreError(f"{path} is damaged ({error}). Restore its folder from a backup, or move it aside")
+    return StoreError(f"cannot use {path}: {error}")
+
+
+def pack(rows: Rows) -> bytes:
+    return _encoder.encode(
+        {
+            name: (values.dtype.str, values.shape, values.tolist() if values.dtype == object else _memory(values))
+            for name, values in rows.items()
+        }
+    )
+
+
+def unpack(data: bytes | memoryview) -> Rows:
+    """The numeric columns are read-only views of `data`."""
+    return {
+        name: np.fromiter(values, object, len(values)) if isinstance(values, list) else np.ndarray(shape, dtype, values)
+        for name, (dtype, shape, values) in _columns.decode(data).items()
+    }
+
+
+def dumps(value: Any) -> bytes:
+    return _encoder.encode(value)
+
+
+def loads(data: bytes) -> Any:
+    return _values.decode(data)
+
+
+def _memory(values: np.ndarray[Any, Any]) -> memoryview:
+    return np.ascontiguousarray(values).reshape(-1).view(np.uint8).data
+
+
+def _extend(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic) else msgspec.msgpack.Ext(_ARRAY, pack({"": value}))
+
+
+_encoder = msgspec.msgpack.Encoder(enc_hook=_extend)
+_values = msgspec.msgpack.Decoder(ext_hook=lambda _, data: unpack(data)[""].copy())
+_columns = msgspec.msgpack.Decoder(dict[str, tuple[str, tuple[int, ...], memoryview | list[bytes | None]]])
