@@ -1,0 +1,1 @@
+"""Keeps summaries of the recent pairs, per window and segment."""

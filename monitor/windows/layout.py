@@ -1,0 +1,47 @@
+"""Everything that decides what a model's windows hold."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from monitor.config.values import DAY
+from monitor.config.windows import CountWindow, TimeWindow, Window
+from monitor.decode.times import MAX_AHEAD
+from monitor.windows.panes import PANES
+from monitor.windows.summaries import Summary
+
+
+@dataclass(frozen=True)
+class Layout:
+    windows: tuple[Window, ...]
+    clock: str  # the column that places a row in time
+    slicings: tuple[tuple[str, ...], ...]
+    max_segments: int
+    summaries: tuple[Summary, ...]
+
+    @cached_property
+    def counted(self) -> list[CountWindow]:
+        return [window for window in self.windows if isinstance(window, CountWindow)]
+
+    @cached_property
+    def timed(self) -> list[TimeWindow]:
+        return [window for window in self.windows if isinstance(window, TimeWindow)]
+
+    @cached_property
+    def reach(self) -> float:
+        """How old a row can be, and still be in a time window."""
+        return max((window.length * (1 + 1 / PANES) + window.lag for window in self.timed), default=0.0)
+
+    @property
+    def lifetime(self) -> float:
+        """How long after its arrival a row can be in a time window."""
+        return self.reach + MAX_AHEAD if self.timed else 0.0
+
+    @property
+    def idle_limit(self) -> float:
+        return max(self.lifetime, DAY)
+
+    @property
+    def fingerprint(self) -> str:
+        """Saved windows can be used while this stays the same."""
+        windows = [window.size for window in self.counted], [(window.length, window.lag) for window in self.timed]
+        return repr((windows, self.clock, self.slicings, self.max_segments, sorted(one.name for one in self.summaries)))

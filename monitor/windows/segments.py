@@ -1,0 +1,101 @@
+"""Decides which segment values get a series of their own, and gives each a group number."""
+
+import re
+from collections.abc import Callable
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from monitor.columns import Column, Ints, Rows, column, mix
+from monitor.decode.batch import segment_column
+
+OTHER, MISSING = "__other__", "__missing__"
+
+# The names of a stored prediction's segment values, by their hash.
+NameFinder = Callable[[int], dict[int, str]]
+
+# Slots that every slicing has. Rows in `GONE` belonged to a segment that has been dropped.
+GONE, _OTHER, _MISSING, _FIRST_FREE = 0, 1, 2, 3
+
+
+class Segment(NamedTuple):
+    field: str
+    value: str
+
+
+ALL = Segment("", "")
+
+
+def segment_of(fields: tuple[str, ...], values: list[str | None]) -> Segment:
+    """Different values always get different labels: a backslash marks a comma in a crossing, or a reserved name."""
+    if not any(values):
+        return Segment(",".join(fields), MISSING)
+    special = r"^(?=\\*__(?:other|missing)__$)" if len(fields) == 1 else r"(?=[\\,])|^(?=__missing__$)"
+    return Segment(",".join(fields), ",".join(re.sub(special, r"\\", value) if value else MISSING for value in values))
+
+
+class Slicing:
+    """The segments of one field, or of one crossing of fields. A segment's group is `base` plus its slot."""
+
+    def __init__(self, fields: tuple[str, ...], cap: int, base: int) -> None:
+        self.fields, self.base = fields, base
+        self.size = size = _FIRST_FREE + cap
+        self._hash = np.zeros(size, np.int64)
+        self._parts = np.zeros((size, len(fields)), np.int64)
+        self._since = np.zeros(size, np.int64)  # earlier rows with this value were pooled, and stay so
+        self._seen = np.full(size, np.nan)  # NaN in a free slot
+        self._event = np.zeros(size, np.int64)
+        self._labels: dict[int, Segment] = {}
+
+    def slots(self, rows: Rows) -> Ints:
+        return self._look_up(reduce(mix, self._hashes(rows)), rows["seq"])
+
+    def admit(self, rows: Rows) -> Ints:
+        """The slots of new rows. Values without one take the free slots, first come, first served."""
+        parts = self._hashes(rows)
+        hashes = reduce(mix, parts)
+        slots = self._look_up(hashes, rows["seq"])
+        free = _FIRST_FREE + np.flatnonzero(np.isnan(self._seen[_FIRST_FREE:]))
+        if len(free) and len(pooled := np.flatnonzero(slots == _OTHER)):
+            first = pooled[np.sort(np.unique(hashes[pooled], return_index=True)[1])][: len(free)]
+            free = free[: len(first)]
+            self._hash[free], self._since[free], self._seen[free] = hashes[first], rows["seq"][first], 0
+            self._parts[free] = np.stack([part[first] for part in parts], axis=1)
+            slots = self._look_up(hashes, rows["seq"])
+        self._seen[slots], self._event[slots] = rows["arrival"], rows["event"]
+        return slots
+
+    def drop_idle(self, since: float) -> Ints:
+        idle = np.flatnonzero(self._seen < since)
+        self._hash[idle], self._seen[idle] = 0, np.nan
+        for slot in idle.tolist():
+            self._labels.pop(slot, None)
+        return idle
+
+    def segments(self, find_names: NameFinder) -> dict[int, Segment]:
+        """The segments in use, by group. Names are fetched only here, so that rows need carry only hashes."""
+        field = ",".join(self.fields)
+        for slot in set(np.flatnonzero(~np.isnan(self._seen)).tolist()) - self._labels.keys():
+            if slot < _FIRST_FREE:
+                self._labels[slot] = Segment(field, OTHER if slot == _OTHER else MISSING)
+            elif names := find_names(int(self._event[slot])):
+                self._labels[slot] = segment_of(self.fields, [names.get(part) for part in self._parts[slot].tolist()])
+        return {self.base + slot: label for slot, label in sorted(self._labels.items())}
+
+    def state(self) -> list[Any]:
+        return [self._hash, self._parts, self._since, self._seen, self._event, self._labels]
+
+    def restore(self, state: list[Any]) -> None:
+        self._hash, self._parts, self._since, self._seen, self._event, labels = state
+        self._labels = {slot: Segment(*label) for slot, label in labels.items()}
+
+    def _hashes(self, rows: Rows) -> list[Column]:
+        return [column(rows, segment_column(name), 0) for name in self.fields]
+
+    def _look_up(self, hashes: Column, seq: Column) -> Ints:
+        # `_MISSING` is the slot of the hash 0.
+        used = np.append(_MISSING, np.flatnonzero(self._hash))
+        used = used[np.argsort(self._hash[used])]
+        slots = used[np.searchsorted(self._hash[used], hashes).clip(max=len(used) - 1)]
+        return np.where((self._hash[slots] == hashes) & (self._since[slots] <= seq), slots, _OTHER).astype(np.uint16)

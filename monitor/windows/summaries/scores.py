@@ -1,0 +1,88 @@
+"""The weight of positives and of negatives at each score: all that a rank-based metric needs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from monitor.columns import Column, Floats, Ints, Rows, run_starts, stable_order, take
+from monitor.windows.summaries.base import Summary
+
+# A curve is exact up to this many distinct scores. Past that, it is thinned to about half as many.
+OVERALL_POINTS, SEGMENT_POINTS = 4096, 384
+
+
+@dataclass(frozen=True)
+class Scores(Summary):
+    """`points` gives `score`, `positive` and `negative`; and `curve`, if a group has several (one a class, say).
+
+    Merged rows are in order of group, curve and score.
+    """
+
+    name: str
+    points: Callable[[Rows], Rows]
+
+    def lift(self, pairs: Rows) -> Rows:
+        return self.points(pairs)
+
+    def merge(self, table: Rows, group: Ints) -> Rows:
+        table = table | {"group": group.astype(np.int32, copy=False)}
+        order = np.argsort(table["score"])
+        for name in "curve", "group":
+            if name in table and table[name].min() < table[name].max():
+                order = order[stable_order(table[name][order])]
+        table = take(table, order)
+        starts = run_starts(*_curve_keys(table), table["score"])
+        return table if len(starts) == len(order) else _pooled(table, starts, starts)
+
+    def shrink(self, table: Rows) -> Rows:
+        """Pools neighbouring scores into bins of equal weight, each at its median score.
+
+        Only the order of scores matters, so tiny or bunched ones fare no worse. The classes weigh the same, so a rare
+        one keeps its detail. A score that many pairs share gets a bin to itself, so ties stay ties.
+        """
+        curves = Curves(table)
+        limit = np.where(table["group"] == 0, OVERALL_POINTS, SEGMENT_POINTS)
+        if not (crowded := np.repeat(curves.sizes, curves.sizes) > limit).any():
+            return table
+        share = (curves.share(table["positive"]) + curves.share(table["negative"])) / 2
+        through = np.cumsum(share)
+        bins = np.where(crowded, np.floor((through - share / 2) * (limit // 2)), np.arange(len(limit)))
+        starts = run_starts(*_curve_keys(table), bins)
+        ends = np.append(starts[1:], len(bins)) - 1
+        middle = (through[starts] - share[starts] + through[ends]) / 2
+        return _pooled(table, starts, np.clip(np.searchsorted(through, middle), starts, ends))
+
+
+class Curves:
+    """Arithmetic along each curve of a merged table, for all curves at once."""
+
+    def __init__(self, table: Rows) -> None:
+        self.starts = run_starts(*_curve_keys(table))
+        self.sizes = np.diff(self.starts, append=len(table["group"]))
+
+    def total(self, values: Column) -> Floats:
+        totals: Floats = np.add.reduceat(values, self.starts)
+        return totals
+
+    def share(self, values: Column) -> Floats:
+        """Each value as a share of its curve's total; 0 if that is 0."""
+        totals = self.total(values)
+        shares: Floats = values / np.repeat(np.where(totals > 0, totals, 1), self.sizes)
+        return shares
+
+    def share_below(self, values: Column) -> Floats:
+        """The share of its curve's total at lower scores. Summing shares keeps a light curve exact after heavy ones."""
+        shares = self.share(values)
+        before = np.cumsum(shares) - shares
+        below: Floats = before - np.repeat(before[self.starts], self.sizes)
+        return below
+
+
+def _curve_keys(table: Rows) -> list[Column]:
+    return [table[name] for name in ("group", "curve") if name in table]
+
+
+def _pooled(table: Rows, starts: Ints, standing_for: Ints) -> Rows:
+    sums = {name: np.add.reduceat(table[name], starts) for name in ("positive", "negative")}
+    return {name: sums[name] if name in sums else values[standing_for] for name, values in table.items()}

@@ -1,0 +1,107 @@
+"""Summaries with one row per group."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from monitor.columns import Column, Floats, Ints, Rows, length
+from monitor.windows.summaries.base import Summary, Table, weights
+
+
+class _Groups:
+    def __init__(self, group: Ints) -> None:
+        self._group = group
+        self._single = group.min() == group.max()
+        self.present = group[:1].astype(np.int64) if self._single else np.flatnonzero(np.bincount(group))
+
+    def sum(self, values: Column) -> Floats:
+        if self._single:
+            return np.array([values.sum(dtype=float)])
+        return np.bincount(self._group, values)[self.present].astype(float)
+
+    def spread(self, per_group: Column) -> Column:
+        """Each row's value, from one for each group that is present."""
+        dense = np.empty(self.present[-1] + 1, per_group.dtype)
+        dense[self.present] = per_group
+        return dense[self._group]
+
+    def max(self, values: Column) -> Floats:
+        largest = np.full(self.present[-1] + 1, -np.inf)
+        np.maximum.at(largest, self._group, values)
+        return largest[self.present]
+
+
+class Additive(Summary):
+    def merge(self, table: Rows, group: Ints) -> Rows:
+        groups = _Groups(group)
+        return {"group": groups.present} | {name: groups.sum(values) for name, values in table.items()}
+
+
+@dataclass(frozen=True)
+class Sums(Additive):
+    """The sum of each column that `terms` gives."""
+
+    name: str
+    terms: Callable[[Rows], Rows]
+
+    def lift(self, pairs: Rows) -> Rows:
+        return self.terms(pairs)
+
+
+@dataclass(frozen=True)
+class Mean(Additive):
+    """The weighted mean of a value per pair. A pair whose value is NaN is left out, and counted as `excluded`."""
+
+    name: str
+    value: Callable[[Rows], Floats]
+
+    def lift(self, pairs: Rows) -> Rows:
+        values, weight = self.value(pairs), weights(pairs)
+        if not (excluded := np.isnan(values)).any():
+            return {"weight": weight, "total": weight * values, "excluded": np.zeros(len(values))}
+        weight = np.where(excluded, 0, weight)
+        return {"weight": weight, "total": weight * np.where(excluded, 0, values), "excluded": excluded}
+
+
+def mean(table: Table) -> Floats:
+    return table.total("total") / table.total("weight")
+
+
+@dataclass(frozen=True)
+class Largest(Summary):
+    name: str
+    value: Callable[[Rows], Floats]
+
+    def lift(self, pairs: Rows) -> Rows:
+        return {"largest": self.value(pairs)}
+
+    def merge(self, table: Rows, group: Ints) -> Rows:
+        groups = _Groups(group)
+        return {"group": groups.present, "largest": groups.max(table["largest"])}
+
+
+@dataclass(frozen=True)
+class Spread(Summary):
+    """`squares` is the weighted sum of squared deviations from the mean.
+
+    The mean is held as one real value plus an offset: alone, its rounding would swamp a small spread of large values.
+    """
+
+    name: str
+    value: Callable[[Rows], Floats]
+
+    def lift(self, pairs: Rows) -> Rows:
+        zeros = np.zeros(length(pairs))
+        return {"weight": weights(pairs), "pivot": self.value(pairs), "offset": zeros, "squares": zeros}
+
+    def merge(self, table: Rows, group: Ints) -> Rows:
+        groups = _Groups(group)
+        weight, pivot = groups.sum(table["weight"]), groups.max(table["pivot"])
+        offsets = table["pivot"] - groups.spread(pivot) + table["offset"]
+        offset = groups.sum(table["weight"] * offsets) / weight
+        squares = groups.sum(table["squares"] + table["weight"] * (offsets - groups.spread(offset)) ** 2)
+        return {"group": groups.present, "weight": weight, "pivot": pivot, "offset": offset, "squares": squares}
+
+
+SAMPLES = Sums("samples", lambda pairs: {"samples": np.ones(length(pairs))})
