@@ -1,0 +1,3 @@
+from monitor.commands import main
+
+main()

@@ -1,0 +1,1 @@
+"""Decides, once and in the daemon, whether each alert is breached."""

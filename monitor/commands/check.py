@@ -1,0 +1,27 @@
+"""Validate a config."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from monitor.errors import UserError
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("config", type=Path)
+
+
+def run(arguments: Namespace) -> None:
+    from monitor.config.server import check_exposure
+    from monitor.pipeline.plan import load
+
+    config, plans = load(arguments.config)
+    try:
+        check_exposure(config, config.listen)
+    except UserError as error:
+        raise UserError(f"{arguments.config}: listen: {error}") from None
+    print(f"{arguments.config} is valid")
+    for plan in plans:
+        print(f"  {plan.name} ({plan.config.task})")
+        print(f"    metrics: {', '.join(choice.key for choice in plan.choices)}")
+        print(f"    windows: {', '.join(window.label for window in plan.layout.windows)}")
+        print(f"    alerts:  {', '.join(alert.name for alert in plan.alerts) or 'none'}")

@@ -1,0 +1,29 @@
+"""Run the daemon."""
+
+import logging
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from monitor.errors import UserError
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("config", type=Path)
+    parser.add_argument("--listen", metavar="HOST:PORT", help="instead of the config's (default 127.0.0.1:10464)")
+    parser.add_argument(
+        "--data-dir", metavar="DIR", type=Path, help="instead of the config's (default: data, beside it)"
+    )
+
+
+def run(arguments: Namespace) -> None:
+    import uvloop
+
+    from monitor.config.server import parse_address
+    from monitor.service.server import serve
+
+    try:
+        listen = parse_address(arguments.listen) if arguments.listen else None
+    except ValueError as error:
+        raise UserError(f"--listen: {error}") from None
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    uvloop.run(serve(arguments.config, listen, arguments.data_dir))

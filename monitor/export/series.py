@@ -1,0 +1,62 @@
+"""A model's report as Prometheus series."""
+
+from monitor.columns import Floats
+from monitor.export.counters import COUNTERS, GAUGES, TIMES
+from monitor.export.families import Families
+from monitor.metrics.measure import Measured
+from monitor.metrics.registry import Breakdown
+from monitor.pipeline.report import Report
+from monitor.windows.segments import ALL, Segment
+
+
+def series_name(metric: str, segment: Segment = ALL) -> str:
+    """Segments have their own names, so that no total hides among the slices."""
+    return f"model_{metric}" if segment == ALL else f"model_segment_{metric}"
+
+
+def segment_labels(segment: Segment) -> dict[str, str]:
+    return {} if segment == ALL else {"field": segment.field, "segment": segment.value}
+
+
+def add_report(families: Families, report: Report) -> None:
+    model = {"model": report.plan.name}
+    for window, samples in report.samples.items():
+        _add_groups(families, report, "samples", "Pairs in the window.", samples, model | {"window": window})
+    for measured in report.measured:
+        _add_measured(families, report, measured)
+    for verdict in report.verdicts:
+        labels = model | {"alert": verdict.alert.name}
+        labels |= segment_labels(verdict.segment) if verdict.alert.spec.per_segment else {}
+        families.add("model_alert_breached", "1 while the alert's condition holds.", verdict.breached, labels)
+        families.add(
+            "model_alert_evaluable",
+            "0 while too little data keeps the last verdict in place.",
+            verdict.evaluable,
+            labels,
+        )
+    for key, series in (COUNTERS | GAUGES).items():
+        families.add(*series, report.counts.get(key, 0), model)
+    for key, series in TIMES.items():
+        families.add(*series, report.times.get(key, float("nan")), model)
+
+
+def _add_measured(families: Families, report: Report, measured: Measured) -> None:
+    metric, value = measured.choice.metric, measured.value
+    window = {"model": report.plan.name, "window": measured.window}
+    labels = window | measured.choice.labels
+    if isinstance(value, Breakdown):
+        for row, (group, number) in enumerate(zip(value.group.tolist(), value.value.tolist(), strict=True)):
+            segment, own = report.segments[group], {name: texts[row] for name, texts in value.labels.items()}
+            families.add(series_name(metric.name, segment), metric.help, number, labels | segment_labels(segment) | own)
+    else:
+        _add_groups(families, report, metric.name, metric.help, value, labels)
+    if metric.excludes:
+        help = "Pairs in the window that a guard left out of the metric."
+        families.add("model_excluded_samples", help, measured.excluded[0], labels | {"metric": metric.name})
+
+
+def _add_groups(
+    families: Families, report: Report, name: str, help: str, values: Floats, labels: dict[str, str]
+) -> None:
+    for segment, value in zip(report.segments, values.tolist(), strict=True):
+        families.add(series_name(name, segment), help, value, labels | segment_labels(segment))

@@ -1,0 +1,1 @@
+"""Wires the stages together. `serve`, `replay` and `demo` are thin callers of this, and hand it their clock."""

@@ -1,0 +1,89 @@
+"""All the models of one config, in one data folder."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from monitor.errors import StoreError
+from monitor.pipeline.model import Model
+from monitor.pipeline.plan import Plan
+from monitor.store.folder import Folder
+
+log = logging.getLogger(__name__)
+
+Clock = Callable[[], float]
+
+INDEX_BUDGET = 2_000_000  # ids that wait in memory to be swept into the indexes, over all models
+LONGEST_GRACE = 3600.0
+
+
+class Pipeline:
+    """Its methods are for one thread at a time. Without `durable`, nothing is synced, and the folder is for one run."""
+
+    def __init__(self, data_dir: Path, plans: Sequence[Plan], clock: Clock, durable: bool = True) -> None:
+        self.clock, self._durable = clock, durable
+        self.folder = Folder(data_dir)
+        self.models: dict[str, Model] = {}
+        self._grace_until = -float("inf")
+        try:
+            self.reconfigure(plans)
+        except BaseException:
+            self.folder.close()
+            raise
+
+    def reconfigure(self, plans: Sequence[Plan]) -> None:
+        """All or nothing. A model that is left out keeps its folder."""
+        now, models = self.clock(), {}
+        with ExitStack() as undo:
+            for plan in plans:
+                if model := self.models.get(plan.name):
+                    model.check(plan)
+                else:
+                    model = Model(self.folder.of_model(plan.name), plan, now, self._durable)
+                    undo.callback(model.close, now)
+                models[plan.name] = model
+            undo.pop_all()
+        before, self.models = self.models, models
+        for plan in plans:
+            if plan.name in before and before[plan.name].plan.config != plan.config:
+                before[plan.name].reconfigure(plan, now)
+        for name in before.keys() - models.keys():
+            before[name].close(now)
+
+    def give_grace(self, missed: float) -> None:
+        """After downtime or a jump of the clock, puts off settling and expiry so that the sources can catch up."""
+        self._grace_until = self.clock() + min(missed, LONGEST_GRACE)
+
+    def tick(self) -> None:
+        """The periodic work: joining, settling, expiry and saving."""
+        for model in self.models.values():
+            with self._isolated(model):
+                now = self.clock()
+                model.tick(now, now >= self._grace_until, INDEX_BUDGET // len(self.models))
+
+    def refresh(self) -> None:
+        """Gives each model a new `report`, with every event accepted so far."""
+        for model in self.models.values():
+            with self._isolated(model):
+                now = self.clock()
+                model.refresh(now, now >= self._grace_until)
+
+    def close(self) -> None:
+        with ExitStack() as closing:
+            closing.callback(self.folder.close)
+            for model in self.models.values():
+                closing.callback(model.close, self.clock())
+
+    @contextmanager
+    def _isolated(self, model: Model) -> Iterator[None]:
+        """One model's trouble stops no other. Its events stay in its inbox, and the next call tries again."""
+        try:
+            yield
+            model.work_failure = None
+        except Exception as error:
+            if not self._durable:
+                raise
+            if model.work_failure != str(error):
+                log.error("model %s: %s", model.plan.name, error, exc_info=not isinstance(error, StoreError))
+            model.work_failure = str(error)

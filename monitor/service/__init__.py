@@ -1,0 +1,1 @@
+"""The daemon: HTTP in front of the pipeline, and the threads that run it."""

@@ -1,0 +1,54 @@
+"""Who may talk to the daemon."""
+
+import base64
+import hmac
+import ipaddress
+import socket
+from functools import lru_cache
+
+from aiohttp import web
+
+from monitor.config import Config
+from monitor.config.server import Address, check_exposure, is_loopback
+from monitor.service.answers import Refusal
+
+OPEN_PATHS = frozenset(["/metrics", "/-/healthy", "/-/ready"])
+
+
+class Access:
+    def __init__(self, config: Config, listen: Address) -> None:
+        check_exposure(config, listen)
+        self._token = config.token.encode() if config.token else None
+        self._local_names_only = is_loopback(listen.host) and (config.auth is None or self._token is not None)
+
+    def check(self, request: web.BaseRequest) -> None:
+        headers = request.headers
+        host = headers.get("Host", "localhost")
+        if "Origin" in headers and headers["Origin"].partition("://")[2].lower() != host.lower():
+            raise Refusal(403, "requests from a web page of another origin are refused")
+        if self._token and hmac.compare_digest(_credential(headers.get("Authorization", "")), self._token):
+            return
+        if self._token and request.path not in OPEN_PATHS:
+            raise Refusal(401, "send the token as `Authorization: Bearer TOKEN`, or as the password in a browser")
+        # Any site can point its own name at 127.0.0.1, and its pages would then count as the same origin.
+        if self._local_names_only and not _is_local_name(host):
+            raise Refusal(403, "use localhost or an IP address; behind a proxy, set `auth` in the config")
+
+
+def _credential(header: str) -> bytes:
+    scheme, _, value = header.partition(" ")
+    if scheme.lower() == "basic":
+        try:
+            return base64.b64decode(value).partition(b":")[2]
+        except ValueError:
+            return b""
+    return value.strip().encode(errors="surrogateescape") if scheme.lower() == "bearer" else b""
+
+
+@lru_cache(maxsize=64)
+def _is_local_name(host: str) -> bool:
+    name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0].lower()
+    try:
+        return bool(ipaddress.ip_address(name))
+    except ValueError:
+        return name in ("localhost", socket.gethostname().lower())

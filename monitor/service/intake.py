@@ -1,0 +1,132 @@
+"""Decodes and commits requests in groups: while one group is being written, the next one gathers."""
+
+import asyncio
+import logging
+from bisect import bisect_right
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import accumulate, chain
+from typing import Any
+
+from monitor.decode.batch import Problem, Problems
+from monitor.decode.records import JsonReader, Parsed, TooMany, Unreadable
+from monitor.errors import StoreError
+from monitor.pipeline.model import Model
+from monitor.pipeline.pipeline import Pipeline
+from monitor.service.answers import Refusal
+from monitor.service.bodies import gunzip
+from monitor.store.folder import RESERVE_BYTES
+
+log = logging.getLogger(__name__)
+
+MAX_QUEUED_BYTES = 32 << 20
+MAX_UNPROCESSED = 1_000_000
+GROUP_BYTES = 1 << 20
+LISTED_ERRORS = 20
+
+Answer = dict[str, Any]
+
+
+@dataclass(slots=True)
+class Job:
+    model: Model
+    parse: Callable[[JsonReader, bytes], Parsed]
+    body: bytes
+    gzipped: bool
+    answer: "asyncio.Future[Answer]"
+
+    @property
+    def size(self) -> int:
+        """A gzipped body may grow a thousandfold."""
+        return len(self.body) * 1000 if self.gzipped else len(self.body)
+
+
+class Intake:
+    def __init__(self, pipeline: Pipeline, on_commit: Callable[[], None]) -> None:
+        self._pipeline, self._on_commit = pipeline, on_commit
+        self._thread = ThreadPoolExecutor(1, "intake")
+        self._queue: deque[Job] = deque()
+        self._queued_bytes = 0
+        self._draining: asyncio.Task[None] | None = None
+
+    def submit(
+        self, model: Model, parse: Callable[[JsonReader, bytes], Parsed], body: bytes, gzipped: bool
+    ) -> "asyncio.Future[Answer]":
+        """The answer comes once the good rows are on disk."""
+        if self._queued_bytes > MAX_QUEUED_BYTES or model.unprocessed > MAX_UNPROCESSED:
+            raise Refusal(429, "events are arriving faster than they can be processed")
+        job = Job(model, parse, body, gzipped, asyncio.get_running_loop().create_future())
+        self._queue.append(job)
+        self._queued_bytes += len(body)
+        self._draining = self._draining or asyncio.create_task(self._drain())
+        return job.answer
+
+    async def close(self) -> None:
+        if self._draining:
+            await self._draining
+        self._thread.shutdown()
+
+    async def _drain(self) -> None:
+        while self._queue:
+            groups, size = dict[Model, list[Job]](), 0
+            while self._queue and size < GROUP_BYTES:
+                job = self._queue.popleft()
+                groups.setdefault(job.model, []).append(job)
+                size += job.size
+            for model, jobs in groups.items():
+                results = await asyncio.get_running_loop().run_in_executor(self._thread, self._commit, model, jobs)
+                for job, result in zip(jobs, results, strict=True):
+                    self._queued_bytes -= len(job.body)
+                    if not job.answer.done():
+                        job.answer.set_exception(result) if isinstance(result, Refusal) else job.answer.set_result(
+                            result
+                        )
+            self._on_commit()
+        self._draining = None
+
+    def _commit(self, model: Model, jobs: list[Job]) -> list[Answer | Refusal]:
+        try:
+            if self._pipeline.folder.free_bytes() < RESERVE_BYTES:
+                raise StoreError(f"less than {RESERVE_BYTES >> 20} MiB of disk is free")
+            return _accept(model, jobs, self._pipeline.clock())
+        except Exception as error:
+            if not isinstance(error, StoreError):
+                log.exception("model %s: could not take in events", model.plan.name)
+            return [Refusal(503, f"cannot store events: {error}") for _ in jobs]
+
+
+def _accept(model: Model, jobs: list[Job], now: float) -> list[Answer | Refusal]:
+    """All the bodies are validated as one batch, since a batch costs much the same whatever its size."""
+    decoder = model.plan.decoder
+    results = [_parse(job, decoder.json) for job in jobs]
+    bodies = [parsed for parsed in results if isinstance(parsed, Parsed)]
+    starts = [0, *accumulate(len(parsed.items) for parsed in bodies)]
+    problems = Problems()
+    for start, parsed in zip(starts, bodies, strict=False):
+        problems.update((start + row, problem) for row, problem in parsed.problems.items())
+    records = decoder.json.records(list(chain.from_iterable(parsed.items for parsed in bodies)))
+    model.accept(decoder.decode(records, starts[-1], now, problems), now)
+    for row, problem in problems.items():
+        body = bisect_right(starts, row) - 1
+        bodies[body].problems[row - starts[body]] = problem
+    return [_answer(result) if isinstance(result, Parsed) else result for result in results]
+
+
+def _parse(job: Job, reader: JsonReader) -> Parsed | Refusal:
+    try:
+        return job.parse(reader, gunzip(job.body) if job.gzipped else job.body)
+    except Unreadable as error:
+        return Refusal(413 if isinstance(error, TooMany) else 400, str(error))
+    except Refusal as refusal:
+        return refusal
+
+
+def _answer(parsed: Parsed) -> Answer:
+    errors: list[Answer] = []
+    if parsed.problems:
+        lines = parsed.lines()
+        first: list[tuple[int, Problem]] = sorted(parsed.problems.items())[:LISTED_ERRORS]
+        errors = [{"line": lines[row], "field": problem.field, "error": problem.error} for row, problem in first]
+    return {"accepted": len(parsed.items) - len(parsed.problems), "rejected": len(parsed.problems), "errors": errors}
