@@ -33,6 +33,10 @@ class Model:
         self.report = self._assess(now)
 
     @property
+    def streams(self) -> list[Stream]:
+        return [self.stream]
+
+    @property
     def unprocessed(self) -> int:
         """Accepted events that the join has not taken yet."""
         return self.stream.unprocessed
