@@ -1,0 +1,125 @@
+"""Posts a body of events to a daemon, and tries again for as long as the caller wishes."""
+
+import http.client
+import os
+import random
+import ssl
+from collections.abc import Callable
+from functools import cache
+from urllib.parse import quote, urlsplit
+
+import msgspec
+
+from monitor.errors import UserError
+
+DEFAULT_URL = "http://127.0.0.1:10464"
+NDJSON = "application/x-ndjson"
+SOCKET_SECONDS = 30.0
+FIRST_PAUSE, LONGEST_PAUSE = 0.1, 2.0
+
+
+class RowError(msgspec.Struct):
+    line: int
+    field: str | None
+    error: str
+
+
+class Answer(msgspec.Struct):
+    accepted: int
+    rejected: int
+    errors: list[RowError]
+
+
+class NotDelivered(UserError):
+    """`status` is None if no answer came. `maybe_kept` means that a second try may double events that have no id."""
+
+    def __init__(self, cause: str, status: int | None = None, retry_after: float = 0, maybe_kept: bool = False) -> None:
+        super().__init__(cause)
+        self.status, self.retry_after, self.maybe_kept = status, retry_after, maybe_kept
+
+    @property
+    def passing(self) -> bool:
+        """Whether the same request may succeed later with nobody's help."""
+        return self.status is None or self.status in (408, 429) or self.status >= 500
+
+
+class Endpoint:
+    """One model's events at one daemon. It keeps no connection open, so threads and forks may share it."""
+
+    def __init__(
+        self, model: str, url: str | None = None, token: str | None = None, ca_file: str | None = None
+    ) -> None:
+        url = url or os.environ.get("MODEL_MONITOR_URL") or DEFAULT_URL
+        token = (token or os.environ.get("MODEL_MONITOR_TOKEN", "")).strip()
+        try:
+            parts = urlsplit(url if "://" in url else f"http://{url}")
+            self._host, self._port = parts.hostname or "", parts.port or (443 if parts.scheme == "https" else 80)
+        except ValueError as error:
+            raise UserError(f"the daemon's URL is not valid: {error}") from None
+        if parts.scheme not in ("http", "https") or not self._host or "@" in parts.netloc:
+            raise UserError(f"write the daemon's URL as in {DEFAULT_URL}, and give any token apart from it")
+        if not token.isprintable():
+            raise UserError("the token holds a line break or a control character")
+        self.model, self.url = model, f"{parts.scheme}://{parts.netloc}"
+        self.path = f"{parts.path.rstrip('/')}/v1/models/{quote(model, safe='')}/events"
+        self._secure, self._ca_file = parts.scheme == "https", ca_file
+        self._headers = {"Authorization": f"Bearer {token}".encode()} if token else {}
+        if self._secure:
+            _tls(ca_file)
+
+    def deliver(self, body: bytes, content_type: str, pause: Callable[[NotDelivered, float], object]) -> Answer:
+        """After each failure, `pause` either waits the seconds that it is given or raises to give up."""
+        seconds = FIRST_PAUSE
+        while True:
+            try:
+                return self.post(body, content_type)
+            except NotDelivered as failure:
+                # At random, or all the workers of a server would come back at the same moment.
+                pause(failure, max(failure.retry_after, seconds * random.SystemRandom().uniform(0.5, 1)))
+            seconds = min(2 * seconds, LONGEST_PAUSE)
+
+    def post(self, body: bytes, content_type: str) -> Answer:
+        """One try. When it returns, the accepted events are on the daemon's disk."""
+        connection, connected = self._connection(), False
+        try:
+            connection.connect()
+            connected = True
+            connection.request("POST", self.path, body, {"Content-Type": content_type, **self._headers})
+            response = connection.getresponse()
+            return self._answer(response, response.read())
+        except (OSError, http.client.HTTPException) as error:
+            raise NotDelivered(f"no answer from {self.url}: {error}", maybe_kept=connected) from None
+        finally:
+            connection.close()
+
+    def _connection(self) -> http.client.HTTPConnection:
+        if not self._secure:
+            return http.client.HTTPConnection(self._host, self._port, timeout=SOCKET_SECONDS)
+        return http.client.HTTPSConnection(self._host, self._port, timeout=SOCKET_SECONDS, context=_tls(self._ca_file))
+
+    def _answer(self, response: http.client.HTTPResponse, body: bytes) -> Answer:
+        try:
+            if response.status in (200, 422):
+                return msgspec.json.decode(body, type=Answer)
+            cause, from_daemon = msgspec.json.decode(body, type=_Refusal).error, True
+        except (ValueError, msgspec.DecodeError):
+            cause, from_daemon = f"{response.reason}, which is not an answer of model-monitor", False
+        wait = response.getheader("Retry-After", "")
+        raise NotDelivered(
+            f"{self.url} answered {response.status}: {cause}",
+            response.status,
+            retry_after=min(int(wait), 60) if wait.isdecimal() else 0,
+            maybe_kept=not from_daemon,
+        )
+
+
+class _Refusal(msgspec.Struct):
+    error: str
+
+
+@cache
+def _tls(ca_file: str | None) -> ssl.SSLContext:
+    try:
+        return ssl.create_default_context(cafile=ca_file)
+    except OSError as error:
+        raise UserError(f"cannot load certificates from {ca_file}: {error.strerror}") from None
