@@ -4,8 +4,10 @@ import math
 import reprlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from functools import partial
+from typing import Annotated, Any, TypeVar
 
+import msgspec
 import numpy as np
 
 from monitor.columns import Column, Floats
@@ -20,6 +22,10 @@ MAX_NUMBER = 1e38  # keeps sums of fourth powers finite
 _BLANKS = frozenset(["", "n/a", "na", "#n/a", "null", "none"])
 
 T = TypeVar("T")
+
+# Most fields need no closer look than these checks, which run in C.
+_plain_numbers = partial(msgspec.convert, type=list[float | None])
+_plain_texts = partial(msgspec.convert, type=list[Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_TEXT)] | None])
 
 
 class Invalid(Exception):
@@ -76,23 +82,18 @@ class Cells:
         """The values at once, if none needs a closer look."""
         if isinstance(self.values, np.ndarray):
             return self.values.astype(float) if self.values.dtype.kind in "fiu" else None
-        if not set(map(type, self.values)) <= {float, int, type(None)}:
-            return None
         try:
-            return np.fromiter(self.values, float, len(self.values))
-        except OverflowError:
+            return np.fromiter(_plain_numbers(self.values), float, len(self.values))
+        except msgspec.ValidationError:
             return None
 
     def texts(self) -> list[str | None]:
         values = self.as_list()
-        # Most fields are all short, non-empty strings already.
         try:
-            lengths = set(map(str.__len__, values))
-            if 0 not in lengths and max(lengths) <= MAX_TEXT:
-                return values
-        except TypeError:
-            pass
-        return self.each(text)
+            return _plain_texts(values)
+        except msgspec.ValidationError:
+            whole_numbers = set(map(type, values)) == {int} and max(values) < 10**30 and min(values) > -(10**30)
+            return list(map(str, values)) if whole_numbers else self.each(text)
 
 
 def is_blank(value: object) -> bool:

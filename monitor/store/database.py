@@ -19,14 +19,15 @@ _ARRAY = 1
 class Database:
     """Not for two threads at once. `get` and `put` keep small named values, which may hold arrays."""
 
-    def __init__(self, path: Path, schema: str, durable: bool) -> None:
+    def __init__(self, path: Path, schema: str, durable: bool, journal: str) -> None:
+        """`journal` is WAL for many small commits; PERSIST for few large ones, whose new pages it writes just once."""
         self.path = path
         try:
             self._connection = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
             self._connection.executescript(f"""
                 PRAGMA page_size = 16384;
                 PRAGMA locking_mode = EXCLUSIVE;
-                PRAGMA journal_mode = {"WAL" if durable else "OFF"};
+                PRAGMA journal_mode = {journal if durable else "OFF"};
                 PRAGMA synchronous = {"FULL" if durable else "OFF"};
                 PRAGMA secure_delete = OFF;
                 PRAGMA cache_size = -512;

@@ -26,7 +26,7 @@ class Inbox:
     """
 
     def __init__(self, folder: Path, durable: bool) -> None:
-        self._database = Database(folder / "inbox.sqlite", _SCHEMA, durable)
+        self._database = Database(folder / "inbox.sqlite", _SCHEMA, durable, "WAL")
         self._lock = threading.Lock()
         self.accepted: int = self._database.one("SELECT max(last) FROM batches") or 0
 

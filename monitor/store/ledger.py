@@ -21,7 +21,7 @@ _SCHEMA = f"""
 
 class Ledger(Database):
     def __init__(self, folder: Path, durable: bool) -> None:
-        super().__init__(folder / "ledger.sqlite", _SCHEMA, durable)
+        super().__init__(folder / "ledger.sqlite", _SCHEMA, durable, "PERSIST")
         self.events = events.Events(self)
         self.pairs = pairs.Pairs(self)
 
