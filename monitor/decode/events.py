@@ -1,6 +1,7 @@
 """Validates records and turns them into a batch of events. Every way in ends here."""
 
 from itertools import compress
+from operator import itemgetter
 
 import msgspec
 import numpy as np
@@ -128,4 +129,4 @@ def _hashed(values: list[str | None], names: dict[int, str]) -> Column:
     """A hash for each value, 0 for the absent; `names` learns what each stands for."""
     hashes = {value: xxh3_64_intdigest(value.encode()) >> 1 | 1 if value else 0 for value in set(values)}
     names.update((code, value) for value, code in hashes.items() if value)
-    return np.fromiter(map(hashes.__getitem__, values), np.int64, len(values))
+    return np.fromiter(itemgetter(*values, values[0])(hashes), np.int64, len(values))

@@ -2,10 +2,13 @@
 
 import codecs
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import chain
+from functools import lru_cache
+from operator import attrgetter
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import msgspec
 
@@ -13,6 +16,7 @@ from monitor.decode.batch import Problems
 from monitor.decode.cells import Records
 
 MAX_RECORDS = 500_000
+_LONG_BODY = 16 << 10
 
 
 class Unreadable(Exception):
@@ -32,6 +36,11 @@ class Parsed:
     problems: Problems = field(default_factory=Problems)
     ndjson: bytes = b""
 
+    @property
+    def shape(self) -> type | None:
+        """Bodies of one shape can be decoded together."""
+        return type(self.items[0]) if self.items else None
+
     def lines(self) -> Sequence[int]:
         """Each record's line, or its place in the array."""
         numbers = [number for number, line in enumerate(self.ndjson.split(b"\n"), 1) if line.strip()]
@@ -41,9 +50,11 @@ class Parsed:
 class JsonReader:
     def __init__(self, fields: Sequence[str]) -> None:
         self._fields = fields
-        names = {f"field{position}": name for position, name in enumerate(fields)}
-        self._record: Any = msgspec.defstruct("Event", [(name, Any, None) for name in names], rename=names, gc=False)
-        self._one = msgspec.json.Decoder(self._record)
+        self._attributes = {f"field{position}": name for position, name in enumerate(fields)}
+        self._filled: WeakKeyDictionary[type, dict[str, str]] = WeakKeyDictionary()
+        self._narrow = lru_cache(32)(self._decoder)
+        self._one = self._decoder(self._attributes)
+        self._record: Any = self._one.type
         self._one_or_many = msgspec.json.Decoder(self._record | list[self._record])  # type: ignore[name-defined]
 
     def json(self, body: bytes) -> Parsed:
@@ -69,7 +80,7 @@ class JsonReader:
         body = body.removeprefix(codecs.BOM_UTF8)
         _limit(body, b"\n")
         try:
-            return Parsed(self._one.decode_lines(body), ndjson=body)
+            return Parsed(self._all_lines(body), ndjson=body)
         except (ValueError, RecursionError, msgspec.DecodeError):
             parsed = Parsed([], ndjson=body)
         for line in filter(bytes.strip, body.split(b"\n")):
@@ -83,9 +94,26 @@ class JsonReader:
         return parsed
 
     def records(self, items: list[Any]) -> Records:
-        flat = list(chain.from_iterable(map(msgspec.structs.astuple, items)))
-        columns = {name: flat[position :: len(self._fields)] for position, name in enumerate(self._fields)}
+        """The items must be of one `shape`."""
+        filled = self._filled[type(items[0])] if items else {}
+        columns = {name: list(map(attrgetter(attribute), items)) for attribute, name in filled.items()}
         return {name: values for name, values in columns.items() if _used(values)}
+
+    def _all_lines(self, body: bytes) -> list[Any]:
+        """In a long body, the first line mostly shows which fields all the others lack: they need not be gathered."""
+        if len(body) > _LONG_BODY:
+            with suppress(msgspec.DecodeError):
+                first = msgspec.structs.asdict(self._one.decode(body[: body.find(b"\n")]))
+                narrow = self._narrow(tuple(attribute for attribute, value in first.items() if value is not None))
+                return narrow.decode_lines(body)
+        return self._one.decode_lines(body)
+
+    def _decoder(self, filled: Collection[str]) -> "msgspec.json.Decoder[Any]":
+        """Reads records in which any other field is absent."""
+        fields = [(attribute, Any if attribute in filled else None, None) for attribute in self._attributes]
+        record = msgspec.defstruct("Event", fields, rename=self._attributes, gc=False)
+        self._filled[record] = {attribute: self._attributes[attribute] for attribute in filled}
+        return msgspec.json.Decoder(record)
 
     def _append(self, parsed: Parsed, value: Any) -> None:
         if not isinstance(value, dict):

@@ -7,10 +7,11 @@ from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import accumulate, chain
+from itertools import accumulate
 from typing import Any
 
-from monitor.decode.batch import Problem, Problems
+from monitor.decode.batch import Batch, Problem, Problems
+from monitor.decode.events import Decoder
 from monitor.decode.records import JsonReader, Parsed, TooMany, Unreadable
 from monitor.errors import StoreError
 from monitor.pipeline.model import Model
@@ -87,31 +88,44 @@ class Intake:
         self._draining = None
 
     def _commit(self, model: Model, jobs: list[Job]) -> list[Answer | Refusal]:
+        decoder = model.plan.decoder
+        parsed = [_parse(job, decoder.json) for job in jobs]
+        by_shape: dict[type | None, list[Parsed]] = {}
+        for body in parsed:
+            if isinstance(body, Parsed):
+                by_shape.setdefault(body.shape, []).append(body)
+        failures = {shape: self._store(model, decoder, bodies) for shape, bodies in by_shape.items()}
+        return [
+            body if isinstance(body, Refusal) else Refusal(503, why) if (why := failures[body.shape]) else _answer(body)
+            for body in parsed
+        ]
+
+    def _store(self, model: Model, decoder: Decoder, bodies: list[Parsed]) -> str | None:
+        """Returns the cause, if it fails."""
         try:
             if self._pipeline.folder.free_bytes() < RESERVE_BYTES:
                 raise StoreError(f"less than {RESERVE_BYTES >> 20} MiB of disk is free")
-            return _accept(model, jobs, self._pipeline.clock())
+            now = self._pipeline.clock()
+            model.accept(_decode(decoder, bodies, now), now)
         except Exception as error:
             if not isinstance(error, StoreError):
                 log.exception("model %s: could not take in events", model.plan.name)
-            return [Refusal(503, f"cannot store events: {error}") for _ in jobs]
+            return f"cannot store events: {error}"
+        return None
 
 
-def _accept(model: Model, jobs: list[Job], now: float) -> list[Answer | Refusal]:
-    """All the bodies are validated as one batch, since a batch costs much the same whatever its size."""
-    decoder = model.plan.decoder
-    results = [_parse(job, decoder.json) for job in jobs]
-    bodies = [parsed for parsed in results if isinstance(parsed, Parsed)]
+def _decode(decoder: Decoder, bodies: list[Parsed], now: float) -> Batch:
+    """Validates the bodies as one batch, since a batch costs much the same whatever its size."""
     starts = [0, *accumulate(len(parsed.items) for parsed in bodies)]
-    problems = Problems()
+    problems, items = Problems(), []
     for start, parsed in zip(starts, bodies, strict=False):
         problems.update((start + row, problem) for row, problem in parsed.problems.items())
-    records = decoder.json.records(list(chain.from_iterable(parsed.items for parsed in bodies)))
-    model.accept(decoder.decode(records, starts[-1], now, problems), now)
+        items += parsed.items
+    batch = decoder.decode(decoder.json.records(items), len(items), now, problems)
     for row, problem in problems.items():
         body = bisect_right(starts, row) - 1
         bodies[body].problems[row - starts[body]] = problem
-    return [_answer(result) if isinstance(result, Parsed) else result for result in results]
+    return batch
 
 
 def _parse(job: Job, reader: JsonReader) -> Parsed | Refusal:
@@ -121,6 +135,9 @@ def _parse(job: Job, reader: JsonReader) -> Parsed | Refusal:
         return Refusal(413 if isinstance(error, TooMany) else 400, str(error))
     except Refusal as refusal:
         return refusal
+    except Exception:
+        log.exception("model %s: could not parse a body", job.model.plan.name)
+        return Refusal(400, "the body could not be read")
 
 
 def _answer(parsed: Parsed) -> Answer:

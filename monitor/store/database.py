@@ -73,7 +73,11 @@ def failure(path: Path, error: Exception) -> StoreError:
 def pack(rows: Rows) -> bytes:
     return _encoder.encode(
         {
-            name: (values.dtype.str, values.shape, values.tolist() if values.dtype == object else _memory(values))
+            name: (
+                values.dtype.str,
+                values.shape,
+                values.tolist() if values.dtype == object else np.ascontiguousarray(values).data,
+            )
             for name, values in rows.items()
         }
     )
@@ -93,10 +97,6 @@ def dumps(value: Any) -> bytes:
 
 def loads(data: bytes) -> Any:
     return _values.decode(data)
-
-
-def _memory(values: np.ndarray[Any, Any]) -> memoryview:
-    return np.ascontiguousarray(values).reshape(-1).view(np.uint8).data
 
 
 def _extend(value: Any) -> Any:
