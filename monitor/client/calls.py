@@ -1,0 +1,137 @@
+"""The calls that users make."""
+
+import weakref
+from collections.abc import Iterator
+from itertools import islice
+from os import getpid
+from time import time_ns
+from typing import Any, Self
+
+from monitor.client.outbox import Outbox, Stats
+from monitor.client.posting import Endpoint
+from monitor.client.values import Event, encode, is_absent, rows
+
+# A table longer than this comes from a batch job, not from a request that someone waits for.
+SERVING_ROWS = 10_000
+_CHUNK_ROWS = 500
+
+
+class Client:
+    """Logs one model's predictions and outcomes in the background. Only the constructor raises.
+
+    `url` and `token` default to $MODEL_MONITOR_URL and $MODEL_MONITOR_TOKEN. `timeout` is how long `flush`, `close`
+    and the exit wait for a daemon that takes nothing. Threads may share a client, and it may be forked or pickled.
+    """
+
+    def __init__(
+        self,
+        model: str,
+        url: str | None = None,
+        *,
+        token: str | None = None,
+        ca_file: str | None = None,
+        buffer_bytes: int = 64 << 20,
+        timeout: float = 5.0,
+    ) -> None:
+        self._endpoint = Endpoint(model, url, token, ca_file)
+        self._endpoint.path += "?names=standard"
+        self._buffer_bytes, self._timeout = buffer_bytes, timeout
+        # By process, because a fork inherits its parent's events but not its thread, and not all servers run fork hooks.
+        self._outboxes: dict[int, Outbox] = {}
+
+    def prediction(self, prediction: Any, id: Any = None, **fields: Any) -> Any:
+        """Returns the id to log the outcome under: the given one, or a new one."""
+        outbox = self._outboxes.get(getpid()) or self._outbox()
+        fields["prediction"] = prediction
+        fields["id"] = id = next(outbox.ids) if id is None else id
+        _add(outbox, fields)
+        return id
+
+    def outcome(self, outcome: Any, id: Any = None, **fields: Any) -> None:
+        fields["outcome"], fields["id"] = outcome, id
+        _add(self._outboxes.get(getpid()) or self._outbox(), fields)
+
+    def log(self, **fields: Any) -> Any:
+        """Logs an event with a `prediction`, an `outcome` or both, and returns its id."""
+        outbox = self._outboxes.get(getpid()) or self._outbox()
+        id = _identify(outbox, fields)
+        _add(outbox, fields)
+        return id
+
+    def log_many(self, table: Any = None, /, **columns: Any) -> list[Any]:
+        """Logs each row of a data frame, a dict of arrays, a list of events, or arrays by name. Returns the ids.
+
+        Past its first 10,000 rows a table waits for room in the buffer, while the daemon takes events.
+        """
+        outbox, ids, may_wait = self._outbox(), list[Any](), True
+        try:
+            for chunk in _chunks(rows(table, columns)):
+                ids += [_identify(outbox, event) for event in chunk]
+                lines = [line for event in chunk if (line := _line(outbox, event))]
+                body = b"\n".join(lines)
+                if may_wait and len(ids) > SERVING_ROWS:
+                    may_wait = outbox.wait_for_room(len(body))
+                if lines:
+                    outbox.add(body, len(lines))
+        except Exception as error:
+            outbox.drop(1, f"log_many could not read a table, which counts as one event: {error}")
+        return ids
+
+    def flush(self, timeout: float | None = None) -> bool:
+        """Waits until the daemon has answered for all that was logged. False if it took nothing for `timeout` s."""
+        return self._outbox().flush(self._timeout if timeout is None else timeout)
+
+    def close(self, timeout: float | None = None) -> None:
+        """Flushes, and stops the thread. What is left, or logged later, is dropped and counted."""
+        self._outbox().close(self._timeout if timeout is None else timeout)
+
+    @property
+    def stats(self) -> Stats:
+        """What has become of the events that this process logged."""
+        return self._outbox().stats()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_outboxes": {}}
+
+    def _outbox(self) -> Outbox:
+        if getpid() not in self._outboxes:
+            new = Outbox(self._endpoint, self._buffer_bytes, self._timeout)
+            if self._outboxes.setdefault(new.pid, new) is new:  # another thread may have been quicker
+                self._outboxes = {new.pid: new}
+                new.start()
+                weakref.finalize(self, new.retire)
+        return self._outboxes[getpid()]
+
+
+def _identify(outbox: Outbox, event: Event) -> Any:
+    """An id makes a retry safe. A lone outcome gets none: it could never be paired, and the daemon should say so."""
+    if is_absent(event.get("id")) and not ("outcome" in event and is_absent(event.get("prediction"))):
+        event["id"] = next(outbox.ids)
+    return event.get("id")
+
+
+def _add(outbox: Outbox, event: Event) -> None:
+    if line := _line(outbox, event):
+        outbox.add(line)
+
+
+def _line(outbox: Outbox, event: Event) -> bytes | None:
+    """Encoded and stamped at once, so that neither a later change to an array nor a long wait alters the event."""
+    if event.get("timestamp") is None and "outcome_timestamp" not in event:
+        event["timestamp"] = time_ns() // 1000
+    try:
+        return encode(event)
+    except Exception as error:
+        outbox.drop(1, f"a value cannot be written as JSON: {error}")
+        return None
+
+
+def _chunks(events: Iterator[Event]) -> Iterator[list[Event]]:
+    while chunk := list(islice(events, _CHUNK_ROWS)):
+        yield chunk

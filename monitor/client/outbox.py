@@ -1,0 +1,181 @@
+"""One process's unsent events, and the thread that sends them."""
+
+import atexit
+import itertools
+import logging
+import os
+import sys
+import threading
+import time
+import weakref
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from monitor.client.posting import NDJSON, Endpoint, NotDelivered
+
+log = logging.getLogger("monitor.client")
+
+INTERVAL = 0.2
+BATCH_BYTES = 1 << 20
+QUIET_SECONDS = 60.0  # between two log lines of one kind
+
+
+@dataclass
+class Stats:
+    """Each logged event is in exactly one of these counts."""
+
+    accepted: int = 0
+    rejected: int = 0
+    dropped: int = 0
+    waiting: int = 0
+
+
+class Outbox:
+    """Events stay in the buffer, as NDJSON, until the daemon has answered for them."""
+
+    def __init__(self, endpoint: Endpoint, capacity: int, timeout: float) -> None:
+        self._endpoint, self._capacity, self.timeout = endpoint, capacity, timeout
+        self.pid = os.getpid()
+        self.ids = map(f"{os.urandom(12).hex()}-".__add__, map(str, itertools.count()))
+        self._buffer, self._stats = bytearray(), Stats()
+        self._sent_bytes = 0
+        self._lock = threading.RLock()  # re-entrant, since a signal handler may log
+        self._progress, self._wake = threading.Condition(self._lock), threading.Event()
+        self._retired = self._closed = False
+        self._losses: dict[str, tuple[int, str]] = {}
+        self._quiet_until: dict[str, float] = {}
+
+    def start(self) -> None:
+        _outboxes.add(self)
+        if multiprocessing := sys.modules.get("multiprocessing.util"):  # its children skip `atexit`
+            multiprocessing.Finalize(self, _close_all, exitpriority=0)
+        try:
+            threading.Thread(target=self._run, name="model-monitor", daemon=True).start()
+        except RuntimeError as error:
+            log.error("model %s: events will be dropped, for want of a thread: %s", self._endpoint.model, error)
+            self._closed = True
+
+    def add(self, lines: bytes, count: int = 1) -> None:
+        with self._lock:
+            if len(self._buffer) + len(lines) <= self._capacity and not self._closed:
+                self._buffer += lines + b"\n"
+                self._stats.waiting += count
+                return
+        self.drop(count, "the client is closed" if self._closed else "the buffer is full")
+
+    def drop(self, count: int, cause: str) -> None:
+        with self._lock:
+            self._stats.dropped += count
+            self._note("dropped", count, cause)
+        if self._closed:
+            self._report()
+
+    def stats(self) -> Stats:
+        with self._lock:
+            return replace(self._stats)
+
+    def wait_for_room(self, size: int) -> bool:
+        """Leaves half the buffer to calls that cannot wait."""
+        return self._wait(lambda: not self._buffer or len(self._buffer) + size <= self._capacity // 2, self.timeout)
+
+    def flush(self, timeout: float) -> bool:
+        with self._lock:
+            end = self._sent_bytes + len(self._buffer)
+        return self._wait(lambda: self._sent_bytes >= end, timeout)
+
+    def retire(self) -> None:
+        """Lets the thread end once it has sent everything."""
+        self._retired = True
+
+    def close(self, timeout: float) -> None:
+        self.flush(timeout)
+        with self._lock:
+            self._closed, unsent, self._stats.waiting = True, self._stats.waiting, 0
+            self._buffer.clear()
+            self._progress.notify_all()
+        self._quiet_until.clear()
+        self._wake.set()
+        self.drop(unsent, f"{self._endpoint.url} had not taken them when the client closed")
+
+    def _wait(self, done: Callable[[], bool], timeout: float) -> bool:
+        """Gives up once the daemon has taken nothing for `timeout` seconds."""
+        with self._lock:
+            while not done():
+                self._wake.set()
+                if self._closed or not self._progress.wait(timeout):
+                    return False
+        return True
+
+    def _run(self) -> None:
+        while not self._closed and (self._buffer or not self._retired):
+            if len(self._buffer) < BATCH_BYTES:
+                self._sleep(INTERVAL)
+            with self._lock:
+                batch = bytes(self._buffer[: self._buffer.find(b"\n", BATCH_BYTES) + 1 or None])
+            if batch:
+                self._send(batch)
+        self._quiet_until.clear()
+        self._report()
+
+    def _send(self, batch: bytes) -> None:
+        rejected = count = batch.count(b"\n")
+        try:
+            answer = self._endpoint.deliver(batch, NDJSON, self._pause)
+            rejected = answer.rejected
+            cause = "; ".join(": ".join(filter(None, [one.field, one.error])) for one in answer.errors[:3])
+        except NotDelivered as failure:
+            cause = str(failure)
+        with self._lock:
+            if self._closed:
+                return
+            del self._buffer[: len(batch)]
+            self._sent_bytes += len(batch)
+            self._stats.waiting -= count
+            self._stats.accepted += count - rejected
+            self._stats.rejected += rejected
+            self._note("rejected", rejected, cause)
+            self._progress.notify_all()
+
+    def _pause(self, failure: NotDelivered, seconds: float) -> None:
+        # Only these blame the body. A wrong token or an unknown model can be mended at the daemon, so events wait.
+        if self._closed or failure.status in (400, 413):
+            raise failure
+        if self._may_log("failure"):
+            log.warning("model %s: %s. Events wait, and will be sent again", self._endpoint.model, failure)
+        self._sleep(seconds)
+
+    def _sleep(self, seconds: float) -> None:
+        self._report()
+        self._wake.wait(seconds)
+        self._wake.clear()
+
+    def _note(self, loss: str, count: int, cause: str) -> None:
+        if count:
+            self._losses[loss] = self._losses.get(loss, (0, ""))[0] + count, cause
+
+    def _report(self) -> None:
+        """Log handlers may block, so the sending thread does this, and not under the lock."""
+        with self._lock:
+            due = {loss: self._losses.pop(loss) for loss in list(self._losses) if self._may_log(loss)}
+        for loss, (count, cause) in due.items():
+            log.warning(
+                "model %s: %d %s %s: %s", self._endpoint.model, count, "events" if count > 1 else "event", loss, cause
+            )
+
+    def _may_log(self, kind: str) -> bool:
+        if time.monotonic() < self._quiet_until.get(kind, 0):
+            return False
+        self._quiet_until[kind] = time.monotonic() + QUIET_SECONDS
+        return True
+
+
+_outboxes: "weakref.WeakSet[Outbox]" = weakref.WeakSet()
+
+
+@atexit.register
+def _close_all() -> None:
+    """The waits overlap, so many clients delay an exit no longer than one."""
+    started = time.monotonic()
+    for outbox in list(_outboxes):
+        if outbox.pid == os.getpid():
+            outbox.close(max(outbox.timeout - (time.monotonic() - started), 2 * INTERVAL))
