@@ -25,7 +25,7 @@ T = TypeVar("T")
 
 # Most fields need no closer look than these checks, which run in C.
 _plain_numbers = partial(msgspec.convert, type=list[float | None])
-_plain_texts = partial(
+_plain_texts: Callable[[list[Any]], list[str | None]] = partial(
     msgspec.convert, type=list[Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_TEXT)] | None]
 )
 

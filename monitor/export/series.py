@@ -2,6 +2,7 @@
 
 from monitor.columns import Floats
 from monitor.export.counters import COUNTERS, GAUGES, TIMES
+from monitor.export.delays import add_delays
 from monitor.export.families import Families
 from monitor.metrics.measure import Measured
 from monitor.metrics.registry import Breakdown
@@ -36,6 +37,7 @@ def add_report(families: Families, report: Report) -> None:
         )
     for key, series in (COUNTERS | GAUGES).items():
         families.add(*series, report.counts.get(key, 0), model)
+    add_delays(families, report.counts, model)
     for key, series in TIMES.items():
         families.add(*series, report.times.get(key, float("nan")), model)
 

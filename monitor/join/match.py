@@ -17,6 +17,7 @@ from xxhash import xxh3_64_intdigest
 from monitor.columns import Column, Ints, Mask, Rows, column, concat, filled, length, mix, ranks, split_by, take
 from monitor.decode.batch import OUTCOME, PREDICTION
 from monitor.decode.tasks.base import Combine
+from monitor.join.delays import count_delays
 
 # Further bits of `kind`.
 MARKER = 4
@@ -154,19 +155,20 @@ class _Match:
         pairs = {name: rows[name][made] for name in rows if name not in _BOOKKEEPING and name not in _OF_OUTCOME}
         # A correction keeps the pair's place, so its time is that of its first outcome.
         observed = filled(rows, "outcome_time", arrival)[first]
+        pairs["prediction_time"] = filled(rows, "prediction_time", arrival)[made]
+        self.counts.update(count_delays((observed - pairs["prediction_time"])[first >= 0]))
         if "due" in rows:
             due = rows["due"][made]
             on_time = (first < 0) | (self.kind[completed] & DEFAULTED != 0)
             observed = np.where(on_time, due, np.fmax(due, observed))
         if "prediction_time" in rows and "outcome_time" in rows:
-            self._count("leaks", (first >= 0) & (rows["outcome_time"][first] < pairs["prediction_time"]))
+            self._count("leaks", (first >= 0) & (rows["outcome_time"][first] < rows["prediction_time"][made]))
         self.counts["pairs"] = len(made)
         return pairs | {
             "seq": self.seq[completed],
             "event": self.seq[made],
             "outcome": self.outcome[source],
             "outcome_time": observed,
-            "prediction_time": filled(rows, "prediction_time", arrival)[made],
             "arrival": arrival[completed],
         }
 
