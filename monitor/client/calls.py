@@ -36,7 +36,7 @@ class Client:
         self._endpoint = Endpoint(model, url, token, ca_file)
         self._endpoint.path += "?names=standard"
         self._buffer_bytes, self._timeout = buffer_bytes, timeout
-        # By process, because a fork inherits its parent's events but not its thread, and not all servers run fork hooks.
+        # By process: a fork inherits its parent's events but not its thread, and not all servers run fork hooks.
         self._outboxes: dict[int, Outbox] = {}
 
     def prediction(self, prediction: Any, id: Any = None, **fields: Any) -> Any:
