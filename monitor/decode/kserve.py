@@ -1,0 +1,133 @@
+"""Reads a response that KServe's inference logger has passed on, in the V1 or the V2 protocol."""
+
+import math
+import reprlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from monitor.decode.cells import MAX_TEXT
+from monitor.decode.events import Decoder
+from monitor.decode.records import JsonReader, Parsed, Unreadable
+from monitor.decode.standard import Event, Restater, has
+
+RESPONSE = "org.kubeflow.serving.inference.response"
+MAX_ROWS = 50_000
+
+# The logger passes on every answer of the model server. These keys mark those that hold no prediction.
+_OTHER_ANSWERS = frozenset(["ready", "live", "status", "models", "platform", "extensions", "explanations"])
+_ATTRIBUTES = {"Ce-Namespace": "namespace", "Ce-Endpoint": "endpoint", "Ce-Inferenceservicename": "inference_service"}
+
+
+class _Tensor(msgspec.Struct):
+    name: str
+    shape: list[int]
+    data: list[Any]
+
+
+@dataclass(frozen=True)
+class LoggedResponse:
+    """`output` names the prediction among several outputs, and `column` its place in each row."""
+
+    decoder: Decoder
+    headers: Mapping[str, str]
+    output: str | None
+    column: int | None
+
+    def parse(self, reader: JsonReader, body: bytes) -> Parsed:
+        """What cannot be read counts as a rejected event, since nobody else will notice its loss."""
+        try:
+            response = msgspec.json.decode(body.strip() or b'{"live": true}', type=dict)
+            return Restater(self.decoder.model).parse(reader, self._events(response))
+        except (ValueError, RecursionError, msgspec.DecodeError, Unreadable) as error:
+            parsed = reader.ndjson(b"{}")
+            parsed.problems.add(0, None, "malformed", f"not a V1 or V2 response in JSON that can be used: {error}")
+            return parsed
+
+    def _events(self, response: dict[str, Any]) -> Iterator[Event]:
+        rows, shared = self._rows(response), self._shared(response)
+        id_parts = self.decoder.model.fields.id
+        id = shared.pop(id_parts[0], None) or _short(response.get("id")) or _short(self.headers.get("Ce-Id"))
+        numbered = id is not None and len(rows) > 1 and "row" not in id_parts
+        for position, row in enumerate(rows):
+            event = shared | {"row": position, id_parts[0]: f"{id}/{position}" if numbered else id}
+            yield event | self._record(row)
+
+    def _rows(self, response: dict[str, Any]) -> list[Any]:
+        if "predictions" in response:
+            rows = response["predictions"]
+            rows = rows if isinstance(rows, list) else [rows]
+            _limit(len(rows))
+            return list(rows)
+        if "outputs" in response and "platform" not in response:
+            return self._tensor_rows(msgspec.convert(response["outputs"], list[_Tensor]))
+        if _OTHER_ANSWERS.isdisjoint(response):
+            raise Unreadable(f"it has neither `predictions` nor `outputs`, only {reprlib.repr(list(response))}")
+        return []
+
+    def _tensor_rows(self, tensors: list[_Tensor]) -> list[Any]:
+        name, names = self.output or self.decoder.model.fields.prediction, [tensor.name for tensor in tensors]
+        if len(tensors) == 1 and not self.output:
+            return _split(tensors[0])
+        if name not in names:
+            raise Unreadable(f"add ?output=NAME to the logger's URL, with one of {reprlib.repr(names)}")
+        columns = {tensor.name: _split(tensor) for tensor in tensors if tensor.name in (name, *self.decoder.fields)}
+        if len(set(map(len, columns.values()))) > 1:
+            raise Unreadable(f"the outputs {list(columns)} differ in their number of rows")
+        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+    def _record(self, row: Any) -> Event:
+        """A row is a prediction, or an object that holds one beside other fields."""
+        own = self.decoder.model.fields.prediction
+        if not isinstance(row, dict) or not (self.output or own in row or has(row, own)):
+            row = {own: row}
+        elif self.output:
+            if self.output not in row:
+                raise Unreadable(f"?output={self.output} is not one of {reprlib.repr(list(row))}")
+            row = row | {own: row[self.output]}
+        if self.column is not None:
+            if not isinstance(values := row.get(own), list) or self.column >= len(values):
+                raise Unreadable(f"{reprlib.repr(values)} has no ?column={self.column}")
+            row = row | {own: values[self.column]}
+        return dict(row)
+
+    def _shared(self, response: dict[str, Any]) -> Event:
+        """Those fields that the config names and the whole call has a value for."""
+        known = {field: self.headers.get(header) for header, field in _ATTRIBUTES.items()}
+        known |= {name: response.get(name) for name in ("model_name", "model_version")}
+        metadata = msgspec.json.decode(self.headers.get("Ce-Metadata") or "null", type=dict[str, list[str]] | None)
+        known |= {_field_name(header): values[0] for header, values in (metadata or {}).items() if values}
+        shared = {name: _short(known.get(_field_name(name))) for name in self.decoder.fields}
+        shared = {name: value for name, value in shared.items() if value is not None}
+        return {"timestamp": _short(self.headers.get("Ce-Time"))} | shared
+
+
+def _field_name(header: str) -> str:
+    """X-Trip-Id is trip_id."""
+    return header.lower().replace("-", "_").removeprefix("x_")
+
+
+def _short(value: Any) -> str | None:
+    """Each row gets a copy, so no more is kept than the decoder needs to see that a text is too long."""
+    return None if value is None else str(value)[: MAX_TEXT + 1]
+
+
+def _limit(rows: int) -> None:
+    if rows > MAX_ROWS:
+        raise Unreadable(f"it has more than the limit of {MAX_ROWS:,} rows")
+
+
+def _split(tensor: _Tensor) -> list[Any]:
+    """The first axis counts the rows. The data may be flat or nested."""
+    values, shape = tensor.data, tensor.shape or [1]
+    while values and all(isinstance(value, list) for value in values):
+        values = [inner for value in values for inner in value]
+    if len(shape) > 8 or min(shape) < 0 or math.prod(shape) != len(values) or (shape[0] > 1 and not values):
+        raise Unreadable(f"{len(values)} values do not fill the shape {reprlib.repr(shape)} of {tensor.name[:100]!r}")
+    _limit(shape[0])
+    if len(shape) == 1 or not shape[0]:
+        return values
+    width = len(values) // shape[0]
+    return [values[row * width : (row + 1) * width] for row in range(shape[0])]
