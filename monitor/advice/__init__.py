@@ -1,0 +1,1 @@
+"""What to change in a binary model, worked out from its stored pairs and scored out of fold."""

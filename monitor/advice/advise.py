@@ -1,0 +1,98 @@
+"""All the advice for one model, as the command, the endpoint and the status page give it."""
+
+from collections.abc import Iterable, Sequence
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from monitor.advice.calibration import advise_calibration, advise_stacking
+from monitor.advice.folds import with_folds
+from monitor.advice.threshold import advise_threshold
+from monitor.columns import Rows, column, length, take
+from monitor.decode.batch import segment_column
+from monitor.decode.tasks.binary import SCORE
+from monitor.errors import UserError
+from monitor.metrics.binary import decisions, has_score
+from monitor.metrics.thresholds import Goal
+from monitor.pipeline.plan import Plan
+from monitor.pipeline.sample import Sample
+from monitor.windows.summaries import weights
+
+USUAL_PAIRS, MOST_PAIRS = 20_000, 500_000
+USUAL_GOALS, MOST_GOALS = ("f1", "mcc"), 8
+LEAST_OF_EACH_CLASS = 30
+
+
+def read_request(plan: Plan, goals: Iterable[str] = (), pairs: str | None = None) -> tuple[list[Goal], int]:
+    """Checks what a user asked for. By default the goals are the usual ones and those of the model's gauges."""
+    if plan.config.task != "binary":
+        raise UserError(f"advice is for binary models, and {plan.name} is a {plan.config.task} model")
+    if pairs is not None and not (pairs.isdecimal() and len(pairs) < 10 and 0 < int(pairs) <= MOST_PAIRS):
+        raise UserError(f"pairs: expected a whole number from 1 to {MOST_PAIRS}, not {pairs[:50]!r}")
+    gauged = (choice.parameters["goal"] for choice in plan.choices if choice.metric.name == "best_threshold")
+    if len(asked := dict.fromkeys(goals)) > MOST_GOALS:
+        raise UserError(f"goal: at most {MOST_GOALS} at a time")
+    try:
+        return [Goal.parse(name) for name in asked or dict.fromkeys([*gauged, *USUAL_GOALS])], int(pairs or USUAL_PAIRS)
+    except ValueError as error:
+        raise UserError(f"goal: {error}") from None
+
+
+def advise(sample: Sample, goals: Sequence[Goal], calibrate: bool = True) -> dict[str, Any]:
+    """Each variant has scores of its own, and so advice of its own."""
+    config, raw = sample.plan.config, sample.plan.config.scores == "raw"
+    by_variant = scored_by_variant(sample)
+    variants = []
+    for name, rows in by_variant.items():
+        lack = _lack(rows)
+        rows = rows if lack else with_folds(rows)
+        variants.append(
+            {
+                "variant": name,
+                "pairs": length(rows),
+                "positives": round(column(rows, "outcome").sum()),
+                "unavailable": lack,
+                "thresholds": [] if lack else [advise_threshold(rows, goal) for goal in goals],
+                "calibration": advise_calibration(rows, raw) if calibrate and not lack else None,
+            }
+        )
+    advised = {str(one["variant"]): by_variant[one["variant"]] for one in variants if one["calibration"]}
+    shared = _side_by_side(list(advised.values())) if len(advised) > 1 else {}
+    return {
+        "model": sample.plan.name,
+        "threshold": config.threshold,
+        "scores": config.scores,
+        "variants": variants,
+        "stacking": None if _lack(shared) else advise_stacking(with_folds(shared), tuple(advised), raw),
+    }
+
+
+def scored_by_variant(sample: Sample) -> dict[Any, Rows]:
+    """The pairs that have scores, under their variant's name or else under None."""
+    pairs, config = sample.pairs, sample.plan.config
+    if not length(pairs) or not (column(pairs, "form", SCORE) == SCORE).any():
+        return {None: {}}
+    rows = {"score": pairs["prediction"], "outcome": pairs["outcome"], "weight": weights(pairs)}
+    rows |= {"decision": decisions(pairs, config.threshold), "key": column(pairs, "key", 0)}
+    if not sample.variants:
+        return {None: take(rows, has_score(pairs))}
+    hashes = pairs[segment_column(str(config.variant))]
+    named = sorted((name, code) for code, name in sample.variants.items())
+    return {name: take(rows, has_score(pairs) & (hashes == code)) for name, code in named}
+
+
+def _lack(rows: Rows) -> str | None:
+    if not length(rows):
+        return "no stored pair has a score"
+    positives = round(rows["outcome"].sum())
+    if min(positives, negatives := length(rows) - positives) < LEAST_OF_EACH_CLASS:
+        return f"it takes {LEAST_OF_EACH_CLASS} pairs of each class; {positives} are positive and {negatives} negative"
+    return None
+
+
+def _side_by_side(variants: list[Rows]) -> Rows:
+    """A row for each id that every variant has scored, with a column of scores for each."""
+    keys = reduce(np.intersect1d, (rows["key"] for rows in variants))
+    aligned = [take(rows, np.intersect1d(rows["key"], keys, return_indices=True)[1]) for rows in variants]
+    return aligned[0] | {"score": np.column_stack([rows["score"] for rows in aligned])}

@@ -1,0 +1,64 @@
+"""The threshold that is best for a goal, and what moving to it would gain."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from monitor.advice.folds import SURE_SHARE, Gain, out_of_fold
+from monitor.columns import Floats, Rows, length
+from monitor.metrics.binary import SCORES
+from monitor.metrics.thresholds import Goal, best_cuts
+
+_DRAWS = 4000
+_LEAST_GAIN = 0.005  # of the present value; less is not worth a release
+
+
+def advise_threshold(rows: Rows, goal: Goal) -> dict[str, Any]:
+    """`rows` have `score`, `outcome`, `weight`, `fold`, and the `decision` that the model made."""
+
+    def learn(some: Rows) -> Any:
+        threshold = _threshold(some, goal)
+        return lambda scores: scores >= threshold
+
+    # Each pair falls in one of eight cells: its outcome, the decision that was made, and the one advised.
+    cell = (rows["decision"] * 2 + out_of_fold(rows, learn)).astype(int)
+    shares = [(1 - rows["outcome"]) * rows["weight"], rows["outcome"] * rows["weight"]]
+    sums, squares = (np.array([np.bincount(cell, one**power, 4) for one in shares]) for power in (1, 2))
+    now, advised = (float(value[0]) for value in _values(sums[np.newaxis], goal))
+
+    # The Bayesian bootstrap, drawn a cell at a time.
+    scale = np.divide(squares, sums, out=np.ones_like(sums), where=squares > 0)
+    before, after = _values(np.random.default_rng(0).gamma(sums / scale, scale, (_DRAWS, 2, 4)), goal)
+    sure, lower, upper = np.quantile(goal.sign * (after - before), [1 - SURE_SHARE, 0.025, 0.975]).tolist()
+    gain = goal.sign * (advised - now)
+    helps = sure > 0 and gain > _LEAST_GAIN * abs(now)
+    return {
+        "goal": goal.name,
+        "threshold": _threshold(rows, goal),
+        "now": now,
+        "advised": advised,
+        **Gain(gain=gain, gain_lower=lower, gain_upper=upper, helps=helps),
+    }
+
+
+def _values(cells: Floats, goal: Goal) -> list[Floats]:
+    """The goal's value under the decisions made and under those advised, for each table of cells."""
+    cells = cells.reshape(-1, 2, 2, 2)
+    tables = cells.sum(axis=3), cells.sum(axis=2)
+    return [goal.value(one[:, 1, 1], one[:, 0, 1], one[:, 1, 0], one[:, 0, 0]) for one in tables]
+
+
+def _threshold(rows: Rows, goal: Goal) -> float:
+    """The roundest number near the middle of the gap below the best cut."""
+    positive = rows["weight"] * rows["outcome"]
+    points = {"score": rows["score"], "positive": positive, "negative": rows["weight"] - positive}
+    scores = SCORES.merge(points, np.zeros(length(rows), int))
+    cut = float(best_cuts(scores, goal)[1][0])
+    if not len(lower := scores["score"][scores["score"] < cut]):
+        return cut
+    below = float(lower[-1])
+    if cut > scores["score"][-1]:
+        cut = max(cut, math.ceil(below)) if below < 1 else below * 1.1
+    roundings = (float(f"{(below + cut) / 2:.{digits}g}") for digits in range(2, 18))
+    return next((number for number in roundings if below < number <= cut), cut)
