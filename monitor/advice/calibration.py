@@ -30,7 +30,7 @@ def advise_calibration(rows: Rows, raw: bool) -> dict[str, Any]:
         "log_loss": _log_loss(rows, now),
         "best": best,
         "repairs": tried,
-        "reliability": reliability(rows, repaired.get(best)),
+        "reliability": reliability(rows, repaired[best] if best else None),
     }
 
 

@@ -9,8 +9,9 @@ from monitor.columns import Floats, Rows, length, take
 
 FOLDS = 5
 
-# One-sided 99%: a model gets several pieces of advice, and a wrong one costs a release.
-SURE_Z, SURE_SHARE = 2.33, 0.99
+# A gain helps if it is above 0 with this one-sided confidence. It is strict because a model gets several pieces of
+# advice, and because folds share their training rows, which makes the sampling error look smaller than it is.
+SURE_Z, SURE_SHARE = 2.88, 0.998
 
 
 class Gain(TypedDict):

@@ -25,7 +25,7 @@ def advise_threshold(rows: Rows, goal: Goal) -> dict[str, Any]:
     cell = (rows["decision"] * 2 + out_of_fold(rows, learn)).astype(int)
     shares = [(1 - rows["outcome"]) * rows["weight"], rows["outcome"] * rows["weight"]]
     sums, squares = (np.array([np.bincount(cell, one**power, 4) for one in shares]) for power in (1, 2))
-    now, advised = (float(value[0]) for value in _values(sums[np.newaxis], goal))
+    now, advised = (float(value[0]) for value in _values(sums.astype(float), goal))
 
     # The Bayesian bootstrap, drawn a cell at a time.
     scale = np.divide(squares, sums, out=np.ones_like(sums), where=squares > 0)

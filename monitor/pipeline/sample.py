@@ -22,7 +22,7 @@ class Sample:
 
 def newest_pairs(model: Model, now: float, limit: int) -> Sample:
     """Call it on the pipeline's thread."""
-    parts = []
+    parts: list[Rows] = []
     for position, stream in enumerate(model.streams):
         with stream.opened(now) as opened:
             blocks, rows, size = [], 0, 0
@@ -40,7 +40,7 @@ def newest_pairs(model: Model, now: float, limit: int) -> Sample:
 
 def texts_of(model: Model, pairs: Rows, row: int, now: float) -> tuple[str | None, dict[int, str]]:
     """The id of a sampled pair, and the names of its segment values by their hash."""
-    with model.streams[pairs["stream"][row]].opened(now) as opened:
+    with model.streams[int(pairs["stream"][row])].opened(now) as opened:
         return opened.ledger.texts_of(int(pairs["event"][row]))
 
 
