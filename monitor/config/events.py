@@ -1,11 +1,15 @@
 """A model's keys that say how to read its events and join them."""
 
-from typing import Any, Self
+import re
+from datetime import UTC, datetime
+from typing import Annotated, Any, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import model_validator
+from pydantic import AfterValidator, model_validator
 
 from monitor.config.values import DAY, Duration, Names, Section, Text, mistake
+
+UNUSED = "none"  # as in `weight: none`, where a field called weight means something else
 
 
 class Fields(Section):
@@ -26,9 +30,20 @@ class Fields(Section):
         return self
 
 
+def _holds_a_date(pattern: str) -> str:
+    moment = datetime(2027, 1, 1, tzinfo=UTC)
+    try:
+        if pattern == "excel" or datetime.strptime(moment.strftime(pattern), pattern).year == moment.year:
+            return pattern
+    except (ValueError, re.error):
+        pass
+    raise ValueError(f'{pattern!r} is not a date format with a year; write one such as "%d/%m/%Y %H:%M", or excel')
+
+
 class EventSettings(Section):
     fields: Fields = Fields()
     timezone: ZoneInfo | None = None
+    timestamp_format: Annotated[Text, AfterValidator(_holds_a_date)] | None = None
     variant: Text | None = None
     max_delay: Duration = 14 * DAY
     settle: Duration | None = None

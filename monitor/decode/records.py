@@ -14,6 +14,7 @@ import msgspec
 
 from monitor.decode.batch import Problems
 from monitor.decode.cells import Records
+from monitor.decode.paths import follow, root_of
 
 MAX_RECORDS = 500_000
 _LONG_BODY = 16 << 10
@@ -35,6 +36,7 @@ class Parsed:
     items: list[Any]
     problems: Problems = field(default_factory=Problems)
     ndjson: bytes = b""
+    line_numbers: Sequence[int] = ()
 
     @property
     def shape(self) -> type | None:
@@ -43,14 +45,17 @@ class Parsed:
 
     def lines(self) -> Sequence[int]:
         """Each record's line, or its place in the array."""
-        numbers = [number for number, line in enumerate(self.ndjson.split(b"\n"), 1) if line.strip()]
+        numbers = self.line_numbers or [
+            number for number, line in enumerate(self.ndjson.split(b"\n"), 1) if line.strip()
+        ]
         return numbers if len(numbers) == len(self.items) else range(1, len(self.items) + 1)
 
 
 class JsonReader:
     def __init__(self, fields: Sequence[str]) -> None:
-        self._fields = fields
-        self._attributes = {f"field{position}": name for position, name in enumerate(fields)}
+        self._paths = [name for name in fields if "." in name]
+        self._fields = list(dict.fromkeys([*fields, *map(root_of, self._paths)]))
+        self._attributes = {f"field{position}": name for position, name in enumerate(self._fields)}
         self._filled: WeakKeyDictionary[type, dict[str, str]] = WeakKeyDictionary()
         self._narrow = lru_cache(32)(self._decoder)
         self._one = self._decoder(self._attributes)
@@ -97,7 +102,15 @@ class JsonReader:
         """The items must be of one `shape`."""
         filled = self._filled[type(items[0])] if items else {}
         columns = {name: list(map(attrgetter(attribute), items)) for attribute, name in filled.items()}
+        for path in self._paths:
+            if roots := columns.get(root_of(path)):
+                columns[path] = follow(path, columns.get(path) or [None] * len(items), roots)
         return {name: values for name, values in columns.items() if _used(values)}
+
+    def items(self, records: Records, size: int) -> list[Any]:
+        """The reverse of `records`, for bodies that are parsed into columns."""
+        columns = (records.get(name, [None] * size) for name in self._fields)
+        return list(map(self._record, *(one if isinstance(one, list) else one.tolist() for one in columns)))
 
     def _all_lines(self, body: bytes) -> list[Any]:
         """In a long body, the first line mostly shows which fields all the others lack: they need not be gathered."""

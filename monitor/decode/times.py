@@ -1,13 +1,16 @@
 """Reads timestamps as Unix seconds."""
 
-from datetime import UTC, datetime, tzinfo
-from functools import partial
-from typing import Any
+import re
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta, tzinfo
+from functools import lru_cache, partial
+from typing import Annotated, Any
 
+import msgspec
 import numpy as np
 
 from monitor.columns import Floats
-from monitor.decode.cells import Cells, Invalid, number
+from monitor.decode.cells import Cells, Invalid, is_blank, number, text
 
 MAX_AHEAD = 300.0
 
@@ -15,24 +18,98 @@ MAX_AHEAD = 300.0
 _UNIT_LIMITS = np.array([1e11, 1e14, 1e17])
 _PER_SECOND = np.array([1, 1e3, 1e6, 1e9])
 
+_ZONED = list[Annotated[datetime, msgspec.Meta(tz=True)]]
+_EXCEL_EPOCH = datetime(1899, 12, 30)
 
-def read_times(cells: Cells, zone: tzinfo | None, now: Floats | float) -> Floats:
-    stated = cells.numbers(partial(_moment, zone=zone or UTC))
-    seconds: Floats = stated / _PER_SECOND[np.searchsorted(_UNIT_LIMITS, np.abs(stated))]
+# Spellings that can mean one date only. With dots, the day always comes first.
+_CLEAR_DATES = (
+    "%Y/%m/%d",
+    "%Y.%m.%d",
+    "%Y-%m-%d",
+    "%d.%m.%Y",
+    "%d %b %Y",
+    "%d %B %Y",
+    "%d-%b-%Y",
+    "%b %d %Y",
+    "%B %d %Y",
+)
+TIMES_OF_DAY = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p", " %H:%M:%S%z", " %H:%M:%S %z")
+_DAY_AND_MONTH = re.compile(r"\d\d?([/-])\d\d?\1(\d{4}|\d\d)\b")
+
+
+def read_times(cells: Cells, zone: tzinfo | None, now: Floats | float, pattern: str | None = None) -> Floats:
+    """ISO 8601 and Unix times are read beside a `pattern` too, so that files and programs can feed one model."""
+    seconds = None if pattern else _all_zoned(cells)
+    if seconds is None:
+        read = partial(_moment, zone=zone or UTC, pattern=pattern)
+        stated = np.array(cells.each(read), float) if _may_be_digits(pattern) else cells.numbers(read)
+        seconds = stated / _PER_SECOND[np.searchsorted(_UNIT_LIMITS, np.abs(stated))]
     cells.reject_where(seconds > now + MAX_AHEAD, "is more than 5 minutes ahead of the clock", "future_timestamp")
     return seconds
 
 
-def _moment(value: Any, zone: tzinfo) -> float | None:
-    try:
-        # Longer runs of digits are Unix times, though some would pass for ISO 8601's compact form.
-        if isinstance(value, str) and (len(value) == 8 or not value[:9].isdigit()):
-            moment = datetime.fromisoformat(value.strip().upper())
-            seconds = (moment if moment.tzinfo else moment.replace(tzinfo=zone)).timestamp()
-            return seconds if seconds < _UNIT_LIMITS[0] else float(_UNIT_LIMITS[0])
-    except (ValueError, OverflowError):
-        pass
+def _all_zoned(cells: Cells) -> Floats | None:
+    """RFC 3339 is what programs mostly write, and msgspec reads it at once."""
+    if isinstance(cells.values, list) and cells.values and isinstance(cells.values[0], str):
+        with suppress(msgspec.ValidationError):
+            return np.fromiter(map(datetime.timestamp, msgspec.convert(cells.values, _ZONED)), float)
+    return None
+
+
+def _may_be_digits(pattern: str | None) -> bool:
+    return bool(pattern and re.fullmatch(r"excel|(%\w)+", pattern))
+
+
+def _moment(value: Any, zone: tzinfo, pattern: str | None) -> float | None:
+    if moment := (pattern and _by_pattern(text(value) or "", pattern)) or _by_spelling(value):
+        seconds = (moment if moment.tzinfo else moment.replace(tzinfo=zone)).timestamp()
+        return min(seconds, 1e11)  # or it would be taken for milliseconds
     try:
         return number(value)
     except Invalid:
-        raise Invalid("is not an ISO 8601 time (2027-01-31T12:00:00Z) or a Unix time") from None
+        raise Invalid(_why_not(value, pattern)) from None
+
+
+@lru_cache(1024)
+def _by_pattern(spelled: str, pattern: str) -> datetime | None:
+    with suppress(ValueError, OverflowError):
+        if pattern != "excel":
+            return datetime.strptime(spelled.strip(), pattern)
+        if (days := float(spelled.replace(",", "."))) < 1e6:
+            return _EXCEL_EPOCH + timedelta(seconds=round(days * 86400, 3))
+    return None
+
+
+def _by_spelling(value: Any) -> datetime | None:
+    # Longer runs of digits are Unix times, though some would pass for ISO 8601's compact form.
+    if not isinstance(value, str) or (len(value) != 8 and value[:9].isdigit()):
+        return None
+    spelled = value.strip().upper().replace(" UTC", "Z")
+    try:
+        return datetime.fromisoformat(spelled)
+    except ValueError:
+        spelled = spelled.replace(",", "")
+    if is_blank(spelled) or len(spelled) > 40:
+        return None
+    # Which spelling fits depends little on the digits, so the search is made once for a whole column.
+    pattern = _fitting_pattern(re.sub(r"\d", "1", spelled))
+    return _by_pattern(spelled, pattern) if pattern else None
+
+
+@lru_cache(256)
+def _fitting_pattern(example: str) -> str | None:
+    if "1111" not in example:
+        return None
+    patterns = (date + time for date in _CLEAR_DATES for time in TIMES_OF_DAY)
+    return next((pattern for pattern in patterns if _by_pattern(example, pattern)), None)
+
+
+def _why_not(value: Any, pattern: str | None) -> str:
+    if pattern:
+        return f"does not fit the `timestamp_format` {pattern!r}"
+    if isinstance(value, str) and (found := _DAY_AND_MONTH.match(value.strip())):
+        year = "%Y" if len(found[2]) == 4 else "%y"
+        rest = next((time for time in TIMES_OF_DAY if _by_pattern(f"1{value.strip()[found.end() :]}", f"%d{time}")), "")
+        day_first, month_first = (found[1].join([*order, year]) + rest for order in (["%d", "%m"], ["%m", "%d"]))
+        return f'may have the day or the month first; set `timestamp_format: "{day_first}"` or "{month_first}"'
+    return "is not an ISO 8601 time (2027-01-31T12:00:00Z) or a Unix time; for another spelling, set `timestamp_format`"

@@ -1,0 +1,26 @@
+"""Parses the CSV body of a request, by the same rules as a file."""
+
+import io
+
+from monitor.decode.events import Decoder
+from monitor.decode.files.expected import check_columns
+from monitor.decode.files.header import find_header
+from monitor.decode.files.source import not_utf8
+from monitor.decode.files.table import Table
+from monitor.decode.records import MAX_RECORDS, JsonReader, Parsed, TooMany, Unreadable
+
+
+def parse_csv(decoder: Decoder, reader: JsonReader, body: bytes) -> Parsed:
+    try:
+        text = io.TextIOWrapper(io.BytesIO(body), "utf-8-sig").read()
+    except UnicodeDecodeError as error:
+        raise Unreadable(not_utf8(error)) from None
+    if text.count("\n") > MAX_RECORDS + 1:
+        raise TooMany
+    try:
+        header = find_header(text, decoder.fields)
+        check_columns(decoder.model, header.columns)
+    except Unreadable as error:
+        raise Unreadable(f"the CSV {error}") from None
+    chunk = Table(header, decoder.model, decoder.fields).parse(header.split(text)[1], header.lines)
+    return Parsed(reader.items(chunk.records, chunk.size), chunk.problems, line_numbers=chunk.lines())

@@ -1,0 +1,33 @@
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+
+from monitor.decode.batch import Problem, Problems
+from monitor.decode.cells import Records
+
+
+@dataclass
+class Chunk:
+    """Some rows of a file, ready for `Decoder.decode(records, size, now, problems)`, which adds to `problems`."""
+
+    records: Records
+    size: int
+    lines: Callable[[], Sequence[int]]  # each row's line; in Parquet or a JSON array, its place
+    columns: Collection[str]  # what the file has; the config's spelling where they match
+    problems: Problems = field(default_factory=Problems)
+    progress: float = 1.0  # the share of the file read so far
+
+    def rejections(self) -> Iterator[tuple[int, Problem]]:
+        """Each rejected row's line and problem, in order."""
+        lines = self.lines() if self.problems else ()
+        return ((lines[row], problem) for row, problem in sorted(self.problems.items()))
+
+    def errors(self, path: Path, most: int) -> list[str]:
+        """The first few rejections, as `file:line: field: cause`."""
+        first = islice(self.rejections(), most) if most > 0 else ()
+        return [describe_rejection(path, line, problem.field, problem.error) for line, problem in first]
+
+
+def describe_rejection(path: Path, line: int, field: str | None, error: str) -> str:
+    return f"{path}:{line}: {field}: {error}" if field else f"{path}:{line}: {error}"

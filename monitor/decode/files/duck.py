@@ -1,0 +1,42 @@
+"""duckdb, kept small and offline."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
+
+import duckdb
+
+_SETTINGS: dict[str, Any] = {
+    "threads": 1,
+    "memory_limit": "256MB",
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "enable_external_file_cache": False,
+}
+
+
+class Duck(NamedTuple):
+    """It reads only `file`, a name of our own: duckdb would take a user's path for a pattern or an address."""
+
+    connection: duckdb.DuckDBPyConnection
+    file: Path
+
+
+@contextmanager
+def open_duck() -> Iterator[Duck]:
+    with (
+        TemporaryDirectory(prefix="model-monitor-") as folder,
+        duckdb.connect(config=_SETTINGS | {"temp_directory": folder}) as connection,
+    ):
+        connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+        yield Duck(connection, Path(folder, "input"))
+
+
+def literal(text: object) -> str:
+    return "'" + str(text).replace("'", "''") + "'"
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'

@@ -1,0 +1,65 @@
+"""Finds a CSV file's separator and its header, which may have a title above it."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from monitor.decode.files.expected import folded, respelled
+from monitor.decode.files.source import MAX_LINE
+from monitor.decode.records import Unreadable
+
+SEPARATORS = ",;\t|"
+_ROWS = 50
+_NUMBER = re.compile(r"[-+]?[\d.,]*\d(e[-+]?\d+)?", re.IGNORECASE)
+
+csv.field_size_limit(MAX_LINE)
+
+
+@dataclass(frozen=True)
+class Header:
+    separator: str
+    columns: list[str]  # one without a name is `column1`, by its place
+    lines: int  # how many lines lie above the data
+
+    def split(self, text: str) -> tuple[str, str]:
+        """The start of a file, as what lies above the data, and the rest."""
+        rest = "".join(text.split("\n", self.lines)[self.lines :])
+        return text[: len(text) - len(rest)], rest
+
+
+def rows_of(text: str, separator: str) -> Iterator[tuple[int, int, list[str]]]:
+    """Each row's first and last line, counted from 1, and its cells."""
+    reader, done = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True), 0
+    for cells in reader:
+        yield done + 1, (done := reader.line_num), cells
+
+
+def find_header(text: str, fields: Sequence[str] = ()) -> Header:
+    """The row that names the most `fields`; or else the fullest one above the first row with numbers."""
+    wanted, head = set(map(folded, fields)), text[: 1 << 18]
+    candidates = []
+    for separator in filter(head.__contains__, SEPARATORS) if set(head) & set(SEPARATORS) else ",":
+        rows = [(last, cells) for _, last, cells in islice(rows_of(head, separator), _ROWS) if "".join(cells).strip()]
+        widths = Counter(len(cells) for _, cells in rows)
+        above = _rows_above_data([cells for _, cells in rows], max(widths, key=widths.__getitem__, default=0))
+        for position, (last, cells) in enumerate(rows):
+            names = set(map(folded, cells)) - {""}
+            fit = widths[len(cells)] if len(cells) > 1 else 0
+            rank = len(names & wanted), position < above, fit, len(names), -last
+            candidates.append((rank, separator, cells, last))
+    if not candidates:
+        raise Unreadable("has no header")
+    _, separator, cells, last = max(candidates, key=lambda candidate: candidate[0])
+    columns = [name.strip() or f"column{place}" for place, name in enumerate(cells, 1)]
+    return Header(separator, respelled(columns, fields), last)
+
+
+def _rows_above_data(rows: list[list[str]], width: int) -> int:
+    """The first full row counts even if it has numbers, which can be the names of quantiles or classes."""
+    full = [position for position, cells in enumerate(rows) if len(cells) >= width]
+    numeric = (at for at in full[1:] if any(_NUMBER.fullmatch(cell.strip()) for cell in rows[at]))
+    return next(numeric, full[0] + 1 if full else 0)

@@ -1,0 +1,90 @@
+"""Reads Parquet with duckdb, a range of rows at a time."""
+
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import msgspec
+import numpy as np
+
+from monitor.columns import Column
+from monitor.decode.cells import Values
+from monitor.decode.files.duck import Duck, identifier, literal, open_duck
+from monitor.decode.files.source import Source
+from monitor.decode.records import Unreadable
+
+_NESTED = ("list", "array", "struct", "map")
+_NUMPY = ("float", "double", "tinyint", "smallint", "integer", "bigint", "utinyint", "usmallint", "uinteger", "ubigint")
+
+
+class Parquet:
+    """A field of a struct is a column too, under its dotted path."""
+
+    def __init__(self, duck: Duck) -> None:
+        self._connection = duck.connection
+        self._from = f"read_parquet({literal(duck.file)}, hive_partitioning = false)"
+        relation = self._connection.sql(f"FROM {self._from}")
+        found = list(_columns(list(zip(relation.columns, relation.types, strict=True))))
+        self.columns = [name for name, _, _ in found]
+        self._typed = [(sql, kind) for _, sql, kind in found]
+        self.size: int = self._connection.execute(f"SELECT count(*) FROM {self._from}").fetchall()[0][0]
+
+    def is_nested(self, place: int) -> bool:
+        return self._typed[place][1] in _NESTED
+
+    def read(self, places: Sequence[int], start: int, stop: int, unix_times: Sequence[int] = ()) -> list[Values]:
+        """Times come as ISO 8601 text, except in the columns `unix_times`."""
+        selected = ", ".join(f"{self._sql(place, place in unix_times)} AS v{at}" for at, place in enumerate(places))
+        query = f"SELECT {selected} FROM {self._from} WHERE file_row_number >= {start} AND file_row_number < {stop}"
+        found: Any = self._connection.execute(query).fetchnumpy().values()
+        return [_values(column, self.is_nested(place)) for place, column in zip(places, found, strict=True)]
+
+    def _sql(self, place: int, as_unix_time: bool) -> str:
+        sql, kind = self._typed[place]
+        if kind.startswith(("timestamp", "date")) and as_unix_time:
+            return f"epoch({sql})"
+        if kind in _NESTED:
+            return f"to_json({sql})::VARCHAR"
+        return sql if kind in (*_NUMPY, "boolean") else f"{sql}::{'DOUBLE' if kind == 'decimal' else 'VARCHAR'}"
+
+
+@contextmanager
+def open_parquet(path: Path, source: Source) -> Iterator[Parquet]:
+    with open_duck() as duck:
+        if source.is_plain_file:
+            duck.file.symlink_to(path.resolve())
+        else:
+            with duck.file.open("wb") as copy:
+                shutil.copyfileobj(source.bytes, copy)
+        try:
+            yield Parquet(duck)
+        except duckdb.Error as error:
+            cause = str(error).splitlines()[0].replace(str(duck.file), path.name)
+            raise Unreadable(f"cannot be read as Parquet: {cause}") from None
+
+
+def _columns(fields: list[tuple[str, Any]], path: str = "", sql: str = "") -> Iterator[tuple[str, str, str]]:
+    for name, kind in fields:
+        inner = f"struct_extract({sql}, {literal(name)})" if sql else identifier(name)
+        yield path + name, inner, kind.id
+        if kind.id == "struct":
+            yield from _columns(kind.children, f"{path}{name}.", inner)
+
+
+def _values(column: Column, is_json: bool) -> Values:
+    if column.dtype.kind == "f":
+        return np.ma.filled(column, np.nan).astype(float, copy=False)
+    if column.dtype.kind in "iu" and not np.ma.is_masked(column):
+        return np.asarray(column)
+    values: list[Any] = column.tolist()
+    return [text and _nested(text) for text in values] if is_json else values
+
+
+def _nested(text: str) -> Any:
+    try:
+        return msgspec.json.decode(text)
+    except msgspec.DecodeError:
+        return text  # it holds NaN, and the decoder rejects its row

@@ -1,0 +1,117 @@
+"""From a path to chunks of records, in any form."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+
+from monitor.decode.events import Decoder
+from monitor.decode.files.chunk import Chunk
+from monitor.decode.files.expected import check_columns, respelled
+from monitor.decode.files.header import Header, find_header, rows_of
+from monitor.decode.files.sample import json_records
+from monitor.decode.files.source import MAX_LINE, Source, open_source
+from monitor.decode.files.table import Table
+from monitor.decode.records import Parsed, Unreadable
+
+CSV_BLOCK, JSON_BLOCK = 4 << 20, 2 << 20
+BULK_FROM = 1 << 19  # below this, starting duckdb takes longer than it saves
+PARQUET_ROWS, NESTED_ROWS = 122_880, 8192
+
+
+def read_file(path: Path, decoder: Decoder, companions: bool = True) -> Iterator[Chunk]:
+    """Raises `UserError` if the file is unreadable or lacks a column; for JSON, that is only known at the end.
+
+    Without `companions`, the ids, times, weights and segments that the config names may be missing.
+    """
+    with open_source(path) as source:
+        if source.form == "csv":
+            yield from _csv(source, decoder, companions)
+        elif source.form == "parquet":
+            yield from _parquet(path, source, decoder, companions)
+        else:
+            yield from _json(source, decoder, companions)
+
+
+def csv_blocks(source: Source, header: Header, text: str, size: int) -> Iterator[tuple[str, int]]:
+    """Blocks of whole rows, each with the number of lines before it. `text` is the data read so far."""
+    lines = header.lines
+    while text := text or source.block(size):
+        # An odd quote opens a cell that has line breaks, unless it is a stray one as in `5" disk`.
+        while '"' in text and text.count('"') % 2 and _ends_in_a_cell(text, header) and (more := _to_quote(source)):
+            text += more
+        yield text, lines
+        text, lines = "", lines + text.count("\n")
+
+
+def _ends_in_a_cell(text: str, header: Header) -> bool:
+    return max(rows_of(text + "\n", header.separator))[2] != []
+
+
+def _to_quote(source: Source) -> str:
+    lines, size = [], 0
+    while line := source.line():
+        lines.append(line)
+        if '"' in line:
+            break
+        if (size := size + len(line)) > MAX_LINE // 2:
+            raise Unreadable(f"a quote is not closed within {MAX_LINE >> 21} MiB")
+    return "".join(lines)
+
+
+def _csv(source: Source, decoder: Decoder, companions: bool) -> Iterator[Chunk]:
+    head = source.block(CSV_BLOCK)
+    header = find_header(head, decoder.fields)
+    check_columns(decoder.model, header.columns, companions)
+    table, duck = Table(header, decoder.model, decoder.fields), None
+    with ExitStack() as stack:
+        for text, lines_before in csv_blocks(source, header, header.split(head)[1], CSV_BLOCK):
+            chunk = None
+            if len(text) >= BULK_FROM:
+                from monitor.decode.files.bulk import parse_in_bulk
+                from monitor.decode.files.duck import open_duck
+
+                duck = duck or stack.enter_context(open_duck())
+                chunk = parse_in_bulk(duck, table, text, lines_before)
+            chunk = chunk or table.parse(text, lines_before)
+            chunk.progress = source.progress
+            yield chunk
+
+
+def _json(source: Source, decoder: Decoder, companions: bool) -> Iterator[Chunk]:
+    """A field counts as a column if some record has a value for it, or one of the first has its key."""
+    reader, is_array = decoder.json, source.form == "json"
+    columns: dict[str, None] = {}
+    lines_before = 0
+    while text := source.whole() if is_array else source.block(JSON_BLOCK):
+        body = text.encode()
+        parsed = reader.json(body) if is_array else reader.ndjson(body)
+        records = reader.records(parsed.items)
+        columns = columns or {key: None for record in json_records(text, is_array, 100) for key in record}
+        columns |= dict.fromkeys(records)
+        lines = partial(_lines, parsed, lines_before)
+        yield Chunk(records, len(parsed.items), lines, columns, parsed.problems, source.progress)
+        lines_before += body.count(b"\n")
+    if columns:
+        check_columns(decoder.model, columns, companions)
+
+
+def _lines(parsed: Parsed, before: int) -> list[int]:
+    return [before + line for line in parsed.lines()]
+
+
+def _parquet(path: Path, source: Source, decoder: Decoder, companions: bool) -> Iterator[Chunk]:
+    from monitor.decode.files.parquet import open_parquet
+
+    model, names = decoder.model, decoder.model.fields
+    with open_parquet(path, source) as file:
+        columns = respelled(file.columns, decoder.fields)
+        check_columns(model, columns, companions)
+        places = {name: columns.index(name) for name in decoder.fields if name in columns}
+        times = {names.timestamp, names.outcome_timestamp}.difference(names.id, *model.slicings)
+        in_utc = [] if model.timezone or model.timestamp_format else [places[name] for name in times & places.keys()]
+        step = NESTED_ROWS if any(map(file.is_nested, places.values())) else PARQUET_ROWS
+        for start in range(0, file.size, step):
+            stop = min(start + step, file.size)
+            records = dict(zip(places, file.read(list(places.values()), start, stop, in_utc), strict=True))
+            yield Chunk(records, stop - start, partial(range, start + 1, stop + 1), columns, progress=stop / file.size)

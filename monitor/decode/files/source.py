@@ -1,0 +1,85 @@
+"""Opens a file, gzipped or not, and cuts its text into blocks of whole lines."""
+
+import gzip
+import io
+import os
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal
+
+from monitor.decode.records import Unreadable
+from monitor.errors import UserError
+
+MAX_LINE = 16 << 20
+MAX_ARRAY = 64 << 20
+
+Form = Literal["csv", "ndjson", "json", "parquet"]
+
+
+class Source:
+    """The form is told from the content, so the name does not matter, and a pipe will do."""
+
+    def __init__(self, file: io.BufferedReader) -> None:
+        self._file, self._size = file, os.fstat(file.fileno()).st_size
+        self.is_plain_file = file.seekable()
+        self.bytes = file
+        if file.peek().startswith(b"\x1f\x8b"):
+            self.bytes, self.is_plain_file = io.BufferedReader(gzip.GzipFile(fileobj=file)), False
+        self.form = _form(self.bytes.peek())
+        self.text = io.TextIOWrapper(self.bytes, "utf-8-sig")
+
+    @property
+    def progress(self) -> float:
+        return self._file.tell() / self._size if self._size and self._file.seekable() else 0.0
+
+    def block(self, size: int) -> str:
+        """About `size` characters, up to the end of a line. Empty at the end of the file."""
+        return self.text.read(size) + self.line()
+
+    def line(self) -> str:
+        if len(line := self.text.readline(MAX_LINE)) == MAX_LINE:
+            raise Unreadable(f"a line is longer than the limit of {MAX_LINE >> 20} MiB")
+        return line
+
+    def whole(self) -> str:
+        if len(text := self.text.read(MAX_ARRAY)) == MAX_ARRAY:
+            raise Unreadable(f"a JSON array is limited to {MAX_ARRAY >> 20} MiB; write one object a line instead")
+        return text
+
+
+@contextmanager
+def open_source(path: Path) -> Iterator[Source]:
+    """Whatever stops the reading becomes a `UserError` that names the file."""
+    try:
+        with path.open("rb") as file:
+            yield Source(file)
+    except UnicodeDecodeError as error:
+        raise UserError(f"{path}: {not_utf8(error)}") from None
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise UserError(f"{path}: the gzip data is damaged or cut short ({error})") from None
+    except OSError as error:
+        raise UserError(f"{path}: {error.strerror}") from None
+    except Unreadable as error:
+        raise UserError(f"{path}: {error}") from None
+
+
+def not_utf8(error: UnicodeDecodeError) -> str:
+    near = error.object[max(error.start - 20, 0) : error.end + 20]
+    return f"not UTF-8 text near {near!r}; save it as UTF-8 (in Excel: CSV UTF-8)"
+
+
+def _form(head: bytes) -> Form:
+    if head.startswith(b"PAR1"):
+        return "parquet"
+    if head.startswith(b"PK\x03\x04"):
+        raise Unreadable("is a zip archive or an Excel workbook; save it as CSV")
+    text = head.decode("utf-8-sig", "ignore")
+    if not text.strip():
+        raise Unreadable("is empty")
+    if re.match(r"\s*(\[\s*[{\]]|\{\s*\n)", text):
+        return "json"
+    # A log may open with a stray line or two.
+    return "ndjson" if re.match(r'\s*(?:[^"\r\n]*[\r\n]+){0,3}\s*\{\s*["}]', text) else "csv"
