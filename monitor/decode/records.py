@@ -4,7 +4,7 @@ import codecs
 import json
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from operator import attrgetter
 from typing import Any
@@ -87,8 +87,14 @@ class JsonReader:
         try:
             return Parsed(self._all_lines(body), ndjson=body)
         except (ValueError, RecursionError, msgspec.DecodeError):
-            parsed = Parsed([], ndjson=body)
-        for line in filter(bytes.strip, body.split(b"\n")):
+            return replace(self.messages(list(filter(bytes.strip, body.split(b"\n")))), ndjson=body)
+
+    def messages(self, bodies: Sequence[bytes]) -> Parsed:
+        """An object each: exactly one item for every body."""
+        with suppress(ValueError, RecursionError, msgspec.DecodeError):
+            return Parsed(list(map(self._one.decode, bodies)))
+        parsed = Parsed([])
+        for line in bodies:
             try:
                 parsed.items.append(self._one.decode(line))
             except (ValueError, RecursionError, msgspec.DecodeError):
