@@ -6,12 +6,14 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from monitor.config.values import Section, Text, listed, mistake
 
-TaskName = Literal["regression", "binary"]
+TaskName = Literal["regression", "binary", "multiclass", "multilabel", "ranking"]
+
+MAX_CLASSES = 50_000
 
 # The keys that only some tasks have.
 _TASKS_OF = {
-    "classes": ("binary",),
-    "threshold": ("binary",),
+    "classes": ("binary", "multiclass", "multilabel", "detection", "segmentation"),
+    "threshold": ("binary", "multilabel"),
     "scores": ("binary",),
     "zero_guard": ("regression",),
 }
@@ -51,7 +53,7 @@ WrittenMetric = Annotated[MetricSpec, BeforeValidator(_metric_spec)]
 class TaskSettings(Section):
     task: TaskName
     metrics: Annotated[tuple[WrittenMetric, ...], BeforeValidator(listed)] | None = None
-    classes: tuple[Text, ...] | None = None
+    classes: Annotated[tuple[Text, ...], Field(min_length=1, max_length=MAX_CLASSES)] | None = None
     threshold: float = 0.5
     scores: Literal["probability", "raw"] = "probability"
     zero_guard: ZeroGuard = ZeroGuard()
@@ -65,6 +67,8 @@ class TaskSettings(Section):
             raise mistake("lists a class twice", "classes")
         if self.task == "binary" and self.classes is not None and len(self.classes) != 2:
             raise mistake("a binary model has two classes: [negative, positive]", "classes")
+        if self.task in ("multiclass", "multilabel") and len(self.classes or ()) < 2:
+            raise mistake(f"a {self.task} model must list its classes, at least two, as in [cat, dog, fox]", "classes")
         if self.scores == "probability" and not 0 <= self.threshold <= 1:
             raise mistake("must be from 0 to 1, unless `scores: raw`", "threshold")
         return self

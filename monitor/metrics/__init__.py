@@ -1,5 +1,6 @@
 """Metrics: pure functions of summaries. Each module here registers its own on import."""
 
-from monitor.metrics import binary, regression
-
-__all__ = ["binary", "regression"]
+# In the order of the docs' table.
+# isort: off
+from monitor.metrics import regression, quantiles, binary, binary_scores, multiclass, multiclass_scores  # noqa: F401
+from monitor.metrics import multilabel, ranking  # noqa: F401

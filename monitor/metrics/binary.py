@@ -7,7 +7,7 @@ import numpy as np
 from monitor.columns import Floats, Mask, Rows, column, filled, take
 from monitor.config import ModelConfig
 from monitor.decode.tasks.binary import CLASS, SCORE
-from monitor.metrics.registry import metric
+from monitor.metrics.registry import POSITIVE, Breakdown, Parameter, metric
 from monitor.windows.summaries import Summary, Table, weights
 from monitor.windows.summaries.scores import Curves, Scores
 from monitor.windows.summaries.sums import Mean, Sums, mean
@@ -72,6 +72,10 @@ def cells(confusion: Table) -> tuple[Floats, Floats, Floats, Floats]:
     return confusion.total("tp"), confusion.total("fp"), confusion.total("fn"), confusion.total("tn")
 
 
+def _positives(confusion: Table) -> Floats:
+    return np.maximum(confusion.total("positives"), confusion.total("chosen"))
+
+
 def rarer_class(counts: Table, *_: Table) -> Floats:
     return np.minimum(counts.total("positives"), counts.total("negatives"))
 
@@ -90,6 +94,13 @@ def accuracy(confusion: Table) -> Floats:
     """Share of decisions that were right."""
     tp, fp, fn, tn = cells(confusion)
     return (tp + tn) / (tp + fp + fn + tn)
+
+
+@binary(formula="(FP+FN) / all", unit="ratio", better="lower", needs=confusion_of)
+def error_rate(confusion: Table) -> Floats:
+    """Share of decisions that were wrong."""
+    tp, fp, fn, tn = cells(confusion)
+    return (fp + fn) / (tp + fp + fn + tn)
 
 
 @binary(
@@ -123,18 +134,46 @@ def recall(confusion: Table) -> Floats:
 
 
 @binary(
+    formula="TN / (TN+FP)",
+    undefined="no negative outcome",
+    unit="ratio",
+    better="higher",
+    needs=confusion_of,
+    support=lambda confusion: confusion.total("negatives"),
+)
+def specificity(confusion: Table) -> Floats:
+    """Share of negative outcomes that the model let pass."""
+    _, fp, _, tn = cells(confusion)
+    return tn / (tn + fp)
+
+
+@binary(
     formula="2TP / (2TP+FP+FN)",
     undefined="no positive outcome or decision",
     unit="ratio",
     better="higher",
     needs=confusion_of,
-    support=lambda confusion: np.maximum(confusion.total("positives"), confusion.total("chosen")),
+    support=_positives,
     usual=True,
 )
 def f1(confusion: Table) -> Floats:
     """Harmonic mean of precision and recall."""
+    return fbeta(confusion, 1)
+
+
+@binary(
+    formula="(1+β²)TP / ((1+β²)TP + β²FN + FP)",
+    undefined="no positive outcome or decision",
+    unit="ratio",
+    better="higher",
+    needs=lambda model, beta: confusion_of(model),
+    support=_positives,
+    parameters={"beta": Parameter(POSITIVE)},
+)
+def fbeta(confusion: Table, beta: float) -> Floats:
+    """Like F1, with recall counting beta times as much as precision."""
     tp, fp, fn, _ = cells(confusion)
-    return 2 * tp / (2 * tp + fp + fn)
+    return (1 + beta**2) * tp / ((1 + beta**2) * tp + beta**2 * fn + fp)
 
 
 @binary(
@@ -150,6 +189,30 @@ def mcc(confusion: Table) -> Floats:
     """Matthews correlation between decisions and outcomes, from -1 to 1."""
     tp, fp, fn, tn = cells(confusion)
     return (tp * tn - fp * fn) / np.sqrt((tp + fp) * (tp + fn) * (tn + fp) * (tn + fn))
+
+
+@binary(
+    formula="1 − error rate / error rate by chance",
+    undefined="outcomes and decisions are all of one class",
+    unit="number",
+    better="higher",
+    needs=confusion_of,
+    support=rarer_class,
+)
+def kappa(confusion: Table) -> Floats:
+    """Cohen's kappa: agreement between decisions and outcomes beyond chance."""
+    tp, fp, fn, tn = cells(confusion)
+    return 2 * (tp * tn - fp * fn) / ((tp + fp) * (fp + tn) + (tp + fn) * (fn + tn))
+
+
+@binary(formula="TN, FP, FN and TP", unit="number", better="none", needs=confusion_of, labels=("outcome", "prediction"))
+def confusion(table: Table, classes: tuple[str, ...]) -> Breakdown:
+    """Pairs with this outcome and this prediction, by weight."""
+    groups, (negative, positive) = table["group"], classes
+    outcomes, predictions = [negative, negative, positive, positive], [negative, positive, negative, positive]
+    values = np.stack([table[cell] for cell in ("tn", "fp", "fn", "tp")], axis=1).ravel().astype(float)
+    labels = {"outcome": outcomes * len(groups), "prediction": predictions * len(groups)}
+    return Breakdown(groups.repeat(4), labels, values)
 
 
 @binary(

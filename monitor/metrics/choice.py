@@ -1,16 +1,21 @@
 """A metric as one model uses it: with its parameters, and the summaries that they call for."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, cast
 
+import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
+from monitor.columns import Floats
 from monitor.config import ModelConfig
 from monitor.config.schema import explain
 from monitor.config.tasks import MetricSpec
 from monitor.errors import SettingError, suggest
-from monitor.metrics.registry import METRICS, Metric
-from monitor.windows.summaries import Summary
+from monitor.metrics.registry import METRICS, Breakdown, Metric, Parameter
+from monitor.windows.summaries import Summary, Table
+
+Path = tuple[str | int, ...]
 
 
 @dataclass(frozen=True)
@@ -34,19 +39,55 @@ def choose(model: ModelConfig, spec: MetricSpec, *path: str | int) -> Choice:
     metric = known[spec.name]
     if cause := metric.unsuited(model):
         raise SettingError(f"{metric.name} {cause}", *path)
+    if metric.labels:
+        metric = _with_classes(metric, model.classes or ("0", "1"), spec.parameters, path)
     parameters = _parameters(metric, spec.parameters, path)
-    labels = {name: str(value).removesuffix(".0") for name, value in parameters.items()}
+    labels = {name: _spelled(value) for name, value in parameters.items()}
     key = metric.name + ("{" + ",".join(map("=".join, labels.items())) + "}" if labels else "")
     return Choice(key, metric, parameters, labels, tuple(metric.needs(model, **parameters)))
 
 
-def _parameters(metric: Metric, given: dict[str, Any], path: tuple[str | int, ...]) -> dict[str, Any]:
+def _spelled(value: Any) -> str:
+    return value if isinstance(value, str) else str(value).removesuffix(".0")
+
+
+def _with_classes(metric: Metric, classes: tuple[str, ...], given: dict[str, Any], path: Path) -> Metric:
+    """Given as parameters, a metric's labels pick one of its series, which makes it a plain metric."""
+    breakdown, needs = partial(metric.value, classes=classes), metric.needs
+    if not given:
+        return replace(metric, value=breakdown)
+    for label in metric.labels:
+        if label in given and given[label] not in classes:
+            cause = f"{given[label]!r} is not a class; {suggest(str(given[label]), classes)}"
+            raise SettingError(cause, *path, metric.name, label)
+
+    def one_series(part: str, absent: float, *tables: Table, **_: str) -> Floats:
+        with np.errstate(all="ignore"):
+            found = cast(Breakdown, breakdown(*tables))
+        rows = np.all([np.array(found.labels[label], object) == given[label] for label in metric.labels], axis=0)
+        values = np.full(tables[0].size, absent)
+        values[found.group[rows]] = getattr(found, part)[rows]
+        return values
+
+    return replace(
+        metric,
+        labels=(),
+        parameters=dict.fromkeys(metric.labels, Parameter(str)),
+        needs=lambda model, **_: needs(model),
+        value=partial(one_series, "value", 0.0 if metric.better == "none" else np.nan),
+        support=partial(one_series, "support", 0.0) if metric.better != "none" else None,
+    )
+
+
+def _parameters(metric: Metric, given: dict[str, Any], path: Path) -> dict[str, Any]:
     for name in given.keys() - metric.parameters.keys():
         hint = suggest(name, metric.parameters) if metric.parameters else "it has none"
         raise SettingError(f"{metric.name} has no such parameter; {hint}", *path, metric.name, name)
     chosen = {}
     for name, parameter in metric.parameters.items():
         if (value := given.get(name, parameter.default)) is None:
+            if parameter.optional:
+                continue
             raise SettingError(f"needs `{name}`, as in {{{metric.name}: {{{name}: ...}}}}", *path)
         try:
             chosen[name] = TypeAdapter(parameter.kind).validate_python(value)

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import Field
 
 from monitor.columns import Floats, Ints
 from monitor.config import ModelConfig
@@ -10,6 +12,8 @@ from monitor.windows.summaries import Summary
 
 Direction = Literal["lower", "higher", "zero", "none"]  # which way is better
 Unit = Literal["outcome", "outcome²", "ratio", "number"]
+
+POSITIVE = Annotated[float, Field(gt=0, lt=1e38)]
 
 
 @dataclass(frozen=True)
@@ -19,12 +23,14 @@ class Breakdown:
     group: Ints
     labels: dict[str, list[str]]
     value: Floats
+    support: Floats | None = None  # the pairs that each series rests on
 
 
 @dataclass(frozen=True)
 class Parameter:
     kind: Any  # a type that pydantic can check
-    default: Any = None  # None: it must be given
+    default: Any = None  # None: it must be given, unless it is `optional`
+    optional: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +39,8 @@ class Metric:
 
     `value` gives a number per group, NaN where it is undefined. `support(*tables)` counts the pairs that it rests on,
     for `min_samples`; by default, all but those that the first table counts as `excluded`.
+
+    A metric with `labels` gives a `Breakdown`. Their values are classes, whose names `value` gets as `classes`.
     """
 
     name: str
@@ -47,6 +55,8 @@ class Metric:
     support: Callable[..., Floats] | None = None
     excludes: bool = False  # whether a guard can leave pairs out
     parameters: Mapping[str, Parameter] = field(default_factory=dict)
+    labels: tuple[str, ...] = ()
+    failures: Callable[[], int] | None = None  # of a user's own metric, so far
     usual: bool = False  # measured when the config lists no metrics
     unsuited: Callable[[ModelConfig], str | None] = lambda model: None  # why a model cannot have it
 
@@ -60,7 +70,7 @@ def metric(task: str, **entry: Any) -> Callable[[Value], Value]:
     """Registers a function under its own name, with its docstring as the help."""
 
     def register(value: Value) -> Value:
-        named: dict[str, Any] = {"name": value.__name__, "help": value.__doc__} | entry
+        named: dict[str, Any] = {"name": getattr(value, "__name__", None), "help": value.__doc__} | entry
         METRICS.setdefault(task, {})[named["name"]] = Metric(task=task, value=value, **named)
         return value
 

@@ -2,6 +2,15 @@
 
 from monitor.decode.tasks.base import Task
 from monitor.decode.tasks.binary import Binary
+from monitor.decode.tasks.multiclass import Multiclass
+from monitor.decode.tasks.multilabel import Multilabel
+from monitor.decode.tasks.ranking import Ranking
 from monitor.decode.tasks.regression import Regression
 
-TASKS: dict[str, type[Task]] = {"regression": Regression, "binary": Binary}
+TASKS: dict[str, type[Task]] = {
+    "regression": Regression,
+    "binary": Binary,
+    "multiclass": Multiclass,
+    "multilabel": Multilabel,
+    "ranking": Ranking,
+}

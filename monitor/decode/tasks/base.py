@@ -19,6 +19,9 @@ class Task(ABC):
     def __init__(self, model: ModelConfig) -> None:
         self.model = model
 
+    def check_installed(self) -> None:  # noqa: B027
+        """Raises a `UserError` if running the task needs a library that is missing. A config is valid without it."""
+
     @abstractmethod
     def predictions(self, cells: dict[str, Cells]) -> Rows:
         """The column `prediction` and any others that go with it; nothing if no record has one."""

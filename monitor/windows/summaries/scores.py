@@ -78,6 +78,22 @@ class Curves:
         below: Floats = before - np.repeat(before[self.starts], self.sizes)
         return below
 
+    def above(self, values: Column) -> Floats:
+        """The sum of its curve's values at this score or higher."""
+        shares = self.share(values)
+        through = np.cumsum(shares[::-1])[::-1]
+        later = np.append(through[self.starts[1:]], 0)
+        sums: Floats = (through - self.spread(later)) * self.spread(self.total(values))
+        return sums
+
+    def precision(self, positive: Column, negative: Column) -> Floats:
+        """With each score as the threshold."""
+        caught = self.above(positive)
+        return np.divide(caught, caught + self.above(negative), out=np.zeros(len(caught)), where=caught > 0)
+
+    def spread(self, per_curve: Column) -> Column:
+        return np.repeat(per_curve, self.sizes, axis=0)
+
 
 def _curve_keys(table: Rows) -> list[Column]:
     return [table[name] for name in ("group", "curve") if name in table]

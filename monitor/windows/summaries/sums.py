@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from monitor.columns import Column, Floats, Ints, Rows, length
+from monitor.columns import Column, Floats, Ints, Rows, length, take
 from monitor.windows.summaries.base import Summary, Table, weights
 
 
@@ -28,7 +28,7 @@ class _Groups:
 
     def max(self, values: Column) -> Floats:
         largest = np.full(self.present[-1] + 1, -np.inf)
-        np.maximum.at(largest, self._group, values)
+        np.fmax.at(largest, self._group, values)
         return largest[self.present]
 
 
@@ -74,11 +74,12 @@ class Largest(Summary):
     value: Callable[[Rows], Floats]
 
     def lift(self, pairs: Rows) -> Rows:
-        return {"largest": self.value(pairs)}
+        return {"largest": (values := self.value(pairs)), "excluded": np.isnan(values)}
 
     def merge(self, table: Rows, group: Ints) -> Rows:
         groups = _Groups(group)
-        return {"group": groups.present, "largest": groups.max(table["largest"])}
+        largest, excluded = groups.max(table["largest"]), groups.sum(table["excluded"])
+        return {"group": groups.present, "largest": largest, "excluded": excluded}
 
 
 @dataclass(frozen=True)
@@ -92,8 +93,10 @@ class Spread(Summary):
     value: Callable[[Rows], Floats]
 
     def lift(self, pairs: Rows) -> Rows:
-        zeros = np.zeros(length(pairs))
-        return {"weight": weights(pairs), "pivot": self.value(pairs), "offset": zeros, "squares": zeros}
+        zeros, values = np.zeros(length(pairs)), self.value(pairs)
+        rows = {"weight": weights(pairs), "pivot": values, "offset": zeros, "squares": zeros}
+        known = ~np.isnan(values)
+        return rows if known.all() else take(rows | {"pair": np.arange(len(known))}, known)
 
     def merge(self, table: Rows, group: Ints) -> Rows:
         groups = _Groups(group)

@@ -1,0 +1,119 @@
+"""Multiclass metrics of the chosen class. All rest on one sparse confusion matrix."""
+
+from functools import partial
+
+import numpy as np
+
+from monitor.columns import Floats, Rows, concat, length
+from monitor.metrics import by_class
+from monitor.metrics.registry import Breakdown, metric
+from monitor.windows.summaries import Table, weights
+from monitor.windows.summaries.scores import Curves
+from monitor.windows.summaries.tally import Tally, sum_by
+
+
+def _cells(pairs: Rows) -> Rows:
+    halves = {half: pairs[half].astype(np.int64) for half in ("outcome", "prediction")}
+    return halves | {"weight": weights(pairs), "pairs": np.ones(length(pairs))}
+
+
+CONFUSION = Tally("class_confusion", ("outcome", "prediction"), _cells)
+
+multiclass = partial(metric, "multiclass", needs=lambda _: [CONFUSION])
+agreement = partial(
+    multiclass, undefined="outcomes and predictions are all of one class", unit="number", better="higher"
+)
+
+
+def per_class(cells: Table) -> Table:
+    wrong, zeros = _wrong(cells), np.zeros(length(cells.rows))
+    as_outcome = {"class": cells["outcome"], "tp": cells["weight"] - wrong, "fp": zeros, "fn": wrong}
+    as_prediction = {"class": cells["prediction"], "tp": zeros, "fp": wrong, "fn": zeros}
+    as_outcome |= {"group": cells["group"], "outcomes": cells["pairs"], "predictions": zeros}
+    as_prediction |= {"group": cells["group"], "outcomes": zeros, "predictions": cells["pairs"]}
+    return Table(sum_by(concat([as_outcome, as_prediction]), ("group", "class")), cells.size)
+
+
+def _wrong(cells: Table) -> Floats:
+    return np.where(cells["outcome"] != cells["prediction"], cells["weight"], 0.0)
+
+
+def _shares(cells: Table) -> tuple[Table, Floats, Floats]:
+    """Each class's share of its group's outcomes, and of its predictions."""
+    rows = per_class(cells)
+    outcomes, predictions = (rows["tp"] + rows[errors] for errors in ("fn", "fp"))
+    return rows, outcomes / rows.total(outcomes)[rows["group"]], predictions / rows.total(predictions)[rows["group"]]
+
+
+def _mean(cells: Table, values: Floats) -> Floats:
+    return cells.total(cells["weight"] * values) / cells.total("weight")
+
+
+@multiclass(formula="right / all", unit="ratio", better="higher", usual=True)
+def accuracy(cells: Table) -> Floats:
+    """Share of decisions that were right."""
+    return _mean(cells, cells["outcome"] == cells["prediction"])
+
+
+@multiclass(formula="wrong / all", unit="ratio", better="lower")
+def error_rate(cells: Table) -> Floats:
+    """Share of decisions that were wrong."""
+    return _mean(cells, cells["outcome"] != cells["prediction"])
+
+
+by_class.register("multiclass", lambda _: [CONFUSION], per_class, usual={"macro_f1", "weighted_f1"})
+
+
+@agreement(
+    formula="(accuracy − Σ oₖpₖ) / √((1 − Σ oₖ²)(1 − Σ pₖ²)), with oₖ and pₖ a class's shares",
+    undefined="outcomes, or predictions, are all of one class",
+    usual=True,
+)
+def mcc(cells: Table) -> Floats:
+    """Matthews correlation between decisions and outcomes, from -1 to 1."""
+    rows, outcomes, predictions = _shares(cells)
+    spreads = rows.total(outcomes * (1 - outcomes)) * rows.total(predictions * (1 - predictions))
+    return (rows.total(outcomes * (1 - predictions)) - error_rate(cells)) / np.sqrt(spreads)
+
+
+@agreement(formula="1 − error rate / error rate by chance", usual=True)
+def kappa(cells: Table) -> Floats:
+    """Cohen's kappa: agreement between decisions and outcomes beyond chance."""
+    rows, outcomes, predictions = _shares(cells)
+    return 1 - error_rate(cells) / rows.total(outcomes * (1 - predictions))
+
+
+@agreement(formula="1 − mean |y−p| / the same by chance, in places on the `classes` scale")
+def linear_kappa(cells: Table) -> Floats:
+    """Kappa for ordered classes, where an error costs its distance."""
+    if not cells.rows:
+        return np.full(cells.size, np.nan)
+    rows, outcomes, predictions = _shares(cells)
+    # By chance, the step up to a class is crossed whenever one half lies below it and the other does not.
+    curves = Curves(rows.rows)
+    y, p = curves.share_below(outcomes), curves.share_below(predictions)
+    by_chance = rows.total(np.diff(rows["class"], prepend=0) * (y * (1 - p) + p * (1 - y)))
+    return 1 - _mean(cells, np.abs(cells["outcome"] - cells["prediction"])) / by_chance
+
+
+@agreement(formula="1 − mean (y−p)² / the same by chance, in places on the `classes` scale")
+def qwk(cells: Table) -> Floats:
+    """Quadratic weighted kappa: for ordered classes, where an error costs its squared distance."""
+    rows, outcomes, predictions = _shares(cells)
+    place, group = rows["class"], rows["group"]
+    y, p = rows.total(outcomes * place), rows.total(predictions * place)
+    variances = rows.total(outcomes * (place - y[group]) ** 2 + predictions * (place - p[group]) ** 2)
+    return 1 - _mean(cells, (cells["outcome"] - cells["prediction"]) ** 2) / (variances + (y - p) ** 2)
+
+
+@multiclass(
+    formula="each cell of the matrix",
+    undefined="the cell is empty",
+    unit="number",
+    better="none",
+    labels=("outcome", "prediction"),
+)
+def confusion(cells: Table, classes: tuple[str, ...]) -> Breakdown:
+    """Pairs with this outcome and this prediction, by weight."""
+    labels = {half: [classes[position] for position in cells[half].tolist()] for half in ("outcome", "prediction")}
+    return Breakdown(cells["group"], labels, cells["weight"])

@@ -1,0 +1,159 @@
+"""Multiclass metrics of the probabilities."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from monitor.columns import Floats, Mask, Rows, concat, length, take
+from monitor.config import ModelConfig
+from monitor.decode.tasks.multiclass import probabilities
+from monitor.metrics.binary import EPSILON
+from monitor.metrics.registry import metric
+from monitor.windows.summaries import Table, weights
+from monitor.windows.summaries.scores import Curves, Scores
+from monitor.windows.summaries.sums import Mean, Sums, mean
+
+MAX_PAIRED_CLASSES = 20  # one against one keeps a curve for every two classes
+
+
+def _scored(pairs: Rows) -> Mask:
+    if "probabilities" not in pairs:
+        return np.zeros(length(pairs), bool)
+    return pairs["probabilities"].astype(bool)
+
+
+def _of_outcome(pairs: Rows, chances: Rows) -> tuple[Floats, Mask]:
+    """The probability that each pair gave to its outcome (NaN if it has none), and which of `chances` those are."""
+    right = chances["class"] == pairs["outcome"][chances["row"]]
+    given = np.where(_scored(pairs), 0.0, np.nan)
+    given[chances["row"][right]] = chances["probability"][right]
+    return given, right
+
+
+def _log_loss(pairs: Rows) -> Floats:
+    losses: Floats = -np.log(_of_outcome(pairs, probabilities(pairs))[0].clip(EPSILON, 1 - EPSILON))
+    return losses
+
+
+def _points(pair: np.ndarray, curve: np.ndarray, score: np.ndarray, weight: np.ndarray, positive: bool) -> Rows:
+    sides = {"positive": weight[pair] * positive, "negative": weight[pair] * (not positive)}
+    return {"pair": pair, "curve": curve.astype(np.int32), "score": score} | sides
+
+
+def _against_rest(pairs: Rows) -> Rows:
+    """A curve per class. Its negatives at a probability of 0 are left out: they are whatever weight remains."""
+    chances, weight, scored = probabilities(pairs), weights(pairs), np.flatnonzero(_scored(pairs))
+    given, right = _of_outcome(pairs, chances)
+    others = take(chances, ~right)
+    positives = _points(scored, pairs["outcome"][scored], given[scored], weight, True)
+    return concat([positives, _points(others["row"], others["class"], others["probability"], weight, False)])
+
+
+def _against_each(pairs: Rows, count: int) -> Rows:
+    """Curve `a·count + b` has the probabilities of class a, where the outcome is a or b."""
+    chances, outcome, weight = probabilities(pairs), pairs["outcome"].astype(np.int64), weights(pairs)
+    matrix = np.zeros((length(pairs), count))
+    matrix[chances["row"], chances["class"]] = chances["probability"]
+    pair, other = np.nonzero(_scored(pairs)[:, None] & (np.arange(count) != outcome[:, None]))
+    own = outcome[pair]
+    positives = _points(pair, own * count + other, matrix[pair, own], weight, True)
+    return concat([positives, _points(pair, other * count + own, matrix[pair, other], weight, False)])
+
+
+LOG_LOSS = Mean("class_log_loss", _log_loss)
+UNSCORED = Sums("unscored", lambda pairs: {"excluded": ~_scored(pairs)})
+AGAINST_REST = Scores("against_rest", _against_rest)
+
+ranked = partial(
+    metric,
+    "multiclass",
+    undefined="one class, or no probabilities",
+    unit="number",
+    better="higher",
+    needs=lambda _: [UNSCORED, AGAINST_REST],
+    excludes=True,
+)
+
+# Given the curves, the table and each row's total of negatives: what a positive at that row scores.
+Credit = Callable[[Curves, Table, Floats], Floats]
+
+
+def _outranked(curves: Curves, scores: Table, negatives: Floats) -> Floats:
+    higher = curves.above(scores["negative"]) - scores["negative"]
+    tied = np.where(scores["score"] > 0, scores["negative"], negatives - higher)
+    return 1 - (higher + tied / 2) / negatives
+
+
+def _precision(curves: Curves, scores: Table, negatives: Floats) -> Floats:
+    positives = curves.spread(curves.total(scores["positive"]))
+    at_zero = positives / (positives + negatives)
+    return np.where(scores["score"] > 0, curves.precision(scores["positive"], scores["negative"]), at_zero)
+
+
+def _average(scores: Table, credit: Credit, weighted: bool = False, paired: bool = False) -> Floats:
+    """Over the curves that have both positives and negatives."""
+    if not scores.rows:
+        return np.full(scores.size, np.nan)
+    curves = Curves(scores.rows)
+    each, positives = Table({"group": scores["group"][curves.starts]}, scores.size), curves.total(scores["positive"])
+    negatives = curves.total(scores["negative"]) if paired else each.total(positives)[each["group"]] - positives
+    values = curves.total(curves.share(scores["positive"]) * credit(curves, scores, curves.spread(negatives)))
+    weight = ((positives > 0) & (negatives > 0)) * (positives if weighted else 1.0)
+    return (each.total(np.where(weight > 0, values, 0) * weight) / each.total(weight)).clip(0, 1)
+
+
+@metric(
+    "multiclass",
+    formula="mean −ln(probability given to the outcome)",
+    undefined="no probabilities",
+    unit="number",
+    better="lower",
+    needs=lambda _: [LOG_LOSS],
+    excludes=True,
+    usual=True,
+)
+def log_loss(losses: Table) -> Floats:
+    """Mean negative log of the probability given to the outcome."""
+    return mean(losses)
+
+
+@ranked(formula="mean AUC of each class against the rest, over the classes that are outcomes")
+def auc(_: Table, scores: Table) -> Floats:
+    """Area under the ROC curve."""
+    return _average(scores, _outranked)
+
+
+@ranked(formula="Σ share × AUC of the class against the rest")
+def weighted_auc(_: Table, scores: Table) -> Floats:
+    """Mean area under the ROC curve of the classes, by their outcomes."""
+    return _average(scores, _outranked, weighted=True)
+
+
+def _too_many_classes(model: ModelConfig) -> str | None:
+    if len(model.classes or ()) > MAX_PAIRED_CLASSES:
+        return f"has a limit of {MAX_PAIRED_CLASSES} classes; use `auc`"
+    return None
+
+
+def _paired(model: ModelConfig) -> list[Sums | Scores]:
+    count = len(model.classes or ())
+    return [UNSCORED, Scores(f"against_each({count})", partial(_against_each, count=count))]
+
+
+@ranked(formula="mean AUC of each class against each other one", needs=_paired, unsuited=_too_many_classes)
+def pairwise_auc(_: Table, scores: Table) -> Floats:
+    """Hand and Till's AUC, which does not move with the mix of classes."""
+    return _average(scores, _outranked, paired=True)
+
+
+@ranked(formula="mean average precision of each class against the rest, over the classes that are outcomes")
+def average_precision(_: Table, scores: Table) -> Floats:
+    """Area under the precision-recall curve."""
+    return _average(scores, _precision)
+
+
+@ranked(formula="Σ share × average precision of the class against the rest")
+def weighted_average_precision(_: Table, scores: Table) -> Floats:
+    """Mean area under the precision-recall curve of the classes, by their outcomes."""
+    return _average(scores, _precision, weighted=True)
