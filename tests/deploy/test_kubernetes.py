@@ -1,0 +1,154 @@
+import os
+import subprocess
+from functools import cache
+
+import pytest
+import yaml
+
+from tests.support import kubernetes
+from tests.support.daemon import eventually, run
+from tests.support.outside import ROOT, program
+
+FOLDERS = {path.parent.name: path.parent for path in sorted((ROOT / "deploy").rglob("kustomization.yaml"))}
+
+
+@cache
+def built(name):
+    done = subprocess.run([program("kustomize"), "build", FOLDERS[name]], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    return list(yaml.safe_load_all(done.stdout))
+
+
+def of_kind(name, kind):
+    return [resource for resource in built(name) if resource["kind"] == kind]
+
+
+def pods(name):
+    """As the controllers would make them. The API server checks a pod far more closely than its template."""
+    for workload in of_kind(name, "StatefulSet") + of_kind(name, "Deployment"):
+        template = workload["spec"]["template"]
+        claims = [claim["metadata"]["name"] for claim in workload["spec"].get("volumeClaimTemplates", [])]
+        volumes = [{"name": claim, "persistentVolumeClaim": {"claimName": claim}} for claim in claims]
+        metadata = template["metadata"] | {"name": workload["metadata"]["name"]}
+        spec = template["spec"] | {"volumes": template["spec"]["volumes"] + volumes}
+        yield {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
+
+
+def containers(pod):
+    return pod["spec"].get("initContainers", []) + pod["spec"]["containers"]
+
+
+def monitor_of(pod):
+    return next(one for one in containers(pod) if one["image"].startswith("model-monitor:"))
+
+
+def selects(selector, pod):
+    return selector.items() <= pod["metadata"]["labels"].items()
+
+
+def operator_kind(kind):
+    """Makes the kind known. The Operator's own schemas are not at hand, so any `spec` passes."""
+    schema = {"type": "object", "properties": {"spec": {"x-kubernetes-preserve-unknown-fields": True}}}
+    group, plural = "monitoring.coreos.com", f"{kind.lower()}s"
+    version = {"name": "v1", "served": True, "storage": True, "schema": {"openAPIV3Schema": schema}}
+    return {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": f"{plural}.{group}"},
+        "spec": {
+            "group": group,
+            "scope": "Namespaced",
+            "names": {"kind": kind, "plural": plural},
+            "versions": [version],
+        },
+    }
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with kubernetes.cluster(tmp_path_factory.mktemp("cluster")) as api:
+        for kind in "PodMonitor", "PrometheusRule":
+            assert api.create(operator_kind(kind)) is None
+            path = f"/apis/monitoring.coreos.com/v1/{kind.lower()}s"
+            eventually(lambda path=path: api.request("GET", path)[0] == 200)
+        yield api
+
+
+def restricted_namespace(cluster, name):
+    metadata = {"name": name, "labels": {"pod-security.kubernetes.io/enforce": "restricted"}}
+    assert cluster.create({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}) is None
+    return name
+
+
+@pytest.mark.parametrize("name", FOLDERS)
+def test_the_api_server_accepts_every_resource_and_pod(cluster, name):
+    namespace = restricted_namespace(cluster, name)
+    assert built(name)
+    for resource in *built(name), *pods(name):
+        assert cluster.create(resource, namespace) is None
+
+
+def test_the_api_server_would_refuse_a_mistake(cluster):
+    namespace, (pod,) = restricted_namespace(cluster, "mistakes"), pods("shared")
+    for change, cause in ({"volume": []}, "unknown field"), ({"securityContext": {}}, "runAsNonRoot"):
+        assert cause in cluster.create(pod | {"spec": pod["spec"] | change}, namespace)
+
+
+def test_the_api_server_accepts_rules_with_a_namespace_and_labels(cluster):
+    namespace = restricted_namespace(cluster, "ml")
+    options = ["--format=operator", "--name=eta.rules", "--namespace=ml", "--label=a.example/team=ML", "--label=tier=1"]
+    config = FOLDERS["config"] / "config.yaml"
+    resource = yaml.safe_load(run("rules", config, *options, env=os.environ | {"MODEL_MONITOR_TOKEN": "x"}).stdout)
+    labels = {"a.example/team": "ML", "tier": "1"}
+    assert resource["metadata"] == {"name": "eta.rules", "namespace": "ml", "labels": labels}
+    assert cluster.create(resource, namespace) is None
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("--namespace ml", "add --format operator"),
+        ("--format operator --label release", "as in release=prometheus"),
+        ("--format operator --label a=b,c=d", "not one Kubernetes label"),
+        ("--format operator --name My_Rules", "lower-case"),
+    ],
+)
+def test_rules_refuses_what_kubernetes_would(options, cause):
+    done = run("rules", FOLDERS["config"] / "config.yaml", *options.split())
+    assert done.returncode and cause in done.stderr and not done.stdout
+
+
+@pytest.mark.parametrize("name", [name for name in FOLDERS if name not in ("config", "operator")])
+def test_the_monitor_is_configured_reachable_scraped_and_durable(name, tmp_path):
+    (pod_monitor,) = of_kind("operator", "PodMonitor")
+    (endpoint,) = pod_monitor["spec"]["podMetricsEndpoints"]
+    configs = {one["metadata"]["name"]: one["data"] for one in of_kind(name, "ConfigMap")}
+    assert list(pods(name))
+    for pod in pods(name):
+        monitor, volumes = monitor_of(pod), {volume["name"]: volume for volume in pod["spec"]["volumes"]}
+        mounts = {mount["mountPath"]: volumes[mount["name"]] for mount in monitor["volumeMounts"]}
+        variables = {variable["name"]: variable for variable in monitor["env"]}
+        assert selects(pod_monitor["spec"]["selector"]["matchLabels"], pod)
+        assert {"name": endpoint["port"], "containerPort": 10464} in monitor["ports"]
+        assert "secretKeyRef" in variables["MODEL_MONITOR_TOKEN"]["valueFrom"]
+        assert monitor["securityContext"]["readOnlyRootFilesystem"]
+        if "fleet" not in monitor.get("args", []):  # which stores nothing
+            assert "persistentVolumeClaim" in mounts["/var/lib/model-monitor"]
+        (tmp_path / "config.yaml").write_text(configs[mounts["/etc/model-monitor"]["configMap"]["name"]]["config.yaml"])
+        done = run("check", tmp_path / "config.yaml", env=os.environ | dict.fromkeys(variables, "x"))
+        assert done.returncode == 0, done.stderr
+    for service in of_kind(name, "Service"):
+        (pod,) = [pod for pod in pods(name) if selects(service["spec"]["selector"], pod)]
+        ports = {value for one in containers(pod) for port in one["ports"] for value in port.values()}
+        assert {port["targetPort"] for port in service["spec"]["ports"]} <= ports
+
+
+def test_nothing_about_the_sidecar_holds_back_or_restarts_the_model():
+    (pod,) = pods("sidecar")
+    sidecar = monitor_of(pod)
+    assert sidecar["restartPolicy"] == "Always" and sidecar["command"][0] == "keep-running"
+    assert not {"startupProbe", "readinessProbe", "livenessProbe"} & sidecar.keys()
+    assert "limits" not in sidecar["resources"]
+    secrets = [entry["valueFrom"] for one in containers(pod) for entry in one["env"] if "valueFrom" in entry]
+    assert [secret["secretKeyRef"]["optional"] for secret in secrets] == [True, True]
+    assert pod["spec"]["volumes"][0]["configMap"] == {"name": "model-monitor", "optional": True}
