@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,13 @@ class Reading:
 
     def table(self, window: str, summary: Summary) -> Table:
         return Table(self.windows[window].get(summary.name, {}), len(self.segments))
+
+    def to_plain(self) -> list[Any]:
+        return [self.segments, self.windows]
+
+    @classmethod
+    def from_plain(cls, plain: list[Any]) -> "Reading":
+        return cls([Segment(*segment) for segment in plain[0]], plain[1])
 
 
 def regroup(tables: Tables, numbers: dict[int, int]) -> Tables:
