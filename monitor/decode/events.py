@@ -85,11 +85,11 @@ class Decoder:
 
     def _times(self, cells: dict[str, Cells], now: Floats | float) -> Rows:
         times: Rows = {}
-        names, zone = self.model.fields, self.model.timezone
+        names, zone, written = self.model.fields, self.model.timezone, self.model.timestamp_format
         if names.timestamp in cells:
-            times["prediction_time"] = times["outcome_time"] = read_times(cells[names.timestamp], zone, now)
+            times["prediction_time"] = times["outcome_time"] = read_times(cells[names.timestamp], zone, now, written)
         if names.outcome_timestamp in cells:
-            own = {"own": read_times(cells[names.outcome_timestamp], zone, now)}
+            own = {"own": read_times(cells[names.outcome_timestamp], zone, now, written)}
             times["outcome_time"] = filled(own, "own", times.get("outcome_time", np.nan))
         return times
 
