@@ -1,0 +1,164 @@
+"""Starting, reloading, stopping and crashing."""
+
+import asyncio
+import http.client
+import itertools
+import random
+import shutil
+import signal
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import aiohttp
+import pytest
+
+from monitor.config.server import Address
+from monitor.service.server import running
+from tests.support.daemon import eventually, run
+from tests.support.outside import ROOT
+from tests.support.scrape import Scrape
+
+PAIR = {"id": 1, "prediction": 1, "outcome": 3}
+REGRESSION = {"task": "regression"}
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def reload(service, models):
+    reloads = service.log.count("reloaded")
+    service.configure(models)
+    service.process.send_signal(signal.SIGHUP)
+    eventually(lambda: service.log.count("reloaded") > reloads)
+    return service.scrape()
+
+
+def test_sigterm_stops_cleanly_and_keeps_the_windows(daemon):
+    service = daemon()
+    service.post([PAIR])
+    assert service.stop() == 0
+    assert service.start().scrape().by("window", "model_mae") == {"last_1000": 2, "1h": 2, "24h": 2}
+
+
+def test_reloads(daemon):
+    service = daemon({"m": REGRESSION, "gone": REGRESSION})
+    service.post([PAIR])
+    service.post([PAIR], model="gone")
+
+    scrape = reload(service, {"m": REGRESSION | {"metrics": ["mse"], "windows": ["5m"]}})
+    assert scrape.get("model_mse", window="5m") == 4
+    assert 'model="gone"' not in scrape.text
+
+    scrape = reload(service, {"m": {"task": "nonsense"}})
+    assert (scrape.get("model_monitor_config_last_reload_successful"), scrape.get("model_mse")) == (0, 4)
+
+    assert reload(service, {"gone": REGRESSION}).get("model_mae", model="gone", window="1h") == 2
+
+
+def test_a_folder_in_use_is_refused(daemon):
+    service = daemon()
+    second = run("serve", service.config, "--listen", "127.0.0.1:0")
+    assert (second.returncode, "in use by another" in second.stderr) == (1, True)
+    assert service.post([PAIR])[0] == 200
+
+
+@pytest.mark.parametrize(
+    ("file", "content", "message"),
+    [
+        ("FORMAT", b"2\n", "newer model-monitor"),
+        ("models/m/ledger.sqlite", b"not a database" * 2000, "is damaged"),
+        ("models/m/inbox.sqlite", b"not a database" * 2000, "is damaged"),
+    ],
+    ids=["newer", "ledger", "inbox"],
+)
+def test_a_store_that_cannot_be_read_is_left_untouched(daemon, file, content, message):
+    service = daemon()
+    service.post([PAIR])
+    service.stop()
+    (service.folder / "data" / file).write_bytes(content)
+    before = contents(service.folder / "data")
+    refused = run("serve", service.config)
+    assert (refused.returncode, message in refused.stderr, "Traceback" in refused.stderr) == (1, True, False)
+    assert contents(service.folder / "data") == before
+
+
+def test_a_copy_of_the_folder_is_a_backup(daemon):
+    service = daemon()
+    service.post([PAIR, {"id": 2, "prediction": 1}])
+    service.stop()
+    shutil.copytree(service.folder / "data", service.folder / "backup")
+    restored = daemon(data_dir=str(service.folder / "backup"))
+    restored.post([{"id": 2, "outcome": 5}])
+    assert restored.scrape().get("model_mae", window="1h") == 3
+
+
+def test_listening_beyond_loopback_needs_a_choice_of_auth(tmp_path):
+    refused = run("serve", ROOT / "configs/minimal.yaml", "--listen", "0.0.0.0:0", "--data-dir", tmp_path / "data")
+    assert (refused.returncode, "auth: none" in refused.stderr, (tmp_path / "data").exists()) == (1, True, False)
+
+
+def test_after_kill_9_under_load_every_accepted_event_counts_once(daemon):
+    """Only requests that got no answer are sent again, so a lost event would stay lost."""
+    service = daemon({"m": REGRESSION | {"windows": ["1h"], "segments": ["side"]}})
+    batches, stopping = itertools.count(), threading.Event()
+
+    def send(events):
+        while True:
+            try:
+                if service.post(events)[0] == 200:
+                    return
+            except (OSError, http.client.HTTPException):
+                time.sleep(0.02)
+
+    def sender():
+        sent = []
+        while not stopping.is_set():
+            start = next(batches) * 500
+            sent += (ids := range(start, start + 500))
+            send([{"id": id, "prediction": 0, "side": id % 2} for id in ids])
+            send([{"id": id, "outcome": id} for id in ids])
+        return sent
+
+    with ThreadPoolExecutor(3) as pool:
+        senders = [pool.submit(sender) for _ in range(3)]
+        try:
+            for pause in random.Random(0).choices([0.05, 0.2, 0.5], k=4):
+                service.request("GET", "/metrics")
+                time.sleep(pause)
+                service.kill()
+                service.start()
+        finally:
+            stopping.set()
+    ids = [id for done in senders for id in done.result()]
+    scrape = service.scrape()
+    totals = [scrape.get(f"model_{name}") for name in ("predictions_total", "outcomes_total", "pairs_total", "samples")]
+    assert totals == [len(ids)] * 4
+    assert scrape.get("model_mae") == pytest.approx(sum(ids) / len(ids), rel=1e-12)
+    assert scrape.by("segment", "model_segment_samples") == {"0": len(ids) / 2, "1": len(ids) / 2}
+
+
+def test_a_backlog_gets_429_and_a_scrape_says_what_it_lacks(tmp_path, monkeypatch):
+    monkeypatch.setattr("monitor.service.intake.MAX_UNPROCESSED", 1)
+    monkeypatch.setattr("monitor.service.worker.REFRESH_WAIT", 0.05)
+
+    async def flood():
+        async with (
+            running(ROOT / "configs/minimal.yaml", Address("127.0.0.1", 0), tmp_path) as daemon,
+            aiohttp.ClientSession(f"http://{daemon.listen}") as client,
+        ):
+            release = threading.Event()
+            busy = asyncio.ensure_future(daemon.worker.run(release.wait))
+            try:
+                answers = [await client.post("/v1/models/eta/events", json=PAIR | {"id": id}) for id in range(3)]
+                scrape = Scrape(await (await client.get("/metrics")).text())
+            finally:
+                release.set()
+            await busy
+            await daemon.worker.run(daemon.pipeline.refresh)
+            return answers, scrape, Scrape(await (await client.get("/metrics")).text())
+
+    answers, behind, caught_up = asyncio.run(flood())
+    assert [(answer.status, answer.headers.get("Retry-After")) for answer in answers[1:]] == [(200, None), (429, "1")]
+    assert behind.get("model_monitor_unprocessed_events") == caught_up.get("model_pairs_total") == 2
