@@ -34,7 +34,9 @@ PAIR = {"id": "a", "prediction": 1, "outcome": 1}
 )
 def test_a_bad_row_is_rejected_alone(rig, change, field, reason):
     monitor = rig(segments=["region"])
-    problems = monitor.send(PAIR | {"id": "b"}, PAIR | change, PAIR | {"id": "c", "outcome": "3", "other": float("nan")})
+    problems = monitor.send(
+        PAIR | {"id": "b"}, PAIR | change, PAIR | {"id": "c", "outcome": "3", "other": float("nan")}
+    )
     assert {row: (problem.field, problem.reason) for row, problem in problems.items()} == {1: (field, reason)}
     assert monitor.scrape().get("model_mae", window="1h") == 1
 

@@ -79,7 +79,9 @@ def test_a_retry_does_not_undo_a_correction(rig):
 
 def test_only_halves_that_still_wait_expire(rig):
     monitor = rig(max_delay="1h")
-    monitor.send({"id": 1, "prediction": 1}, {"id": 2, "prediction": 1}, {"id": 3, "outcome": 1}, {"id": 4, "outcome": 1})
+    monitor.send(
+        {"id": 1, "prediction": 1}, {"id": 2, "prediction": 1}, {"id": 3, "outcome": 1}, {"id": 4, "outcome": 1}
+    )
     monitor.wait(30 * MINUTE)
     monitor.send({"id": 2, "outcome": 1}, {"id": 4, "prediction": 1})
     monitor.wait(31 * MINUTE)
@@ -179,7 +181,9 @@ def test_ids_are_found_on_disk_after_sweeps_and_crashes(rig, monkeypatch):
     assert (counts(monitor, "pairs", "pending_outcomes", "corrections"), mae(monitor, "1h")) == ([21_000, 0, 0], 1)
 
 
-@pytest.mark.parametrize("change", [{"task": "regression", "classes": None}, {"classes": ["b", "a"]}, {"scores": "raw"}])
+@pytest.mark.parametrize(
+    "change", [{"task": "regression", "classes": None}, {"classes": ["b", "a"]}, {"scores": "raw"}]
+)
 def test_a_config_that_would_misread_stored_events_is_refused(rig, change):
     monitor = rig("binary", classes=["a", "b"])
     monitor.send_pairs(["b"], [0.9])

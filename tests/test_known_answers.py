@@ -26,7 +26,9 @@ def assert_figures(scrape, samples, **figures):
     for window in "last_50000", "1h":
         assert scrape.get("model_samples", window=window) == samples
         for name, right in figures.items():
-            close = pytest.approx(right, abs=1e-4) if (name, window) == ("auc", "1h") else pytest.approx(right, rel=1e-9)
+            close = (
+                pytest.approx(right, abs=1e-4) if (name, window) == ("auc", "1h") else pytest.approx(right, rel=1e-9)
+            )
             assert scrape.get(f"model_{name}", window=window) == close, name
 
 
@@ -51,7 +53,12 @@ def test_nfl_whose_ties_are_no_class(daemon):
     assert scrape.get("model_pending_predictions") == 316
     assert scrape.get("model_rejected_events_total", reason="unknown_class") == rejected >= 316
     assert_figures(
-        scrape, 16_494, auc=0.7092858041301975, log_loss=0.6108828628980469, f1=0.7357885158756765, mcc=0.29634084862488747
+        scrape,
+        16_494,
+        auc=0.7092858041301975,
+        log_loss=0.6108828628980469,
+        f1=0.7357885158756765,
+        mcc=0.29634084862488747,
     )
 
 

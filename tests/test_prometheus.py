@@ -36,7 +36,9 @@ def test_promtool_accepts_the_metrics(daemon):
         service.post([{"prediction": n / 100, "outcome": n % 2, "region": AWKWARD} for n in range(100)], model=task)
     scrape = service.scrape()
     assert scrape.get("model_segment_auc", window="1h")
-    checked = subprocess.run([program("promtool"), "check", "metrics"], input=scrape.text, text=True, capture_output=True)
+    checked = subprocess.run(
+        [program("promtool"), "check", "metrics"], input=scrape.text, text=True, capture_output=True
+    )
     assert checked.returncode == 0, checked.stderr
 
 
