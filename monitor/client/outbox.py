@@ -42,7 +42,7 @@ class Outbox:
         self._lock = threading.RLock()  # re-entrant, since a signal handler may log
         self._progress, self._wake = threading.Condition(self._lock), threading.Event()
         self._retired = self._closed = False
-        self._losses: dict[str, tuple[int, str]] = {}
+        self._causes: dict[str, str] = {}  # the latest cause of each kind of loss that is not logged yet
         self._quiet_until: dict[str, float] = {}
 
     def start(self) -> None:
@@ -57,16 +57,21 @@ class Outbox:
 
     def add(self, lines: bytes, count: int = 1) -> None:
         with self._lock:
-            if len(self._buffer) + len(lines) <= self._capacity and not self._closed:
-                self._buffer += lines + b"\n"
-                self._stats.waiting += count
+            if not self._closed:
+                if len(self._buffer) + len(lines) < self._capacity:
+                    self._buffer += lines + b"\n"
+                    self._stats.waiting += count
+                else:
+                    self._stats.dropped += count
+                    self._causes["dropped"] = "the buffer is full"
                 return
-        self.drop(count, "the client is closed" if self._closed else "the buffer is full")
+        self.drop(count, "the client is closed")
 
     def drop(self, count: int, cause: str) -> None:
         with self._lock:
             self._stats.dropped += count
-            self._note("dropped", count, cause)
+            if count:
+                self._causes["dropped"] = cause
         if self._closed:
             self._report()
 
@@ -111,7 +116,9 @@ class Outbox:
             if len(self._buffer) < BATCH_BYTES:
                 self._sleep(INTERVAL)
             with self._lock:
-                batch = bytes(self._buffer[: self._buffer.find(b"\n", BATCH_BYTES) + 1 or None])
+                # Whole lines up to the limit; a longer line goes alone, so that its refusal costs no other.
+                end = self._buffer.rfind(b"\n", 0, BATCH_BYTES) + 1 or self._buffer.find(b"\n") + 1
+                batch = bytes(self._buffer[:end])
             if batch:
                 self._send(batch)
         self._quiet_until.clear()
@@ -133,7 +140,8 @@ class Outbox:
             self._stats.waiting -= count
             self._stats.accepted += count - rejected
             self._stats.rejected += rejected
-            self._note("rejected", rejected, cause)
+            if rejected:
+                self._causes["rejected"] = cause
             self._progress.notify_all()
 
     def _pause(self, failure: NotDelivered, seconds: float) -> None:
@@ -149,17 +157,13 @@ class Outbox:
         self._wake.wait(seconds)
         self._wake.clear()
 
-    def _note(self, loss: str, count: int, cause: str) -> None:
-        if count:
-            self._losses[loss] = self._losses.get(loss, (0, ""))[0] + count, cause
-
     def _report(self) -> None:
         """Log handlers may block, so the sending thread does this, and not under the lock."""
         with self._lock:
-            due = {loss: self._losses.pop(loss) for loss in list(self._losses) if self._may_log(loss)}
-        for loss, (count, cause) in due.items():
+            due = {loss: self._causes.pop(loss) for loss in list(self._causes) if self._may_log(loss)}
+        for loss, cause in due.items():
             log.warning(
-                "model %s: %d %s %s: %s", self._endpoint.model, count, "events" if count > 1 else "event", loss, cause
+                "model %s: events %s (%d so far): %s", self._endpoint.model, loss, vars(self._stats)[loss], cause
             )
 
     def _may_log(self, kind: str) -> bool:

@@ -1,7 +1,8 @@
 """Turns the values that Python models produce into JSON, without importing the libraries that they come from."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping, MappingView
 from datetime import date
 from itertools import chain, repeat
 from typing import Any
@@ -11,7 +12,9 @@ import msgspec
 Event = dict[str, Any]
 
 _MISSING_TYPES = ("NAType", "NaTType")  # pandas' NA and NaT
-_SCALARS = {"float32": float, "int64": int, "int32": int, "str_": str}  # numpy's own conversions are far slower
+# Far quicker than numpy's own conversion.
+_SCALARS = {"float32": float, "longdouble": float, "int64": int, "int32": int, "str_": str}
+_UNSLICED: Any = Iterator | MappingView | deque
 _SLICE = 10_000
 
 
@@ -32,8 +35,9 @@ def is_absent(value: Any) -> bool:
 
 def rows(table: Any, columns: Mapping[str, Any]) -> Iterator[Event]:
     """An event for each row of `table` and `columns` side by side. A single value goes to every row."""
-    records = table if isinstance(table, list | tuple) else None
+    records = list(table) if isinstance(table, list | tuple | Iterator) else None
     columns = {**({} if records is not None else _columns_of(table)), **columns}
+    columns = {name: list(values) if isinstance(values, _UNSLICED) else values for name, values in columns.items()}
     lengths = {name: len(values) for name, values in columns.items() if _is_column(values)}
     if records is not None:
         lengths["the list of events"] = len(records)
@@ -95,7 +99,7 @@ def _plain(value: Any) -> Any:
     for method in "tolist", "to_list", "to_pylist":
         if hasattr(value, method):
             return getattr(value, method)()
-    return str(value)
+    return list(value) if isinstance(value, range | deque) else str(value)
 
 
 _json = msgspec.json.Encoder(enc_hook=_plain).encode

@@ -74,6 +74,8 @@ class LoggedResponse:
         if name not in names:
             raise Unreadable(f"add ?output=NAME to the logger's URL, with one of {reprlib.repr(names)}")
         columns = {tensor.name: _split(tensor) for tensor in tensors if tensor.name in (name, *self.decoder.fields)}
+        for other in columns.keys() - {name}:  # a segment or an id, in a column of its own
+            columns[other] = [row[0] if isinstance(row, list) and len(row) == 1 else row for row in columns[other]]
         if len(set(map(len, columns.values()))) > 1:
             raise Unreadable(f"the outputs {list(columns)} differ in their number of rows")
         return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]

@@ -1,0 +1,145 @@
+import asyncio
+import base64
+import gzip
+import json
+from datetime import UTC, datetime
+
+import aiohttp
+import pytest
+import yaml
+from sklearn.metrics import log_loss
+
+from monitor.decode.kserve import MAX_ROWS, RESPONSE, LoggedResponse
+from monitor.service.server import running
+from tests.support.daemon import free_port
+
+HEADERS = {"Ce-Specversion": "1.0", "Ce-Type": RESPONSE, "Ce-Id": "call", "Content-Type": "application/json"}
+
+
+def tensor(data, shape, name="output-0"):
+    return {"name": name, "shape": shape, "datatype": "FP32", "data": data}
+
+
+@pytest.fixture
+def read(rig):
+    """Gives the fields of each event in a logged response, and the errors."""
+
+    def read(response, headers=None, output=None, column=None, **model):
+        decoder = rig(**model).model.plan.decoder
+        body = response if isinstance(response, bytes) else json.dumps(response).encode()
+        parsed = LoggedResponse(decoder, HEADERS | (headers or {}), output, column).parse(decoder.json, body)
+        return decoder.json.records(parsed.items), [problem.error for problem in parsed.problems.values()]
+
+    return read
+
+
+@pytest.mark.parametrize(
+    ("response", "options"),
+    [
+        ({"predictions": [0.25, 0.5]}, {}),
+        ({"predictions": [[0.25], [0.5]]}, {}),
+        ({"predictions": [[0.75, 0.25], [0.5, 0.5]]}, {}),
+        ({"predictions": [[0.25, 0.75], [0.5, 0.5]]}, {"column": 0, "classes": ["stay", "leave"]}),
+        ({"predictions": [{"prediction": 0.25}, {"prediction": 0.5}]}, {}),
+        ({"predictions": [{"p": [0.75, 0.25], "label": 0}, {"p": [0.5, 0.5], "label": 1}]}, {"output": "p"}),
+        ({"outputs": [tensor([0.25, 0.5], [2])]}, {}),
+        ({"outputs": [tensor([0.25, 0.5], [2, 1])], "id": None}, {}),
+        ({"outputs": [tensor([0.75, 0.25, 0.5, 0.5], [2, 2])]}, {}),
+        ({"outputs": [tensor([[0.75, 0.25], [0.5, 0.5]], [2, 2])]}, {}),
+        ({"outputs": [tensor([0, 1], [2], "label"), tensor([0.25, 0.5], [2], "p")]}, {"output": "p"}),
+        ({"outputs": [tensor([0, 1], [2], "label"), tensor([0.25, 0.5], [2], "prediction")]}, {}),
+    ],
+)
+def test_a_batch_in_any_form(read, response, options):
+    assert read(response, task="binary", **options) == ({"id": ["call/0", "call/1"], "prediction": [0.25, 0.5]}, [])
+
+
+def test_the_id_is_a_named_header_or_the_bodys_or_the_events(read):
+    response, named = {"id": "body", "outputs": [tensor([1], [1])]}, {"Ce-Metadata": '{"X-Trip-Id": ["header"]}'}
+    assert read(response, named, fields={"id": "trip_id"})[0]["trip_id"] == ["header"]
+    assert read(response, fields={"id": "trip_id"})[0]["trip_id"] == ["body"]
+    assert read({"predictions": [1]}, {"Ce-Metadata": "null"})[0]["id"] == ["call"]
+    assert read({"predictions": [{"id": 7, "prediction": 1}] * 2})[0]["id"] == [7, 7]
+    events, _ = read({"predictions": [1, 2]}, fields={"id": ["order", "row"], "prediction": "eta"})
+    assert events == {"order": ["call", "call"], "row": [0, 1], "eta": [1, 2]}
+
+
+def test_segments_come_from_headers_outputs_and_the_version(read):
+    response = {"model_version": "7", "outputs": [tensor([1.5], [1], "prediction"), tensor(["van"], [1, 1], "vehicle")]}
+    headers = {"Ce-Metadata": '{"X-Country": ["DE"]}', "Ce-Namespace": "shop"}
+    events, _ = read(response, headers, segments=["model_version", "country", "namespace", "vehicle"])
+    expected = {"model_version": ["7"], "country": ["DE"], "namespace": ["shop"], "vehicle": ["van"]}
+    assert events == {"id": ["call"], "prediction": [1.5], **expected}
+
+
+@pytest.mark.parametrize(
+    "response",
+    [b"", {"name": "m", "ready": True}, {"platform": "onnx", "outputs": [{"name": "y"}]}, {"predictions": []}],
+)
+def test_other_answers_of_the_server_are_passed_over(read, response):
+    assert read(response) == ({}, [])
+
+
+@pytest.mark.parametrize(
+    ("response", "options", "cause"),
+    [
+        (b'{"outputs": []}\x00\x01', {}, "not a V1 or V2 response"),
+        ({"result": 3}, {}, "only ['result']"),
+        ({"outputs": [tensor([1], [1], "a"), tensor([1], [1], "b")]}, {}, "?output=NAME"),
+        ({"outputs": [tensor([1, 2, 3], [2, 2])]}, {}, "3 values do not fill the shape [2, 2]"),
+        ({"outputs": [tensor([], [10**12, 0])]}, {}, "do not fill"),
+        ({"predictions": [0] * (MAX_ROWS + 1)}, {}, "limit of 50,000 rows"),
+        ({"predictions": [[1, 2]]}, {"column": 2}, "has no ?column=2"),
+        ({"predictions": [[0.25, 0.75]]}, {"task": "binary", "classes": ["stay", "leave"]}, "probability of 'leave'"),
+    ],
+)
+def test_what_cannot_be_read_is_rejected_with_its_cause(read, response, options, cause):
+    events, (error,) = read(response, **options)
+    assert not events
+    assert cause in error
+
+
+def test_logged_calls_meet_their_outcomes_with_the_token_in_the_url(daemon):
+    served = daemon({"m": {"task": "binary"}}, auth={"token": "secret"})
+    # Go's HTTP client sends the user and password of a URL like this.
+    headers = HEADERS | {"Authorization": f"Basic {base64.b64encode(b'kserve:secret').decode()}"}
+    headers["Ce-Time"] = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%f123Z")
+
+    def log(body, **changes):
+        changes = {name.replace("_", "-"): value for name, value in changes.items()}
+        response = served.request("POST", "/v1/models/m/kserve", body, headers | changes)
+        return response.status, json.loads(response.body).get("accepted")
+
+    probabilities = [[0.83, 0.17], [0.09, 0.91]]
+    body = json.dumps({"predictions": probabilities}).encode()
+    assert log(body) == log(gzip.compress(body), Content_Encoding="gzip") == (200, 2)
+    assert log(b'{"instances": [[1], [2]]}', Ce_Type="org.kubeflow.serving.inference.request") == (200, 0)
+    assert log(body, Ce_Id="why", Ce_Component="explainer") == (200, 0)
+    assert log(b"\x00") == (422, 0)
+    assert log(body, Authorization="") == (401, None)
+    served.post([{"id": "call/0", "outcome": 0}, {"id": "call/1", "outcome": 1}], Authorization="Bearer secret")
+    scrape = served.scrape()
+    assert scrape.get("model_log_loss", window="1h") == pytest.approx(log_loss([0, 1], probabilities))
+    assert scrape.get("model_predictions_total") == 2
+    assert scrape.get("model_rejected_events_total", reason="malformed") == 1
+
+
+@pytest.mark.parametrize(("busy_tries", "status"), [(3, 200), (10**6, 429)])
+def test_a_busy_daemon_holds_the_event_for_a_while(tmp_path, monkeypatch, busy_tries, status):
+    config, port = tmp_path / "config.yaml", free_port()
+    config.write_text(yaml.safe_dump({"listen": f"127.0.0.1:{port}", "models": {"m": {"task": "regression"}}}))
+    monkeypatch.setattr("monitor.service.routes.kserve.HOLD_SECONDS", 0.5)
+
+    async def log():
+        async with running(config) as daemon, aiohttp.ClientSession() as session:
+            submit, tries = daemon.intake.submit, iter(range(busy_tries, -1, -1))
+
+            def busy_at_first(*arguments):
+                monkeypatch.setattr("monitor.service.intake.MAX_UNPROCESSED", -next(tries))
+                return submit(*arguments)
+
+            daemon.intake.submit = busy_at_first
+            url = f"http://127.0.0.1:{port}/v1/models/m/kserve"
+            return (await session.post(url, data=b'{"predictions": [1]}', headers=HEADERS)).status
+
+    assert asyncio.run(log()) == status
