@@ -10,6 +10,7 @@ import time
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
 
 from monitor.client.posting import NDJSON, Endpoint, NotDelivered
 
@@ -47,8 +48,7 @@ class Outbox:
 
     def start(self) -> None:
         _outboxes.add(self)
-        if multiprocessing := sys.modules.get("multiprocessing.util"):  # its children skip `atexit`
-            multiprocessing.Finalize(self, _close_all, exitpriority=0)
+        _watch_exit(self.pid)
         try:
             threading.Thread(target=self._run, name="model-monitor", daemon=True).start()
         except RuntimeError as error:
@@ -127,7 +127,7 @@ class Outbox:
     def _send(self, batch: bytes) -> None:
         rejected = count = batch.count(b"\n")
         try:
-            answer = self._endpoint.deliver(batch, NDJSON, self._pause)
+            answer = self._endpoint.deliver(batch, NDJSON, self._pause, key=next(self.ids))
             rejected = answer.rejected
             cause = "; ".join(": ".join(filter(None, [one.field, one.error])) for one in answer.errors[:3])
         except NotDelivered as failure:
@@ -174,6 +174,13 @@ class Outbox:
 
 
 _outboxes: "weakref.WeakSet[Outbox]" = weakref.WeakSet()
+
+
+@cache
+def _watch_exit(pid: int) -> None:
+    """The children of `multiprocessing` skip `atexit`."""
+    if (util := sys.modules.get("multiprocessing.util")) and sys.modules["multiprocessing"].parent_process():
+        util.Finalize(None, _close_all, exitpriority=0)
 
 
 @atexit.register

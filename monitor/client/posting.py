@@ -63,28 +63,34 @@ class Endpoint:
         self.model, self.url = model, f"{parts.scheme}://{parts.netloc}"
         self.path = f"{parts.path.rstrip('/')}/v1/models/{quote(model, safe='')}/events"
         self._secure, self._ca_file = parts.scheme == "https", ca_file
-        self._headers = {"Authorization": f"Bearer {token}".encode()} if token else {}
+        self._headers: dict[str, str | bytes] = {"Authorization": f"Bearer {token}".encode()} if token else {}
         if self._secure:
             _tls(ca_file)
 
-    def deliver(self, body: bytes, content_type: str, pause: Callable[[NotDelivered, float], object]) -> Answer:
+    def deliver(
+        self, body: bytes, content_type: str, pause: Callable[[NotDelivered, float], object], key: str | None = None
+    ) -> Answer:
         """After each failure, `pause` either waits the seconds that it is given or raises to give up."""
         seconds = FIRST_PAUSE
         while True:
             try:
-                return self.post(body, content_type)
+                return self.post(body, content_type, key)
             except NotDelivered as failure:
                 # At random, or all the workers of a server would come back at the same moment.
                 pause(failure, max(failure.retry_after, seconds * random.SystemRandom().uniform(0.5, 1)))
             seconds = min(2 * seconds, LONGEST_PAUSE)
 
-    def post(self, body: bytes, content_type: str) -> Answer:
-        """One try. When it returns, the accepted events are on the daemon's disk."""
+    def post(self, body: bytes, content_type: str, key: str | None = None) -> Answer:
+        """One try. When it returns, the accepted events are on the daemon's disk.
+
+        Whole pairs that lack an id get one made from `key`, so that the same body with the same key doubles nothing.
+        """
+        headers = {"Content-Type": content_type, **self._headers, **({"Idempotency-Key": key} if key else {})}
         connection, connected = self._connection(), False
         try:
             connection.connect()
             connected = True
-            connection.request("POST", self.path, body, {"Content-Type": content_type, **self._headers})
+            connection.request("POST", self.path, body, headers)
             response = connection.getresponse()
             return self._answer(response, response.read())
         except (OSError, http.client.HTTPException) as error:

@@ -42,7 +42,6 @@ class Restater:
         names = dict(model.fields)
         self._id_parts = names.pop("id")
         self._names = {standard: own for standard, own in names.items() if own != standard}
-        self._segments = {name for slicing in model.slicings for name in slicing}
         self.renames = bool(self._names) or self._id_parts != ("id",)
         self.unwraps = model.task in _ONE_VALUE_TASKS
 
@@ -74,15 +73,11 @@ class Restater:
         return event
 
     def _spread_id(self, event: Event, id: Any) -> None:
-        parts, fields = self._id_parts, self._model.fields
+        parts = self._id_parts
         if isinstance(id, list) and len(id) == len(parts):
             event.update(zip(parts, id, strict=True))
-        elif len(parts) == 1:
-            if not has(event, parts[0]):
-                event[parts[0]] = id
-        elif has(event, fields.prediction) and has(event, fields.outcome):
-            # A whole pair needs its id only to be recognised in a retry, so any will do.
-            event.update({part: id for part in parts if not has(event, part) and part not in self._segments})
+        elif len(parts) == 1 and not has(event, parts[0]):
+            event[parts[0]] = id
 
     def _unwrap(self, values: list[Any], is_prediction: bool) -> Any:
         """[[3.2]] is 3.2, and a binary model's [0.83, 0.17] is 0.17."""

@@ -168,11 +168,17 @@ def test_the_exit_flushes_in_the_parent_and_in_its_children(served):
 
 
 def test_a_forgotten_client_sends_its_events_and_ends_its_thread(served):
+    other = Client("threads", served.url)
+    other.flush()
     before, count = set(threading.enumerate()), value(served, "model_predictions_total", "plain")
     pickle.loads(pickle.dumps(Client("plain", served.url))).prediction(1)
     gc.collect()
     eventually(lambda: set(threading.enumerate()) <= before)
     assert value(served, "model_predictions_total", "plain") == count + 1
+    gc.collect()
+    with other:
+        other.outcome(1, "late")
+    assert other.stats == Stats(accepted=1)
 
 
 @pytest.mark.parametrize("url", ["ftp://localhost", "http://", "http://localhost:port", "http://a:secret@localhost"])

@@ -45,10 +45,9 @@ def test_the_quick_start_shows_the_models_rmse(tmp_path):
 
         def printed():
             found = series(subprocess.run(look, shell=True, capture_output=True, text=True, **shell).stdout)
-            print(found)
             return found == pytest.approx(shown, abs=0.01) and found
 
-        found = eventually(printed, 10)
+        found = eventually(printed)
 
     features, truth = load_diabetes(return_X_y=True)
     predictions = LinearRegression().fit(features[:300], truth[:300]).predict(features[300:])

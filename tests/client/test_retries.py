@@ -84,7 +84,7 @@ def faulty_proxy():
         class Handler(http.server.BaseHTTPRequestHandler):
             def do_POST(self):
                 body = self.rfile.read(int(self.headers["Content-Length"]))
-                answer = served.request("POST", self.path, body, {"Content-Type": NDJSON})
+                answer = served.request("POST", self.path, body, dict(self.headers))
                 if not faults:
                     self.send_response(answer.status)
                     self.end_headers()
