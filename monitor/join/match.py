@@ -6,6 +6,7 @@ not depend on how events were batched or on restarts. Besides the decoder's colu
 - `seq`: its place in the order of arrival
 - `met`, on an outcome: the `seq` of the last prediction that it met when it was joined, or 0
 - `settles`, on a marker: the `seq` of the prediction whose `settle` time has come
+- `deadline`, in a replay: when it expires. That clock moves in long strides, so the event may still be stored after it
 """
 
 from collections import Counter
@@ -14,7 +15,21 @@ from dataclasses import dataclass
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
-from monitor.columns import Column, Ints, Mask, Rows, column, concat, filled, length, mix, ranks, split_by, take
+from monitor.columns import (
+    Column,
+    Ints,
+    Mask,
+    Rows,
+    column,
+    concat,
+    filled,
+    length,
+    mix,
+    ranks,
+    split_by,
+    stable_order,
+    take,
+)
 from monitor.decode.batch import OUTCOME, PREDICTION
 from monitor.decode.tasks.base import Combine
 from monitor.join.delays import count_delays
@@ -29,7 +44,20 @@ STALE = 32  # an outcome that lost to a later-stamped one: it is kept only to re
 MAX_PER_ID = 1000
 
 _NEVER = np.iinfo(np.int64).max
-_BOOKKEEPING = {"kind", "key", "check", "seq", "met", "settles", "block", "arrival", "due", "variant"}
+_BOOKKEEPING = {
+    "kind",
+    "key",
+    "check",
+    "seq",
+    "met",
+    "settles",
+    "block",
+    "arrival",
+    "due",
+    "variant",
+    "sent",
+    "deadline",
+}
 _OF_OUTCOME = ("outcome", "outcome_time")
 
 
@@ -54,6 +82,9 @@ class _Match:
         self.size, self.stored = length(rows), length(history)
         self.seq, self.kind = rows["seq"], rows["kind"].copy()
         self.ids = _number_ids(rows["key"], rows["check"])
+        if "deadline" in rows and rows["arrival"].max() > np.nanmin(rows["deadline"]):
+            self.ids = _renumber_overdue(self.ids, rows["arrival"], rows["deadline"])
+        self.sent = filled(rows, "sent", rows["arrival"])
         self.met = column(rows, "met", 0)
         self.counts: Counter[str] = Counter()
         self.outcome = column(rows, "outcome")
@@ -94,7 +125,7 @@ class _Match:
         if not len(later):
             return present
         stated = column(self.rows, "outcome_time")
-        moment = filled(self.rows, "outcome_time", self.rows["arrival"])
+        moment = filled(self.rows, "outcome_time", self.sent)
         self.outcome = self.outcome.copy()
         for _, in_round in split_by(ranks(self.ids[later])):
             rows = later[in_round]
@@ -153,9 +184,11 @@ class _Match:
     def _pairs(self, made: Ints, completed: Ints, first: Ints, source: Ints) -> Rows:
         rows, arrival = self.rows, self.rows["arrival"]
         pairs = {name: rows[name][made] for name in rows if name not in _BOOKKEEPING and name not in _OF_OUTCOME}
+        if "variant" in rows:
+            pairs["key"] = rows["key"][made]
         # A correction keeps the pair's place, so its time is that of its first outcome.
-        observed = filled(rows, "outcome_time", arrival)[first]
-        pairs["prediction_time"] = filled(rows, "prediction_time", arrival)[made]
+        observed = filled(rows, "outcome_time", self.sent)[first]
+        pairs["prediction_time"] = filled(rows, "prediction_time", self.sent)[made]
         self.counts.update(count_delays((observed - pairs["prediction_time"])[first >= 0]))
         if "due" in rows:
             due = rows["due"][made]
@@ -221,6 +254,14 @@ def _number_ids(key: Column, check: Column) -> Ints:
         new_check = np.diff(check[order]) != 0
     numbers = np.zeros(len(key), np.int64)
     numbers[order[1:]] = np.cumsum(new_key | new_check)
+    return numbers
+
+
+def _renumber_overdue(ids: Ints, arrival: Column, deadline: Column) -> Ints:
+    """An event that comes after the deadline of its id's last one starts afresh."""
+    order = stable_order(ids)
+    numbers = np.zeros(len(ids), np.int64)
+    numbers[order[1:]] = np.cumsum((np.diff(ids[order]) != 0) | (arrival[order[1:]] > deadline[order[:-1]]))
     return numbers
 
 

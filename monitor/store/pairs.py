@@ -4,6 +4,7 @@ A pair has its prediction's columns, `outcome`, and:
 
 - `seq`: that of the event which completed it. Variants that one outcome completes share it
 - `event`: the `seq` of its prediction, which no other pair has
+- `key`: part of its id's hash, where the model has variants
 - `outcome_time`, `prediction_time` and `arrival`: the clocks that `window_by` chooses from
 """
 
