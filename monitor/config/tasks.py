@@ -1,12 +1,16 @@
 """A model's keys that say what it predicts and how it is scored."""
 
+import re
+from collections import Counter
+from functools import cached_property
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
-from monitor.config.values import Section, Text, listed, mistake
+from monitor.config.values import RelativePath, Section, Text, listed, mistake
 
-TaskName = Literal["regression", "binary", "multiclass", "multilabel", "ranking"]
+TaskName = Literal["regression", "binary", "multiclass", "multilabel", "ranking", "detection", "segmentation"]
 
 MAX_CLASSES = 50_000
 
@@ -16,6 +20,7 @@ _TASKS_OF = {
     "threshold": ("binary", "multilabel"),
     "scores": ("binary",),
     "zero_guard": ("regression",),
+    "custom_metrics": ("regression", "binary", "multiclass"),
 }
 
 
@@ -50,19 +55,48 @@ def _metric_spec(given: object) -> object:
 WrittenMetric = Annotated[MetricSpec, BeforeValidator(_metric_spec)]
 
 
+class CustomMetric(Section):
+    function: Text | None = None
+    river: Text | None = None
+    arguments: dict[str, Any] = {}
+    better: Literal["lower", "higher", "zero"] | None = None
+    help: Text | None = None
+    folder: Annotated[RelativePath, Field(validate_default=True)] = Path()
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if (self.function is None) == (self.river is None):
+            raise ValueError("give either `function`, as in costs.late, or `river`, as in BalancedAccuracy")
+        return self
+
+    @cached_property
+    def failures(self) -> Counter[str]:
+        """By kind. They are counted here so that every use of the metric, in an alert too, shares one count."""
+        return Counter()
+
+
 class TaskSettings(Section):
     task: TaskName
+    custom_metrics: dict[str, CustomMetric] = {}
     metrics: Annotated[tuple[WrittenMetric, ...], BeforeValidator(listed)] | None = None
     classes: Annotated[tuple[Text, ...], Field(min_length=1, max_length=MAX_CLASSES)] | None = None
     threshold: float = 0.5
     scores: Literal["probability", "raw"] = "probability"
     zero_guard: ZeroGuard = ZeroGuard()
 
+    @field_validator("metrics")
+    @classmethod
+    def _with_custom_ones(cls, given: tuple[MetricSpec, ...], info: ValidationInfo) -> tuple[MetricSpec, ...]:
+        return (*given, *(MetricSpec(name=name) for name in info.data.get("custom_metrics", ())))
+
     @model_validator(mode="after")
     def _keys_suit_the_task(self) -> Self:
         for key, tasks in _TASKS_OF.items():
             if key in self.model_fields_set and self.task not in tasks:
                 raise mistake(f"does not apply to {self.task} models, only to: {', '.join(tasks)}", key)
+        for name in self.custom_metrics:
+            if not re.fullmatch(r"[a-z][a-z0-9_]{0,62}", name):
+                raise mistake("a metric's name has up to 63 lower-case letters, digits and `_`", "custom_metrics", name)
         if self.classes is not None and len(set(self.classes)) < len(self.classes):
             raise mistake("lists a class twice", "classes")
         if self.task == "binary" and self.classes is not None and len(self.classes) != 2:

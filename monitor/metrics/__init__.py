@@ -2,5 +2,5 @@
 
 # In the order of the docs' table.
 # isort: off
-from monitor.metrics import regression, quantiles, binary, binary_scores, multiclass, multiclass_scores  # noqa: F401
-from monitor.metrics import multilabel, ranking  # noqa: F401
+from monitor.metrics import regression, quantiles, binary, binary_scores, thresholds  # noqa: F401
+from monitor.metrics import multiclass, multiclass_scores, multilabel, ranking, detection, segmentation  # noqa: F401

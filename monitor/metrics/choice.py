@@ -12,6 +12,7 @@ from monitor.config import ModelConfig
 from monitor.config.schema import explain
 from monitor.config.tasks import MetricSpec
 from monitor.errors import SettingError, suggest
+from monitor.metrics.custom import custom_metric
 from monitor.metrics.registry import METRICS, Breakdown, Metric, Parameter
 from monitor.windows.summaries import Summary, Table
 
@@ -28,15 +29,16 @@ class Choice:
 
 
 def usual_metrics(model: ModelConfig) -> list[MetricSpec]:
-    return [MetricSpec(name=one.name) for one in METRICS[model.task].values() if one.usual and not one.unsuited(model)]
+    names = [one.name for one in METRICS[model.task].values() if one.usual and not one.unsuited(model)]
+    return [MetricSpec(name=name) for name in [*names, *model.custom_metrics]]
 
 
 def choose(model: ModelConfig, spec: MetricSpec, *path: str | int) -> Choice:
     """`path` is where the config names the metric."""
     known = METRICS[model.task]
-    if spec.name not in known:
-        raise SettingError(f"{spec.name!r} is not a {model.task} metric; {suggest(spec.name, known)}", *path)
-    metric = known[spec.name]
+    if spec.name not in (names := [*known, *model.custom_metrics]):
+        raise SettingError(f"{spec.name!r} is not a {model.task} metric; {suggest(spec.name, names)}", *path)
+    metric = custom_metric(model, spec.name) if spec.name in model.custom_metrics else known[spec.name]
     if cause := metric.unsuited(model):
         raise SettingError(f"{metric.name} {cause}", *path)
     if metric.labels:

@@ -86,6 +86,12 @@ class Curves:
         sums: Floats = (through - self.spread(later)) * self.spread(self.total(values))
         return sums
 
+    def so_far(self, values: Column) -> Floats:
+        """The sum of its curve's values up to this row. Exact for whole numbers."""
+        through = np.cumsum(values, dtype=float)
+        sums: Floats = through - self.spread((through - values)[self.starts])
+        return sums
+
     def precision(self, positive: Column, negative: Column) -> Floats:
         """With each score as the threshold."""
         caught = self.above(positive)

@@ -1,0 +1,49 @@
+"""Each class's detections from the most confident down, with whether they hit: all that average precision needs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from monitor.columns import Ints, Rows, run_starts, take
+from monitor.windows.summaries.base import Summary
+from monitor.windows.summaries.scores import Curves
+
+# A group is exact up to this many detections. Past that, its classes share about half as many points.
+OVERALL_POINTS, SEGMENT_POINTS = 8192, 2048
+FEWEST_POINTS = 16  # of one class
+
+
+@dataclass(frozen=True)
+class Detections(Summary):
+    """`points` gives `curve` (the class), `score`, `event`, `count` (1), and the weights `hit` and `miss`.
+
+    Those two have a column for each IoU threshold. Equal scores go by `event`, as COCO's go by image.
+    """
+
+    name: str
+    points: Callable[[Rows], Rows]
+
+    def lift(self, pairs: Rows) -> Rows:
+        return self.points(pairs)
+
+    def merge(self, table: Rows, group: Ints) -> Rows:
+        table = table | {"group": group.astype(np.int32, copy=False)}
+        return take(table, np.lexsort((table["event"], -table["score"], table["curve"], table["group"])))
+
+    def shrink(self, table: Rows) -> Rows:
+        """Pools neighbours, most finely where the hits are."""
+        group = table["group"]
+        limit = np.where(group == 0, OVERALL_POINTS, SEGMENT_POINTS)
+        if not (crowded := np.bincount(group)[group] > limit).any():
+            return table
+        curves = Curves(table)
+        points = np.maximum(limit // 2 // np.bincount(group[curves.starts])[group], FEWEST_POINTS)
+        share = 0.75 * curves.share(table["hit"].sum(axis=1, dtype=float)) + 0.25 * curves.share(table["count"])
+        crowded &= curves.spread(curves.sizes) > points
+        bins = np.where(crowded, np.floor((np.cumsum(share) - share / 2) * points), np.arange(len(group)))
+        starts = run_starts(group, table["curve"], bins)
+        counted = np.cumsum(table["count"], dtype=float)
+        middle = (counted[starts] - table["count"][starts] + counted[np.append(starts[1:], len(group)) - 1]) / 2
+        sums = {name: np.add.reduceat(table[name], starts) for name in ("count", "hit", "miss")}
+        return take(table, np.searchsorted(counted, middle)) | sums
