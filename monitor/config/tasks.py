@@ -40,6 +40,7 @@ class MetricSpec(Section):
 
     name: str
     parameters: dict[str, Any] = {}
+    overall_only: bool = False  # set by the defaults, where a series per class and segment would be too many
 
 
 def _metric_spec(given: object) -> object:

@@ -205,7 +205,14 @@ def kappa(confusion: Table) -> Floats:
     return 2 * (tp * tn - fp * fn) / ((tp + fp) * (fp + tn) + (tp + fn) * (fn + tn))
 
 
-@binary(formula="TN, FP, FN and TP", unit="number", better="none", needs=confusion_of, labels=("outcome", "prediction"))
+@binary(
+    formula="TN, FP, FN and TP",
+    unit="number",
+    better="none",
+    needs=confusion_of,
+    labels=("outcome", "prediction"),
+    usual=True,
+)
 def confusion(table: Table, classes: tuple[str, ...]) -> Breakdown:
     """Pairs with this outcome and this prediction, by weight."""
     groups, (negative, positive) = table["group"], classes

@@ -18,6 +18,8 @@ from monitor.windows.summaries import Summary, Table
 
 Path = tuple[str | int, ...]
 
+FEW_CLASSES = 20  # up to this many, the usual metrics include those with a series per class
+
 
 @dataclass(frozen=True)
 class Choice:
@@ -29,8 +31,10 @@ class Choice:
 
 
 def usual_metrics(model: ModelConfig) -> list[MetricSpec]:
-    names = [one.name for one in METRICS[model.task].values() if one.usual and not one.unsuited(model)]
-    return [MetricSpec(name=name) for name in [*names, *model.custom_metrics]]
+    few_classes = len(model.classes or ()) <= FEW_CLASSES
+    usual = [one for one in METRICS[model.task].values() if one.usual and not one.unsuited(model)]
+    specs = [MetricSpec(name=one.name, overall_only=bool(one.labels)) for one in usual if few_classes or not one.labels]
+    return specs + [MetricSpec(name=name) for name in model.custom_metrics]
 
 
 def choose(model: ModelConfig, spec: MetricSpec, *path: str | int) -> Choice:
@@ -42,7 +46,7 @@ def choose(model: ModelConfig, spec: MetricSpec, *path: str | int) -> Choice:
     if cause := metric.unsuited(model):
         raise SettingError(f"{metric.name} {cause}", *path)
     if metric.labels:
-        metric = _with_classes(metric, model.classes or ("0", "1"), spec.parameters, path)
+        metric = _with_classes(metric, model.classes or ("0", "1"), spec, path)
     parameters = _parameters(metric, spec.parameters, path)
     labels = {name: _spelled(value) for name, value in parameters.items()}
     key = metric.name + ("{" + ",".join(map("=".join, labels.items())) + "}" if labels else "")
@@ -53,9 +57,11 @@ def _spelled(value: Any) -> str:
     return value if isinstance(value, str) else str(value).removesuffix(".0")
 
 
-def _with_classes(metric: Metric, classes: tuple[str, ...], given: dict[str, Any], path: Path) -> Metric:
+def _with_classes(metric: Metric, classes: tuple[str, ...], spec: MetricSpec, path: Path) -> Metric:
     """Given as parameters, a metric's labels pick one of its series, which makes it a plain metric."""
-    breakdown, needs = partial(metric.value, classes=classes), metric.needs
+    breakdown, needs, given = partial(metric.value, classes=classes), metric.needs, spec.parameters
+    if spec.overall_only:
+        return replace(metric, value=lambda *tables: breakdown(*(table.overall() for table in tables)))
     if not given:
         return replace(metric, value=breakdown)
     for label in metric.labels:

@@ -61,7 +61,12 @@ def error_rate(cells: Table) -> Floats:
     return _mean(cells, cells["outcome"] != cells["prediction"])
 
 
-by_class.register("multiclass", lambda _: [CONFUSION], per_class, usual={"macro_f1", "weighted_f1"})
+by_class.register(
+    "multiclass",
+    lambda _: [CONFUSION],
+    per_class,
+    usual={"macro_f1", "weighted_f1", "class_precision", "class_recall", "class_f1"},
+)
 
 
 @agreement(
@@ -112,6 +117,7 @@ def qwk(cells: Table) -> Floats:
     unit="number",
     better="none",
     labels=("outcome", "prediction"),
+    usual=True,
 )
 def confusion(cells: Table, classes: tuple[str, ...]) -> Breakdown:
     """Pairs with this outcome and this prediction, by weight."""

@@ -59,4 +59,9 @@ def mean_f1(scores: Table) -> Floats:
     return mean(scores)
 
 
-by_class.register("multilabel", _class_counts, lambda counts: counts, usual={"macro_f1", "micro_f1"})
+by_class.register(
+    "multilabel",
+    _class_counts,
+    lambda counts: counts,
+    usual={"macro_f1", "micro_f1", "class_precision", "class_recall", "class_f1"},
+)

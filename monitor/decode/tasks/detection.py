@@ -55,5 +55,5 @@ def _bboxes(lists: Holders) -> Floats:
     whole = corners.sizes == 4
     bboxes[corners.rows[whole]] = corners.items().numbers()[whole.repeat(corners.sizes)].reshape(-1, 4)
     given.reject_where(np.isnan(bboxes.sum(axis=1)), "is not a bbox: [x, y, width, height]")
-    given.reject_where((bboxes[:, 2:] < 0).any(axis=1), "has a negative width or height")
+    given.reject_where(np.minimum(bboxes[:, 2], bboxes[:, 3]) < 0, "has a negative width or height")
     return bboxes

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from monitor.columns import Column, Floats, Ints, Rows, concat, filled, length
+from monitor.columns import Column, Floats, Ints, Rows, concat, filled, length, take
 
 # Each summary's table, by the summary's name. A table has a `group` column; a group is a segment, or 0 for all pairs.
 Tables = dict[str, Rows]
@@ -37,6 +37,10 @@ class Table:
 
     def __getitem__(self, name: str) -> Column:
         return self.rows[name] if name in self.rows else np.zeros(length(self.rows), np.int64)
+
+    def overall(self) -> "Table":
+        """Without the segments' rows."""
+        return Table(take(self.rows, self["group"] == 0), self.size)
 
     def total(self, values: str | Column) -> Floats:
         """Per group, the sum of a column or of a value for each row."""
