@@ -1,0 +1,1 @@
+"""The real daemon on a throwaway folder, fed by live models that degrade after a while."""

@@ -1,0 +1,77 @@
+"""Runs the demo: steady traffic, then a fault in each model, then their alerts."""
+
+import asyncio
+import os
+import signal
+import time
+from contextlib import AsyncExitStack, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from rich.console import Console
+from rich.live import Live
+
+from monitor.client import Client
+from monitor.config.server import Address, is_loopback
+from monitor.demo.models import ChickWeight, LiveModel, Phishing
+from monitor.demo.screen import table
+from monitor.errors import UserError
+from monitor.service.daemon import Daemon
+from monitor.service.server import running
+
+CONFIG = Path(__file__).with_name("config.yaml")
+STEP_SECONDS, REQUESTS_A_STEP = 0.25, 75
+
+
+async def show(listen: Address, fault_after: float, keep_running: bool) -> None:
+    console = Console(highlight=False, markup=False, soft_wrap=True)
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, signal.raise_signal, signal.SIGINT)
+    async with AsyncExitStack() as stack:
+        config = Path(stack.enter_context(TemporaryDirectory(prefix="model-monitor-demo-"))) / "config.yaml"
+        config.write_text(CONFIG.read_text() + _auth(listen))
+        models = [ChickWeight(), Phishing()]
+        daemon = await stack.enter_async_context(running(config, listen))
+        url = f"http://{daemon.listen._replace(host='127.0.0.1') if listen.host == '0.0.0.0' else daemon.listen}"
+        clients = {model: Client(model.name, url) for model in models}
+        for client in clients.values():
+            stack.push_async_callback(asyncio.to_thread, client.close)
+
+        console.print("Two models are predicting and learning. Each outcome comes 2 s after its prediction.")
+        console.print(f"  Status page  {url}/\n  Metrics      {url}/metrics\n  Config       {CONFIG}")
+        console.print(f"Something will go wrong in {fault_after:.0f} s.")
+        with suppress(asyncio.CancelledError), Live(console=console, auto_refresh=False) as live:
+            await _feed(daemon, clients, live, fault_after, keep_running)
+    if not keep_running:
+        console.print("To leave it running and explore the status page: model-monitor demo --keep-running")
+
+
+def _auth(listen: Address) -> str:
+    if is_loopback(listen.host):
+        return ""
+    if not os.environ.get("MODEL_MONITOR_TOKEN"):
+        raise UserError(f"listening on {listen} lets other machines in: set MODEL_MONITOR_TOKEN to a password first")
+    return "auth: {token: '${MODEL_MONITOR_TOKEN}'}\n"
+
+
+async def _feed(daemon: Daemon, clients: dict[LiveModel, Client], live: Live, fault_after: float, forever: bool) -> None:
+    start, faulty, announced, printed = time.monotonic(), False, set[tuple[str, str]](), 0.0
+    while forever or len({model for model, _ in announced}) < len(clients):
+        seconds = time.monotonic() - start
+        if not faulty and (faulty := seconds >= fault_after):
+            for model in clients:
+                live.console.print(f"Fault in {model.name}: {model.fault}.", style="yellow")
+        for model, client in clients.items():
+            model.serve(client, REQUESTS_A_STEP, seconds, faulty)
+        await asyncio.sleep(STEP_SECONDS)
+
+        await daemon.worker.refresh()
+        reports = [model.report for model in daemon.pipeline.models.values()]
+        live.update(table(reports, seconds), refresh=True)
+        if not live.console.is_terminal and seconds - printed >= 10:
+            printed = seconds
+            live.console.print(live.renderable)
+        for report in reports:
+            for verdict in report.verdicts:
+                if verdict.breached and (key := (report.plan.name, verdict.alert.name)) not in announced:
+                    announced.add(key)
+                    live.console.print(f"{verdict.alert.name} is breached: {verdict.segment} {verdict.value}", style="bold red")
