@@ -4,8 +4,6 @@ import logging
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from monitor.errors import UserError
-
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("config", type=Path)
@@ -18,12 +16,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     import uvloop
 
-    from monitor.config.server import parse_address
+    from monitor.config.server import listen_option
     from monitor.service.server import serve
 
-    try:
-        listen = parse_address(arguments.listen) if arguments.listen else None
-    except ValueError as error:
-        raise UserError(f"--listen: {error}") from None
+    listen = listen_option(arguments.listen) if arguments.listen else None
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     uvloop.run(serve(arguments.config, listen, arguments.data_dir))

@@ -24,6 +24,13 @@ def parse_address(text: object) -> Address:
     return Address(host.strip("[]") or "0.0.0.0", int(port))
 
 
+def listen_option(text: str) -> Address:
+    try:
+        return parse_address(text)
+    except ValueError as error:
+        raise UserError(f"--listen: {error}") from None
+
+
 def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback

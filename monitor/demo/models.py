@@ -9,9 +9,9 @@ from collections import deque
 from collections.abc import Iterable
 from typing import Any
 
-from river import datasets, linear_model, optim, preprocessing
+from river import compose, datasets, linear_model, optim, preprocessing
 
-from monitor.client import Client
+from monitor.client.calls import Client
 
 Features = dict[str, Any]
 
@@ -22,7 +22,7 @@ class LiveModel(ABC):
     name: str
     fault: str
 
-    def __init__(self, learner: Any, examples: Iterable[tuple[Features, Any]]) -> None:
+    def __init__(self, learner: Any, examples: Iterable[Any]) -> None:
         self._learner, self._examples = learner, list(examples)
         self._random = random.Random(0)
         self._awaiting: deque[tuple[float, Any, Features, Any]] = deque()
@@ -58,7 +58,7 @@ class ChickWeight(LiveModel):
     def __init__(self) -> None:
         learner = linear_model.LinearRegression(optim.SGD(0.002), intercept_lr=0.002)
         examples = (({"time": row["time"], "diet": row["diet"]}, grams) for row, grams in datasets.ChickWeights())
-        super().__init__(self._growth | preprocessing.StandardScaler() | learner, examples)
+        super().__init__(compose.Pipeline(self._growth, preprocessing.StandardScaler(), learner), examples)
 
     @staticmethod
     def _growth(features: Features) -> Features:

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from rich.console import Console
 from rich.live import Live
 
-from monitor.client import Client
+from monitor.client.calls import Client
 from monitor.config.server import Address, is_loopback
 from monitor.demo.models import ChickWeight, LiveModel, Phishing
 from monitor.demo.screen import table
@@ -42,7 +42,7 @@ async def show(listen: Address, fault_after: float, keep_running: bool) -> None:
         with suppress(asyncio.CancelledError), Live(console=console, auto_refresh=False) as live:
             await _feed(daemon, clients, live, fault_after, keep_running)
     if not keep_running:
-        console.print("To leave it running and explore the status page: model-monitor demo --keep-running")
+        console.print("\nTo leave it running and explore the status page: model-monitor demo --keep-running")
 
 
 def _auth(listen: Address) -> str:
@@ -53,7 +53,9 @@ def _auth(listen: Address) -> str:
     return "auth: {token: '${MODEL_MONITOR_TOKEN}'}\n"
 
 
-async def _feed(daemon: Daemon, clients: dict[LiveModel, Client], live: Live, fault_after: float, forever: bool) -> None:
+async def _feed(
+    daemon: Daemon, clients: dict[LiveModel, Client], live: Live, fault_after: float, forever: bool
+) -> None:
     start, faulty, announced, printed = time.monotonic(), False, set[tuple[str, str]](), 0.0
     while forever or len({model for model, _ in announced}) < len(clients):
         seconds = time.monotonic() - start
@@ -74,4 +76,6 @@ async def _feed(daemon: Daemon, clients: dict[LiveModel, Client], live: Live, fa
             for verdict in report.verdicts:
                 if verdict.breached and (key := (report.plan.name, verdict.alert.name)) not in announced:
                     announced.add(key)
-                    live.console.print(f"{verdict.alert.name} is breached: {verdict.segment} {verdict.value}", style="bold red")
+                    live.console.print(
+                        f"{verdict.alert.name} is breached: {verdict.segment} {verdict.value}", style="bold red"
+                    )

@@ -1,0 +1,20 @@
+import subprocess
+import zipfile
+
+from tests.support.daemon import run
+from tests.support.outside import ROOT, program
+
+
+def test_the_demo_is_quiet_until_the_faults_and_ends_with_alerts():
+    shown = run("demo", "--fault-after", 9, "--listen", "127.0.0.1:0", check=True).stdout
+    before, _, after = shown.partition("Fault in")
+    assert "http://127.0.0.1:" in before
+    assert "breached" not in before
+    assert after.count("is breached") == 2
+
+
+def test_the_wheel_holds_every_file_of_the_package(tmp_path):
+    subprocess.run([program("uv"), "build", "--quiet", "--wheel", "--out-dir", tmp_path], cwd=ROOT, check=True)
+    (wheel,) = tmp_path.glob("*.whl")
+    files = {path for path in ROOT.glob("monitor/**/*") if path.is_file() and path.suffix != ".pyc"}
+    assert {str(path.relative_to(ROOT)) for path in files} <= set(zipfile.ZipFile(wheel).namelist())
