@@ -24,7 +24,7 @@ from monitor.decode.files.body import parse_csv
 from monitor.decode.kserve import LoggedResponse
 from monitor.decode.records import JsonReader
 from monitor.decode.retries import with_ids
-from monitor.decode.standard import read_standard
+from monitor.decode.standard import parse_standard
 from monitor.decode.tasks import TASKS
 from monitor.metrics.registry import METRICS
 from monitor.service.answers import Refusal
@@ -126,7 +126,7 @@ def parser(form, decoder):
         "json": JsonReader.json,
         "csv": partial(parse_csv, decoder),
         "keyed": partial(with_ids, JsonReader.ndjson, decoder.model.fields, "key"),
-        "client": partial(read_standard, decoder.model),
+        "client": partial(parse_standard, decoder),
         "kserve": LoggedResponse(decoder, {"Ce-Id": "1"}, None, None).parse,
     }[form]
 

@@ -10,8 +10,9 @@ import msgspec
 
 from monitor.decode.cells import MAX_TEXT
 from monitor.decode.events import Decoder
+from monitor.decode.paths import root_of
 from monitor.decode.records import JsonReader, Parsed, Unreadable
-from monitor.decode.standard import Event, Restater, has
+from monitor.decode.standard import parse_standard
 
 RESPONSE = "org.kubeflow.serving.inference.response"
 MAX_ROWS = 50_000
@@ -19,6 +20,8 @@ MAX_ROWS = 50_000
 # The logger passes on every answer of the model server. These keys mark those that hold no prediction.
 _OTHER_ANSWERS = frozenset(["ready", "live", "status", "models", "platform", "extensions", "explanations"])
 _ATTRIBUTES = {"Ce-Namespace": "namespace", "Ce-Endpoint": "endpoint", "Ce-Inferenceservicename": "inference_service"}
+
+Event = dict[str, Any]
 
 
 class _Tensor(msgspec.Struct):
@@ -40,7 +43,7 @@ class LoggedResponse:
         """What cannot be read counts as a rejected event, since nobody else will notice its loss."""
         try:
             response = msgspec.json.decode(body.strip() or b'{"live": true}', type=dict)
-            return Restater(self.decoder.model).parse(reader, self._events(response))
+            return parse_standard(self.decoder, reader, b"\n".join(map(msgspec.json.encode, self._events(response))))
         except (ValueError, RecursionError, msgspec.DecodeError, Unreadable) as error:
             parsed = reader.ndjson(b"{}")
             parsed.problems.add(0, None, "malformed", f"not a V1 or V2 response in JSON that can be used: {error}")
@@ -83,7 +86,7 @@ class LoggedResponse:
     def _record(self, row: Any) -> Event:
         """A row is a prediction, or an object that holds one beside other fields."""
         own = self.decoder.model.fields.prediction
-        if not isinstance(row, dict) or not (self.output or own in row or has(row, own)):
+        if not isinstance(row, dict) or not (self.output or own in row or root_of(own) in row):
             row = {own: row}
         elif self.output:
             if self.output not in row:

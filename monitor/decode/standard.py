@@ -4,108 +4,84 @@ They use the standard names (`id`, `prediction`, ...), and pass on arrays as the
 """
 
 import math
-from collections.abc import Iterable
+from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
-import msgspec
-
 from monitor.config import ModelConfig
+from monitor.config.events import Fields
 from monitor.decode.batch import Problems
 from monitor.decode.cells import Invalid
-from monitor.decode.records import MAX_RECORDS, JsonReader, Parsed, TooMany
-
-Event = dict[str, Any]
+from monitor.decode.events import Decoder
+from monitor.decode.records import JsonReader, Parsed
 
 _ONE_VALUE_TASKS = ("regression", "binary", "multiclass")
+_STANDARD = Fields()
+
+Columns = dict[str, list[Any]]
+
+
+def parse_standard(decoder: Decoder, reader: JsonReader, body: bytes) -> Parsed:
+    """NDJSON, in which a field under the config's own name wins over the standard one."""
+    model = decoder.model
+    unwraps = model.task in _ONE_VALUE_TASKS and b"[" in body
+    if dict(model.fields) == dict(_STANDARD) and not unwraps:
+        return reader.ndjson(body)
+    both_names = _reader((*decoder.fields, *Fields.model_fields))
+    parsed = both_names.ndjson(body)
+    given = {name: list(values) for name, values in both_names.records(parsed.items).items()}
+    columns = given | _renamed(given, model.fields)
+    if unwraps:
+        _unwrap_halves(columns, model, parsed.problems)
+    return replace(parsed, items=reader.items(dict(columns), len(parsed.items)))
 
 
 def read_standard(model: ModelConfig, reader: JsonReader, body: bytes) -> Parsed:
-    """NDJSON with the standard names."""
-    restater = Restater(model)
-    if not restater.renames and not (restater.unwraps and b"[" in body):
-        return reader.ndjson(body)
-    if body.count(b"\n") > MAX_RECORDS:
-        raise TooMany
-    return restater.parse(reader, map(_event_or_line, filter(bytes.strip, body.split(b"\n"))))
+    return parse_standard(Decoder(model), reader, body)
 
 
-def _event_or_line(line: bytes) -> Event | bytes:
-    try:
-        return msgspec.json.decode(line, type=dict)
-    except (ValueError, RecursionError, msgspec.DecodeError):
-        return line
+_reader = lru_cache(64)(JsonReader)
 
 
-class Restater:
-    def __init__(self, model: ModelConfig) -> None:
-        self._model = model
-        names = dict(model.fields)
-        self._id_parts = names.pop("id")
-        self._names = {standard: own for standard, own in names.items() if own != standard}
-        self.renames = bool(self._names) or self._id_parts != ("id",)
-        self.unwraps = model.task in _ONE_VALUE_TASKS
+def _renamed(given: Columns, fields: Fields) -> Columns:
+    names = dict(fields)
+    parts = names.pop("id")
+    spare = {own: given[standard] for standard, own in names.items() if standard in given and own != standard}
+    if "id" in given and len(parts) == 1:
+        spare[parts[0]] = given["id"]
+    elif "id" in given:
+        lists = [id if isinstance(id, list) and len(id) == len(parts) else None for id in given["id"]]
+        spare |= {part: [id and id[place] for id in lists] for place, part in enumerate(parts)}
+        if "id" in parts:
+            given["id"] = [None if spread else id for id, spread in zip(given["id"], lists, strict=True)]
+    for name in spare.keys() & given.keys():
+        spare[name] = [other if own in (None, "") else own for own, other in zip(given[name], spare[name], strict=True)]
+    return spare
 
-    def parse(self, reader: JsonReader, events: Iterable[Event | bytes]) -> Parsed:
-        """Lines given as bytes go to the reader as they are, for it to say what is wrong with them."""
-        lines, problems = [], Problems()
-        for row, event in enumerate(events):
+
+def _unwrap_halves(columns: Columns, model: ModelConfig, problems: Problems) -> None:
+    """[[3.2]] is 3.2, and a binary model's [0.83, 0.17] is 0.17."""
+    for name in model.fields.prediction, model.fields.outcome:
+        values = columns.get(name, [])
+        scored = model.task == "binary" and name == model.fields.prediction
+        for row, value in enumerate(values):
+            while isinstance(value, list) and len(value) == 1:
+                value = value[0]
             try:
-                lines.append(event if isinstance(event, bytes) else msgspec.json.encode(self._restate(event)))
+                values[row] = _positive(value, model) if scored and _are_two_probabilities(value) else value
             except Invalid as invalid:
-                problems.add(row, self._model.fields.prediction, invalid.reason, invalid.cause)
-                lines.append(b"{}")
-        parsed = reader.ndjson(b"\n".join(lines))
-        parsed.problems.update(problems)
-        return parsed
-
-    def _restate(self, event: Event) -> Event:
-        """A field under the config's own name wins over the standard one."""
-        fields = self._model.fields
-        for standard, own in self._names.items():
-            if standard in event and not has(event, own):
-                event[own] = event[standard]
-        if "id" in event:
-            self._spread_id(event, event["id"])
-        if self.unwraps:
-            for name in fields.prediction, fields.outcome:
-                if isinstance(values := event.get(name), list):
-                    event[name] = self._unwrap(values, is_prediction=name == fields.prediction)
-        return event
-
-    def _spread_id(self, event: Event, id: Any) -> None:
-        parts = self._id_parts
-        if isinstance(id, list) and len(id) == len(parts):
-            event.update(zip(parts, id, strict=True))
-        elif len(parts) == 1 and not has(event, parts[0]):
-            event[parts[0]] = id
-
-    def _unwrap(self, values: list[Any], is_prediction: bool) -> Any:
-        """[[3.2]] is 3.2, and a binary model's [0.83, 0.17] is 0.17."""
-        while len(values) == 1:
-            if not isinstance(values[0], list):
-                return values[0]
-            values = values[0]
-        if not (is_prediction and self._model.task == "binary" and _are_two_probabilities(values)):
-            return values
-        if not _is_sorted(classes := self._model.classes or ()):
-            raise Invalid(
-                f"{values} could be in the order of `classes` or sorted by name, as scikit-learn gives them; "
-                f"send only the probability of {classes[1]!r}"
-            )
-        return values[1]
+                problems.add(row, name, invalid.reason, invalid.cause)
 
 
-def has(event: Event, name: str) -> bool:
-    """Under that very key, or along a dotted path."""
-    if event.get(name) not in (None, ""):
-        return True
-    head, dot, rest = name.partition(".")
-    return bool(dot) and isinstance(inner := event.get(head), dict) and has(inner, rest)
+def _are_two_probabilities(value: Any) -> bool:
+    two_floats = isinstance(value, list) and list(map(type, value)) == [float, float]
+    return two_floats and math.isclose(sum(value), 1, abs_tol=1e-2)
 
 
-def _are_two_probabilities(values: list[Any]) -> bool:
-    return list(map(type, values)) == [float, float] and math.isclose(sum(values), 1, abs_tol=1e-2)
-
-
-def _is_sorted(classes: tuple[str, ...]) -> bool:
-    return list(classes) == sorted(classes)
+def _positive(probabilities: list[float], model: ModelConfig) -> float:
+    if model.classes and list(model.classes) != sorted(model.classes):
+        raise Invalid(
+            f"{probabilities} could be in the order of `classes` or sorted by name, as scikit-learn gives them; "
+            f"send only the probability of {model.classes[1]!r}"
+        )
+    return probabilities[1]

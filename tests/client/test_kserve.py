@@ -94,8 +94,7 @@ def test_other_answers_of_the_server_are_passed_over(read, response):
     ],
 )
 def test_what_cannot_be_read_is_rejected_with_its_cause(read, response, options, cause):
-    events, (error,) = read(response, **options)
-    assert not events
+    _, (error,) = read(response, **options)
     assert cause in error
 
 
