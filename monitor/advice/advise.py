@@ -39,7 +39,7 @@ def read_request(plan: Plan, goals: Iterable[str] = (), pairs: str | None = None
         raise UserError(f"goal: {error}") from None
 
 
-def advise(sample: Sample, goals: Sequence[Goal], calibrate: bool = True) -> dict[str, Any]:
+def advise(sample: Sample, goals: Sequence[Goal]) -> dict[str, Any]:
     """Each variant has scores of its own, and so advice of its own."""
     config, raw = sample.plan.config, sample.plan.config.scores == "raw"
     by_variant = scored_by_variant(sample)
@@ -54,7 +54,7 @@ def advise(sample: Sample, goals: Sequence[Goal], calibrate: bool = True) -> dic
                 "positives": round(column(rows, "outcome").sum()),
                 "unavailable": lack,
                 "thresholds": [] if lack else [advise_threshold(rows, goal) for goal in goals],
-                "calibration": advise_calibration(rows, raw) if calibrate and not lack else None,
+                "calibration": None if lack else advise_calibration(rows, raw),
             }
         )
     advised = {str(one["variant"]): by_variant[one["variant"]] for one in variants if one["calibration"]}

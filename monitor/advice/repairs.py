@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from monitor.baseline import calibration
 from monitor.columns import Floats, Rows
 from monitor.metrics.binary import EPSILON
 
@@ -92,15 +93,10 @@ def _regress(features: Floats, outcome: Floats, weight: Floats) -> tuple[float, 
 
 
 def isotonic(rows: Rows) -> Repair:
-    from scipy.optimize import isotonic_regression
-
-    scores, which = np.unique(rows["score"], return_inverse=True)
-    weight = np.bincount(which, rows["weight"])
-    fit = isotonic_regression(np.bincount(which, rows["weight"] * rows["outcome"]) / weight, weights=weight)
-    ends = np.unique([fit.blocks[:-1], fit.blocks[1:] - 1])
+    scores, probabilities = calibration.isotonic(rows["score"], rows["outcome"], rows["weight"])
     # A step with outcomes of one class would claim certainty, which one miss punishes without bound.
-    margin = 0.5 / len(which)
-    scores, probabilities = scores[ends], fit.x[ends].clip(margin, 1 - margin)
+    margin = 0.5 / len(rows["score"])
+    probabilities = probabilities.clip(margin, 1 - margin)
     return Repair(
         f"interp(p, scores, probabilities), with {len(scores)} points",
         {"scores": scores.tolist(), "probabilities": probabilities.tolist()},

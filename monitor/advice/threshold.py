@@ -11,6 +11,7 @@ from monitor.metrics.binary import SCORES
 from monitor.metrics.thresholds import Goal, best_cuts
 
 _DRAWS = 4000
+_NEGLIGIBLE = 0.004  # of the true positives or the true negatives, whichever are fewer
 _LEAST_GAIN = 0.005  # of the present value; less is not worth a release
 
 
@@ -50,15 +51,18 @@ def _values(cells: Floats, goal: Goal) -> list[Floats]:
 
 
 def _threshold(rows: Rows, goal: Goal) -> float:
-    """The roundest number near the middle of the gap below the best cut."""
+    """A round number near the middle of the gap below the best cut. Rounding may move a negligible share of pairs."""
     positive = rows["weight"] * rows["outcome"]
     points = {"score": rows["score"], "positive": positive, "negative": rows["weight"] - positive}
-    scores = SCORES.merge(points, np.zeros(length(rows), int))
-    cut = float(best_cuts(scores, goal)[1][0])
-    if not len(lower := scores["score"][scores["score"] < cut]):
+    table = SCORES.merge(points, np.zeros(length(rows), int))
+    scores, cut = table["score"], float(best_cuts(table, goal)[1][0])
+    if not (at := int(np.searchsorted(scores, cut))):
         return cut
-    below = float(lower[-1])
-    if cut > scores["score"][-1]:
-        cut = max(cut, math.ceil(below)) if below < 1 else below * 1.1
-    roundings = (float(f"{(below + cut) / 2:.{digits}g}") for digits in range(2, 18))
-    return next((number for number in roundings if below < number <= cut), cut)
+    if at == len(scores):
+        cut = max(cut, math.ceil(scores[-1])) if scores[-1] < 1 else scores[-1] * 1.1
+    negligible = _NEGLIGIBLE * min(table["positive"][at:].sum(), table["negative"][:at].sum())
+    for number in (float(f"{(scores[at - 1] + cut) / 2:.{digits}g}") for digits in range(2, 18)):
+        moved = slice(*sorted([at, int(np.searchsorted(scores, number))]))
+        if table["positive"][moved].sum() + table["negative"][moved].sum() <= negligible:
+            return number
+    return cut

@@ -1,15 +1,20 @@
 """Each metric over time, in a bounded number of points."""
 
+import logging
+from collections import Counter
 from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
+from monitor.alerts.judge import Breach
 from monitor.columns import Floats
 from monitor.config.values import DAY, MINUTE
 from monitor.metrics.registry import Breakdown
 from monitor.pipeline.model import Model
 from monitor.pipeline.report import Report
+
+log = logging.getLogger(__name__)
 
 MOST_POINTS = 360
 LINES = ("value", "lower", "upper", "baseline", "estimated")
@@ -24,6 +29,7 @@ class Point(NamedTuple):
     at: float
     rows: dict[Key, int]  # shared by all the points of one config
     values: Floats  # a row per key, a column per line
+    counts: dict[str, int]
 
 
 def overall(report: Report) -> dict[Key, list[float]]:
@@ -42,38 +48,50 @@ class History:
         self._span = span or np.inf
         self._step = 1.0
         self._points: list[Point] = []
-        self._latest: Point | None = None
+        self._counts: dict[str, int] = {}
+        self.breached_since: dict[Breach, float] = {}
 
     def is_due(self, now: float, at_most_every: float = 0.0) -> bool:
         return not self._points or abs(now - self._points[-1].at) >= max(self._step, at_most_every)
 
-    def record(self, report: Report) -> None:
-        lines = overall(report)
-        rows = {key: row for row, key in enumerate(lines)}
-        rows = self._latest.rows if self._latest and self._latest.rows == rows else rows
-        self._latest = Point(report.at, rows, np.array(list(lines.values())))
+    def record(self, report: Report, rejected: int = 0) -> None:
+        """Call it at any rate. `rejected` counts the rows rejected so far."""
+        breaches = (verdict.breach for verdict in report.verdicts if verdict.breached)
+        self.breached_since = {breach: self.breached_since.get(breach, report.at) for breach in breaches}
+        self._counts = dict(report.counts) | {"rejected": rejected}
         if self.is_due(report.at):
             # Points from the future are left behind by a clock that was set back.
             points = [point for point in self._points if report.at - self._span <= point.at < report.at]
             if len(points) >= MOST_POINTS - 1:
                 self._step = (report.at - points[0].at) / (MOST_POINTS * 2 / 3)
-                points = list({(point.at - points[0].at) // self._step: point for point in points}.values())
-            self._points = [*points, self._latest]
+                points = list({(point.at - points[0].at) // self._step: point for point in points[::-1]}.values())[::-1]
+            self._points = [*points, self._point(report)]
 
-    def read(self) -> tuple[list[float], dict[Key, Floats]]:
-        """The times, and for each metric and window of the latest report a row per line."""
-        points, latest = self._points, self._latest
-        if not latest:
-            return [], {}
-        points = [*(point for point in points if point.at < latest.at), latest]
+    def read(self, report: Report) -> tuple[list[float], dict[Key, Floats]]:
+        """The times up to this report, and for each of its metrics and windows a row per line."""
+        latest = self._point(report)
+        points = [*(point for point in self._points if point.at < report.at), latest]
         table = np.full((len(latest.rows), len(LINES), len(points)), np.nan)
         for position, point in enumerate(points):
             if point.rows is latest.rows:
-                table[:, :, position] = point.values.reshape(-1, len(LINES))
+                table[:, :, position] = point.values
             else:
                 for key in point.rows.keys() & latest.rows.keys():
                     table[latest.rows[key], :, position] = point.values[point.rows[key]]
         return [point.at for point in points], dict(zip(latest.rows, table, strict=True))
+
+    def growth(self, seconds: float) -> Counter[str]:
+        """How much each count has grown in about that long, or since the first point."""
+        if not (points := self._points):
+            return Counter()
+        then = next((point for point in reversed(points) if point.at <= points[-1].at - seconds), points[0])
+        return Counter(self._counts) - Counter(then.counts)
+
+    def _point(self, report: Report) -> Point:
+        lines = overall(report)
+        rows = {key: row for row, key in enumerate(lines)}
+        rows = next((point.rows for point in self._points[-1:] if point.rows == rows), rows)
+        return Point(report.at, rows, np.reshape(list(lines.values()), (-1, len(LINES))), self._counts)
 
 
 class Histories:
@@ -92,4 +110,7 @@ class Histories:
     def record(self, models: Mapping[str, Model]) -> None:
         self.by_model = {name: self.by_model.get(name) or History() for name in models}
         for name, model in models.items():
-            self.by_model[name].record(model.report)
+            try:
+                self.by_model[name].record(model.report, model.rejected.total())
+            except Exception:  # a chart is not worth stopping the worker for
+                log.exception("model %s: could not add to its history", name)

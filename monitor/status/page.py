@@ -1,0 +1,81 @@
+"""The page: one self-contained HTML document."""
+
+import base64
+import hashlib
+from collections.abc import Mapping, Sequence
+from functools import cache
+from importlib.resources import files
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from monitor.advice import words
+from monitor.status import numbers
+from monitor.status.describe import Status, urgency
+
+if TYPE_CHECKING:
+    from jinja2 import Template
+
+# A live page shows the details of this many models, the most urgent first, and links to the others.
+MOST_DETAILED = 6
+
+
+def _joined(*names: str) -> str:
+    return "\n".join((files(__package__) / "assets" / name).read_text("utf-8") for name in names)
+
+
+def _allowing(text: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
+
+
+_STYLE, _SCRIPT = _joined("uPlot.min.css", "page.css"), _joined("uPlot.iife.min.js", "charts.js", "page.js")
+_POLICY = (
+    f"default-src 'none'; script-src {_allowing(_SCRIPT)}; style-src {_allowing(_STYLE)}; "
+    "img-src data:; connect-src 'self'; base-uri 'none'; form-action 'none'"
+)
+HEADERS = {
+    "Content-Security-Policy": f"{_POLICY}; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+    "Cache-Control": "no-store",
+}
+
+
+def render(
+    models: Sequence[Status],
+    *,
+    title: str = "model-monitor",
+    live: bool = False,
+    only: str | None = None,
+    starters: Mapping[str, str] | None = None,
+) -> str:
+    """A `live` page refreshes itself, and details `only` one model if given. `starters` are curl lines, by model."""
+    models = sorted(models, key=urgency)
+    detailed = [one for one in models if one["model"] == only] or models[: MOST_DETAILED if live else None]
+    shown = {"models": models, "detailed": detailed, "starters": starters or {}, "only": only}
+    return _template().render(shown, title=title, live=live, style=_STYLE, script=_SCRIPT, policy=_POLICY)
+
+
+@cache
+def _template() -> "Template":
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    environment = Environment(
+        loader=PackageLoader(str(__package__)),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    filters: dict[str, Any] = {"number": numbers.number, "duration": numbers.duration, "iso": numbers.iso}
+    environment.filters |= filters | {"named": numbers.title, "json": lambda value: msgspec.json.encode(value).decode()}
+    environment.globals |= {"words": words, "longest_bar": _longest_bar}
+    return environment.get_template("page.html")
+
+
+def _longest_bar(segments: list[Status], metric: Status) -> float:
+    """A noisy segment must not dwarf the others."""
+    solid = [one for one in segments if not one["thin"]] or segments
+    values = [metric["value"], *(one["values"][metric["metric"]] for one in solid)]
+    return max((abs(value) for value in values if value), default=1.0)

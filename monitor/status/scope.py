@@ -1,0 +1,74 @@
+"""Measures any metric of a model's task, whether or not its config lists it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from monitor.columns import Floats, Rows, length, take
+from monitor.config.tasks import MetricSpec
+from monitor.config.windows import CountWindow, TimeWindow
+from monitor.errors import SettingError
+from monitor.metrics.choice import Choice, choose
+from monitor.metrics.measure import measure
+from monitor.metrics.registry import Breakdown
+from monitor.pipeline.plan import Plan
+from monitor.pipeline.report import Report
+from monitor.windows.reading import Reading
+from monitor.windows.segments import ALL
+from monitor.windows.summaries import Summary, summarise
+from monitor.windows.summaries.sums import SAMPLES
+
+
+def chosen(plan: Plan, name: str) -> Choice | None:
+    """The metric as the config has it, or else with its defaults. None if it does not suit the model."""
+    try:
+        usual = choose(plan.config, MetricSpec(name=name))
+    except SettingError:
+        return None
+    alike = (one for one in plan.choices if (one.metric.name, one.metric.labels) == (name, usual.metric.labels))
+    return next(alike, usual)
+
+
+def of_each_pair(choice: Choice, pairs: Rows) -> Floats:
+    """What the metric is for each pair alone."""
+    tables = summarise([SAMPLES, *choice.summaries], pairs, [np.arange(length(pairs))])
+    values = measure(choice, Reading([ALL] * length(pairs), {"": tables}), "").value
+    assert not isinstance(values, Breakdown)
+    return values
+
+
+@dataclass(frozen=True)
+class Scope:
+    """One window of a report, with those of the sampled pairs that are in it."""
+
+    report: Report
+    window: str
+    pairs: Rows
+
+    @classmethod
+    def of(cls, report: Report, label: str, pairs: Rows) -> "Scope":
+        layout = report.plan.layout
+        window = next((one for one in layout.windows if one.label == label), None)
+        if pairs and isinstance(window, CountWindow):
+            pairs = take(pairs, slice(-window.size, None))
+        elif pairs and isinstance(window, TimeWindow):
+            age = report.at - pairs[layout.clock] - window.lag
+            pairs = take(pairs, (age <= window.length) & ((age >= 0) | (not window.lag)))
+        return cls(report, label, pairs)
+
+    def reading(self, *summaries: Summary) -> tuple[Reading, int]:
+        """The window's own summaries if it keeps these, or else those of the sample; and the pairs that they hold."""
+        if {one.name for one in summaries} <= {one.name for one in self.report.plan.layout.summaries}:
+            return self.report.reading, int(self.report.samples[self.window][0])
+        tables = summarise([SAMPLES, *summaries], self.pairs, [np.zeros(length(self.pairs), np.int64)])
+        return Reading([ALL], {self.window: tables}), length(self.pairs)
+
+    def breakdown(self, name: str) -> tuple[dict[tuple[str, ...], float], int]:
+        """A metric's series over all segments, by their labels; and the pairs that they rest on."""
+        if not (choice := chosen(self.report.plan, name)):
+            return {}, 0
+        reading, size = self.reading(*choice.summaries)
+        found = measure(choice, reading, self.window).value
+        assert isinstance(found, Breakdown)
+        rows = np.flatnonzero((found.group == 0) & np.isfinite(found.value)).tolist()
+        return {tuple(names[row] for names in found.labels.values()): float(found.value[row]) for row in rows}, size

@@ -1,0 +1,88 @@
+"""Whether a model is well, and if the monitor cannot tell, why not."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from monitor.alerts.judge import Breach, Verdict
+from monitor.export.blind import USUAL_SILENCE
+from monitor.pipeline.report import Report
+from monitor.status.numbers import defined, duration
+
+MOST_SEGMENTS = 5  # named for each alert
+
+_SEVERITIES = ("critical", "warning", "info")
+
+
+def alerts(report: Report, since: Mapping[Breach, float]) -> list[dict[str, Any]]:
+    """An entry for each alert, the breached first."""
+    by_alert: dict[str, list[Verdict]] = {alert.name: [] for alert in report.plan.alerts}
+    for verdict in report.verdicts:
+        by_alert[verdict.alert.name].append(verdict)
+    entries = []
+    for alert in report.plan.alerts:
+        verdicts = by_alert[alert.name]
+        breached, judged = [one for one in verdicts if one.breached], [one for one in verdicts if one.evaluable]
+        shown = breached or ([] if alert.spec.per_segment else verdicts)
+        entries.append(
+            {
+                "name": alert.name,
+                "severity": alert.spec.severity,
+                "condition": alert.name,
+                "state": "breached" if breached else "ok" if judged else "unjudged",
+                "since": min((since[one.breach] for one in breached if one.breach in since), default=None),
+                "breached": len(breached),
+                "judged": len(judged),
+                "verdicts": [_verdict(one) for one in shown[:MOST_SEGMENTS]],
+            }
+        )
+    return sorted(entries, key=lambda one: (one["state"] != "breached", _SEVERITIES.index(one["severity"])))
+
+
+def subject(verdict: Verdict) -> tuple[str, str]:
+    return verdict.alert.choice.key, verdict.alert.window.label
+
+
+def _verdict(verdict: Verdict) -> dict[str, Any]:
+    return {
+        "field": verdict.segment.field or None,
+        "segment": verdict.segment.value or None,
+        "value": defined(verdict.value),
+        "evaluable": verdict.evaluable,
+        "text": f"{verdict.value}",
+    }
+
+
+def blind_spots(report: Report, recent: Counter[str]) -> Iterator[str]:
+    """What the generated rules for a blind monitor would find. `recent` has the counts' growth in 15 minutes."""
+    silence = report.plan.config.max_silence
+    for half, limit in ("prediction", silence.predictions), ("outcome", silence.outcomes):
+        if (quiet := report.at - report.times.get(f"last_{half}", report.at)) > (limit or USUAL_SILENCE):
+            yield f"No {half} has arrived for {duration(quiet)}."
+    rejected, outcomes, pairs = recent["rejected"], recent["outcomes"], recent["pairs"]
+    if rejected >= 5 and (share := rejected / (rejected + recent["predictions"] + outcomes)) > 0.01:
+        yield f"{share:.0%} of the latest events were rejected."
+    if outcomes >= 10 and (share := (recent["pending_outcomes"] + recent["expired_outcomes"]) / outcomes) > 0.5:
+        yield f"{min(share, 1):.0%} of the latest outcomes found no prediction. Do both halves carry the same id?"
+    if pairs >= 10 and (share := recent["late_pairs"] / pairs) > 0.5:
+        yield f"{share:.0%} of the latest pairs were too old for every time window."
+    if leaks := recent["leaks"]:
+        yield f"{leaks:,} of the latest outcomes are stamped earlier than their prediction, which may be leakage."
+
+
+def state(report: Report, alerts: list[dict[str, Any]], warnings: list[str]) -> tuple[str, str]:
+    """The state, and a sentence on it."""
+    states = Counter(alert["state"] for alert in alerts)
+    if states["breached"]:
+        return "alerting", "Breached: " + ", ".join(one["name"] for one in alerts if one["state"] == "breached")
+    if warnings:
+        return "warning", warnings[0]
+    if not report.counts.get("pairs"):
+        if not report.counts.get("predictions"):
+            return "waiting", "No prediction has arrived yet."
+        waits_for = "to settle" if report.plan.config.settle else "for their outcomes"
+        return "waiting", f"Predictions are arriving, and wait {waits_for}."
+    if not states["ok"]:
+        return "unjudged", "No alert has enough data yet." if alerts else "No alert is configured."
+    unjudged = f"; {states['unjudged']} cannot be judged yet" if states["unjudged"] else ""
+    return "healthy", f"No alert is breached{unjudged}."
