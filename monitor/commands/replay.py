@@ -1,0 +1,54 @@
+"""Run a config over files, on their own clock: the metrics, and the alerts that would have fired."""
+
+import json
+import time
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from monitor.errors import UserError, suggest
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("config", type=Path)
+    parser.add_argument("files", metavar="FILE", type=Path, nargs="+", help="CSV, NDJSON or Parquet, gzipped or not")
+    parser.add_argument("--model", metavar="NAME", help="whose events these are, if the config has several models")
+    parser.add_argument("--json", action="store_true", help="print JSON instead of tables")
+    parser.add_argument("--html", metavar="FILE", type=Path, help="also write the status page, as one file")
+    parser.add_argument("--every", metavar="DURATION", help="check the alerts this often, as in 1m; it takes longer")
+
+
+def run(arguments: Namespace) -> int:
+    from monitor.config.values import parse_duration
+    from monitor.pipeline.plan import load
+    from monitor.replay.run import replay
+    from monitor.replay.summary import summarise
+    from monitor.replay.tables import as_text
+    from monitor.terminal import progress_bar
+
+    try:
+        every = None if arguments.every is None else max(parse_duration(arguments.every), 1)
+    except ValueError as error:
+        raise UserError(f"--every: {error}") from None
+    plans = {plan.name: plan for plan in load(arguments.config)[1]}
+    name = _chosen(arguments.model, list(plans))
+    if arguments.html and arguments.html.resolve() in map(Path.resolve, [arguments.config, *arguments.files]):
+        raise UserError(f"--html: {arguments.html} is one of the files to read")
+    with progress_bar() as progress:
+        result = replay(plans[name], arguments.files, time.time(), progress, every, bool(arguments.html))
+    print(json.dumps({name: summarise(result)}, indent=2) if arguments.json else as_text(result))
+    if result.page:
+        try:
+            arguments.html.write_text(result.page, encoding="utf-8")
+        except OSError as error:
+            raise UserError(f"--html: {arguments.html}: {error.strerror}") from None
+    if not result.accepted and not result.tally.rejected:
+        raise UserError(f"{', '.join(map(str, arguments.files))}: no rows of data")
+    return int(bool(result.tally.rejected))
+
+
+def _chosen(wanted: str | None, models: list[str]) -> str:
+    if wanted is None and len(models) > 1:
+        raise UserError(f"the config has several models; pick one with --model: {', '.join(models)}")
+    if wanted is not None and wanted not in models:
+        raise UserError(f"--model: no model is called {wanted!r}; {suggest(wanted, models)}")
+    return wanted or models[0]

@@ -1,0 +1,1 @@
+"""Runs the pipeline over files, on their own clock."""

@@ -1,0 +1,81 @@
+"""Feeds a timeline to a model, and stops the clock now and then to look at its alerts."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from monitor.columns import Floats, Rows, filled, length, take
+from monitor.config.values import MINUTE
+from monitor.decode.batch import Batch, Texts
+from monitor.pipeline.model import Model
+from monitor.pipeline.pipeline import INDEX_BUDGET
+from monitor.pipeline.report import Report
+from monitor.replay.incidents import Incidents
+from monitor.replay.timeline import Timeline
+from monitor.terminal import ShowProgress
+
+# A look costs as much as thousands of rows. Unless told otherwise, they are spread evenly over the rows.
+MOST_LOOKS, FEWEST_ROWS = 300, 10
+
+
+class Player:
+    """It takes no snapshot of the windows, so the store keeps every pair."""
+
+    def __init__(self, model: Model, timeline: Timeline, every: float | None, watch: Callable[[Report], None]) -> None:
+        self._model, self._timeline, self._watch = model, timeline, watch
+        self._every = every or MINUTE
+        self._stride = 1 if every else max(FEWEST_ROWS, timeline.size // MOST_LOOKS)
+        self._fed = self._fed_at_look = 0
+        self._looked_at, self._due = -np.inf, np.inf
+        self.incidents = Incidents()
+        self.looks = 0
+        self.coarse = False  # whether rows came in between two looks that were more than `every` apart
+
+    def play(self, progress: ShowProgress) -> None:
+        for rows in self._timeline:
+            while length(rows):
+                arrival = rows["arrival"]
+                self._plan_look(arrival)
+                moment = min([self._due, *(incident.due for incident in self.incidents.pending)])
+                if ready := int(arrival.searchsorted(moment, "right")):
+                    self._feed(take(rows, slice(ready)))
+                if ready < len(arrival):
+                    self._look(moment, regular=moment == self._due)
+                rows = take(rows, slice(ready, None))
+                progress("Replaying", self._fed / self._timeline.size)
+        if self._timeline.size:
+            # With no time in the files, there is no telling what had settled, so everything has.
+            untimed = self._timeline.untimed == self._timeline.size
+            self._look(self._timeline.end + untimed * (self._model.plan.config.settle or 0), regular=True)
+
+    def _plan_look(self, arrival: Floats) -> None:
+        row = self._fed_at_look + self._stride - self._fed - 1
+        if self._due == np.inf and row < len(arrival):
+            self._due = max(float(arrival[row]), self._looked_at + self._every)
+            self.coarse |= bool(self._due > arrival[0] + self._every)
+
+    def _feed(self, rows: Rows) -> None:
+        model, config, now = self._model, self._model.plan.config, float(rows["arrival"][-1])
+        del rows["place"]
+        ids = [name and name.decode() for name in rows.pop("id").tolist()] if "id" in rows else [None] * length(rows)
+        if config.settle:
+            rows["due"] = filled(rows, "prediction_time", rows["arrival"]) + config.settle
+        if self._timeline.end - self._timeline.start > config.max_delay and rows["check"].any():
+            rows["deadline"] = rows["arrival"] + config.max_delay
+        model.accept(Batch(rows, Texts(ids, self._timeline.segment_names(rows))), now)
+        model.stream.catch_up(now)
+        with model.stream.opened(now) as opened:
+            joined = opened.joiner.progress
+            opened.ledger.events.index.sweep(INDEX_BUDGET, joined.first_seq, joined.last_seq)
+        self._fed += length(rows)
+
+    def _look(self, now: float, regular: bool) -> None:
+        """The other looks only tell whether a breach has lasted for its `for`."""
+        self._model.stream.settle(now)
+        self._model.stream.expire(now)
+        self._model.refresh(now, may_settle=False)
+        self.incidents.observe(self._model.report.verdicts, now, may_open=regular)
+        self._watch(self._model.report)
+        if regular:
+            self._looked_at, self._fed_at_look, self._due = now, self._fed, np.inf
+            self.looks += 1

@@ -1,0 +1,72 @@
+"""A replay's result as plain values: what `--json` prints, and what the tables are made from."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from monitor.columns import Floats
+from monitor.metrics.measure import Measured
+from monitor.metrics.registry import Breakdown
+from monitor.replay.incidents import Incident
+from monitor.replay.run import Result
+from monitor.replay.whole import WHOLE
+
+
+def summarise(result: Result) -> dict[str, Any]:
+    report, whole = result.report, result.whole
+    metrics = {
+        window: _values([one for one in report.measured if one.window == window], sizes, 0)
+        for window, sizes in report.samples.items()
+    }
+    segments: dict[str, dict[str, Any]] = {}
+    for group, segment in enumerate(whole.segments[1:], 1):
+        segments.setdefault(segment.field, {})[segment.value] = _values(whole.measured, whole.samples, group)
+    return {
+        "accepted": result.accepted,
+        "rejected": result.tally.rejected.total(),
+        "errors": [
+            {"file": str(row.path), "line": row.line, "field": row.problem.field, "error": row.problem.error}
+            for row in result.tally.first_rejected
+        ],
+        "period": result.period and [_time(moment) for moment in result.period],
+        "counts": {name: count for name, count in sorted(report.counts.items()) if count and name.isidentifier()},
+        "metrics": metrics | {WHOLE: _values(whole.measured, whole.samples, 0)},
+        "segments": {field: dict(sorted(values.items())) for field, values in segments.items()},
+        "alerts": [_alert(incident) for incident in result.fired],
+        "pending_alerts": [_alert(incident) for incident in result.pending],
+    }
+
+
+def _values(measured: Sequence[Measured], samples: Floats, group: int) -> dict[str, float]:
+    """An undefined value is left out, as its series would be."""
+    values: dict[str, float] = {"samples": int(samples[group])}
+    for one in measured:
+        if not isinstance(one.value, Breakdown):
+            values[one.choice.key] = float(one.value[group])
+            continue
+        for row in np.flatnonzero(one.value.group == group).tolist():
+            labels = one.choice.labels | {name: texts[row] for name, texts in one.value.labels.items()}
+            key = one.choice.metric.name + "{" + ",".join(map("=".join, labels.items())) + "}"
+            values[key] = float(one.value.value[row])
+    return {key: value for key, value in values.items() if np.isfinite(value)}
+
+
+def _alert(incident: Incident) -> dict[str, Any]:
+    verdict, alert = incident.verdict, incident.verdict.alert
+    return {
+        "name": alert.name,
+        "severity": alert.spec.severity,
+        "metric": alert.choice.key,
+        "window": alert.window.label,
+        "field": verdict.segment.field or None,
+        "segment": verdict.segment.value or None,
+        "value": verdict.value if np.isfinite(verdict.value) else None,
+        "breached_at": _time(incident.breached_at),
+        "fired_at": _time(incident.fired_at),
+        "resolved_at": _time(incident.resolved_at),
+    }
+
+
+def _time(moment: float | None) -> str | None:
+    return None if moment is None else f"{np.datetime64(int(moment), 's')}Z"

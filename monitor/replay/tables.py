@@ -1,0 +1,115 @@
+"""A replay's result as text for a terminal."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from monitor.config.values import DAY, HOUR, MINUTE
+from monitor.decode.files.chunk import describe_rejection
+from monitor.replay.run import Result
+from monitor.replay.summary import summarise
+from monitor.replay.whole import WHOLE
+from monitor.terminal import printable
+
+MOST_ROWS, SEGMENT_METRICS, LISTED_ERRORS = 20, 5, 10
+
+_COUNTS = {
+    "pending_predictions": "predictions still wait for an outcome, or to settle",
+    "pending_outcomes": "outcomes found no prediction",
+    "expired_predictions": "predictions got no outcome within `max_delay`",
+    "expired_outcomes": "outcomes found no prediction within `max_delay`",
+    "duplicates": "halves repeat earlier ones, and count once",
+    "conflicts": "predictions were left out, because their id already had another",
+    "corrections": "outcomes corrected earlier ones",
+    "stale": "outcomes were older than their id's present one",
+    "excess": "events were left out, because their id has too many",
+    "defaulted": "predictions took the `default_outcome`",
+    "leaks": "outcomes are stamped before their predictions, which may be leakage",
+}
+
+
+def as_text(result: Result) -> str:
+    summary = summarise(result)
+    parts = [_overview(result, summary), _metrics(summary["metrics"])]
+    parts += [_segments(field, segments) for field, segments in summary["segments"].items()]
+    parts += [_alerts(result, summary), _rejections(result)]
+    return "\n\n".join(filter(None, ("\n".join(map(printable, lines)) for lines in parts)))
+
+
+def _overview(result: Result, summary: dict[str, Any]) -> Iterator[str]:
+    plan, counts = result.report.plan, summary["counts"]
+    rows = f"{result.accepted:,} rows accepted, {summary['rejected']:,} rejected, {counts.get('pairs', 0):,} pairs"
+    yield f"{plan.name} ({plan.config.task}): {rows}"
+    if result.period:
+        yield "From {} to {} UTC. The windows are as they stood at the end.".format(*map(_short, summary["period"]))
+        if result.period[0] >= 0 and result.period[1] < 365 * DAY:
+            yield "If the times are a spreadsheet's day numbers, set `timestamp_format: excel`."
+        if result.untimed:
+            yield f"{result.untimed:,} rows have no time. Each took that of its other half, or else came last."
+    elif result.accepted:
+        yield f"No row has a {plan.config.fields.timestamp!r}, so all count as one moment."
+    if plan.config.fields.weight in result.tally.columns:
+        yield f"Pairs are weighted by {plan.config.fields.weight!r}."
+    yield from (f"{counts[name]:,} {meaning}." for name, meaning in _COUNTS.items() if name in counts)
+
+
+def _metrics(windows: dict[str, dict[str, float]]) -> Iterator[str]:
+    labels = [WHOLE, *(label for label in windows if label != WHOLE)]
+    keys = dict.fromkeys(key for label in labels for key in windows[label])
+    return _table(["", *labels], [[key, *(_number(windows[label].get(key)) for label in labels)] for key in keys])
+
+
+def _segments(field: str, segments: dict[str, dict[str, float]]) -> Iterator[str]:
+    keys = list(dict.fromkeys(key for values in segments.values() for key in values))[: 1 + SEGMENT_METRICS]
+    largest = sorted(segments, key=lambda name: -segments[name]["samples"])
+    rows = [[name, *(_number(segments[name].get(key)) for key in keys)] for name in largest]
+    return _table([f"{WHOLE}, by {field}", *keys], rows, most=MOST_ROWS)
+
+
+def _alerts(result: Result, summary: dict[str, Any]) -> Iterator[str]:
+    if not result.report.plan.alerts:
+        yield "The model has no alerts."
+        return
+    rows = []
+    for alert in [*summary["alerts"], *summary["pending_alerts"]]:
+        name = alert["name"] + (f" ({alert['field']}: {alert['segment']})" if alert["field"] else "")
+        fired = _short(alert["fired_at"]) if alert["fired_at"] else "breached at the end"
+        resolved = _short(alert["resolved_at"]) if alert["resolved_at"] else "-"
+        rows.append([name, f"{alert['metric']} {_number(alert['value'])}", fired, resolved])
+    yield from (
+        _table(["alert", "value", "fired", "resolved"], rows, MOST_ROWS) if rows else ["No alert would have fired."]
+    )
+    if result.period and result.coarse:
+        gap = _roughly((result.period[1] - result.period[0]) / result.looks)
+        yield f"Alerts were checked about every {gap}. For shorter breaches and exact times, add --every 1m."
+
+
+def _rejections(result: Result) -> Iterator[str]:
+    listed = result.tally.first_rejected[:LISTED_ERRORS]
+    yield from (describe_rejection(path, line, problem.field, problem.error) for path, line, problem in listed)
+    if more := result.tally.rejected.total() - len(listed):
+        reasons = ", ".join(f"{count:,} {reason}" for reason, count in result.tally.rejected.most_common())
+        yield f"... and {more:,} more rejected rows (in all: {reasons})"
+
+
+def _table(head: Sequence[str], rows: Sequence[Sequence[str]], most: int | None = None) -> Iterator[str]:
+    shown = [head, *rows[:most]]
+    first, *widths = (max(map(len, cells)) for cells in zip(*shown, strict=True))
+    for name, *cells in shown:
+        yield "  ".join([name.ljust(first), *map(str.rjust, cells, widths)])
+    if left := len(rows) + 1 - len(shown):
+        yield f"... and {left:,} more; --json lists all"
+
+
+def _number(value: float | None) -> str:
+    if value is None:
+        return "-"
+    return f"{value:,.0f}" if isinstance(value, int) or 1e5 <= abs(value) < 1e15 else f"{value:.6g}"
+
+
+def _short(moment: str) -> str:
+    return moment.replace("T", " ").removesuffix("Z")
+
+
+def _roughly(seconds: float) -> str:
+    size, unit = next((found for found in [(DAY, "d"), (HOUR, "h")] if seconds >= 2 * found[0]), (MINUTE, "m"))
+    return f"{max(seconds / size, 1):.0f}{unit}"
