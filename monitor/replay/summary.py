@@ -57,8 +57,6 @@ def _alert(incident: Incident) -> dict[str, Any]:
     return {
         "name": alert.name,
         "severity": alert.spec.severity,
-        "metric": alert.choice.key,
-        "window": alert.window.label,
         "field": verdict.segment.field or None,
         "segment": verdict.segment.value or None,
         "value": verdict.value if np.isfinite(verdict.value) else None,

@@ -74,7 +74,7 @@ def _alerts(result: Result, summary: dict[str, Any]) -> Iterator[str]:
         name = alert["name"] + (f" ({alert['field']}: {alert['segment']})" if alert["field"] else "")
         fired = _short(alert["fired_at"]) if alert["fired_at"] else "breached at the end"
         resolved = _short(alert["resolved_at"]) if alert["resolved_at"] else "-"
-        rows.append([name, f"{alert['metric']} {_number(alert['value'])}", fired, resolved])
+        rows.append([name, _number(alert["value"]), fired, resolved])
     yield from (
         _table(["alert", "value", "fired", "resolved"], rows, MOST_ROWS) if rows else ["No alert would have fired."]
     )

@@ -42,6 +42,17 @@ class Parquet:
         found: Any = self._connection.execute(query).fetchnumpy().values()
         return [_values(column, self.is_nested(place)) for place, column in zip(places, found, strict=True)]
 
+    def json_lines(self) -> Iterator[bytes]:
+        """Each row as an object. NaN stands for an absent value, as it does in `read`."""
+        fields = (
+            f"{literal(name)}: " + (f"nullif({sql}::DOUBLE, 'nan')" if kind in ("float", "double") else sql)
+            for name, (sql, kind) in zip(self.columns, self._typed, strict=True)
+            if sql == identifier(name)
+        )
+        result = self._connection.execute(f"SELECT to_json({{{', '.join(fields)}}})::VARCHAR FROM {self._from}")
+        while rows := result.fetchmany(2048):
+            yield from (line.encode() for (line,) in rows)
+
     def _sql(self, place: int, as_unix_time: bool) -> str:
         sql, kind = self._typed[place]
         if kind.startswith(("timestamp", "date")) and as_unix_time:

@@ -1,0 +1,85 @@
+"""Post files of predictions or outcomes to a running daemon."""
+
+import sys
+import time
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from monitor.errors import UserError
+
+if TYPE_CHECKING:
+    from monitor.client.posting import Endpoint, NotDelivered
+    from monitor.terminal import ShowProgress
+
+LISTED_ERRORS = 20
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("files", metavar="FILE", type=Path, nargs="+", help="CSV, NDJSON or Parquet, gzipped or not")
+    parser.add_argument("--model", metavar="NAME", required=True, help="whose events these are")
+    parser.add_argument("--url", help="the daemon (default: $MODEL_MONITOR_URL, or http://127.0.0.1:10464)")
+    parser.add_argument("--ca-file", metavar="FILE", help="the certificates to trust, for https")
+    parser.add_argument("--retry-for", metavar="DURATION", default="1m", help="how long to wait for the daemon (1m)")
+    parser.epilog = "The token, if the daemon has one, comes from $MODEL_MONITOR_TOKEN."
+
+
+def run(arguments: Namespace) -> int:
+    from monitor.client.posting import Endpoint
+    from monitor.config.values import parse_duration
+    from monitor.terminal import progress_bar
+
+    try:
+        patience = parse_duration(arguments.retry_for)
+    except ValueError as error:
+        raise UserError(f"--retry-for: {error}") from None
+    endpoint = Endpoint(arguments.model, arguments.url, ca_file=arguments.ca_file)
+    with progress_bar() as progress:
+        rejected = [_send(path, endpoint, patience, progress) for path in arguments.files]
+    return int(any(rejected))
+
+
+def _send(path: Path, endpoint: "Endpoint", patience: float, progress: "ShowProgress") -> int:
+    from xxhash import xxh3_128
+
+    from monitor.client.posting import NotDelivered
+    from monitor.decode.files.chunk import describe_rejection
+    from monitor.decode.files.parts import parts_of
+    from monitor.terminal import printable
+
+    accepted = rejected = 0
+    # The same file gives the same keys, so sending it again doubles nothing, even in rows without ids.
+    so_far = xxh3_128(bytes(Path(path.name)))
+    try:
+        for part in parts_of(path):
+            so_far.update(part.body)
+            answer = endpoint.deliver(part.body, part.content_type, _retrying(patience), so_far.hexdigest())
+            for found in answer.errors[: max(LISTED_ERRORS - rejected, 0)]:
+                error = describe_rejection(path, found.line + part.line_offset, found.field, found.error)
+                print(printable(error), file=sys.stderr)
+            accepted, rejected = accepted + answer.accepted, rejected + answer.rejected
+            progress(f"Sending {path.name}", part.progress)
+    except UserError as error:
+        where = f"{path}: " if isinstance(error, NotDelivered) else ""
+        done = f"\n{accepted:,} rows were accepted before that; it is safe to send the file again" if accepted else ""
+        raise UserError(f"{where}{error}{done}") from None
+    if not accepted and not rejected:
+        raise UserError(f"{path}: no rows of data")
+    print(printable(f"{path}: {accepted:,} rows accepted, {rejected:,} rejected"))
+    return rejected
+
+
+def _retrying(patience: float) -> Callable[["NotDelivered", float], None]:
+    deadline = None
+
+    def pause(failure: "NotDelivered", seconds: float) -> None:
+        nonlocal deadline
+        if not failure.passing or not patience or (deadline and time.monotonic() >= deadline):
+            raise failure
+        if deadline is None and failure.status != 429:
+            print(f"{failure}; trying again for {patience:g} s", file=sys.stderr)
+        deadline = deadline or time.monotonic() + patience
+        time.sleep(seconds)
+
+    return pause
