@@ -16,7 +16,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--prediction", metavar="COLUMN", help="instead of a guess")
     parser.add_argument("--outcome", metavar="COLUMN", help="instead of a guess")
     parser.add_argument("--task", help="instead of a guess")
-    parser.add_argument("--timestamp-format", metavar="FORMAT", help="such as '%%d/%%m/%%Y', if the dates are ambiguous")
+    parser.add_argument(
+        "--timestamp-format", metavar="FORMAT", help="such as '%%d/%%m/%%Y', if the dates are ambiguous"
+    )
 
 
 def run(arguments: Namespace) -> None:

@@ -24,7 +24,7 @@ class Timeline:
     """Events of one moment keep the order in which they were added. `arrival` is NaN where an event has no time."""
 
     def __init__(self, path: Path) -> None:
-        self._database = Database(path, _SCHEMA, durable=False)
+        self._database = Database(path, _SCHEMA, durable=False, journal="OFF")
         self._run: list[Rows] = []
         self._run_bytes = 0
         self.size, self.untimed = 0, 0

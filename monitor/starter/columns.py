@@ -59,14 +59,15 @@ class Sampled:
 
     @property
     def is_probability(self) -> bool:
-        return self.mostly((self.numbers >= 0) & (self.numbers <= 1)) and not self.is_whole
+        beyond = (self.numbers < 0) | (self.numbers > 1)
+        return self.is_numeric and not self.is_whole and bool(beyond.mean() <= 0.002)
 
     @property
     def is_nested(self) -> bool:
         return self.mostly([isinstance(value, list | dict) for value in self.present])
 
     def mostly(self, fitting: Any) -> bool:
-        return bool(self.present) and np.count_nonzero(fitting) >= MOSTLY * len(self.present)
+        return bool(self.present and np.count_nonzero(fitting) >= MOSTLY * len(self.present))
 
     def is_called(self, name: str) -> bool:
         return self.name.casefold() == name

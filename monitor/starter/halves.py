@@ -24,14 +24,18 @@ def named(columns: Sequence[Sampled], name: str, option: str) -> Sampled:
     raise UserError(f"--{option}: there is no column {name!r}; {suggest(name, (one.name for one in columns))}")
 
 
-def guess_outcome(columns: Sequence[Sampled]) -> Sampled | None:
+def guess_outcome(columns: Sequence[Sampled], prediction: Sampled | None) -> Sampled | None:
     def rank(one: Sampled) -> tuple[bool, bool, bool]:
         return one.is_called("outcome"), one.hints_at(_OUTCOME), one.hints_at(_WEAK_OUTCOME)
 
     unlike = _PREDICTION | _WEAK_PREDICTION - {"eta", "score"}
     likely = [one for one in columns if any(rank(one)) and not one.hints_at(unlike)]
     # Of an object and a value inside it that is named as clearly, the value.
-    return max(likely, key=lambda one: (rank(one)[1:], not _is_record(one, columns), rank(one)), default=None)
+    if likely:
+        return max(likely, key=lambda one: (rank(one)[1:], not _is_record(one, columns), rank(one)))
+    prediction = prediction or next((one for one in columns if one.hints_at(_PREDICTION)), None)
+    others = [one for one in columns if not one.hints_at(unlike)]
+    return next(iter(_following(others, prediction.numbers, prediction.file)), None) if prediction else None
 
 
 def guess_predictions(columns: Sequence[Sampled], outcome: Sampled) -> list[Sampled]:
@@ -47,8 +51,12 @@ def guess_predictions(columns: Sequence[Sampled], outcome: Sampled) -> list[Samp
         hinted.sort(key=rank, reverse=True)
         return [one for one in hinted if rank(one)[:2] == rank(hinted[0])[:2] or one.hints_at(_PREDICTION)]
     target = np.array([label == classes[1] for label in outcome.labels], float) if classes else outcome.numbers
-    closeness = {one: _correlation(one.numbers, target) for one in others if one.file == outcome.file}
-    return sorted((one for one in closeness if closeness[one] > 0.2), key=lambda one: (not rank(one)[0], -closeness[one]))
+    return sorted(_following(others, target, outcome.file), key=lambda one: not rank(one)[0])
+
+
+def _following(columns: Sequence[Sampled], target: Floats, file: int) -> list[Sampled]:
+    closeness = {one: _correlation(one.numbers, target) for one in columns if one.file == file}
+    return sorted((one for one in closeness if closeness[one] > 0.2), key=lambda one: -closeness[one])
 
 
 def _is_record(column: Sampled, columns: Sequence[Sampled]) -> bool:

@@ -66,7 +66,8 @@ class Proposal:
         columns = [one for one in self._columns if one not in timed and one.words[-1:] != ["id"]]
         chosen = [named(self._columns, given.prediction, "prediction")] if given.prediction else []
         others = [one for one in columns if one not in chosen]
-        outcome = named(self._columns, given.outcome, "outcome") if given.outcome else guess_outcome(others)
+        outcome = named(self._columns, given.outcome, "outcome") if given.outcome else None
+        outcome = outcome or guess_outcome(others, chosen[0] if chosen else None)
         predictions = chosen or (guess_predictions(columns, outcome) if outcome else [])
         if not outcome or not predictions:
             half, found = "prediction" if outcome else "outcome", dict.fromkeys(one.name for one in self._columns)
@@ -100,7 +101,10 @@ class Proposal:
 
     def _id(self) -> Iterator[Setting]:
         apart = self.outcome.file != self.prediction.file or not self.outcome.mostly(
-            [value is not None and predicts for value, predicts in zip(self.outcome.values, self._predicts, strict=True)]
+            [
+                value is not None and predicts
+                for value, predicts in zip(self.outcome.values, self._predicts, strict=True)
+            ]
         )
         key, default = self._key(), any(one.is_called("id") for one in self._beside)
         if key and (apart or key.is_called("id")):

@@ -31,7 +31,9 @@ def guess_task(prediction: Sampled, outcome: Sampled) -> tuple[str, str]:
         return _nested_task(prediction, outcome)
     if classes := two_classes(outcome):
         is_score = prediction.is_probability or (prediction.is_numeric and not outcome.is_numeric)
-        stray = 1 - sum(Classes(classes).find(label) is not None for label in prediction.labels) / len(prediction.present)
+        stray = 1 - sum(Classes(classes).find(label) is not None for label in prediction.labels) / len(
+            prediction.present
+        )
         only_two = len(outcome.counts) <= 2
         if is_score or (only_two and (not stray or (prediction.is_numeric and not prediction.is_whole))):
             return "binary", "the outcomes are of two classes"
@@ -65,7 +67,11 @@ def _nested_task(prediction: Sampled, outcome: Sampled) -> tuple[str, str]:
     first = next(filter(None, prediction.present), prediction.present[0])
     items = list(first.values()) if isinstance(first, dict) else first
     if any(isinstance(item, dict) for item in items):
-        return ("segmentation", "the predictions are masks") if isinstance(first, dict) else ("detection", "the predictions are boxes")
+        return (
+            ("segmentation", "the predictions are masks")
+            if isinstance(first, dict)
+            else ("detection", "the predictions are boxes")
+        )
     if not outcome.is_nested:
         if isinstance(first, dict) and outcome.is_numeric and all(key.startswith("0.") for key in first):
             return "regression", "the predictions are quantiles"
@@ -77,7 +83,7 @@ def _nested_task(prediction: Sampled, outcome: Sampled) -> tuple[str, str]:
 
 
 def _labels(column: Sampled) -> list[str]:
-    found = {}
+    found: dict[str | None, None] = {}
     for value in column.present:
         for label in value if isinstance(value, list | dict) else [value]:
             with suppress(Invalid):
@@ -97,5 +103,8 @@ def _by_score(classes: list[str], prediction: Sampled, outcome: Sampled) -> list
     """The positive class is the one that the model scores higher."""
     if prediction.file != outcome.file or len(prediction.counts) <= 2:
         return classes
-    scored = [prediction.numbers[(np.array(outcome.labels, object) == label) & ~np.isnan(prediction.numbers)] for label in classes]
+    scored = [
+        prediction.numbers[(np.array(outcome.labels, object) == label) & ~np.isnan(prediction.numbers)]
+        for label in classes
+    ]
     return classes[::-1] if all(map(len, scored)) and scored[0].mean() > scored[-1].mean() else classes

@@ -71,8 +71,12 @@ def _patterns(column: Sampled, given: str | None) -> list[str | None]:
     if not (found := re.match(r"\d\d?([/-])\d\d?\1(\d{4}|\d\d)\b", str(first[-1]))):
         return []
     year = "%Y" if len(found[2]) == 4 else "%y"
-    spellings = [found[1].join([*order, year]) + time for order, time in product([("%d", "%m"), ("%m", "%d")], TIMES_OF_DAY)]
-    fits = {one: np.isfinite(_read(column.values, one)).sum() for one in spellings if np.isfinite(_read(first, one)).any()}
+    spellings = [
+        found[1].join([*order, year]) + time for order, time in product([("%d", "%m"), ("%m", "%d")], TIMES_OF_DAY)
+    ]
+    fits = {
+        one: np.isfinite(_read(column.values, one)).sum() for one in spellings if np.isfinite(_read(first, one)).any()
+    }
     return [one for one in fits if fits[one] == max(fits.values())]
 
 

@@ -41,5 +41,7 @@ for kind in str, int, float:
 
 
 def _flow(value: Any) -> str:
-    text = yaml.dump([value], Dumper=_Dumper, default_flow_style=True, allow_unicode=True, width=1 << 30, sort_keys=False)
+    text = yaml.dump(
+        [value], Dumper=_Dumper, default_flow_style=True, allow_unicode=True, width=1 << 30, sort_keys=False
+    )
     return text.strip()[1:-1]

@@ -34,7 +34,9 @@ def sample_file(path: Path, most: int) -> dict[str, list[Any]]:
 
             with open_parquet(path, source) as file:
                 found = file.read(range(len(file.columns)), 0, most)
-                return {name: Cells(name, one, Problems()).as_list() for name, one in zip(file.columns, found, strict=True)}
+                return {
+                    name: Cells(name, one, Problems()).as_list() for name, one in zip(file.columns, found, strict=True)
+                }
         text = source.whole() if source.form == "json" else source.block(SAMPLE_CHARACTERS)
         if source.form == "csv":
             return _csv_sample(text, most)
