@@ -1,0 +1,102 @@
+"""Times `model-monitor replay` on generated files, against pandas and scikit-learn on the same rows.
+
+    python benchmarks/replay.py [--rows 10000000] [--case NAME ...]
+
+The peer only loads the file, joins and computes the overall metrics: no windows, segments or alerts.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import duckdb
+
+MONTH = 30 * 86400
+TIME = "strftime(make_timestamp((1.7e15 + {} * 1e6)::BIGINT), '%Y-%m-%dT%H:%M:%SZ') AS timestamp"
+ID, REGION = "'trip-' || i AS id", "['north', 'south', 'east', 'west'][1 + i % 4] AS region"
+PAIR = "round(x * 900 + 100, 2) AS prediction, round(x * 900 + 100 + noise * 90, 2) AS outcome"
+SCORED = "round(x, 6) AS prediction, (noise < x)::INT AS outcome"
+LATE = "round(x * 900 + 100 + noise * 90, 2) AS outcome"
+
+# The model, then each file's name and columns. `t` is a row's time within a month.
+CASES = {
+    "csv": ("{task: regression}", {"a.csv": f"{TIME.format('t')}, {PAIR}"}),
+    "csv-ids-segments": (
+        "{task: regression, segments: [region]}",
+        {"a.csv": f"{ID}, {TIME.format('t')}, {REGION}, {PAIR}"},
+    ),
+    "csv-shuffled": ("{task: regression}", {"a.csv": f"{ID}, {TIME.format(f'hash(i) % {MONTH}')}, {PAIR}"}),
+    "csv-binary": ("{task: binary}", {"a.csv": f"{ID}, {TIME.format('t')}, {SCORED}"}),
+    "csv-two-files": (
+        "{task: regression}",
+        {
+            "a.csv": f"{ID}, {TIME.format('t')}, {PAIR.split(', round')[0]}",
+            "b.csv": f"{ID}, {TIME.format('(t + noise * 3600)')}, {LATE}",
+        },
+    ),
+    "ndjson": ("{task: regression}", {"a.ndjson": f"{ID}, {TIME.format('t')}, {PAIR}"}),
+    "parquet": ("{task: regression}", {"a.parquet": f"{ID}, to_timestamp(1.7e9 + t) AS timestamp, {PAIR}"}),
+}
+
+PEER = """
+import json, sys, duckdb, pandas
+from sklearn import metrics
+readers = {"csv": pandas.read_csv, "ndjson": lambda path: pandas.concat(pandas.read_json(path, lines=True, chunksize=100000)),
+           "parquet": lambda path: duckdb.read_parquet(path).select("prediction, outcome").df()}
+rows, *others = (readers[path.rpartition(".")[2]](path) for path in sys.argv[1:])
+rows = rows.merge(others[0], on="id") if others else rows
+y, p = rows.outcome, rows.prediction
+found = {"auc": metrics.roc_auc_score(y, p)} if y.max() == 1 else {"rmse": metrics.root_mean_squared_error(y, p)}
+print(json.dumps(found))
+"""
+
+
+def write(folder, case, rows):
+    model, files = CASES[case]
+    (folder / "config.yaml").write_text(f"models: {{m: {model}}}")
+    size = rows // len(files)
+    source = f"SELECT i, i * {MONTH / size} AS t, hash(i, 1) / 2 ^ 64 AS x, hash(i::TEXT) / 2 ^ 64 AS noise FROM range({size}) r(i)"
+    for name, columns in files.items():
+        duckdb.sql(
+            f"COPY (SELECT {columns} FROM ({source})) TO '{folder / name}' (FORMAT {name.split('.')[1].removeprefix('nd')})"
+        )
+    return [folder / name for name in files]
+
+
+def timed(*arguments):
+    """What it printed, its CPU seconds and its peak memory in MB."""
+    # A child starts with its parent's peak, so a small process in between does the measuring.
+    measure = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True); print(*r.getrusage(r.RUSAGE_CHILDREN)[:3])"
+    command = [sys.executable, "-c", measure, sys.executable, *arguments]
+    *output, usage = subprocess.run(command, check=True, text=True, stdout=subprocess.PIPE).stdout.splitlines()
+    user, system, peak = map(float, usage.split())
+    return json.loads("".join(output)), user + system, peak / 1024
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=10_000_000)
+    parser.add_argument("--case", nargs="+", choices=CASES, default=CASES)
+    parser.add_argument("--no-peer", action="store_true", help="it needs gigabytes of memory")
+    arguments = parser.parse_args()
+    for case in arguments.case:
+        with tempfile.TemporaryDirectory() as folder:
+            paths = write(Path(folder), case, arguments.rows)
+            result, cpu, memory = timed(
+                "-m", "monitor", "replay", os.path.join(folder, "config.yaml"), *paths, "--json"
+            )
+            assert result["m"]["metrics"]["all"]["samples"] == arguments.rows // len(paths)
+            line = f"{case:17} {cpu:6.2f} CPU-s {arguments.rows / cpu:>10,.0f} rows/CPU-s {memory:4.0f} MB"
+            if not arguments.no_peer:
+                values, peer_cpu, peer_memory = timed("-c", PEER, *paths)
+                gap = max(abs(result["m"]["metrics"]["all"][name] / value - 1) for name, value in values.items())
+                line += f"  {peer_cpu / cpu:.2f}x the peer's speed in {memory / peer_memory:.2f}x its memory, off by {gap:.0e}"
+            print(line, flush=True)
+
+
+if __name__ == "__main__":
+    main()
