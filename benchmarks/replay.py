@@ -7,7 +7,6 @@ The peer only loads the file, joins and computes the overall metrics: no windows
 
 import argparse
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -29,7 +28,7 @@ CASES = {
         "{task: regression, segments: [region]}",
         {"a.csv": f"{ID}, {TIME.format('t')}, {REGION}, {PAIR}"},
     ),
-    "csv-shuffled": ("{task: regression}", {"a.csv": f"{ID}, {TIME.format(f'hash(i) % {MONTH}')}, {PAIR}"}),
+    "csv-shuffled": ("{task: regression}", {"a.csv": f"{ID}, {TIME.format(f'hash(-i) % {MONTH}')}, {PAIR}"}),
     "csv-binary": ("{task: binary}", {"a.csv": f"{ID}, {TIME.format('t')}, {SCORED}"}),
     "csv-two-files": (
         "{task: regression}",
@@ -45,8 +44,11 @@ CASES = {
 PEER = """
 import json, sys, duckdb, pandas
 from sklearn import metrics
-readers = {"csv": pandas.read_csv, "ndjson": lambda path: pandas.concat(pandas.read_json(path, lines=True, chunksize=100000)),
-           "parquet": lambda path: duckdb.read_parquet(path).select("prediction, outcome").df()}
+readers = {
+    "csv": pandas.read_csv,
+    "ndjson": lambda path: pandas.concat(pandas.read_json(path, lines=True, chunksize=100_000)),
+    "parquet": lambda path: duckdb.read_parquet(path).select("prediction, outcome").df(),
+}
 rows, *others = (readers[path.rpartition(".")[2]](path) for path in sys.argv[1:])
 rows = rows.merge(others[0], on="id") if others else rows
 y, p = rows.outcome, rows.prediction
@@ -54,24 +56,29 @@ found = {"auc": metrics.roc_auc_score(y, p)} if y.max() == 1 else {"rmse": metri
 print(json.dumps(found))
 """
 
+# A child starts with its parent's peak of memory, so a small process in between does the measuring.
+MEASURE = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(*resource.getrusage(resource.RUSAGE_CHILDREN)[:3])
+"""
+
 
 def write(folder, case, rows):
     model, files = CASES[case]
     (folder / "config.yaml").write_text(f"models: {{m: {model}}}")
     size = rows // len(files)
-    source = f"SELECT i, i * {MONTH / size} AS t, hash(i, 1) / 2 ^ 64 AS x, hash(i::TEXT) / 2 ^ 64 AS noise FROM range({size}) r(i)"
+    draws = "hash(i) / 2 ^ 64 AS x, hash(i::TEXT) / 2 ^ 64 AS noise"
+    source = f"SELECT i, i * {MONTH / size}::DOUBLE AS t, {draws} FROM range({size}) r(i)"
     for name, columns in files.items():
-        duckdb.sql(
-            f"COPY (SELECT {columns} FROM ({source})) TO '{folder / name}' (FORMAT {name.split('.')[1].removeprefix('nd')})"
-        )
+        form = name.partition(".")[2].removeprefix("nd")
+        duckdb.sql(f"COPY (SELECT {columns} FROM ({source})) TO '{folder / name}' (FORMAT {form})")
     return [folder / name for name in files]
 
 
 def timed(*arguments):
     """What it printed, its CPU seconds and its peak memory in MB."""
-    # A child starts with its parent's peak, so a small process in between does the measuring.
-    measure = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True); print(*r.getrusage(r.RUSAGE_CHILDREN)[:3])"
-    command = [sys.executable, "-c", measure, sys.executable, *arguments]
+    command = [sys.executable, "-c", MEASURE, sys.executable, *arguments]
     *output, usage = subprocess.run(command, check=True, text=True, stdout=subprocess.PIPE).stdout.splitlines()
     user, system, peak = map(float, usage.split())
     return json.loads("".join(output)), user + system, peak / 1024
@@ -86,15 +93,15 @@ def main():
     for case in arguments.case:
         with tempfile.TemporaryDirectory() as folder:
             paths = write(Path(folder), case, arguments.rows)
-            result, cpu, memory = timed(
-                "-m", "monitor", "replay", os.path.join(folder, "config.yaml"), *paths, "--json"
-            )
+            result, cpu, memory = timed("-m", "monitor", "replay", f"{folder}/config.yaml", *paths, "--json")
             assert result["m"]["metrics"]["all"]["samples"] == arguments.rows // len(paths)
             line = f"{case:17} {cpu:6.2f} CPU-s {arguments.rows / cpu:>10,.0f} rows/CPU-s {memory:4.0f} MB"
             if not arguments.no_peer:
                 values, peer_cpu, peer_memory = timed("-c", PEER, *paths)
                 gap = max(abs(result["m"]["metrics"]["all"][name] / value - 1) for name, value in values.items())
-                line += f"  {peer_cpu / cpu:.2f}x the peer's speed in {memory / peer_memory:.2f}x its memory, off by {gap:.0e}"
+                line += (
+                    f"  of the peer's: {peer_cpu / cpu:.2f}x speed, {memory / peer_memory:.2f}x memory, {gap:.0e} off"
+                )
             print(line, flush=True)
 
 

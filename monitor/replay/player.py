@@ -57,6 +57,7 @@ class Player:
     def _feed(self, rows: Rows) -> None:
         model, config, now = self._model, self._model.plan.config, float(rows["arrival"][-1])
         del rows["place"]
+        rows["check"] = self._timeline.repeats.checks(rows)
         ids = [name and name.decode() for name in rows.pop("id").tolist()] if "id" in rows else [None] * length(rows)
         if config.settle:
             rows["due"] = filled(rows, "prediction_time", rows["arrival"]) + config.settle

@@ -56,7 +56,7 @@ def read_files(
                 timeline.add(rows, batch.texts.segments)
             progress(f"Reading {path.name}", chunk.progress)
     _check_both_halves(paths, decoder, tally)
-    timeline.close_gaps(now)
+    timeline.finish(now)
     return tally
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from monitor.columns import Column, Rows, concat, length, run_starts, take
 from monitor.join.joiner import STEP_BYTES, STEP_ROWS
+from monitor.replay import repeats
 from monitor.store.database import Database, pack, unpack
 
 RUN_BYTES = 32 << 20
@@ -24,7 +25,8 @@ class Timeline:
     """Events of one moment keep the order in which they were added. `arrival` is NaN where an event has no time."""
 
     def __init__(self, path: Path) -> None:
-        self._database = Database(path, _SCHEMA, durable=False, journal="OFF")
+        self._database = Database(path, _SCHEMA + repeats.SCHEMA, durable=False, journal="OFF")
+        self.repeats = repeats.Repeats(self._database)
         self._run: list[Rows] = []
         self._run_bytes = 0
         self.size, self.untimed = 0, 0
@@ -35,14 +37,16 @@ class Timeline:
             self._database.executemany("INSERT OR IGNORE INTO names VALUES (?, ?)", segment_names.items())
         rows = rows | {"place": np.arange(self.size, self.size + length(rows))}
         self.size += length(rows)
+        self.repeats.add(rows)
         if (untimed := np.isnan(rows["arrival"])).any():
             self._database.execute("INSERT INTO untimed VALUES (?)", (pack(take(rows, untimed)),))
             self.untimed += int(untimed.sum())
         self._add_timed(take(rows, ~untimed))
 
-    def close_gaps(self, default: float) -> None:
+    def finish(self, default: float) -> None:
         """An event without a time takes that of one with its id, or else comes last; at `default` if none has one."""
         self._end_run()
+        self.repeats.finish()
         last = self.end if self.size > self.untimed else default
         timed = self._database.one("SELECT max(rowid) FROM blocks") or 0
         for rows in _gathered(self._stored("SELECT rows FROM untimed"), RUN_BYTES):

@@ -7,7 +7,7 @@ from monitor.decode.events import Decoder
 from monitor.decode.files.body import parse_csv
 from monitor.decode.records import JsonReader, Parsed
 from monitor.decode.retries import with_ids
-from monitor.decode.standard import read_standard
+from monitor.decode.standard import parse_standard
 from monitor.service.answers import Refusal, json_response
 from monitor.service.bodies import is_gzipped
 from monitor.service.daemon import DAEMON
@@ -25,7 +25,7 @@ async def post_events(request: web.Request) -> web.Response:
     if key := request.headers.get("Idempotency-Key"):
         if len(key) > MAX_KEY or not key.isascii():
             raise Refusal(400, f"an Idempotency-Key has up to {MAX_KEY} ASCII characters")
-        parse = partial(with_ids, parse, model.plan.config.fields, key)
+        parse = partial(with_ids, parse, model.plan.config, key)
     gzipped = is_gzipped(request)
     answer = await daemon.intake.submit(model, parse, await daemon.bodies.read(request), gzipped)
     return json_response(answer, 422 if answer["rejected"] else 200)
@@ -34,7 +34,7 @@ async def post_events(request: web.Request) -> web.Response:
 def _parser(request: web.Request, decoder: Decoder) -> Callable[[JsonReader, bytes], Parsed]:
     match request.headers.get("Content-Type", "").partition(";")[0].strip().lower():
         case "application/x-ndjson" if request.query_string == "names=standard":
-            return partial(read_standard, decoder.model)  # from the client, which cannot know the config
+            return partial(parse_standard, decoder)  # from the client, which cannot know the config
         case "application/x-ndjson":
             return JsonReader.ndjson
         case "application/json":

@@ -1,0 +1,32 @@
+"""Summarises many small parts of some rows at once, as when a batch spans all the panes of a window."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from monitor.columns import Ints, Rows, length, stable_order, take
+from monitor.windows.summaries.base import Summary, Tables, summarise
+
+_SMALL = 3000  # a pass costs about as much as this many rows
+
+
+def summarise_parts(
+    summaries: Sequence[Summary], rows: Rows, groupings: list[Ints], parts: Sequence[Ints | slice]
+) -> list[Tables]:
+    """What `summarise` gives for each part. In one pass, each part has a range of group numbers to itself."""
+    listed = [part for part in parts if not isinstance(part, slice)]
+    if len(listed) < 3 or sum(map(len, listed)) > _SMALL * len(listed):
+        return [summarise(summaries, take(rows, part), [groups[part] for groups in groupings]) for part in parts]
+    which, span = np.concatenate(listed), 1 + max(int(groups.max()) for groups in groupings)
+    base = np.repeat(np.arange(len(listed)) * span, list(map(len, listed)))
+    together = summarise(summaries, take(rows, which), [groups[which] + base for groups in groupings])
+    each: list[Tables] = [{} for _ in listed]
+    for name, table in together.items():
+        part, group = np.divmod(table["group"], span)
+        order = stable_order(part)
+        table = take(table | {"group": group}, order)
+        starts = part[order].searchsorted(np.arange(len(listed))).tolist()
+        for tables, start, end in zip(each, starts, [*starts[1:], length(table)], strict=True):
+            if start < end:
+                tables[name] = {key: values[start:end].copy() for key, values in table.items()}
+    return each
