@@ -11,6 +11,7 @@ from monitor.config.alerts import AlertSettings
 from monitor.config.document import Document
 from monitor.config.events import EventSettings
 from monitor.config.server import ServerSettings
+from monitor.config.sources import SourceSettings
 from monitor.config.tasks import TaskSettings
 from monitor.config.values import RelativePath, mistake
 from monitor.config.windows import WindowSettings
@@ -28,7 +29,7 @@ _CAUSES = {
 }
 
 
-class ModelConfig(TaskSettings, EventSettings, WindowSettings, AlertSettings):
+class ModelConfig(TaskSettings, EventSettings, WindowSettings, AlertSettings, SourceSettings):
     @property
     def slicings(self) -> tuple[tuple[str, ...], ...]:
         """The fields of each way to cut the pairs into segments. A variant is always one."""
@@ -44,6 +45,17 @@ class Config(ServerSettings):
         for name in self.models:
             if not re.fullmatch(r"\w[\w.-]{0,62}", name):
                 raise mistake("a model's name has up to 63 letters, digits, `_`, `-` and `.`", "models", name)
+        return self
+
+    @model_validator(mode="after")
+    def _each_model_gets_all_its_messages(self) -> Self:
+        readers: dict[tuple[frozenset[str], str, str], str] = {}
+        for name, kafka in ((name, model.kafka) for name, model in self.models.items() if model.kafka):
+            for topic in kafka.topics:
+                other = readers.setdefault((frozenset(kafka.brokers), kafka.group_of(name), topic), name)
+                if other != name:
+                    cause = f"model {other!r} reads {topic!r} in this group too, so each would get only part of it"
+                    raise mistake(cause, "models", name, "sources", 0, "kafka", "group")
         return self
 
 

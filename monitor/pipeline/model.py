@@ -1,16 +1,25 @@
 """One monitored model: events in, reports out."""
 
 from collections import Counter, deque
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from monitor.alerts.judge import Breach
 from monitor.decode.batch import Batch, Problem
 from monitor.errors import StoreError
+from monitor.pipeline.parts import Part, aligned_readings, pooled_counts, pooled_times
 from monitor.pipeline.plan import Plan
 from monitor.pipeline.report import Report, assess
 from monitor.pipeline.stream import Stream
+from monitor.pipeline.supply import Supply
+from monitor.windows.reading import Reading
+from monitor.windows.segments import ALL
+
+# Each stream waits for a full step before it joins. Past this many events over all of them, none does.
+MOST_WAITING = 250_000
 
 
 class Rejection(NamedTuple):
@@ -23,33 +32,47 @@ class Model:
 
     def __init__(self, folder: Path, plan: Plan, now: float, durable: bool) -> None:
         self.plan = plan
-        self.stream = Stream(folder, plan, now, durable)
+        self.stream = Stream(folder, plan, now, durable)  # for events that are posted, or read from files
+        self.partitions: dict[str, Stream] = {}  # by the name of their part. Replaced, never changed
+        self.remote_parts: list[Part] = []
+        self.supply: Callable[[], Supply] = Supply
         self.rejected: Counter[str] = Counter()
         self.latest_rejections: deque[Rejection] = deque(maxlen=20)
         self.write_failure: str | None = None
         self.work_failure: str | None = None
         with self.stream.opened(now) as opened:
             self._breaches: set[Breach] = {tuple(breach) for breach in opened.ledger.get("breaches", [])}
-        self.report = self._assess(now)
+        self.report = self._assess(now, evaluable=not plan.config.kafka)
 
     @property
     def streams(self) -> list[Stream]:
-        return [self.stream]
+        return [self.stream, *self.partitions.values()]
+
+    @property
+    def notices(self) -> list[str]:
+        """What stands between the model's source and a full picture, in sentences."""
+        return self.supply().notices
 
     @property
     def unprocessed(self) -> int:
         """Accepted events that the join has not taken yet."""
-        return self.stream.unprocessed
+        return sum(stream.unprocessed for stream in self.streams)
 
     @property
     def unreported(self) -> int:
         """Accepted events that the last report lacks."""
-        return self.stream.inbox.accepted - self._reported_through
+        return sum(stream.inbox.accepted - stream.reported for stream in self.streams)
 
-    def accept(self, batch: Batch, now: float, positions: Mapping[str, Any] | None = None) -> None:
+    @property
+    def stores(self) -> bool:
+        return not self.write_failure and not self.work_failure
+
+    def accept(
+        self, batch: Batch, now: float, positions: Mapping[str, Any] | None = None, into: Stream | None = None
+    ) -> None:
         """When this returns, the batch is on disk."""
         try:
-            self.stream.inbox.append(batch, positions)
+            (into or self.stream).inbox.append(batch, positions)
         except StoreError as error:
             self.write_failure = str(error)
             raise
@@ -59,34 +82,60 @@ class Model:
             self.latest_rejections.append(Rejection(now, problem))
 
     def tick(self, now: float, may_expire: bool, index_budget: int) -> None:
-        if may_expire:
-            self.stream.settle(now)
-            self.stream.expire(now)
-        self.stream.tidy(now, index_budget)
+        for stream in self.streams:
+            if self.partitions and self.unprocessed > MOST_WAITING:
+                stream.catch_up(now)
+            if may_expire:
+                stream.settle(now)
+                stream.expire(now)
+            stream.tidy(now, index_budget // (len(self.partitions) or 1))
 
     def refresh(self, now: float, may_settle: bool) -> None:
-        self.stream.catch_up(now)
-        if may_settle:
-            self.stream.settle(now)
-        self.report = self._assess(now)
+        evaluable = not self.supply().rebuilding
+        for stream in self.streams if may_settle else ():
+            stream.settle(now)
+        self.report = self._assess(now, evaluable)
 
     def check(self, plan: Plan) -> None:
-        self.stream.check(plan)
+        for stream in self.streams:
+            stream.check(plan)
 
     def reconfigure(self, plan: Plan, now: float) -> None:
-        self.stream.reconfigure(plan, now)
-        self.plan = plan
+        for stream in self.streams:
+            stream.reconfigure(plan, now)
+        self.plan, self.remote_parts = plan, []
+
+    def open_partition(self, name: str, folder: Path, now: float) -> Stream:
+        stream = Stream(folder, self.plan, now, durable=True)
+        stream.complete_until, stream.rebuilding = 0.0, True
+        self.partitions = self.partitions | {name: stream}
+        return stream
+
+    def close_partitions(self, now: float) -> None:
+        streams, self.partitions = self.partitions.values(), {}
+        with ExitStack() as closing:
+            for stream in streams:
+                closing.callback(stream.close, now)
 
     def close(self, now: float) -> None:
-        self.stream.close(now)
+        try:
+            self.close_partitions(now)
+        finally:
+            self.stream.close(now)
 
-    def _assess(self, now: float) -> Report:
-        with self.stream.opened(now) as opened:
-            progress, reading = opened.joiner.progress, opened.views.read(now)
-            report = assess(self.plan, [reading], progress.counts, dict(progress.times), self._breaches, now)
-            breaches = {verdict.breach for verdict in report.verdicts if verdict.breached}
-            if breaches != self._breaches:
-                with opened.ledger.transaction():
-                    opened.ledger.put("breaches", list(breaches))
-        self._breaches, self._reported_through = breaches, progress.joined
+    def _assess(self, now: float, evaluable: bool) -> Report:
+        own = [self.stream.part(now), *(stream.part(now, name) for name, stream in self.partitions.items())]
+        parts = own + self.remote_parts
+        readings = aligned_readings(parts, self.plan.layout.max_segments)
+        report = assess(self.plan, readings, pooled_counts(parts), pooled_times(parts), self._breaches, now)
+        if not evaluable:
+            nothing = Reading([ALL], {window: {} for window in report.reading.windows})
+            report = replace(report, verdicts=assess(self.plan, [nothing], {}, {}, self._breaches, now).verdicts)
+        breaches = {verdict.breach for verdict in report.verdicts if verdict.breached}
+        if breaches != self._breaches:
+            with self.stream.opened(now) as opened, opened.ledger.transaction():
+                opened.ledger.put("breaches", list(breaches))
+        self._breaches, self.parts = breaches, own
+        for stream in self.streams:
+            stream.reported = stream.progress.joined
         return report

@@ -8,7 +8,7 @@ from pathlib import Path
 from monitor.errors import StoreError
 from monitor.pipeline.model import Model
 from monitor.pipeline.plan import Plan
-from monitor.store.folder import Folder
+from monitor.store.folder import RESERVE_BYTES, Folder
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +37,7 @@ class Pipeline:
         now, models = self.clock(), {}
         with ExitStack() as undo:
             for plan in plans:
+                plan.decoder.task.check_installed()
                 if model := self.models.get(plan.name):
                     model.check(plan)
                 else:
@@ -54,6 +55,11 @@ class Pipeline:
     def give_grace(self, missed: float) -> None:
         """After downtime or a jump of the clock, puts off settling and expiry so that the sources can catch up."""
         self._grace_until = self.clock() + min(missed, LONGEST_GRACE)
+
+    def check_room(self) -> None:
+        """Call it before accepting events."""
+        if self.folder.free_bytes() < RESERVE_BYTES:
+            raise StoreError(f"less than {RESERVE_BYTES >> 20} MiB of disk is free")
 
     def tick(self) -> None:
         """The periodic work: joining, settling, expiry and saving."""

@@ -1,5 +1,7 @@
 """One store with its join and its windows."""
 
+import math
+import os
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,6 +13,7 @@ import numpy as np
 
 from monitor.errors import StoreError
 from monitor.join.joiner import STEP_ROWS, Joiner, Progress, Step
+from monitor.pipeline.parts import Part
 from monitor.pipeline.plan import Plan
 from monitor.pipeline.views import Views
 from monitor.store.database import failure
@@ -30,13 +33,20 @@ class Opened:
 
 
 class Stream:
-    """`inbox` and `unprocessed` are for any thread; the rest is for one at a time."""
+    """`inbox` and the attributes are for any thread; the methods are for one at a time.
+
+    A source that feeds it keeps `complete_until`: every event that was sent before that moment has been accepted.
+    Nothing expires or settles on a later clock, so a source that is behind loses no pair.
+    """
 
     def __init__(self, folder: Path, plan: Plan, now: float, durable: bool) -> None:
         self.folder, self._plan, self._durable = folder, plan, durable
         self._opened: Opened | None = None
         self._joined_at = now
         self.progress = Progress()
+        self.reported = 0  # how many of the inbox's events the last report holds
+        self.complete_until = math.inf
+        self.rebuilding = False
         try:
             make_folder(folder)
         except OSError as error:
@@ -75,24 +85,26 @@ class Stream:
                 self._joined_at = now
 
     def settle(self, now: float) -> None:
+        until = min(now, self.complete_until)
         with self.opened(now) as opened:
-            if opened.ledger.events.any_due(now):
+            if opened.ledger.events.any_due(until):
                 self.catch_up(now)
-            while opened.ledger.events.any_due(now):
-                self._step(opened, lambda: opened.joiner.settle(now), now)
+            while opened.ledger.events.any_due(until):
+                self._step(opened, lambda: opened.joiner.settle(until), now)
 
     def expire(self, now: float) -> None:
         max_delay, layout = self._plan.config.max_delay, self._plan.layout
+        until = min(now, self.complete_until)
         with self.opened(now) as opened:
             ledger, views = opened.ledger, opened.views
-            views.expire(now)
-            while events := ledger.events.last_arrived_by(now - max_delay):
+            views.expire(until)
+            while events := ledger.events.last_arrived_by(until - max_delay):
                 self.catch_up(now)
                 with ledger.transaction():
                     opened.joiner.expire_through(events)
             # A pair stays while it can be corrected or a pane rebuilt from it; texts, while a segment needs them.
-            pairs = min(ledger.pairs.last_arrived_by(now - max(max_delay, layout.lifetime)), views.saved_through)
-            texts = ledger.last_texts_arrived_by(now - max_delay - layout.idle_limit)
+            pairs = min(ledger.pairs.last_arrived_by(until - max(max_delay, layout.lifetime)), views.saved_through)
+            texts = ledger.last_texts_arrived_by(until - max_delay - layout.idle_limit)
             if pairs or texts:
                 with ledger.transaction():
                     ledger.pairs.drop_through(pairs)
@@ -105,6 +117,14 @@ class Stream:
             opened.ledger.events.index.sweep(index_budget, self.progress.first_seq, self.progress.last_seq)
             if opened.views.wants_saving(now):
                 self._save(opened, now)
+
+    def part(self, now: float, name: str | None = None) -> Part:
+        """Its summaries, with every event accepted so far. Without a `name`, no other store holds these events."""
+        state = self.rebuilding, self.complete_until  # first: a rebuild ends with its last events in the inbox
+        self.catch_up(now)
+        with self.opened(now) as opened:
+            progress, reading = opened.joiner.progress, opened.views.read(now)
+            return Part(name or self._identity, reading, progress.counts, dict(progress.times), *state)
 
     def check(self, plan: Plan) -> None:
         """Refuses a config under which the stored events would be misread."""
@@ -133,7 +153,10 @@ class Stream:
             if meaning != _meaning(self._plan):
                 with ledger.transaction():
                     ledger.put("meaning", _meaning(self._plan))
-            self.progress = joiner.progress
+            if not ledger.get("identity"):
+                with ledger.transaction():
+                    ledger.put("identity", os.urandom(8).hex())
+            self.progress, self._identity = joiner.progress, str(ledger.get("identity"))
             return Opened(ledger, joiner, Views(ledger, self._plan, now))
         except BaseException:
             ledger.close()
@@ -143,7 +166,7 @@ class Stream:
         layout = self._plan.layout
         with opened.ledger.transaction():
             step = join()
-            if layout.timed:
+            if layout.timed and not self.rebuilding:
                 late = np.count_nonzero(step.pairs[layout.clock] < step.pairs["arrival"] - layout.reach)
                 opened.joiner.count({"late_pairs": int(late)})
         opened.views.take_in(step, now)

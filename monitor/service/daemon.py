@@ -1,7 +1,9 @@
 """What the HTTP handlers share: the pipeline, its threads, and the config in force."""
 
+import asyncio
 import logging
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 from aiohttp import web
@@ -9,20 +11,29 @@ from aiohttp import web
 from monitor.config import Config
 from monitor.config.server import Address
 from monitor.errors import UserError, suggest
+from monitor.fleet.merger import Merger
+from monitor.fleet.peers import Peers
 from monitor.pipeline.model import Model
 from monitor.pipeline.pipeline import Pipeline
-from monitor.pipeline.plan import load
+from monitor.pipeline.plan import Plan, load
 from monitor.service.access import Access
 from monitor.service.answers import Refusal
 from monitor.service.bodies import Bodies
-from monitor.service.intake import Intake
+from monitor.service.intake import MAX_UNPROCESSED, Intake
+from monitor.service.tls import Certificate
 from monitor.service.worker import Worker
+from monitor.sources.base import Host
+from monitor.sources.running import Sources, check_sources
 
 log = logging.getLogger(__name__)
 
+PULL_SECONDS = 30.0  # a merger that nobody scrapes still fills its charts
+
 
 class Daemon:
-    def __init__(self, path: Path, config: Config, listen: Address, pipeline: Pipeline) -> None:
+    """With `peers` it is a merger: it reads no source, and its reports hold their summaries."""
+
+    def __init__(self, path: Path, config: Config, listen: Address, pipeline: Pipeline, peers: Peers | None) -> None:
         self._path, self._first_config = path, config
         self.config, self.listen, self.pipeline = config, listen, pipeline
         self.access = Access(config, listen)
@@ -32,6 +43,16 @@ class Daemon:
         self.started_at = self.reloaded_at = pipeline.clock()
         self.reload_ok = True
         self.refused: Counter[int] = Counter()
+        self.certificate: Certificate | None = None
+
+        on_commit = partial(asyncio.get_running_loop().call_soon_threadsafe, self.worker.notice_backlog)
+        self._sources = Sources(Host(pipeline, self.worker.call, on_commit, MAX_UNPROCESSED))
+        self.merger = merger = Merger(peers, pipeline, self.worker.run) if peers else None
+        self._pulling = asyncio.create_task(self._pull_forever(merger)) if merger else None
+        if merger:
+            self.worker.before_refresh = lambda: merger.pull(self.config)
+        else:
+            self._sources.start_missing()
 
     def model(self, name: str) -> Model:
         if name not in self.pipeline.models:
@@ -40,11 +61,14 @@ class Daemon:
 
     async def reload(self) -> None:
         try:
-            self.config, self.access = await self.worker.run(self._reconfigure)
+            config, plans, access = await asyncio.to_thread(self._load)
+            await self._sources.stop_all_but(plans)
+            await self.worker.run(partial(self._reconfigure, plans))
         except UserError as error:
             self.reload_ok = False
             log.error("the config was not reloaded, and the old one still runs: %s", error)
             return
+        self.config, self.access = config, access
         self.reload_ok, self.reloaded_at = True, self.pipeline.clock()
         for key in "listen", "data_dir", "tls":
             if getattr(self.config, key) != getattr(self._first_config, key):
@@ -52,14 +76,32 @@ class Daemon:
         log.info("reloaded %s", self._path)
 
     async def close(self) -> None:
+        if self._pulling:
+            self._pulling.cancel()
+        await self._sources.stop_all_but([])
         await self.intake.close()
         await self.worker.close()
 
-    def _reconfigure(self) -> tuple[Config, Access]:
+    def _load(self) -> tuple[Config, list[Plan], Access]:
+        if self.certificate:
+            self.certificate.renew()
         config, plans = load(self._path)
-        access = Access(config, self.listen)
-        self.pipeline.reconfigure(plans)
-        return config, access
+        if not self.merger:
+            check_sources(plans)
+        return config, plans, Access(config, self.listen)
+
+    def _reconfigure(self, plans: list[Plan]) -> None:
+        try:
+            self.pipeline.reconfigure(plans)
+        finally:
+            if not self.merger:
+                self._sources.start_missing()
+
+    async def _pull_forever(self, merger: Merger) -> None:
+        while True:
+            if abs(self.pipeline.clock() - merger.pulled_at) >= PULL_SECONDS:
+                await self.worker.refresh()
+            await asyncio.sleep(PULL_SECONDS / 10)
 
 
 DAEMON = web.AppKey("daemon", Daemon)

@@ -4,7 +4,6 @@ import asyncio
 import gc
 import logging
 import signal
-import ssl
 import sys
 import time
 from collections.abc import AsyncIterator
@@ -14,28 +13,40 @@ from pathlib import Path
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from monitor.config.server import Address, Tls, check_exposure
+from monitor.config.server import Address, check_exposure
 from monitor.errors import UserError
+from monitor.fleet.peers import Peers
 from monitor.pipeline.pipeline import Clock, Pipeline
 from monitor.pipeline.plan import load
 from monitor.service.answers import Refusal
 from monitor.service.daemon import DAEMON, Daemon
 from monitor.service.routes import all_routes
+from monitor.service.tls import Certificate
+from monitor.sources.running import check_sources
 
 log = logging.getLogger(__name__)
 
 
 @asynccontextmanager
 async def running(
-    path: Path, listen: Address | None = None, data_dir: Path | None = None, clock: Clock = time.time
+    path: Path,
+    listen: Address | None = None,
+    data_dir: Path | None = None,
+    clock: Clock = time.time,
+    peers: Peers | None = None,
 ) -> AsyncIterator[Daemon]:
     """`listen` and `data_dir` override the config's. Port 0 takes any free port; `daemon.listen` says which."""
     config, plans = load(path)
     listen = listen or config.listen
     check_exposure(config, listen)
-    tls = _tls_context(config.tls) if config.tls else None
+    if not peers:
+        check_sources(plans)
+    data_dir = data_dir or (config.data_dir / "fleet" if peers else config.data_dir)
+    certificate = Certificate(config.tls) if config.tls else None
+    tls = certificate.context if certificate else None
     async with AsyncExitStack() as stack:
-        daemon = Daemon(path, config, listen, Pipeline(data_dir or config.data_dir, plans, clock))
+        daemon = Daemon(path, config, listen, Pipeline(data_dir, plans, clock), peers)
+        daemon.certificate = certificate
         stack.push_async_callback(daemon.close)
         app = web.Application(middlewares=[_guard])
         app[DAEMON] = daemon
@@ -51,12 +62,12 @@ async def running(
         yield daemon
 
 
-async def serve(path: Path, listen: Address | None, data_dir: Path | None) -> None:
+async def serve(path: Path, listen: Address | None, data_dir: Path | None, peers: Peers | None = None) -> None:
     signals: asyncio.Queue[int] = asyncio.Queue()
     for number in signal.SIGHUP, signal.SIGTERM, signal.SIGINT:
         asyncio.get_running_loop().add_signal_handler(number, signals.put_nowait, number)
     sys.setswitchinterval(0.001)  # so that a busy worker delays an answer by a millisecond, not five
-    async with running(path, listen, data_dir) as daemon:
+    async with running(path, listen, data_dir, peers=peers) as daemon:
         gc.freeze()
         scheme, models = "https" if daemon.config.tls else "http", ", ".join(daemon.pipeline.models)
         log.info("watching %s on %s://%s, with data in %s", models, scheme, daemon.listen, daemon.pipeline.folder.path)
@@ -74,12 +85,3 @@ async def _guard(request: web.Request, handler: Handler) -> web.StreamResponse:
     except Refusal as refusal:
         daemon.refused[refusal.status] += 1
         return refusal.response()
-
-
-def _tls_context(tls: Tls) -> ssl.SSLContext:
-    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    try:
-        context.load_cert_chain(tls.cert_file, tls.key_file)
-    except OSError as error:
-        raise UserError(f"tls: cannot load {tls.cert_file} with {tls.key_file}: {error.strerror}") from None
-    return context

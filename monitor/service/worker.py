@@ -4,12 +4,13 @@ import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 from monitor.join.joiner import STEP_ROWS
 from monitor.pipeline.pipeline import Pipeline
+from monitor.status.history import Histories
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +30,8 @@ class Worker:
         self._refresh: Future[None] | None = None
         self._offset = pipeline.clock() - time.monotonic()
         self._beat = 0.0
+        self.before_refresh: Callable[[], Awaitable[None]] | None = None
+        self.histories = Histories()
         if last_alive := pipeline.folder.last_alive():
             pipeline.give_grace(pipeline.clock() - last_alive)
         self._ticking = asyncio.create_task(self._tick_forever())
@@ -37,8 +40,14 @@ class Worker:
         """Runs `work` with the pipeline to itself."""
         return await asyncio.get_running_loop().run_in_executor(self._thread, work)
 
+    def call(self, work: Callable[[], T]) -> T:
+        """As `run`, for a thread that can wait."""
+        return self._thread.submit(work).result()
+
     async def refresh(self) -> None:
         """Waits a while for reports that hold every event accepted so far. After that, the last ones must do."""
+        if self.before_refresh:
+            await self.before_refresh()
         # One that has not started yet will see this caller's events too.
         if self._refresh is None or self._refresh.running() or self._refresh.done():
             self._refresh = self._thread.submit(self._refresh_now)
@@ -64,10 +73,13 @@ class Worker:
     def _refresh_now(self) -> None:
         self._watch_clock()
         self._pipeline.refresh()
+        self.histories.record(self._pipeline.models)
 
     def _tick(self) -> None:
         self._watch_clock()
         self._pipeline.tick()
+        if self.histories.is_due(self._pipeline.models, self._pipeline.clock()):
+            self._refresh_now()
         if abs((now := self._pipeline.clock()) - self._beat) >= HEARTBEAT_SECONDS:
             self._pipeline.folder.mark_alive(now)
             self._beat = now

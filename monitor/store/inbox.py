@@ -8,7 +8,7 @@ from typing import Any
 
 from monitor.columns import Rows, concat, length
 from monitor.decode.batch import Batch
-from monitor.store.database import Database, dumps, pack, unpack
+from monitor.store.database import Database, dumps, loads, pack, unpack
 
 _SCHEMA = "CREATE TABLE IF NOT EXISTS batches (last INTEGER PRIMARY KEY, rows BLOB, texts BLOB);"
 
@@ -31,7 +31,10 @@ class Inbox:
         self.accepted: int = self._database.one("SELECT max(last) FROM batches") or 0
 
     def append(self, batch: Batch, positions: Mapping[str, Any] | None = None) -> None:
-        """`positions` says how far a source has read. It is committed with the events, so each counts once."""
+        """`positions` says how far a source has read. It is committed with the events, so each counts once.
+
+        A position of None is forgotten.
+        """
         size = length(batch.rows)
         packed = pack(batch.rows), dumps(batch.texts)
         with self._lock:
@@ -40,7 +43,10 @@ class Inbox:
                     # REPLACE, because a commit that raised may have reached the disk all the same.
                     self._database.execute("REPLACE INTO batches VALUES (?, ?, ?)", (self.accepted + size, *packed))
                 for name, position in (positions or {}).items():
-                    self._database.put(name, position)
+                    if position is None:
+                        self._database.execute("DELETE FROM state WHERE name = ?", (name,))
+                    else:
+                        self._database.put(name, position)
             self.accepted += size
 
     @property
@@ -50,9 +56,9 @@ class Inbox:
             found = self._database.execute("SELECT last, rows FROM batches ORDER BY last LIMIT 1").fetchone()
         return found[0] - length(unpack(found[1])) + 1 if found else 1
 
-    def position(self, name: str) -> Any:
+    def positions(self) -> dict[str, Any]:
         with self._lock:
-            return self._database.get(name)
+            return {name: loads(value) for name, value in self._database.execute("SELECT name, value FROM state")}
 
     def after(self, done: int, most_rows: int, most_bytes: int) -> Waiting:
         parts, texts, size = [], [], 0

@@ -1,0 +1,1 @@
+"""Fleet-wide values: each replica serves its summaries, and a merger pools them."""

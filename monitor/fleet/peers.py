@@ -1,0 +1,73 @@
+"""Finds the replicas, and fetches what each has to tell."""
+
+import asyncio
+import socket
+import ssl
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import aiohttp
+import msgspec
+
+from monitor.config import Config
+from monitor.config.server import Address
+from monitor.fleet.wire import PATH, Replica, decode
+
+TIMEOUT = 4.0  # a busy replica takes 2 s over its report, and Prometheus gives a scrape 10 s
+GONE_SECONDS = 300.0  # how long a replica that has left the DNS name is shown as missing
+
+
+@dataclass(frozen=True)
+class Peers:
+    addresses: Sequence[Address]
+    dns: Address | None = None  # a name with an address for each replica
+
+
+class Fetcher:
+    def __init__(self, peers: Peers) -> None:
+        self._peers = peers
+        self._resolved: list[Address] = []
+        self._listed_at: dict[Address, float] = {}
+
+    async def fetch(self, config: Config, now: float) -> dict[str, Replica | str]:
+        """By address, each replica's answer or the reason that there is none."""
+        failures = await self._resolve(self._peers.dns, now) if self._peers.dns else {}
+        names = {address: address.host for address in self._peers.addresses}
+        names |= dict.fromkeys(self._resolved, self._peers.dns.host) if self._peers.dns else {}
+        headers = {"Authorization": f"Bearer {config.token}"} if config.token else {}
+        trust = None
+        if config.tls:
+            (trust := ssl.create_default_context()).load_verify_locations(config.tls.cert_file)
+        connector, timeout = aiohttp.TCPConnector(limit=0), aiohttp.ClientTimeout(TIMEOUT)
+        async with aiohttp.ClientSession(connector=connector, headers=headers, timeout=timeout) as session:
+            answers = await asyncio.gather(*(_ask(session, address, name, trust) for address, name in names.items()))
+        return failures | dict(zip(map(str, names), answers, strict=True))
+
+    async def _resolve(self, dns: Address, now: float) -> dict[str, str]:
+        try:
+            async with asyncio.timeout(TIMEOUT / 2):
+                found = await asyncio.get_running_loop().getaddrinfo(*dns, type=socket.SOCK_STREAM)
+        except (OSError, UnicodeError) as error:
+            return {str(dns): f"the name does not resolve ({str(error) or 'no answer'})"}
+        family = min(entry[0] for entry in found)  # a replica with addresses of both families is still one
+        self._resolved = sorted({Address(str(entry[4][0]), dns.port) for entry in found if entry[0] == family})
+        recent = {address: at for address, at in self._listed_at.items() if now - at < GONE_SECONDS}
+        self._listed_at = recent | dict.fromkeys(self._resolved, now)
+        return {str(address): f"{dns.host} lists it no longer" for address in recent if address not in self._resolved}
+
+
+async def _ask(session: aiohttp.ClientSession, at: Address, name: str, trust: ssl.SSLContext | None) -> Replica | str:
+    url = f"{'https' if trust else 'http'}://{at}{PATH}"
+    try:
+        request = session.get(url, ssl=trust or True, server_hostname=name if trust else None, allow_redirects=False)
+        async with request as response:
+            body = await response.read()
+        if response.status != 200:
+            return f"it answers {response.status}: {body[:200].decode(errors='replace')!r}"
+        return decode(body)
+    except TimeoutError:
+        return f"no answer within {TIMEOUT:.0f} s"
+    except aiohttp.ClientError as error:
+        return str(error)
+    except (msgspec.MsgspecError, ValueError, TypeError):
+        return "its answer is not that of this version of model-monitor"

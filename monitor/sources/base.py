@@ -1,0 +1,106 @@
+"""What every source does: run until stopped, survive errors, respect back-pressure, and commit through the model."""
+
+import logging
+import math
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from monitor.decode.batch import Batch
+from monitor.decode.events import Decoder
+from monitor.decode.records import Parsed
+from monitor.errors import UserError
+from monitor.pipeline.model import Model
+from monitor.pipeline.pipeline import Pipeline
+from monitor.pipeline.stream import Stream
+from monitor.pipeline.supply import Supply
+
+log = logging.getLogger(__name__)
+
+FIRST_RETRY, LAST_RETRY = 1.0, 60.0
+REJECTION_LOG_SECONDS = 60.0
+
+
+@dataclass(frozen=True)
+class Host:
+    """What a source needs from the daemon."""
+
+    pipeline: Pipeline
+    on_worker: Callable[[Callable[[], Any]], Any]  # runs a function with the pipeline to itself
+    on_commit: Callable[[], object]
+    most_unprocessed: int
+
+
+class Source(ABC):
+    def __init__(self, model: Model, host: Host) -> None:
+        self.model, self.host, self.clock = model, host, host.pipeline.clock
+        self.settings = model.plan.config.sources
+        self.stopping = threading.Event()
+        self.error: str | None = None
+        self._thread = threading.Thread(target=self._run, name=f"source {model.plan.name}", daemon=True)
+        self._retry, self._logged_at = FIRST_RETRY, -math.inf
+        self.began_at = self.clock()  # to catch up
+
+    @abstractmethod
+    def read(self) -> None:
+        """Reads from the stored positions until `stopping` is set. After an exception it is called again."""
+
+    @abstractmethod
+    def supply(self) -> Supply:
+        """For any thread."""
+
+    def start(self) -> None:
+        self.model.supply = self.supply
+        self._thread.start()
+
+    def stop(self) -> None:
+        self.stopping.set()
+        self._thread.join()
+
+    def seconds_behind(self, streams: Iterable[Stream]) -> float:
+        now = self.clock()
+        return max(0.0, now - min((stream.complete_until or self.began_at for stream in streams), default=now))
+
+    def wait_for_room(self) -> bool:
+        """False if the source is to stop instead. Meanwhile events stay where they are, so none is lost."""
+        while self.model.unprocessed > self.host.most_unprocessed and not self.stopping.is_set():
+            self.stopping.wait(0.05)
+        self.host.pipeline.check_room()
+        return not self.stopping.is_set()
+
+    def decode(self, decoder: Decoder, parsed: Parsed, place: Callable[[int], str]) -> Batch:
+        """`place` says where a row came from, since nobody gets an answer that would."""
+        batch = decoder.decode(decoder.json.records(parsed.items), len(parsed.items), self.clock(), parsed.problems)
+        for row, problem in batch.problems.items():
+            batch.problems[row] = replace(problem, error=f"{problem.error} ({place(row)})")
+        return batch
+
+    def commit(self, batch: Batch, positions: Mapping[str, Any], into: Stream | None = None) -> None:
+        self.model.accept(batch, now := self.clock(), positions, into)
+        self.host.on_commit()
+        self._retry = FIRST_RETRY
+        if batch.problems and abs(now - self._logged_at) >= REJECTION_LOG_SECONDS:
+            first, self._logged_at = batch.problems[min(batch.problems)], now
+            cause = f"{first.field}: {first.error}" if first.field else first.error
+            log.warning("model %s: rejected %d, such as: %r", self.model.plan.name, len(batch.problems), cause)
+
+    def report(self, error: str | None) -> None:
+        """Says why the source cannot read, or with None that it can."""
+        if error and error != self.error:
+            log.error("model %s: %s", self.model.plan.name, error)
+        elif self.error and not error:
+            log.info("model %s: its source can be read again", self.model.plan.name)
+        self.error = error
+
+    def _run(self) -> None:
+        while not self.stopping.is_set():
+            try:
+                self.read()
+            except Exception as error:
+                if not isinstance(error, UserError):
+                    log.exception("model %s: its source failed", self.model.plan.name)
+                self.report(f"Cannot take in events: {error}")
+                self.stopping.wait(self._retry)
+                self._retry = min(2 * self._retry, LAST_RETRY)

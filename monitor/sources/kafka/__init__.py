@@ -1,0 +1,1 @@
+"""A Kafka consumer whose state belongs to partitions. Only this package needs the `kafka` extra."""

@@ -1,0 +1,28 @@
+"""Partition N of every topic: its store, how far it has been read, and whether that is far enough."""
+
+from monitor.pipeline.stream import Stream
+from monitor.sources.kafka.survey import Survey
+
+
+class Partition:
+    def __init__(self, number: int, stream: Stream, offsets: dict[str, int]) -> None:
+        self.number, self.stream = number, stream
+        self.offsets = offsets  # by topic, that of the next message
+        self.latest_arrival = max(stream.progress.times.values(), default=0.0)
+        self._goal: Survey | None = None
+
+    def lag(self, survey: Survey) -> int:
+        return sum(max(0, survey.ends.get((topic, self.number), 0) - at) for topic, at in self.offsets.items())
+
+    def pursue(self, survey: Survey) -> None:
+        """A busy partition is never read to its end. But once past a survey's end, it is complete to that time."""
+        covers = all(survey.counts.values()) and all((topic, self.number) in survey.ends for topic in self.offsets)
+        # A topic that has appeared or grown is not ours until the group has rebalanced.
+        covers &= all(topic in self.offsets for topic, count in survey.counts.items() if self.number < count)
+        for goal in self._goal, survey if covers else None:
+            self._goal = goal
+            if goal and self.lag(goal):
+                return
+            if goal:
+                self.stream.complete_until, self.stream.rebuilding = goal.at, False
+        self._goal = None

@@ -1,0 +1,241 @@
+"""Consumes a model's topics. The group hands out the partitions; where to read on is in each partition's own store."""
+
+import logging
+import shutil
+from contextlib import closing, suppress
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
+
+from monitor.columns import filled
+from monitor.config.sources import KafkaSource
+from monitor.config.values import MINUTE
+from monitor.decode.batch import OUTCOME, PREDICTION, Batch
+from monitor.errors import UserError
+from monitor.pipeline.model import Model
+from monitor.pipeline.supply import Supply
+from monitor.sources.base import Host, Source
+from monitor.sources.kafka.clients import client_settings, describe
+from monitor.sources.kafka.faults import Faults, short_retention, topic_faults
+from monitor.sources.kafka.partition import Partition
+from monitor.sources.kafka.survey import TIMEOUT, Surveyor
+
+log = logging.getLogger(__name__)
+
+BATCH_SECONDS = 0.25
+BATCH_MESSAGES, BATCH_BYTES = 30_000, 8 << 20
+KEYS_A_BATCH = 32
+
+
+class Kafka(Source):
+    def __init__(self, model: Model, host: Host, kafka: KafkaSource) -> None:
+        super().__init__(model, host)
+        self._topics, self._client_settings = kafka.topics, client_settings(model.plan.name, kafka)
+        self._faults = Faults()
+        self._found: dict[str, str] = {}
+        self._partitions: dict[int, Partition] | None = None  # None until the group has decided
+        self._surveyor: Surveyor | None = None
+        self._cluster = ""
+        self._trimmed: set[tuple[str, int]] = set()  # those whose first message will show how long they keep any
+        self._failure: Exception | None = None
+        self._refusal: str | None = None
+
+    def supply(self) -> Supply:
+        partitions, survey = self._partitions, self._surveyor and self._surveyor.latest
+        held = list((partitions or {}).values())
+        rebuilding = partitions is None or any(one.stream.rebuilding for one in held)
+        lag = sum(one.lag(survey) for one in held) if survey and not self.error and partitions is not None else None
+        expected = [self._name(number) for number in range(self._count)] if self._cluster else []
+        behind = self.clock() - self.began_at if partitions is None else self.seconds_behind(one.stream for one in held)
+        return Supply("kafka", self.error, rebuilding, lag, behind, len(held), expected, self._found)
+
+    def read(self) -> None:
+        self.host.pipeline.check_room()  # a replica that cannot store stays out of the group, so that others take over
+        self._failure, self._surveyor = None, Surveyor(self._client_settings, self._topics, self.clock)
+        try:
+            with closing(self._surveyor), closing(Consumer(self._client_settings)) as consumer:
+                consumer.subscribe(list(self._topics), on_assign=self._on_assign, on_revoke=self._on_revoke)
+                self._consume(consumer, self._surveyor)
+        except KafkaException as error:
+            raise UserError(f"Kafka: {describe(error)}") from None
+        finally:
+            self._on_revoke()
+
+    @property
+    def _count(self) -> int:
+        survey = self._surveyor and self._surveyor.latest
+        return max(survey.counts.values()) if survey else 0
+
+    def _name(self, number: int) -> str:
+        return f"partition {number} of {'+'.join(sorted(self._topics))} in cluster {self._cluster}"
+
+    def _consume(self, consumer: Consumer, surveyor: Surveyor) -> None:
+        most = 100
+        while self.wait_for_room():
+            messages = consumer.consume(most, BATCH_SECONDS)
+            if self._failure:
+                raise self._failure
+            if messages:
+                sample = messages[:: len(messages) // 32 + 1]
+                size = 1 + sum(map(len, sample)) // len(sample)
+                most = max(1, min(BATCH_MESSAGES, BATCH_BYTES // size, 8 * most))
+                self._distribute(consumer, messages)
+            self._take_stock(surveyor)
+
+    def _distribute(self, consumer: Consumer, messages: list[Message]) -> None:
+        by_partition: dict[Any, dict[Any, list[Message]]] = {}
+        notices = [message for message in messages if message.error()] if any(map(Message.error, messages)) else []
+        events = [message for message in messages if not message.error()] if notices else messages
+        for number, run in groupby(events, Message.partition):
+            for topic, some in groupby(run, Message.topic):
+                by_partition.setdefault(number, {}).setdefault(topic, []).extend(some)
+        # A batch may hold messages from before a rebalance.
+        held = self._partitions or {}
+        for number in by_partition.keys() & held.keys():
+            self._take(held[number], by_partition[number])
+        for message in notices:
+            self._heed(message, held.get(message.partition()))  # type: ignore[arg-type]
+        # Only so that the usual tools can show the lag. They are never read back.
+        with suppress(KafkaException):
+            read = [TopicPartition(topic, n, at) for n, one in held.items() for topic, at in one.offsets.items()]
+            consumer.store_offsets(offsets=read) if read else None
+
+    def _heed(self, message: Any, partition: Partition | None) -> None:
+        error, topic = message.error(), message.topic()
+        if error.code() == KafkaError._PARTITION_EOF:
+            # The markers of transactions take up offsets, but are never delivered.
+            if partition and topic in partition.offsets:
+                partition.offsets[topic] = max(partition.offsets[topic], message.offset())
+        elif error.fatal() or error.code() == KafkaError._AUTO_OFFSET_RESET:
+            raise KafkaException(error)
+        elif error.code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
+            self._refusal = f"Kafka: {error.str()}"
+
+    def _take(self, partition: Partition, by_topic: dict[str, list[Message]]) -> None:
+        messages: list[Any] = []
+        after = dict(partition.offsets)
+        for topic in by_topic.keys() & after.keys():
+            some = by_topic[topic]
+            offsets = np.array([after[topic] - 1, *map(Message.offset, some)])
+            is_new = offsets[1:] > np.maximum.accumulate(offsets[:-1])
+            messages += some if is_new.all() else [some[row] for row in np.flatnonzero(is_new)]
+            after[topic] = int(offsets.max()) + 1
+        if not messages:
+            return
+        decoder, bodies = self.model.plan.decoder, [message.value() or b"" for message in messages]
+        place = "{}, partition {}, offset {}".format
+        batch = self.decode(
+            decoder,
+            decoder.json.messages(bodies),
+            lambda row: place(messages[row].topic(), partition.number, messages[row].offset()),
+        )
+        if batch.problems:
+            messages = [message for row, message in enumerate(messages) if row not in batch.problems]
+        if messages:
+            self._stamp(batch, messages, partition)
+            self._inspect(batch, messages, by_topic, partition.number)
+        self.commit(batch, {f"{self._cluster}/{topic}": at for topic, at in after.items()}, partition.stream)
+        partition.offsets, self._refusal = after, None
+
+    def _stamp(self, batch: Batch, messages: list[Message], partition: Partition) -> None:
+        rows, milliseconds = batch.rows, np.array([message.timestamp()[1] for message in messages], float)
+        rows["sent"] = np.where(milliseconds > 0, np.minimum(milliseconds / 1000, rows["arrival"]), rows["arrival"])
+        if partition.stream.rebuilding:
+            # As near as can be told, when they would have arrived had this replica been reading all along.
+            rows["arrival"] = np.maximum.accumulate(np.maximum(rows["sent"], partition.latest_arrival))
+            partition.latest_arrival = float(rows["arrival"][-1])
+        if "due" in rows:
+            rows["due"] = filled(rows, "prediction_time", rows["sent"]) + (self.model.plan.config.settle or 0)
+
+    def _inspect(self, batch: Batch, messages: list[Message], by_topic: dict[str, list[Any]], number: int) -> None:
+        """An event that holds both halves can be anywhere, and needs no other message."""
+        rows = np.flatnonzero(batch.rows["kind"] != PREDICTION | OUTCOME)
+        halves: list[Any] = messages if len(rows) == len(messages) else [messages[row] for row in rows]
+        now, max_delay = self.clock(), self.model.plan.config.max_delay
+        for topic in (topic for topic in by_topic if halves and (topic, number) in self._trimmed):
+            self._trimmed.remove((topic, number))
+            if (kept := max(now - by_topic[topic][0].timestamp()[1] / 1000, 0)) < max_delay:
+                self._faults.note("retention", short_retention(topic, kept // MINUTE * MINUTE, max_delay), now)
+        if not halves or self._count < 2:
+            return
+        if not all(map(Message.key, halves)):
+            topic = next(message.topic() for message in halves if not message.key())
+            cause = f"Messages in {topic} have no key, so halves land in any partition. Use the id as the key."
+            self._faults.note("missing_keys", cause, now)
+        for name, some in groupby(halves[:: len(halves) // KEYS_A_BATCH + 1], Message.topic):
+            self._faults.sample(str(name), number, self._count, {key for one in some if (key := one.key())})
+
+    def _take_stock(self, surveyor: Surveyor) -> None:
+        survey, found = surveyor.latest, self._faults.found(self._count, self.clock())
+        if survey:
+            found |= topic_faults(survey.counts, surveyor.topic_settings, self.model.plan.config.max_delay)
+            for partition in (self._partitions or {}).values():
+                partition.pursue(survey)
+        if any(self.model.stream.progress.counts.get(f"pending_{half}") for half in ("predictions", "outcomes")):
+            found["posted_halves"] = "Halves were posted over HTTP, where they cannot meet those from Kafka."
+        for fault in found.keys() - self._found.keys():
+            log.warning("model %s: %s", self.model.plan.name, found[fault])
+        self._found = found
+        if survey or surveyor.error:
+            self.report(surveyor.error or self._refusal)
+
+    def _on_assign(self, consumer: Consumer, assigned: list[TopicPartition]) -> None:
+        """An exception here would leave the group's own offsets in force, so it is raised after the callback."""
+        try:
+            self._cluster = consumer.list_topics(self._topics[0], TIMEOUT).cluster_id or "unknown"
+            consumer.assign(self._open([(one.topic, one.partition) for one in assigned]))
+        except Exception as error:
+            self._failure = error
+            consumer.assign([])
+
+    def _open(self, logs: list[tuple[str, int]]) -> list[TopicPartition]:
+        assert self._surveyor
+        partitions, bounds, now = {}, self._surveyor.bounds(logs), self.clock()
+        folder = self.model.stream.folder / "partitions"
+        for number in sorted({number for _, number in logs}):
+            stream = self.host.on_worker(
+                partial(self.model.open_partition, self._name(number), folder / str(number), now)
+            )
+            stored = stream.inbox.positions()
+            starts = {
+                topic: self._start(topic, number, stored.get(f"{self._cluster}/{topic}"), *bounds[topic, number])
+                for topic in self._topics
+                if (topic, number) in bounds
+            }
+            partitions[number] = Partition(number, stream, starts)
+        self._partitions, self._surveyor.logs, self._refusal = partitions, logs, None
+        self._surveyor.wake.set()
+        log.info("model %s: reading partitions %s", self.model.plan.name, list(partitions))
+        plan = self.model.plan
+        _remove_stale(folder, set(map(str, partitions)), now - plan.config.max_delay - plan.layout.idle_limit)
+        return [TopicPartition(topic, number, partitions[number].offsets[topic]) for topic, number in logs]
+
+    def _start(self, topic: str, number: int, stored: int | None, first: int, end: int) -> int:
+        if stored is not None and first <= stored <= end:
+            return stored
+        if stored is None:
+            self._trimmed |= {(topic, number)} if first else set()
+        else:
+            cause = (
+                f"{first - stored:,} messages in partition {number} of {topic} were deleted before they were read."
+                if stored < first
+                else f"Partition {number} of {topic} is shorter than what was read from it, and is read from its start."
+            )
+            self._faults.note("skipped_messages", cause, self.clock())
+        return first
+
+    def _on_revoke(self, *_: object) -> None:
+        if self._partitions is not None:
+            self._partitions, self.began_at = None, self.clock()
+        self.host.on_worker(lambda: self.model.close_partitions(self.clock()))
+
+
+def _remove_stale(folder: Path, held: set[str], before: float) -> None:
+    """Nothing expires in the store of a partition that another replica has. It goes once all of it would have."""
+    for store in folder.glob("[0-9]*"):
+        if store.name not in held and all(file.stat().st_mtime < before for file in store.iterdir()):
+            shutil.rmtree(store)

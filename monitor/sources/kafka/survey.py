@@ -1,0 +1,98 @@
+"""Asks the brokers where each partition ends. Only an answer proves that silence is not an outage."""
+
+import logging
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from confluent_kafka import IsolationLevel, KafkaError, KafkaException, TopicPartition
+from confluent_kafka.admin import AdminClient, ConfigResource, OffsetSpec  # type: ignore[attr-defined]
+
+from monitor.sources.kafka.clients import describe
+
+log = logging.getLogger(__name__)
+
+SURVEY_SECONDS, TIMEOUT = 1.0, 5.0
+SETTINGS_SECONDS = 600.0
+
+_FIRST, _END = OffsetSpec.earliest(), OffsetSpec.latest()  # type: ignore[no-untyped-call]
+
+Log = tuple[str, int]  # a topic and a partition
+
+
+@dataclass(frozen=True)
+class Survey:
+    at: float  # from before the question, so whatever was written by then lies below `ends`
+    counts: dict[str, int]  # of partitions, by topic. 0 for a topic that is missing
+    ends: dict[Log, int]
+
+
+class Surveyor:
+    """It has a thread and connections of its own: on the consumer's, a question would wait behind each fetch."""
+
+    def __init__(self, settings: dict[str, Any], topics: tuple[str, ...], clock: Callable[[], float]) -> None:
+        self._topics, self._clock = topics, clock
+        own: dict[str, Any] = {"error_cb": self._note, "allow.auto.create.topics": False}
+        self._admin = AdminClient(settings | own)
+        self._cause = ""
+        self._asked_settings_at = -SETTINGS_SECONDS
+        self._stopping = threading.Event()
+        self.wake = threading.Event()
+        self.logs: list[Log] = []
+        self.latest: Survey | None = None
+        self.error: str | None = None
+        self.topic_settings: dict[str, dict[str, str]] = {}
+        threading.Thread(target=self._run, name="kafka survey", daemon=True).start()
+
+    def close(self) -> None:
+        self._stopping.set()
+        self.wake.set()
+
+    def bounds(self, logs: list[Log]) -> dict[Log, tuple[int, int]]:
+        """The first offset that each still has, and the one after its last."""
+        starts, ends = self._offsets(logs, _FIRST), self._offsets(logs, _END, False)
+        return {one: (starts[one], ends[one]) for one in logs}
+
+    def _run(self) -> None:
+        while not self._stopping.is_set():
+            self.wake.clear()
+            try:
+                self._survey()
+                self.error = None
+            except KafkaException as error:
+                self._admin.poll(0)
+                self.error = self.error or f"Kafka does not answer: {self._cause or describe(error)}"
+            self._admin.poll(0)
+            self._cause = ""
+            self.wake.wait(SURVEY_SECONDS)
+
+    def _survey(self) -> None:
+        at, logs = self._clock(), self.logs
+        counts = {name: len(self._admin.list_topics(name, TIMEOUT).topics[name].partitions) for name in self._topics}
+        logs = [(topic, number) for topic, number in logs if number < counts[topic]]
+        self.latest = Survey(at, counts, self._offsets(logs, _END))
+        if abs(at - self._asked_settings_at) >= SETTINGS_SECONDS and all(counts.values()):
+            self._asked_settings_at = at
+            resources = [ConfigResource(ConfigResource.Type.TOPIC, topic) for topic in self._topics]
+            for resource, answer in self._admin.describe_configs(resources, request_timeout=TIMEOUT).items():
+                answer.add_done_callback(lambda answer, topic=resource.name: self._keep_settings(topic, answer))  # type: ignore[misc]
+
+    def _keep_settings(self, topic: str, answer: Any) -> None:
+        with suppress(KafkaException):  # it takes a permission that reading does not
+            found = {name: entry.value for name, entry in answer.result().items()}
+            self.topic_settings = self.topic_settings | {topic: found}
+
+    def _offsets(self, logs: list[Log], which: Any, committed: bool = True) -> dict[Log, int]:
+        if not logs:
+            return {}
+        level = IsolationLevel.READ_COMMITTED if committed else IsolationLevel.READ_UNCOMMITTED
+        asked = {TopicPartition(*one): which for one in logs}
+        answers = self._admin.list_offsets(asked, isolation_level=level, request_timeout=TIMEOUT)
+        return {(one.topic, one.partition): answer.result().offset for one, answer in answers.items()}
+
+    def _note(self, error: KafkaError) -> None:
+        """A timeout says nothing, while the failure to connect or to log in behind it does."""
+        if error.code() != KafkaError._ALL_BROKERS_DOWN:
+            self._cause = error.str()

@@ -1,0 +1,55 @@
+"""Keeps a source running for each model that has one, through reloads."""
+
+import asyncio
+import math
+from collections.abc import Sequence
+from importlib.util import find_spec
+
+from monitor.errors import UserError
+from monitor.pipeline.model import Model
+from monitor.pipeline.plan import Plan
+from monitor.pipeline.supply import Supply
+from monitor.sources.base import Host, Source
+from monitor.sources.files import Files
+
+
+def check_sources(plans: Sequence[Plan]) -> None:
+    """Refuses what could never run here. It connects to nothing."""
+    for plan in plans:
+        if plan.config.kafka:
+            if not find_spec("confluent_kafka"):
+                raise UserError(
+                    f"model {plan.name!r} reads from Kafka, which needs: pip install 'model-monitor[kafka]'"
+                )
+            from monitor.sources.kafka.clients import check_options
+
+            check_options(plan.name, plan.config.kafka)
+
+
+class Sources:
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._running: dict[str, Source] = {}
+
+    def start_missing(self) -> None:
+        """Call it before the pipeline next ticks: from here on, a source that is behind holds off expiry."""
+        for name, model in self._host.pipeline.models.items():
+            if name in self._running:
+                continue
+            model.supply, model.stream.complete_until, model.stream.rebuilding = Supply, math.inf, False
+            if model.plan.config.sources:
+                self._running[name] = self._create(model)
+                self._running[name].start()
+
+    async def stop_all_but(self, plans: Sequence[Plan]) -> None:
+        """A source whose settings stay the same runs on, so that a reload causes no rebalance."""
+        wanted = {plan.name: plan.config.sources for plan in plans}
+        ending = [name for name, source in self._running.items() if wanted.get(name) != source.settings]
+        await asyncio.gather(*(asyncio.to_thread(self._running.pop(name).stop) for name in ending))
+
+    def _create(self, model: Model) -> Source:
+        if model.plan.config.kafka:
+            from monitor.sources.kafka.source import Kafka
+
+            return Kafka(model, self._host, model.plan.config.kafka)
+        return Files(model, self._host)
