@@ -1,0 +1,182 @@
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn import metrics
+
+from monitor.status.describe import describe
+from monitor.status.examples import examples
+from monitor.status.history import IDLE_SECONDS, MOST_POINTS, Histories, History
+from monitor.status.numbers import number, short, title
+from monitor.status.page import render
+from tests.support.rig import DAY, HOUR, MINUTE
+from tests.support.traffic import MODELS, pair
+
+
+def status_of(rig, history=None):
+    rig.pipeline.refresh()
+    model = rig.model
+    if history:
+        history.record(model.report, model.rejected.total())
+    status = describe(model.report, history, examples(model, rig.now), model.latest_rejections)
+    assert status["model"] in render([status])
+    return json.loads(json.dumps(status, allow_nan=False))
+
+
+def traffic(task, size):
+    random = np.random.default_rng(0)
+    return [pair(task, random, 0.3) for _ in range(size)]
+
+
+def pictures_of(status):
+    return {picture["title"]: picture for picture in status["windows"][0]["pictures"]}
+
+
+@pytest.mark.parametrize("task", MODELS)
+@pytest.mark.parametrize("size", [1, 80])
+def test_every_task_agrees_with_the_scrape_and_has_pictures(rig, task, size):
+    rig = rig(task, segments=["shop"], **MODELS[task])
+    assert status_of(rig)["state"] == "waiting"
+    assert not rig.send(*traffic(task, size))
+    status, scrape = status_of(rig), rig.scrape()
+    for window in status["windows"]:
+        assert window["samples"] == size and window["pictures"]
+        for metric in window["metrics"]:
+            assert metric["value"] == scrape.get(f"model_{metric['metric'].split('{')[0]}", window=window["window"])
+    assert size == 1 or len(status["largest_errors"]["pairs"]) == 10
+
+
+@pytest.mark.parametrize("listed", [None, ["log_loss"]])
+def test_binary_pictures_hold_the_window_whichever_metrics_are_listed(rig, listed):
+    rig, events = rig("binary", windows=[200], metrics=listed, **MODELS["binary"]), traffic("binary", 300)
+    rig.send(*events)
+    y, score = np.array([(event["outcome"] == "leave", event["prediction"]) for event in events[100:]]).T
+    pictures = pictures_of(status_of(rig))
+    assert pictures["Confusion matrix"]["cells"] == metrics.confusion_matrix(y, score >= 0.5).tolist()
+    (roc,), (reliability,) = pictures["ROC curve"]["lines"], pictures["Reliability"]["lines"]
+    assert metrics.auc(roc["x"], roc["y"]) == pytest.approx(metrics.roc_auc_score(y, score), abs=0.005)
+    assert reliability["y"] == pytest.approx(y[np.argsort(score)].reshape(10, -1).mean(axis=1))
+
+
+def test_of_many_classes_the_most_confused_are_shown(rig):
+    rig = rig("multiclass", classes=[f"c{number}" for number in range(1000)])
+    rig.send_pairs([f"c{number}" for number in range(500)] + ["c900"] * 3, [f"c{n}" for n in range(500)] + ["c7"] * 3)
+    matrix = pictures_of(status_of(rig))["Confusion matrix"]
+    assert (len(matrix["classes"]), matrix["left_out"]) == (12, 489)
+    assert matrix["cells"][matrix["classes"].index("c900")][matrix["classes"].index("c7")] == 3
+
+
+def test_largest_errors_have_their_ids_and_follow_corrections(rig):
+    rig = rig(segments=["shop"])
+    rig.send(*({"id": f"t{error}", "prediction": 0, "outcome": error, "shop": "a"} for error in (1, -7, 0, 3)))
+    rig.pipeline.refresh()
+    rig.send({"id": "t3", "outcome": 9})
+    found = status_of(rig)["largest_errors"]["pairs"]
+    assert [(one["id"], one["value"], one["segments"]["shop"]) for one in found] == [
+        ("t3", 9, "a"),
+        ("t-7", 7, "a"),
+        ("t1", 1, "a"),
+    ]
+
+
+@pytest.mark.parametrize("outcomes", [[5, 5], [0, 0], [1e37, -1e37], [1e-300, 2e-300], [1e15, 1e15 + 1]])
+def test_extreme_values_still_draw(rig, outcomes):
+    rig = rig()
+    rig.send_pairs(outcomes * 20, [0] * 40)
+    assert sum(pictures_of(status_of(rig))["Spread of residuals"]["lines"][0]["y"]) == 40
+
+
+def test_a_breach_leads_the_page_and_an_outage_does_not_hide_it(rig):
+    alerts = [{"name": "Fine", "metric": "mae", "above": 99}, {"name": "Bad", "metric": "rmse", "above": 2}]
+    alerts.append({"name": "BadShop", "metric": "rmse", "above": 4, "per_segment": True})
+    rig, history = rig(segments=["shop"], windows=["1h"], alerts=alerts), History()
+    for shop, error, size in ("good", 1, 40), ("tiny", 9, 2), ("bad", 5, 40), ("poor", 3, 40):
+        rig.send_pairs([error] * size, [0] * size, shop=shop)
+    status, began = status_of(rig, history), rig.now
+    assert status["state"] == "alerting"
+    assert [(one["name"], one["breached"]) for one in status["alerts"]] == [("Bad", 1), ("BadShop", 1), ("Fine", 0)]
+    (window,) = status["windows"]
+    assert [(one["metric"], one["limits"]) for one in window["metrics"] if one["breached"]] == [("rmse", [2])]
+    assert [one["segment"] for one in window["segments"]] == ["bad", "poor", "good", "tiny"]
+
+    rig.wait(2 * HOUR)
+    status = status_of(rig, history)
+    assert (status["state"], status["alerts"][0]["since"]) == ("alerting", began)
+    assert status["windows"][0]["metrics"][0]["history"]["value"][-1] is None
+
+
+@pytest.mark.parametrize(
+    ("events", "seconds", "warning"),
+    [
+        ([], 2 * DAY, "No prediction has arrived for 2 days."),
+        ([{"prediction": "x", "outcome": 1}] * 9, MINUTE, "100% of the latest events were rejected."),
+        ([{"id": id, "outcome": 1} for id in range(20)], MINUTE, "100% of the latest outcomes found no prediction."),
+        ([{"prediction": 1, "outcome": 1, "timestamp": "2020-01-01"}] * 20, MINUTE, "too old for every time window"),
+    ],
+)
+def test_a_blind_monitor_does_not_look_healthy(rig, events, seconds, warning):
+    rig, history = rig(alerts=[{"metric": "mae", "above": 9}]), History()
+    rig.send_pairs([1] * 40, [1] * 40)
+    assert status_of(rig, history)["state"] == "healthy"
+    if events:
+        rig.send(*events)
+    rig.wait(seconds)
+    status = status_of(rig, history)
+    assert status["state"] == "warning" and warning in status["summary"]
+    for _ in range(2):
+        rig.wait(20 * MINUTE)
+        rig.send_pairs([1], [1])
+        status = status_of(rig, history)
+    assert status["state"] == "healthy"
+
+
+@pytest.mark.parametrize(("span", "covered"), [(DAY, DAY), (None, 5 * DAY)])
+def test_history_is_bounded_and_even(rig, span, covered):
+    rig, history = rig(windows=[1], metrics=["mae"]), History(span)
+    rig.send_pairs([3], [1])
+    rig.pipeline.refresh()
+    report = rig.model.report
+    for second in range(0, 5 * DAY + 1, 100):
+        object.__setattr__(report, "at", rig.now + second)
+        history.record(report)
+    times, lines = history.read(report)
+    assert MOST_POINTS / 2 < len(times) <= MOST_POINTS + 1
+    assert times[-1] - times[0] == pytest.approx(covered, rel=0.01)
+    assert np.diff(times).max() < covered / 100
+    assert (lines["mae", "last_1"][0] == 2).all()
+
+
+def test_history_outlasts_a_reload_and_a_clock_set_back(rig):
+    rig, history = rig(windows=[1], metrics=["mae"]), History()
+    for error in 1, 2, 3:
+        rig.wait(MINUTE)
+        rig.send_pairs([error], [0])
+        status_of(rig, history)
+    rig.reload(metrics=["bias", "mae"])
+    rig.now -= 10
+    bias, mae = (metric["history"]["value"] for metric in status_of(rig, history)["windows"][0]["metrics"])
+    assert (bias, mae) == ([None, None, 3], [1, 2, 3])
+
+
+def test_an_idle_daemon_is_seldom_asked_for_reports(rig):
+    rig, histories = rig(), Histories()
+    models = rig.pipeline.models
+    assert histories.is_due(models, rig.now)
+    histories.record(models)
+    assert [histories.is_due(models, rig.now + later) for later in (MINUTE, IDLE_SECONDS)] == [False, True]
+    rig.send_pairs([1], [1])
+    assert [histories.is_due(models, rig.now + later) for later in (1, MINUTE)] == [False, True]
+
+
+@given(st.lists(st.floats(-1e300, 1e300), min_size=1))
+def test_shortened_numbers_keep_their_shape(values):
+    assert short(np.array(values)) == pytest.approx(values, abs=np.ptp(values) * 1e-4 or abs(values[0]) * 1e-4)
+
+
+def test_numbers_and_names_read_well():
+    given = [(0.15, "ratio"), (-1234.56, "outcome"), (0.0123456, "number"), (3, "count"), (1e-7, "number"), (None, "")]
+    assert [number(*one) for one in given] == ["15.0%", "−1,235", "0.0123", "3", "1.00e−07", "–"]
+    keys = ["ndcg_at_k{k=10}", "macro_f1", "huber{delta=1}", "r2"]
+    assert list(map(title, keys)) == ["NDCG@10", "Macro F1", "Huber (delta=1)", "R²"]
