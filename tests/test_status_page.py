@@ -72,7 +72,8 @@ def test_it_refreshes_keeps_the_chosen_window_and_says_when_it_is_stale(daemon, 
     page.clock.fast_forward(6000)
     expect(page).to_have_title("Alerting · model-monitor")
     expect(page.get_by_role("button", pressed=True)).to_have_text("last 24h")
-    page.locator(".tile .u-over").first.hover()
+    chart = page.locator(".tile .u-over").first
+    chart.hover(position={"x": chart.bounding_box()["width"] - 1, "y": 9})
     expect(page.locator(".tip:visible")).to_contain_text("value")
     assert not page.errors
 

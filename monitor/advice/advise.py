@@ -19,7 +19,7 @@ from monitor.pipeline.plan import Plan
 from monitor.pipeline.sample import Sample
 from monitor.windows.summaries import weights
 
-USUAL_PAIRS, MOST_PAIRS = 20_000, 500_000
+USUAL_PAIRS, MOST_PAIRS = 20_000, 200_000
 USUAL_GOALS, MOST_GOALS = ("f1", "mcc"), 8
 LEAST_OF_EACH_CLASS = 30
 

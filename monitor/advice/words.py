@@ -6,9 +6,7 @@ Advice = dict[str, Any]
 
 
 def goal_title(goal: str) -> str:
-    if goal.startswith("cost"):
-        return "cost (FP {}, FN {})".format(*goal.split(":")[1:])
-    return goal.upper()
+    return goal.replace(":", " ", 1) if goal.startswith("cost") else goal.upper()
 
 
 def about_thresholds(variant: Advice) -> str:

@@ -25,14 +25,14 @@ class Goal:
 
     @classmethod
     def parse(cls, name: str) -> "Goal":
-        found = re.fullmatch(f"mcc|f{_NUMBER}|cost:{_NUMBER}:{_NUMBER}", name)
+        found = re.fullmatch(f"mcc|f{_NUMBER}|cost:{_NUMBER}:{_NUMBER}", name.lower())
         numbers = tuple(float(number) for number in found.groups() if number) if found else (0.0,)
         if not all(numbers):
             raise ValueError(
                 f"{name[:50]!r} is not a goal; write mcc, an F-score (f1, f2, f0.5), or the costs of a false positive "
                 "and of a false negative (cost:1:5), with numbers above 0"
             )
-        return cls(name, numbers)
+        return cls(name.lower(), numbers)
 
     @property
     def sign(self) -> int:
