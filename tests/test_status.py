@@ -160,6 +160,24 @@ def test_history_outlasts_a_reload_and_a_clock_set_back(rig):
     assert (bias, mae) == ([None, None, 3], [1, 2, 3])
 
 
+@pytest.mark.parametrize("crash", [True, False])
+def test_history_and_the_start_of_a_breach_outlast_a_restart(rig, crash):
+    rig = rig(windows=[1], metrics=["mae"], alerts=[{"metric": "mae", "above": 0, "min_samples": 1}])
+    histories, began = Histories(), rig.now + 6 * MINUTE
+    for error in 1, 2, 3, 4:
+        rig.send_pairs([error], [0])
+        rig.wait(6 * MINUTE)
+        rig.pipeline.refresh()
+        histories.record(rig.pipeline.models)
+    if not crash:
+        histories.save(rig.pipeline.models)
+    rig.restart(crash, downtime=HOUR)
+    (histories := Histories()).record(rig.pipeline.models)
+    status = status_of(rig, histories.by_model["m"])
+    assert status["windows"][0]["metrics"][0]["history"]["value"] == [1, 2, 3, *([] if crash else [4]), None, 4]
+    assert (status["alerts"][0]["since"], status["warnings"]) == (began, [])
+
+
 def test_an_idle_daemon_is_seldom_asked_for_reports(rig):
     rig, histories = rig(), Histories()
     models = rig.pipeline.models

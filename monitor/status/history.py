@@ -2,14 +2,16 @@
 
 import logging
 from collections import Counter
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from monitor.alerts.judge import Breach
 from monitor.columns import Floats
 from monitor.config.values import DAY, MINUTE
+from monitor.errors import StoreError
 from monitor.metrics.registry import Breakdown
 from monitor.pipeline.model import Model
 from monitor.pipeline.report import Report
@@ -21,6 +23,7 @@ LINES = ("value", "lower", "upper", "baseline", "estimated")
 
 # With nobody asking for reports, one is made this often: while events flow, and while none do.
 BUSY_SECONDS, IDLE_SECONDS = 15.0, 5 * MINUTE
+SAVE_SECONDS = 10 * MINUTE
 
 Key = tuple[str, str]  # a metric's key and a window's label
 
@@ -29,7 +32,7 @@ class Point(NamedTuple):
     at: float
     rows: dict[Key, int]  # shared by all the points of one config
     values: Floats  # a row per key, a column per line
-    counts: dict[str, int]
+    counts: dict[str, int]  # empty in a point from before a restart
 
 
 def overall(report: Report) -> dict[Key, list[float]]:
@@ -52,7 +55,8 @@ class History:
         self.breached_since: dict[Breach, float] = {}
 
     def is_due(self, now: float, at_most_every: float = 0.0) -> bool:
-        return not self._points or abs(now - self._points[-1].at) >= max(self._step, at_most_every)
+        last = self._points[-1] if self._points else None
+        return not last or not last.counts or abs(now - last.at) >= max(self._step, at_most_every)
 
     def record(self, report: Report, rejected: int = 0) -> None:
         """Call it at any rate. `rejected` counts the rows rejected so far."""
@@ -71,21 +75,27 @@ class History:
         """The times up to this report, and for each of its metrics and windows a row per line."""
         latest = self._point(report)
         points = [*(point for point in self._points if point.at < report.at), latest]
-        table = np.full((len(latest.rows), len(LINES), len(points)), np.nan)
-        for position, point in enumerate(points):
-            if point.rows is latest.rows:
-                table[:, :, position] = point.values
-            else:
-                for key in point.rows.keys() & latest.rows.keys():
-                    table[latest.rows[key], :, position] = point.values[point.rows[key]]
-        return [point.at for point in points], dict(zip(latest.rows, table, strict=True))
+        return [point.at for point in points], dict(zip(latest.rows, _table(points, latest.rows), strict=True))
 
     def growth(self, seconds: float) -> Counter[str]:
-        """How much each count has grown in about that long, or since the first point."""
-        if not (points := self._points):
+        """How much each count has grown in about that long, or since the start."""
+        if not (points := [point for point in self._points if point.counts]):
             return Counter()
         then = next((point for point in reversed(points) if point.at <= points[-1].at - seconds), points[0])
         return Counter(self._counts) - Counter(then.counts)
+
+    def state(self) -> list[Any]:
+        keys = self._points[-1].rows if self._points else {}
+        times = [point.at for point in self._points]
+        return [self._step, list(self.breached_since.items()), list(keys), times, _table(self._points, keys)]
+
+    def restore(self, state: list[Any]) -> None:
+        self._step, breaches, keys, times, table = state
+        self.breached_since = {tuple(breach): since for breach, since in breaches}
+        rows = {tuple(key): row for row, key in enumerate(keys)}
+        self._points = [Point(at, rows, table[:, :, position], {}) for position, at in enumerate(times)]
+        # An empty point, so that the downtime shows as a gap.
+        self._points += [Point(at + 0.001, rows, np.full(table.shape[:2], np.nan), {}) for at in times[-1:]]
 
     def _point(self, report: Report) -> Point:
         lines = overall(report)
@@ -94,11 +104,24 @@ class History:
         return Point(report.at, rows, np.reshape(list(lines.values()), (-1, len(LINES))), self._counts)
 
 
+def _table(points: list[Point], rows: dict[Key, int]) -> Floats:
+    """By key, line and point. A point from another config has only some of the keys."""
+    table = np.full((len(rows), len(LINES), len(points)), np.nan)
+    for position, point in enumerate(points):
+        if point.rows is rows:
+            table[:, :, position] = point.values
+        else:
+            for key in point.rows.keys() & rows.keys():
+                table[rows[key], :, position] = point.values[point.rows[key]]
+    return table
+
+
 class Histories:
-    """One for each model of a daemon."""
+    """One for each model of a daemon, kept in its store. The methods are for the pipeline's thread."""
 
     def __init__(self) -> None:
         self.by_model: dict[str, History] = {}
+        self._saved_at: dict[str, float] = {}
 
     def is_due(self, models: Mapping[str, Model], now: float) -> bool:
         return models.keys() != self.by_model.keys() or any(
@@ -108,9 +131,32 @@ class Histories:
         )
 
     def record(self, models: Mapping[str, Model]) -> None:
-        self.by_model = {name: self.by_model.get(name) or History() for name in models}
+        self.by_model = {name: self.by_model.get(name) or self._load(model) for name, model in models.items()}
         for name, model in models.items():
-            try:
+            with _isolated(model):
                 self.by_model[name].record(model.report, model.rejected.total())
-            except Exception:  # a chart is not worth stopping the worker for
-                log.exception("model %s: could not add to its history", name)
+            if abs(model.report.at - self._saved_at[name]) >= SAVE_SECONDS:
+                self.save({name: model})
+
+    def save(self, models: Mapping[str, Model]) -> None:
+        for name, model in models.items():
+            self._saved_at[name] = model.report.at
+            if name in self.by_model and model.stores:
+                with _isolated(model), model.stream.opened(model.report.at) as opened, opened.ledger.transaction():
+                    opened.ledger.put("history", self.by_model[name].state())
+
+    def _load(self, model: Model) -> History:
+        history, self._saved_at[model.plan.name] = History(), model.report.at
+        with _isolated(model), model.stream.opened(model.report.at) as opened:
+            if state := opened.ledger.get("history"):
+                history.restore(state)
+        return history
+
+
+@contextmanager
+def _isolated(model: Model) -> Iterator[None]:
+    """A chart is not worth stopping the worker for."""
+    try:
+        yield
+    except Exception as error:
+        log.error("model %s: its history: %s", model.plan.name, error, exc_info=not isinstance(error, StoreError))
