@@ -106,6 +106,10 @@ def test_a_breach_leads_the_page_and_an_outage_does_not_hide_it(rig):
     assert (status["state"], status["alerts"][0]["since"]) == ("alerting", began)
     assert status["windows"][0]["metrics"][0]["history"]["value"][-1] is None
 
+    rig.send_pairs([0] * 40, [0] * 40, shop="good")
+    alerts = {one["name"]: one for one in status_of(rig, history)["alerts"]}
+    assert (alerts["Bad"]["state"], alerts["Bad"]["earlier"]) == ("ok", [{"from": began, "to": rig.now}])
+
 
 @pytest.mark.parametrize(
     ("events", "seconds", "warning"),

@@ -30,7 +30,7 @@ def describe(
     """`notices` are sentences about trouble that the report cannot know of."""
     history = history or History()
     times, lines = history.read(report)
-    alerts = verdicts.alerts(report, history.breached_since)
+    alerts = verdicts.alerts(report, history)
     warnings = [*notices, *verdicts.blind_spots(report, history.growth(15 * MINUTE))]
     state, summary = verdicts.state(report, alerts, warnings)
     pairs = examples.sample.pairs if examples else {}

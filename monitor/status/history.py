@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from monitor.alerts.judge import Breach
 from monitor.columns import Floats
 from monitor.config.values import DAY, MINUTE
 from monitor.errors import StoreError
@@ -18,7 +17,7 @@ from monitor.pipeline.report import Report
 
 log = logging.getLogger(__name__)
 
-MOST_POINTS = 360
+MOST_POINTS, MOST_ENDED = 360, 200
 LINES = ("value", "lower", "upper", "baseline", "estimated")
 
 # With nobody asking for reports, one is made this often: while events flow, and while none do.
@@ -33,6 +32,14 @@ class Point(NamedTuple):
     rows: dict[Key, int]  # shared by all the points of one config
     values: Floats  # a row per key, a column per line
     counts: dict[str, int]  # empty in a point from before a restart
+
+
+class Ended(NamedTuple):
+    """A breach that is over."""
+
+    alert: str
+    start: float
+    end: float
 
 
 def overall(report: Report) -> dict[Key, list[float]]:
@@ -52,7 +59,8 @@ class History:
         self._step = 1.0
         self._points: list[Point] = []
         self._counts: dict[str, int] = {}
-        self.breached_since: dict[Breach, float] = {}
+        self.breached_since: dict[str, float] = {}  # by alert, in any of its segments
+        self.ended: list[Ended] = []
 
     def is_due(self, now: float, at_most_every: float = 0.0) -> bool:
         last = self._points[-1] if self._points else None
@@ -60,8 +68,10 @@ class History:
 
     def record(self, report: Report, rejected: int = 0) -> None:
         """Call it at any rate. `rejected` counts the rows rejected so far."""
-        breaches = (verdict.breach for verdict in report.verdicts if verdict.breached)
-        self.breached_since = {breach: self.breached_since.get(breach, report.at) for breach in breaches}
+        before, breached = self.breached_since, {one.alert.name for one in report.verdicts if one.breached}
+        self.breached_since = {name: before.get(name, report.at) for name in breached}
+        ended = [*self.ended, *(Ended(name, before[name], report.at) for name in sorted(before.keys() - breached))]
+        self.ended = [one for one in ended[-MOST_ENDED:] if one.end >= report.at - self._span]
         self._counts = dict(report.counts) | {"rejected": rejected}
         if self.is_due(report.at):
             # Points from the future are left behind by a clock that was set back.
@@ -87,11 +97,11 @@ class History:
     def state(self) -> list[Any]:
         keys = self._points[-1].rows if self._points else {}
         times = [point.at for point in self._points]
-        return [self._step, list(self.breached_since.items()), list(keys), times, _table(self._points, keys)]
+        return [self._step, self.breached_since, self.ended, list(keys), times, _table(self._points, keys)]
 
     def restore(self, state: list[Any]) -> None:
-        self._step, breaches, keys, times, table = state
-        self.breached_since = {tuple(breach): since for breach, since in breaches}
+        self._step, self.breached_since, ended, keys, times, table = state
+        self.ended = [Ended(*one) for one in ended]
         rows = {tuple(key): row for row, key in enumerate(keys)}
         self._points = [Point(at, rows, table[:, :, position], {}) for position, at in enumerate(times)]
         # An empty point, so that the downtime shows as a gap.

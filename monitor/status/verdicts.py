@@ -1,12 +1,13 @@
 """Whether a model is well, and if the monitor cannot tell, why not."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
-from monitor.alerts.judge import Breach, Verdict
+from monitor.alerts.judge import Verdict
 from monitor.export.blind import USUAL_SILENCE
 from monitor.pipeline.report import Report
+from monitor.status.history import History
 from monitor.status.numbers import defined, duration
 
 MOST_SEGMENTS = 5  # named for each alert
@@ -14,7 +15,7 @@ MOST_SEGMENTS = 5  # named for each alert
 _SEVERITIES = ("critical", "warning", "info")
 
 
-def alerts(report: Report, since: Mapping[Breach, float]) -> list[dict[str, Any]]:
+def alerts(report: Report, history: History) -> list[dict[str, Any]]:
     """An entry for each alert, the breached first."""
     by_alert: dict[str, list[Verdict]] = {alert.name: [] for alert in report.plan.alerts}
     for verdict in report.verdicts:
@@ -30,7 +31,8 @@ def alerts(report: Report, since: Mapping[Breach, float]) -> list[dict[str, Any]
                 "severity": alert.spec.severity,
                 "condition": alert.name,
                 "state": "breached" if breached else "ok" if judged else "unjudged",
-                "since": min((since[one.breach] for one in breached if one.breach in since), default=None),
+                "since": history.breached_since.get(alert.name) if breached else None,
+                "earlier": [{"from": one.start, "to": one.end} for one in history.ended if one.alert == alert.name],
                 "breached": len(breached),
                 "judged": len(judged),
                 "verdicts": [_verdict(one) for one in shown[:MOST_SEGMENTS]],

@@ -43,6 +43,7 @@ function overTime({ times, lines, limits, ratio, breached, bare }) {
   const clock = { hour: "2-digit", minute: "2-digit", hourCycle: "h23" };
   const tick = (time, step) => {
     const date = new Date(time * 1000);
+    if (step >= 365 * 86400) return String(date.getFullYear());
     if (step >= 28 * 86400) return date.toLocaleDateString([], { month: "short", year: "numeric" });
     if (step >= 86400) return date.toLocaleDateString([], { month: "short", day: "numeric" });
     return date.toLocaleTimeString([], step < 60 ? { ...clock, second: "2-digit" } : clock);
@@ -56,7 +57,7 @@ function overTime({ times, lines, limits, ratio, breached, bare }) {
       axis({ show: !bare, size: 26, gap: 8, space: 72, grid: { show: false }, values: (_, at, _a, _s, step) => at.map((time) => tick(time, step)) }),
       numberAxis(ratio, { show: !bare, size: widestLabel, space: 24 }),
     ],
-    padding: bare ? [3, 3, 3, 3] : [8, 16, 0, 0],
+    padding: bare ? [3, 3, 3, 3] : [8, 24, 0, 0],
     heading: (time) => new Date(time * 1000).toLocaleString(),
     ratio,
   };
@@ -64,7 +65,7 @@ function overTime({ times, lines, limits, ratio, breached, bare }) {
 
 function picture({ kind, x_label, y_label, lines, diagonal, ratio }) {
   const looks = {
-    points: (name) => ({ paths: () => null, points: { show: true, size: 4, width: 0, fill: `${colour(name)}70` } }),
+    points: (name) => ({ paths: () => null, points: { show: true, size: 4, width: 0, fill: `${colour(name)}99` } }),
     bars: (name) => ({ paths: uPlot.paths.bars({ size: [0.88, 120] }), width: 0, fill: colour(name) }),
     curve: () => ({ width: 2, spanGaps: true }),
     dots: (name) => ({ width: 2, spanGaps: true, points: { show: true, size: 6, fill: colour(name) } }),
