@@ -2,50 +2,138 @@
 
 import re
 from dataclasses import dataclass
+from typing import Literal
 
+from monitor.alerts.defaults import default_alerts
+from monitor.baseline import changes
+from monitor.baseline.bins import PREDICTIONS, histogram, missing_ratio, watched
+from monitor.baseline.estimates import can_estimate
 from monitor.config import ModelConfig
 from monitor.config.alerts import AlertSpec
+from monitor.config.tasks import MetricSpec
 from monitor.config.windows import Window
-from monitor.errors import SettingError
+from monitor.errors import SettingError, suggest
 from monitor.metrics.choice import Choice, choose
+from monitor.metrics.registry import Metric
 from monitor.windows.segments import Segment, segment_of
+
+Kind = Literal["metric", "estimate", "missing", "psi", "drift"]
+Place = tuple[str | int, ...]
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What an alert watches."""
+
+    kind: Kind
+    key: str  # `rmse`, `auc_estimated` or `feature_psi{feature=age}`
+    choice: Choice | None = None
+    feature: str = PREDICTIONS
 
 
 @dataclass(frozen=True)
 class Alert:
     name: str
     spec: AlertSpec
-    choice: Choice
-    window: Window
+    subject: Subject
+    windows: tuple[Window, ...]  # it is breached if any is
     only: Segment | None
+    against: Segment | None  # the segment that is its baseline
+
+    @property
+    def limit(self) -> str:
+        spec = self.spec
+        if spec.worse_by:
+            return f"worse than its baseline by over {spec.worse_by}"
+        if spec.outside:
+            return "outside {:g} to {:g}".format(*spec.outside)
+        if spec.above is not None:
+            return f"above {spec.above:g}"
+        return f"below {spec.below:g}" if spec.below is not None else "changed for the worse"
+
+    @property
+    def condition(self) -> str:
+        return f"{self.subject.key} {'has' if self.subject.kind == 'drift' else 'is'} {self.limit}"
 
 
-def resolve_alerts(model: ModelConfig) -> list[Alert]:
+def resolve_alerts(model: ModelConfig, listed: list[Choice]) -> list[Alert]:
+    """`listed` are the model's metrics, which its default alerts are chosen from."""
     alerts: dict[str, Alert] = {}
     spelled = {window: window for window in model.windows}
-    for position, spec in enumerate(model.alerts or ()):
-        choice = choose(model, spec.metric, "alerts", position, "metric")
-        window = spelled.setdefault(spec.window, spec.window) if spec.window else model.windows[0]
-        if spec.per_segment and not model.slicings:
-            raise SettingError("the model has no `segments`", "alerts", position, "per_segment")
-        name = spec.name or _name(spec, choice, window)
+    reference = find_segment(model, model.baseline.segment, "baseline", "segment")
+    for position, spec in enumerate(default_alerts(model, listed) if model.alerts is None else model.alerts):
+        subject = _subject(model, spec.metric, ("alerts", position, "metric"))
+        _check(model, spec, subject, ("alerts", position))
+        windows = model.windows if spec.worse_by else model.windows[: subject.kind != "drift"]
+        windows = (spelled.setdefault(spec.window, spec.window),) if spec.window else windows
+        name = spec.name or _name(spec, subject, windows)
         if name in alerts:
             raise SettingError(f"another alert is called {name}; give each its own `name`", "alerts", position)
-        alerts[name] = Alert(name, spec, choice, window, _segment(model, spec, position))
+        only = find_segment(model, spec.where, "alerts", position, "where")
+        against = reference if spec.worse_by and subject.kind in ("metric", "estimate") else None
+        if only and only == against:
+            raise SettingError("is the baseline itself, so it can never be worse", "alerts", position, "where")
+        alerts[name] = Alert(name, spec, subject, windows, only, against)
     return list(alerts.values())
 
 
-def _name(spec: AlertSpec, choice: Choice, window: Window) -> str:
-    condition = "Outside" if spec.outside else "High" if spec.above is not None else "Low"
-    scope = "per segment" if spec.per_segment else " ".join(spec.where.values())
-    words = re.findall("[A-Za-z0-9]+", f"model {choice.key} {condition} {window.label} {scope}")
-    return "".join(word[0].upper() + word[1:] for word in words)
-
-
-def _segment(model: ModelConfig, spec: AlertSpec, position: int) -> Segment | None:
-    if not spec.where:
+def find_segment(model: ModelConfig, values: dict[str, str], *place: str | int) -> Segment | None:
+    if not values:
         return None
     for fields in model.slicings:
-        if set(fields) == spec.where.keys():
-            return segment_of(fields, [spec.where[name] for name in fields])
-    raise SettingError(f"add [{', '.join(spec.where)}] to the model's `segments` first", "alerts", position, "where")
+        if set(fields) == values.keys():
+            return segment_of(fields, [values[name] for name in fields])
+    raise SettingError(f"add [{', '.join(values)}] to the model's `segments` first", *place)
+
+
+def missing_share(model: ModelConfig, feature: str) -> Choice:
+    name, summaries = "feature_missing_ratio", (histogram(model, feature),)
+    about = {"help": "Share of predictions that lack the feature.", "formula": "missing / all", "task": model.task}
+    metric = Metric(name=name, unit="ratio", better="lower", needs=lambda _: summaries, value=missing_ratio, **about)  # type: ignore[arg-type]
+    return Choice(f"{name}{{feature={feature}}}", metric, {}, {"feature": feature}, summaries)
+
+
+def _subject(model: ModelConfig, spec: MetricSpec, place: Place) -> Subject:
+    if spec.name == "drift" and model.task in changes.TASKS:
+        return Subject("drift", "mpe" if model.task == "regression" else "loss")
+    if spec.name == "prediction_psi" and PREDICTIONS in watched(model):
+        return Subject("psi", spec.name)
+    if spec.name in ("feature_psi", "feature_missing_ratio"):
+        if spec.parameters.keys() != {"feature"}:
+            raise SettingError(f"name the feature, as in {{{spec.name}: {{feature: age}}}}", *place)
+        if (feature := str(spec.parameters["feature"])) not in model.features:
+            hint = suggest(feature, model.features) if model.features else "it has none"
+            raise SettingError(f"{feature!r} is not in the model's `features`; {hint}", *place)
+        key = f"{spec.name}{{feature={feature}}}"
+        if spec.name == "feature_psi":
+            return Subject("psi", key, feature=feature)
+        return Subject("missing", key, missing_share(model, feature), feature)
+    name = spec.name.removesuffix("_estimated")
+    choice = choose(model, spec.model_copy(update={"name": name}), *place)
+    if labels := choice.metric.labels:
+        picked = ", ".join(f"{label}: NAME" for label in labels)
+        raise SettingError(f"has a series per class; pick one, as in {{{name}: {{{picked}}}}}", *place)
+    if name == spec.name:
+        return Subject("metric", choice.key, choice)
+    if not can_estimate(model, choice):
+        raise SettingError(f"{name} of a {model.task} model cannot be estimated without outcomes", *place)
+    return Subject("estimate", choice.key.replace(name, spec.name, 1), choice)
+
+
+def _check(model: ModelConfig, spec: AlertSpec, subject: Subject, place: Place) -> None:
+    if spec.per_segment and not model.slicings:
+        raise SettingError("the model has no `segments`", *place, "per_segment")
+    better = subject.choice.metric.better if subject.choice else "zero"
+    if spec.worse_by and better == "none":
+        raise SettingError(f"{subject.key} has no bad direction; use `above` or `below`", *place, "worse_by")
+    if spec.worse_by and spec.worse_by.relative and better == "zero":
+        cause = f"{subject.key} is near 0 when all is well, so give an amount such as {spec.worse_by.amount:g}"
+        raise SettingError(cause, *place, "worse_by")
+
+
+def _name(spec: AlertSpec, subject: Subject, windows: tuple[Window, ...]) -> str:
+    condition = "Worse" if spec.worse_by else "Outside" if spec.outside else "High" if spec.above is not None else "Low"
+    window = windows[0].label if windows and (spec.window or not spec.worse_by) else ""
+    scope = "per segment" if spec.per_segment else " ".join(spec.where.values())
+    words = re.findall("[A-Za-z0-9]+", f"model {subject.key} {condition if windows else 'Drift'} {window} {scope}")
+    return "".join(word[0].upper() + word[1:] for word in words)

@@ -1,13 +1,76 @@
 """A model's keys that say when to raise an alert."""
 
+import math
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, PlainValidator, model_validator
 
 from monitor.config.tasks import WrittenMetric
-from monitor.config.values import MINUTE, Delay, Duration, Section, Text, mistake
+from monitor.config.values import (
+    DAY,
+    MINUTE,
+    Delay,
+    Duration,
+    RelativePath,
+    Section,
+    Text,
+    listed,
+    mistake,
+    parse_duration,
+)
 from monitor.config.windows import WrittenWindow
+
+MAX_BASELINE = 1_000_000
+
+
+class Margin(NamedTuple):
+    amount: float
+    relative: bool
+
+    def __str__(self) -> str:
+        return f"{self.amount * 100:g}%" if self.relative else f"{self.amount:g}"
+
+
+def _margin(given: object) -> Margin:
+    text = str(given).strip()
+    try:
+        amount = float(text.removesuffix("%"))
+    except ValueError:
+        amount = math.nan
+    if not 0 <= amount < math.inf:
+        raise ValueError(f"{given!r} is not a margin; write a share of the baseline (5%) or an amount (0.02)")
+    return Margin(amount / 100, True) if text.endswith("%") else Margin(amount, False)
+
+
+class First(NamedTuple):
+    """The first rows: as many as make both this number and this span of time."""
+
+    rows: int = 1000
+    seconds: float = DAY
+
+
+def _first(given: object) -> First:
+    if (digits := str(given).replace("_", "")).isdecimal():
+        if not 0 < int(digits) <= MAX_BASELINE:
+            raise ValueError(f"a baseline holds from 1 to {MAX_BASELINE:,} pairs; for more, give a duration")
+        return First(int(digits), 0.0)
+    try:
+        return First(1, parse_duration(given))
+    except ValueError:
+        raise ValueError(f"{given!r} is neither a number of pairs (10000) nor a duration (7d)") from None
+
+
+class BaselineSpec(Section):
+    first: Annotated[First, PlainValidator(_first)] = First()
+    file: RelativePath | None = None
+    segment: dict[str, Text] = {}
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if self.file and len(self.model_fields_set) > 1:
+            raise mistake("cannot go with `first` or `segment`", "file")
+        return self
 
 
 class AlertSpec(Section):
@@ -17,6 +80,7 @@ class AlertSpec(Section):
     above: float | None = None
     below: float | None = None
     outside: tuple[float, float] | None = None
+    worse_by: Annotated[Margin, PlainValidator(_margin)] | None = None
     min_samples: Annotated[int, Field(ge=1)] = 30
     per_segment: bool = False
     where: dict[str, Text] = {}
@@ -26,8 +90,12 @@ class AlertSpec(Section):
 
     @model_validator(mode="after")
     def _one_condition(self) -> Self:
-        if sum(limit is not None for limit in (self.above, self.below, self.outside)) != 1:
-            raise ValueError("give exactly one of `above`, `below` and `outside`")
+        conditions = sum(limit is not None for limit in (self.above, self.below, self.outside, self.worse_by))
+        if self.metric.name == "drift":
+            if conditions or self.window or self.per_segment or self.where:
+                raise ValueError("`drift` watches all pairs as they come, so it takes no limit, window or segment")
+        elif conditions != 1:
+            raise ValueError("give exactly one of `above`, `below`, `outside` and `worse_by`")
         if self.name and not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", self.name):
             raise mistake("Prometheus allows only letters, digits and `_` here, as in EtaErrorHigh", "name")
         if self.outside and self.outside[0] >= self.outside[1]:
@@ -48,4 +116,6 @@ def _for_both_halves(given: Any) -> Any:
 
 class AlertSettings(Section):
     alerts: tuple[AlertSpec, ...] | None = None
+    baseline: BaselineSpec = BaselineSpec()
+    features: Annotated[tuple[Text, ...], BeforeValidator(listed), Field(max_length=100)] = ()
     max_silence: Annotated[Silence, BeforeValidator(_for_both_halves)] = Silence()

@@ -11,6 +11,7 @@ from monitor.columns import Column, Floats, Mask, Rows, filled, take
 from monitor.config import ModelConfig
 from monitor.decode.batch import OUTCOME, PREDICTION, Batch, Problems, Texts, segment_column
 from monitor.decode.cells import MAX_NUMBER, Cells, Records
+from monitor.decode.features import feature_column, feature_values
 from monitor.decode.records import JsonReader
 from monitor.decode.tasks import TASKS
 from monitor.decode.times import read_times
@@ -24,7 +25,7 @@ class Decoder:
         self._segment_fields = list(dict.fromkeys(name for slicing in model.slicings for name in slicing))
         names = model.fields
         common = [*names.id, names.prediction, names.outcome, names.timestamp, names.outcome_timestamp, names.weight]
-        self.fields = list(dict.fromkeys([*common, *self.task.further_fields, *self._segment_fields]))
+        self.fields = list(dict.fromkeys([*common, *self.task.further_fields, *self._segment_fields, *model.features]))
         self.json = JsonReader(self.fields)
         self.default_outcome = self._default_outcome()
         self._random = np.random.default_rng()
@@ -102,6 +103,7 @@ class Decoder:
         for name in self._segment_fields:
             if name in cells:
                 found[segment_column(name)] = _hashed(cells[name].texts(), texts.segments)
+        found |= {feature_column(name): feature_values(cells[name]) for name in self.model.features if name in cells}
         if self.model.variant in cells:
             found["variant"] = found[segment_column(self.model.variant)]
         if self.model.settle:

@@ -14,6 +14,11 @@ def selector(**labels: str) -> str:
     return "{" + ", ".join(f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in labels.items()) + "}"
 
 
+def literal(text: str) -> str:
+    """A user's text inside an annotation, which is a Go template."""
+    return f"{{{{ {json.dumps(text, ensure_ascii=False)} }}}}" if "{{" in text or text.endswith("{") else text
+
+
 def rule(
     plan: Plan,
     name: str,

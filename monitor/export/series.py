@@ -3,7 +3,9 @@
 from monitor.columns import Floats
 from monitor.export.counters import COUNTERS, GAUGES, TIMES
 from monitor.export.delays import add_delays
+from monitor.export.drift import add_drift
 from monitor.export.families import Families
+from monitor.export.verdicts import add_verdicts
 from monitor.metrics.measure import Measured
 from monitor.metrics.registry import Breakdown
 from monitor.pipeline.report import Report
@@ -25,16 +27,12 @@ def add_report(families: Families, report: Report) -> None:
         _add_groups(families, report, "samples", "Pairs in the window.", samples, model | {"window": window})
     for measured in report.measured:
         _add_measured(families, report, measured)
-    for verdict in report.verdicts:
-        labels = model | {"alert": verdict.alert.name}
-        labels |= segment_labels(verdict.segment) if verdict.alert.spec.per_segment else {}
-        families.add("model_alert_breached", "1 while the alert's condition holds.", verdict.breached, labels)
-        families.add(
-            "model_alert_evaluable",
-            "0 while too little data keeps the last verdict in place.",
-            verdict.evaluable,
-            labels,
-        )
+    add_verdicts(families, report)
+    add_drift(families, report)
+    for name, failures in {one.metric.name: one.metric.failures for one in report.plan.choices}.items():
+        if failures:
+            help = "Calls of a user's own metric that raised or returned nonsense."
+            families.add("model_metric_failures_total", help, failures(), model | {"metric": name})
     for key, series in (COUNTERS | GAUGES).items():
         families.add(*series, report.counts.get(key, 0), model)
     add_delays(families, report.counts, model)
@@ -51,8 +49,17 @@ def _add_measured(families: Families, report: Report, measured: Measured) -> Non
             segment, own = report.segments[group], {name: texts[row] for name, texts in value.labels.items()}
             families.add(series_name(metric.name, segment), metric.help, number, labels | segment_labels(segment) | own)
     else:
-        _add_groups(families, report, metric.name, metric.help, value, labels)
-    if metric.excludes:
+        # One class's series may be part of the whole set already.
+        if not any(one.metric.name == metric.name and one.metric.labels for one in report.plan.choices):
+            _add_groups(families, report, metric.name, metric.help, value, labels)
+        name = series_name(metric.name)
+        for end, bound in zip(("lower", "upper"), report.interval(measured), strict=True):
+            families.add(f"{name}_{end}", f"The {end} end of the 95% interval of {name}.", bound, labels)
+        help = f"What {metric.name} was in the baseline."
+        _add_groups(families, report, f"{metric.name}_baseline", help, report.baseline(measured), labels)
+        help = f"What {metric.name} should come to, from predictions without their outcomes."
+        families.add(f"{name}_estimated", help, report.estimate(measured), labels)
+    if metric.excludes or measured.excluded[0]:
         help = "Pairs in the window that a guard left out of the metric."
         families.add("model_excluded_samples", help, measured.excluded[0], labels | {"metric": metric.name})
 

@@ -1,9 +1,11 @@
 """A checked config, resolved into what each stage needs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from monitor.alerts.resolve import Alert, resolve_alerts
+from monitor.baseline.estimates import can_estimate
+from monitor.baseline.file import Holdout, read_holdout
 from monitor.config import Config, ModelConfig
 from monitor.config.document import Document
 from monitor.config.schema import validate
@@ -24,23 +26,52 @@ class Plan:
     choices: tuple[Choice, ...]
     alerts: tuple[Alert, ...]
     layout: Layout
+    prediction_layout: Layout  # its summaries come with the baseline
+    estimated: tuple[Choice, ...]
+    holdout: Holdout | None
+
+    def has_baseline(self, choice: Choice) -> bool:
+        return not choice.metric.labels and choice.metric.better != "none"
+
+    def has_interval(self, choice: Choice) -> bool:
+        """Not where resampling misleads; and for a user's own metric, which may be slow, only if an alert has it."""
+        is_costly = choice.metric.failures and all(alert.subject.choice != choice for alert in self.alerts)
+        return self.has_baseline(choice) and choice.metric.name not in ("max_error", "ece") and not is_costly
 
 
 def plan_model(name: str, model: ModelConfig) -> Plan:
     """A metric or window that an alert names is measured too."""
     specs = usual_metrics(model) if model.metrics is None else model.metrics
     listed = [choose(model, spec, "metrics", position) for position, spec in enumerate(specs)]
-    alerts = resolve_alerts(model)
-    choices = tuple(dict.fromkeys([*listed, *(alert.choice for alert in alerts)]))
+    alerts, decoder = resolve_alerts(model, listed), Decoder(model)
+    alerted = [one.subject.choice for one in alerts if one.subject.choice and one.subject.kind != "missing"]
+    choices = tuple(dict.fromkeys([*listed, *alerted]))
     summaries = {one.name: one for choice in choices for one in choice.summaries}
+    by_segment = [one for one in alerts if one.spec.per_segment or one.only or one.against]
+    holdout = _holdout(model, decoder)
     layout = Layout(
-        windows=tuple(dict.fromkeys([*model.windows, *(alert.window for alert in alerts)])),
+        windows=tuple(dict.fromkeys([*model.windows, *(window for alert in alerts for window in alert.windows)])),
         clock=_CLOCKS[model.window_by],
         slicings=model.slicings,
         max_segments=model.max_segments,
         summaries=(SAMPLES, *summaries.values()),
+        segment_errors=any(alert.spec.worse_by for alert in by_segment),
+        origin=holdout.digest if holdout else repr(tuple(model.baseline.first)),
     )
-    return Plan(name, model, Decoder(model), choices, tuple(alerts), layout)
+    prediction_layout = replace(
+        layout,
+        clock="arrival" if model.window_by == "arrival" else "prediction_time",
+        slicings=model.slicings if any(alert.subject.kind != "metric" for alert in by_segment) else (),
+    )
+    estimated = tuple(choice for choice in choices if can_estimate(model, choice))
+    return Plan(name, model, decoder, choices, tuple(alerts), layout, prediction_layout, estimated, holdout)
+
+
+def _holdout(model: ModelConfig, decoder: Decoder) -> Holdout | None:
+    try:
+        return read_holdout(model.baseline.file, decoder) if model.baseline.file else None
+    except UserError as error:
+        raise SettingError(str(error), "baseline", "file") from None
 
 
 def load(path: Path) -> tuple[Config, list[Plan]]:

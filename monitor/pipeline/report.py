@@ -2,17 +2,37 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
-from monitor.alerts.judge import Breach, Verdict, judge
+import numpy as np
+
+from monitor.alerts import sampling
+from monitor.alerts.compare import distribution, matching
+from monitor.alerts.judge import NOTHING, Breach, Verdict, judge
+from monitor.alerts.resolve import find_segment
+from monitor.baseline.baseline import BASELINE, progress_of
+from monitor.baseline.bins import bins_of, missing_ratio, watched
+from monitor.baseline.changes import Change, latest_change
 from monitor.columns import Floats
-from monitor.metrics.measure import Measured, measure, samples
+from monitor.metrics.measure import Measured, samples
 from monitor.pipeline.plan import Plan
 from monitor.windows.reading import Reading, merge_readings
 from monitor.windows.segments import Segment
 
 
+class Drift(NamedTuple):
+    feature: str  # empty for the predictions themselves
+    window: str
+    psi: float
+    missing: float
+    samples: float
+
+
 @dataclass(frozen=True)
 class Report:
+    """What alerts do not need is worked out when it is first asked for. An undefined value is NaN."""
+
     plan: Plan
     at: float
     reading: Reading
@@ -26,6 +46,56 @@ class Report:
     def segments(self) -> list[Segment]:
         return self.reading.segments
 
+    def interval(self, measured: Measured) -> tuple[float, float]:
+        """95%, for all pairs."""
+        if not self.plan.has_interval(measured.choice):
+            return np.nan, np.nan
+        return sampling.interval(measured.choice, self.reading, measured.window)
+
+    def baseline(self, measured: Measured) -> Floats:
+        """By group."""
+        reading, baseline, config = self.reading, self.reading.baseline or NOTHING, self.plan.config
+        if not self.plan.has_baseline(measured.choice):
+            return np.full(len(self.segments), np.nan)
+        if other := find_segment(config, config.baseline.segment):
+            values = sampling.values(measured.choice, reading, measured.window).value
+            return np.full(len(values), values[reading.groups[other]] if other in reading.groups else np.nan)
+        return matching(reading, baseline, sampling.values(measured.choice, baseline, BASELINE).value)
+
+    def estimate(self, measured: Measured) -> float:
+        """From the same window of predictions, without their outcomes."""
+        if measured.choice not in self.plan.estimated:
+            return np.nan
+        return float(sampling.values(measured.choice, self.reading.predictions or NOTHING, measured.window).value[0])
+
+    @property
+    def baseline_ready(self) -> bool:
+        return bool(samples(self.reading.baseline or NOTHING, BASELINE)[0])
+
+    @property
+    def baseline_samples(self) -> int:
+        return int(progress_of(self.reading.baseline or NOTHING).total("taken")[0])
+
+    @property
+    def change(self) -> Change | None:
+        return latest_change(self.reading.changes)
+
+    @cached_property
+    def drift(self) -> list[Drift]:
+        reading = self.reading.predictions or NOTHING
+        with np.errstate(all="ignore"):
+            return [
+                Drift(
+                    feature,
+                    window,
+                    float(distribution(feature, reading, window, reading.baseline or NOTHING).value[0]),
+                    float(missing_ratio(bins_of(reading, window, feature))[0]),
+                    float(samples(reading, window)[0]),
+                )
+                for feature in watched(self.plan.config)
+                for window in self.samples
+            ]
+
 
 def assess(
     plan: Plan,
@@ -38,5 +108,5 @@ def assess(
     """`readings` has one from each stream; `breaches` are those of the last report."""
     reading = merge_readings(plan.layout.summaries, readings)
     sizes = {window: samples(reading, window) for window in reading.windows}
-    measured = [measure(choice, reading, window) for choice in plan.choices for window in reading.windows]
+    measured = [sampling.measured(choice, reading, window) for choice in plan.choices for window in reading.windows]
     return Report(plan, now, reading, sizes, measured, judge(plan.alerts, reading, breaches), counts, times)

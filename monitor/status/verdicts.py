@@ -42,7 +42,7 @@ def alerts(report: Report, history: History) -> list[dict[str, Any]]:
 
 
 def subject(verdict: Verdict) -> tuple[str, str]:
-    return verdict.alert.choice.key, verdict.alert.window.label
+    return verdict.metric, verdict.window
 
 
 def _verdict(verdict: Verdict) -> dict[str, Any]:

@@ -17,6 +17,8 @@ class Layout:
     slicings: tuple[tuple[str, ...], ...]
     max_segments: int
     summaries: tuple[Summary, ...]
+    segment_errors: bool = False  # whether segments need error bars
+    origin: str = ""  # whatever else the windows, or those who watch their rows, depend on
 
     @cached_property
     def counted(self) -> list[CountWindow]:
@@ -44,4 +46,5 @@ class Layout:
     def fingerprint(self) -> str:
         """Saved windows can be used while this stays the same."""
         windows = [window.size for window in self.counted], [(window.length, window.lag) for window in self.timed]
-        return repr((windows, self.clock, self.slicings, self.max_segments, sorted(one.name for one in self.summaries)))
+        names = sorted(one.name for one in self.summaries)
+        return repr((windows, self.clock, self.slicings, self.max_segments, names, self.origin))

@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
-from monitor.columns import Floats, Ints, Rows, split_by, take
+from monitor.columns import Floats, Ints, Rows, split_by
 from monitor.config.windows import TimeWindow
 from monitor.decode.times import MAX_AHEAD
-from monitor.windows.summaries import Summary, Tables, merge_tables, summarise
+from monitor.windows.summaries import Summary, Tables, merge_tables
+from monitor.windows.summaries.parts import summarise_parts
 
 PANES = 60
 
@@ -31,13 +32,16 @@ class Panes:
 
     def add(self, rows: Rows, times: Floats, groupings: list[Ints], now: float, only: set[int] | None = None) -> None:
         live = self.live(now)
+        taken = {}
         for pane, which in split_by(np.maximum(self._panes(times), live.start - 1)):
             if pane < live.start or (only is not None and pane not in only):
                 continue
             if pane not in live or pane in self.stale:
                 self._spoil(pane)  # a long lag would otherwise fill memory with panes that wait their turn
                 continue
-            added = summarise(self._summaries, take(rows, which), [group[which] for group in groupings])
+            taken[pane] = which
+        parts = summarise_parts(self._summaries, rows, groupings, list(taken.values()))
+        for pane, added in zip(taken, parts, strict=True):
             self.tables[pane] = self._shrunk([self.tables.get(pane, {}), added])
 
     def correct(self, times: Floats) -> None:

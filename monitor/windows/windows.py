@@ -6,38 +6,51 @@ from typing import Any
 
 import numpy as np
 
-from monitor.columns import Floats, Ints, Rows, concat, length, split_by, take
+from monitor.columns import Floats, Ints, Rows, column, concat, length, split_by, take
+from monitor.config.windows import CountWindow
 from monitor.windows.layout import Layout
 from monitor.windows.panes import Panes
+from monitor.windows.parts import Grouped, OnDemand, Parts, in_blocks, in_spans
 from monitor.windows.reading import Reading, regroup
 from monitor.windows.recent import Recent
-from monitor.windows.segments import ALL, NameFinder, Slicing
+from monitor.windows.segments import ALL, NameFinder, Segment, Slicing
 from monitor.windows.summaries import Tables, summarise
 
 # At least the stored rows from one moment to another on a clock.
 Between = Callable[[str, float, float], Iterable[Rows]]
 
+# Sees rows as they are added, with their groupings and the segment of each group.
+Watcher = Callable[[Rows, list[Ints], dict[int, Segment]], None]
+
+# A time window may hold a single pane, so its error bars also draw on this many of its latest rows.
+LATEST = 1000
+
 
 class Windows:
     """A row needs `seq`, `event`, `arrival`, the layout's clock, and whatever its summaries read."""
 
-    def __init__(self, layout: Layout, between: Between, find_names: NameFinder) -> None:
+    def __init__(
+        self, layout: Layout, between: Between, find_names: NameFinder, watcher: Watcher | None = None
+    ) -> None:
         self.layout, self._between, self._find_names = layout, between, find_names
+        self._watcher = watcher
         self._slicings: list[Slicing] = []
         for fields in layout.slicings:
             self._slicings.append(Slicing(fields, layout.max_segments, 1 + sum(one.size for one in self._slicings)))
-        self._recent = Recent(max((window.size for window in layout.counted), default=0), len(self._slicings))
+        sizes = [window.size for window in layout.counted] + [LATEST] * bool(layout.timed)
+        self._recent = Recent(max(sizes, default=0), len(self._slicings))
         self._panes = {window: Panes(window, layout.summaries) for window in layout.timed}
-        self._counted: dict[str, Tables] = {}  # until the rows change
+        self._counted: dict[int, tuple[Grouped, Tables, Parts]] = {}  # by size, until the rows change
 
     def add(self, rows: Rows, now: float) -> None:
         if not length(rows):
             return
         slots = [slicing.admit(rows) for slicing in self._slicings]
-        if self.layout.counted:
-            self._recent.add(rows, slots)
-            self._counted = {}
+        self._recent.add(rows, slots)
+        self._counted = {}
         groupings = self._groupings(rows, slots)
+        if self._watcher:
+            self._watcher(rows, groupings, self._named())
         for panes in self._panes.values():
             panes.add(rows, rows[self.layout.clock], groupings, now)
 
@@ -57,15 +70,27 @@ class Windows:
                 self._counted = {}
 
     def read(self, now: float) -> Reading:
-        if not self._counted:
-            self._counted = {window.label: self._last(window.size) for window in self.layout.counted}
-        timed = {window.label: panes.merged(now, self._refill) for window, panes in self._panes.items()}
-        named = {0: ALL}
-        for slicing in self._slicings:
-            named |= slicing.segments(self._find_names)
+        layout = self.layout
+        tables: dict[str, Tables] = {}
+        parts: dict[str, Parts] = {}
+        for counted in layout.counted:
+            _, tables[counted.label], parts[f"{counted.label}/blocks"] = self._last(counted.size)
+        for timed, panes in self._panes.items():
+            tables[timed.label] = panes.merged(now, self._refill)
+            parts[f"{timed.label}/blocks"] = self._latest(since=panes.live(now).start * panes.width)
+            spans = in_spans(layout.summaries, panes.each(now, self._refill), layout.segment_errors)
+            parts[f"{timed.label}/spans"] = spans
+        named = self._named()
         numbers = {group: number for number, group in enumerate(named)}
-        tables = self._counted | timed
-        return Reading(list(named.values()), {w.label: regroup(tables[w.label], numbers) for w in self.layout.windows})
+
+        def renumbered(some: Parts) -> Parts:
+            return OnDemand(layout.summaries, lambda one: regroup({"": some[one.name]}, numbers).get("", {}))
+
+        return Reading(
+            list(named.values()),
+            {window.label: regroup(tables[window.label], numbers) for window in layout.windows},
+            {way: renumbered(some) for way, some in parts.items()} if layout.segment_errors else parts,
+        )
 
     def snapshot(self) -> Iterator[Any]:
         yield self.layout.fingerprint, self._recent.rows()
@@ -100,14 +125,33 @@ class Windows:
                 self.expire(min(float(some["arrival"][0]), now))
                 self.add(some, now)
 
-    def _last(self, size: int) -> Tables:
-        bases = [0, *(slicing.base for slicing in self._slicings)]
-        parts = [
-            summarise(self.layout.summaries, rows, [slots.astype(np.int64) + base])
-            for (rows, slots), base in zip(self._recent.last(size), bases, strict=False)
-        ]
-        names = {name for part in parts for name in part}
-        return {name: concat(part.get(name, {}) for part in parts) for name in names}
+    def _named(self) -> dict[int, Segment]:
+        named = {0: ALL}
+        for slicing in self._slicings:
+            named |= slicing.segments(self._find_names)
+        return named
+
+    def _last(self, size: int) -> tuple[Grouped, Tables, Parts]:
+        """The last rows of the groups that need error bars; the summaries of every group; and the former in blocks."""
+        if size not in self._counted:
+            layout, bases = self.layout, [0, *(slicing.base for slicing in self._slicings)]
+            summaries = layout.summaries if CountWindow(size) in layout.counted else ()
+            wanted = zip(bases if summaries or layout.segment_errors else [0], self._recent.last(size), strict=False)
+            grouped: Grouped = [(rows, slots.astype(np.int64) + base) for base, (rows, slots) in wanted]
+            parts = [summarise(summaries, rows, [group]) for rows, group in grouped]
+            names = {name for part in parts for name in part}
+            tables = {name: concat(part.get(name, {}) for part in parts) for name in names}
+            grouped = grouped if layout.segment_errors else grouped[:1]
+            self._counted[size] = grouped, tables, in_blocks(layout.summaries, grouped)
+        return self._counted[size]
+
+    def _latest(self, since: float) -> Parts:
+        grouped, _, blocks = self._last(LATEST)
+        masks = [column(rows, self.layout.clock) >= since for rows, _ in grouped]
+        if all(mask.all() for mask in masks):
+            return blocks
+        inside = [(take(rows, mask), group[mask]) for (rows, group), mask in zip(grouped, masks, strict=True)]
+        return in_blocks(self.layout.summaries, inside)
 
     def _groupings(self, rows: Rows, slots: list[Ints]) -> list[Ints]:
         by_segment = (some.astype(np.int64) + one.base for some, one in zip(slots, self._slicings, strict=True))

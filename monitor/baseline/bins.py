@@ -1,0 +1,93 @@
+"""The distribution of predictions and inputs, in bins that the baseline sets, and how far it has moved."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from monitor.columns import Floats, Ints, Rows, column, length
+from monitor.config import ModelConfig
+from monitor.decode.features import CATEGORY, feature_column
+from monitor.windows.reading import Reading
+from monitor.windows.summaries import Summary, Table
+from monitor.windows.summaries.tally import Tally
+
+# Numbers take the first 20 bins, and the commonest categories the next 20.
+_FIRST_CATEGORY, _OTHER, MISSING, BINS = 20, 40, 41, 42
+_DECILES = np.arange(1, 10) / 10
+
+PREDICTIONS = ""  # stands where a feature's name would
+
+
+def watched(model: ModelConfig) -> list[str]:
+    """A list, a box or a mask has no distribution to speak of."""
+    return [PREDICTIONS] * (model.task in ("regression", "binary", "multiclass")) + list(model.features)
+
+
+@dataclass(frozen=True)
+class _Bins:
+    edges: Floats
+    categories: Floats
+
+    @classmethod
+    def fit(cls, values: Floats) -> "_Bins":
+        numbers = values[values < CATEGORY]
+        edges = np.unique(np.quantile(numbers, _DECILES, method="lower")) if len(numbers) else numbers
+        # A value that many rows share gets a bin to itself.
+        tied = [edge for edge in edges if np.count_nonzero(numbers == edge) > 1 + len(numbers) / 20]
+        categories, counts = np.unique(values[values >= CATEGORY], return_counts=True)
+        commonest = np.argsort(-counts, kind="stable")[: _OTHER - _FIRST_CATEGORY]
+        return cls(np.union1d(edges, np.nextafter(tied, -np.inf)), np.sort(categories[commonest]))
+
+    def of(self, values: Floats) -> Ints:
+        bins = np.zeros(len(values), np.uint8)
+        for edge in self.edges:  # quicker than a search, whose branches cannot be foreseen
+            bins += values > edge
+        if len(rest := np.flatnonzero(~(values < CATEGORY))):
+            at = np.searchsorted(self.categories, others := values[rest])
+            known = np.append(self.categories, np.nan)[at] == others
+            bins[rest] = np.where(known, _FIRST_CATEGORY + at, np.where(np.isnan(others), MISSING, _OTHER))
+        return bins
+
+
+def histogram(model: ModelConfig, feature: str, baseline: Rows | None = None) -> Summary:
+    """Until there is a baseline, it tells only what is missing."""
+
+    def values(rows: Rows) -> Floats:
+        if feature != PREDICTIONS:
+            return column(rows, feature_column(feature))
+        predictions = column(rows, "prediction")
+        return CATEGORY * (1 + predictions) if model.task == "multiclass" else predictions
+
+    bins = _Bins.fit(values(baseline or {}))
+    return Tally(
+        table_name(feature), ("bin",), lambda rows: {"bin": bins.of(values(rows)), "rows": np.ones(length(rows))}
+    )
+
+
+def bins_of(reading: Reading, window: str, feature: str) -> Table:
+    return Table(reading.windows.get(window, {}).get(table_name(feature), {}), len(reading.segments))
+
+
+def table_name(feature: str) -> str:
+    return f"bins({feature})"
+
+
+def bin_counts(table: Table) -> Floats:
+    """By group, then bin."""
+    counts = np.bincount(table["group"] * BINS + table["bin"], table["rows"], table.size * BINS)
+    return counts.reshape(-1, BINS).astype(float)
+
+
+def missing_ratio(table: Table) -> Floats:
+    return table.total(table["rows"] * (table["bin"] == MISSING)) / table.total("rows")
+
+
+def psi(counts: Floats, expected: Floats) -> Floats:
+    """The population stability index along the last axis. A bin that one side lacks counts there as half a row."""
+    with np.errstate(all="ignore"):
+        now, then = (np.maximum(side, 0.5) / side.sum(-1, keepdims=True) for side in (counts, expected))
+        # Half a row of a small sample must not outweigh the other side's real share.
+        now = np.where(counts > 0, now, np.minimum(now, then))
+        then = np.where(expected > 0, then, np.minimum(now, then))
+        index = ((now - then) * np.log(now / then)).sum(-1)
+    return np.where((counts.sum(-1) > 0) & (expected.sum(-1) > 0), index, np.nan)
