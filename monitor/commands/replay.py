@@ -1,6 +1,7 @@
 """Run a config over files, on their own clock: the metrics, and the alerts that would have fired."""
 
 import json
+import sys
 import time
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
@@ -22,8 +23,8 @@ def run(arguments: Namespace) -> int:
     from monitor.pipeline.plan import load
     from monitor.replay.run import replay
     from monitor.replay.summary import summarise
-    from monitor.replay.tables import as_text
-    from monitor.terminal import progress_bar
+    from monitor.replay.tables import as_text, rejections
+    from monitor.terminal import printable, progress_bar
 
     try:
         every = None if arguments.every is None else max(parse_duration(arguments.every), 1)
@@ -35,7 +36,11 @@ def run(arguments: Namespace) -> int:
         raise UserError(f"--html: {arguments.html} is one of the files to read")
     with progress_bar() as progress:
         result = replay(plans[name], arguments.files, time.time(), progress, every, bool(arguments.html))
-    print(json.dumps({name: summarise(result)}, indent=2) if arguments.json else as_text(result))
+    if arguments.json:
+        print(json.dumps({name: summarise(result)}, indent=2), flush=True)
+        sys.stderr.writelines(f"{printable(line)}\n" for line in rejections(result))
+    else:
+        print(as_text(result), flush=True)
     if result.page:
         try:
             arguments.html.write_text(result.page, encoding="utf-8")

@@ -14,6 +14,13 @@ MAX_BYTES = 1 << 20
 MAX_VALUES = 200_000  # after anchors are expanded
 _NULL, _MERGE = "tag:yaml.org,2002:null", "tag:yaml.org,2002:merge"
 
+# What pasting brings along, and YAML's own message does not name.
+_PASTED = {
+    "\u00a0": "has a no-break space; type a plain one",
+    "\t": "has a tab; indent with spaces",
+    "```": "has a code fence; delete the line",
+}
+
 
 class Document:
     """Every scalar stays text until the schema types it: YAML alone would misread `no`, `07` and `1e-6`."""
@@ -33,7 +40,7 @@ class Document:
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             cause = ", ".join(filter(None, [error.context, error.problem]))
-            raise UserError(f"{path}:{line}: not valid YAML: {cause}") from None
+            raise UserError(_pasted(path, source, line) or f"{path}:{line}: not valid YAML: {cause}") from None
         except yaml.reader.ReaderError as error:
             raise UserError(f"{path}: byte {error.position}: {error.reason}; save the file as UTF-8") from None
         except RecursionError:
@@ -97,3 +104,10 @@ class Document:
 
     def _error(self, node: yaml.Node, message: str) -> UserError:
         return UserError(f"{self.path}:{node.start_mark.line + 1}: {message}")
+
+
+def _pasted(path: Path, source: bytes, failed_at: int) -> str | None:
+    """The parser may stumble a line after the cause."""
+    lines = list(enumerate(source.splitlines(), 1))[max(failed_at - 2, 0) : failed_at]
+    found = ((number, cause) for number, line in lines for mark, cause in _PASTED.items() if mark.encode() in line)
+    return next((f"{path}:{number}: not valid YAML: the line {cause}" for number, cause in found), None)

@@ -2,6 +2,7 @@
 
 import math
 import reprlib
+import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -141,7 +142,7 @@ class Classes:
 
     @staticmethod
     def _loosely(name: str) -> object:
-        folded = name.strip().casefold()
+        folded = unicodedata.normalize("NFC", name).strip().casefold()
         try:
             return float({"true": "1", "false": "0"}.get(folded, folded))
         except ValueError:

@@ -30,7 +30,9 @@ def summarise(result: Result) -> dict[str, Any]:
             for row in result.tally.first_rejected
         ],
         "period": result.period and [_time(moment) for moment in result.period],
-        "counts": {name: count for name, count in sorted(report.counts.items()) if count and name.isidentifier()},
+        "counts": {
+            name: count for name, count in sorted(report.counts.items()) if count and not name.startswith("delay")
+        },
         "metrics": metrics | {WHOLE: _values(whole.measured, whole.samples, 0)},
         "segments": {field: dict(sorted(values.items())) for field, values in segments.items()},
         "alerts": [_alert(incident) for incident in result.fired],

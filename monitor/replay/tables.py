@@ -31,7 +31,7 @@ def as_text(result: Result) -> str:
     summary = summarise(result)
     parts = [_overview(result, summary), _metrics(summary["metrics"])]
     parts += [_segments(field, segments) for field, segments in summary["segments"].items()]
-    parts += [_alerts(result, summary), _rejections(result)]
+    parts += [_alerts(result, summary), rejections(result)]
     return "\n\n".join(filter(None, ("\n".join(map(printable, lines)) for lines in parts)))
 
 
@@ -83,7 +83,7 @@ def _alerts(result: Result, summary: dict[str, Any]) -> Iterator[str]:
         yield f"Alerts were checked about every {gap}. For shorter breaches and exact times, add --every 1m."
 
 
-def _rejections(result: Result) -> Iterator[str]:
+def rejections(result: Result) -> Iterator[str]:
     listed = result.tally.first_rejected[:LISTED_ERRORS]
     yield from (describe_rejection(path, line, problem.field, problem.error) for path, line, problem in listed)
     if more := result.tally.rejected.total() - len(listed):

@@ -18,7 +18,6 @@ from monitor.pipeline.model import Model
 from monitor.pipeline.pipeline import Pipeline
 from monitor.service.answers import Refusal
 from monitor.service.bodies import gunzip
-from monitor.store.folder import RESERVE_BYTES
 
 log = logging.getLogger(__name__)
 
@@ -103,8 +102,7 @@ class Intake:
     def _store(self, model: Model, decoder: Decoder, bodies: list[Parsed]) -> str | None:
         """Returns the cause, if it fails."""
         try:
-            if self._pipeline.folder.free_bytes() < RESERVE_BYTES:
-                raise StoreError(f"less than {RESERVE_BYTES >> 20} MiB of disk is free")
+            self._pipeline.check_room()
             now = self._pipeline.clock()
             model.accept(_decode(decoder, bodies, now), now)
         except Exception as error:

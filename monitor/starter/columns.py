@@ -14,6 +14,7 @@ import numpy as np
 from monitor.columns import Floats
 from monitor.decode.batch import Problems
 from monitor.decode.cells import Cells, is_blank
+from monitor.decode.files.expected import folded
 
 MOSTLY = 0.9  # real files have some bad rows
 
@@ -70,7 +71,7 @@ class Sampled:
         return bool(self.present and np.count_nonzero(fitting) >= MOSTLY * len(self.present))
 
     def is_called(self, name: str) -> bool:
-        return self.name.casefold() == name
+        return folded(self.name) == folded(name)
 
     def hints_at(self, words: Collection[str]) -> bool:
         return any(word in words for word in self.words)

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from monitor.columns import Floats
-from monitor.decode.files.expected import folded
 from monitor.errors import UserError, suggest
 from monitor.starter.columns import Sampled
 from monitor.starter.tasks import two_classes
@@ -18,7 +17,7 @@ _WEAK_PREDICTION = {"score", "scores", "p", "output", "eta", "expected", "confid
 
 
 def named(columns: Sequence[Sampled], name: str, option: str) -> Sampled:
-    for alike in (lambda one: one.name == name), (lambda one: folded(one.name) == folded(name)):
+    for alike in (lambda one: one.name == name), (lambda one: one.is_called(name)):
         if found := next(filter(alike, columns), None):
             return found
     raise UserError(f"--{option}: there is no column {name!r}; {suggest(name, (one.name for one in columns))}")
@@ -48,6 +47,8 @@ def guess_predictions(columns: Sequence[Sampled], outcome: Sampled) -> list[Samp
 
     others = [one for one in columns if one is not outcome]
     if hinted := [one for one in others if one.hints_at(_PREDICTION | _WEAK_PREDICTION)]:
+        wholes = tuple(f"{one.name}." for one in hinted if not _is_record(one, columns))
+        hinted = [one for one in hinted if not one.name.startswith(wholes)]
         hinted.sort(key=rank, reverse=True)
         return [one for one in hinted if rank(one)[:2] == rank(hinted[0])[:2] or one.hints_at(_PREDICTION)]
     target = np.array([label == classes[1] for label in outcome.labels], float) if classes else outcome.numbers

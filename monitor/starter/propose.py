@@ -9,6 +9,7 @@ import numpy as np
 
 from monitor.config.events import UNUSED
 from monitor.config.values import DAY
+from monitor.decode.files.expected import folded
 from monitor.decode.files.sample import sample_file
 from monitor.errors import UserError
 from monitor.starter.columns import Sampled
@@ -64,6 +65,7 @@ class Proposal:
     def _halves(self, files: str) -> tuple[Sampled, list[Sampled]]:
         given, timed = self._given, [one.column for one in self._times]
         columns = [one for one in self._columns if one not in timed and one.words[-1:] != ["id"]]
+        columns = [one for one in columns if not one.is_called("weight")]
         chosen = [named(self._columns, given.prediction, "prediction")] if given.prediction else []
         others = [one for one in columns if one not in chosen]
         outcome = named(self._columns, given.outcome, "outcome") if given.outcome else None
@@ -90,8 +92,8 @@ class Proposal:
 
     def _key(self) -> Sampled | None:
         """A column that differs for every prediction, and that the outcomes have too."""
-        with_outcomes = {one.name for one in self._columns if one.file == self.outcome.file}
-        unique = [one for one in self._beside if one.name in with_outcomes and self._is_unique(one)]
+        with_outcomes = {folded(one.name) for one in self._columns if one.file == self.outcome.file}
+        unique = [one for one in self._beside if folded(one.name) in with_outcomes and self._is_unique(one)]
         ids = [one for one in unique if one.hints_at({"id", "uuid", "key"}) or self.outcome.file != one.file]
         return max(ids, key=lambda one: (one.is_called("id"), one.hints_at({"id"})), default=None)
 
@@ -163,7 +165,7 @@ class Proposal:
 
     def _longest_delay(self, made: Times, observed: Times) -> float:
         key = self._key()
-        same = [one for one in self._columns if key and one.name == key.name and one.file == self.outcome.file]
+        same = [one for one in self._columns if key and one.is_called(key.name) and one.file == self.outcome.file]
         if not key or not same:
             return 0.0
         stamped = zip(key.labels, made.seconds.tolist(), self._predicts, strict=True)

@@ -19,6 +19,8 @@ def two_classes(outcome: Sampled) -> list[str]:
     """Those that nearly all outcomes are; the negative first, if its name says so, or else the commoner."""
     if outcome.mostly([_ZERO_AND_ONE.find(label) is not None for label in outcome.labels if label]):
         return ["0", "1"]
+    if outcome.is_numeric and not (outcome.is_whole and len(outcome.present) > 4):
+        return []
     common = outcome.counts.most_common(2)
     if len(common) < 2 or sum(count for _, count in common) < (1 + MOSTLY) / 2 * len(outcome.present):
         return []

@@ -13,7 +13,7 @@ from monitor.decode.batch import Problems
 from monitor.decode.cells import Cells
 from monitor.decode.times import TIMES_OF_DAY, read_times
 from monitor.errors import UserError
-from monitor.starter.columns import Sampled
+from monitor.starter.columns import MOSTLY, Sampled
 
 _HINTS = {"timestamp", "time", "date", "datetime", "ts", "at", "day", "dt", "created"}
 _LENGTHS = ("1h", "24h", "7d", "30d", "365d")
@@ -66,7 +66,7 @@ def _patterns(column: Sampled, given: str | None) -> list[str | None]:
         pattern = "excel" if _within(column.numbers, _EXCEL_DAYS) and column.hints_at({"date", "timestamp"}) else digits
         return [pattern] if _within(_read(first, pattern), _UNIX_TIMES) else []
     for pattern in dict.fromkeys([None, given]):
-        if np.isfinite(_read(first, pattern)).mean() > 0.5:
+        if np.isfinite(_read(first, pattern)).mean() > 0.5 and np.isnan(column.numbers).mean() > MOSTLY:
             return [pattern]
     if not (found := re.match(r"\d\d?([/-])\d\d?\1(\d{4}|\d\d)\b", str(first[-1]))):
         return []

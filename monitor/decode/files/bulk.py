@@ -13,6 +13,7 @@ from monitor.decode.files.chunk import Chunk
 from monitor.decode.files.duck import Duck, literal
 from monitor.decode.files.table import Table
 
+_SAMPLE = 1 << 14
 _ISO = r"[12]\d{3}-\d\d-\d\d([T ]([01]\d|2[0-3]):\d\d(:\d\d(\.\d+)?(Z|[-+][01]\d:?[0-5]\d)?)?)?"
 _SHARED_DIRECTIVES = re.compile(r"(%[dmYHMSbBIp]|[^%])*")  # duckdb and Python read these alike
 
@@ -23,7 +24,9 @@ def parse_in_bulk(duck: Duck, table: Table, text: str, lines_before: int) -> Chu
     size = data.count(b"\n") + (not data.endswith(b"\n"))
     if b'"' in data and b' "' in data.replace(b' "' + separator.encode(), b""):
         return None
-    table.learn_marks(text)
+    if table.is_total(text[-10_000:].rstrip().rpartition("\n")[2].replace('"', "").split(separator)):
+        return None
+    table.parse(text[:_SAMPLE].rpartition("\n")[0], lines_before)  # for its decimal marks
     duck.file.write_bytes(data)
     numbers = {name: sql for name in table.places if (sql := _as_number(table, name))}
     # What SQL cannot read for certain becomes infinite, and then goes the slow way.
@@ -42,12 +45,18 @@ def parse_in_bulk(duck: Duck, table: Table, text: str, lines_before: int) -> Chu
     odd = {name: rows for name in numbers if len(rows := np.flatnonzero(np.isinf(found[name])))}
     spelled = _select(duck, table, {name: f"coalesce(c{table.places[name]}, '')" for name in odd}) if odd else {}
 
+    odd_cells = {name: list(map(str.strip, spelled[name][rows].tolist())) for name, rows in odd.items()}
+    with_commas = (name for name in odd if name in table.numeric and "," in "".join(odd_cells[name]))
+    if table.unseen_marks(odd_cells) or not all(map(table.has_own_mark, with_commas)):
+        return None
+
     problems = Problems()
     records: Records = {}
     for name, values in found.items():
         if name in odd:
-            cells = list(map(str.strip, spelled[name][odd[name]].tolist()))
-            records[name] = _patched(values, odd[name], table.values(name, cells, problems, odd[name].tolist()))
+            records[name] = _patched(
+                values, odd[name], table.values(name, odd_cells[name], problems, odd[name].tolist())
+            )
         elif name in numbers:
             records[name] = values
         else:

@@ -1,6 +1,7 @@
 """Checks a file's columns against the fields that the config names."""
 
 import difflib
+import unicodedata
 from collections.abc import Collection, Sequence
 
 from monitor.config import ModelConfig
@@ -12,7 +13,7 @@ _LISTED = 40
 
 def folded(name: str) -> str:
     """Headers match whatever their case and spacing."""
-    return " ".join(name.casefold().split())
+    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
 
 
 def respelled(columns: Sequence[str], fields: Sequence[str]) -> list[str]:
@@ -45,7 +46,7 @@ def check_columns(model: ModelConfig, columns: Collection[str], companions: bool
 
 def lacking(fields: Sequence[str], columns: Collection[str]) -> str:
     found = ", ".join(repr(name[:80]) for name in list(columns)[:_LISTED]) + (", ..." if len(columns) > _LISTED else "")
-    nearest = difflib.get_close_matches(fields[0], list(columns), n=1) if len(fields) == 1 else []
+    nearest = difflib.get_close_matches(fields[0], list(columns), n=1, cutoff=0.7) if len(fields) == 1 else []
     hint = f" (did you mean {nearest[0]!r}?)" if nearest else ""
     return (
         f"has no column {' or '.join(map(repr, fields))}{hint}. "

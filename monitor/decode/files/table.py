@@ -1,8 +1,9 @@
 """Parses blocks of CSV rows."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,11 @@ from monitor.decode.files.chunk import Chunk
 from monitor.decode.files.header import Header, rows_of
 from monitor.decode.files.marks import Ambiguous, decimal_mark, plain
 
-_SAMPLE = 1000
+_TOTAL = re.compile(r"(grand )?(totals?|sum|average|mean):?", re.IGNORECASE)
+
+# `NA` and `None` can name a segment, but are nobody's id.
+_NO_TEXT = frozenset(["", "N/A", "n/a", "#N/A", "NULL", "null", "\\N"])
+_NO_ID = _NO_TEXT | {"NA", "None", "NaN", "nan"}
 
 
 class Table:
@@ -43,16 +48,29 @@ class Table:
                 del cells[width:]
             rows.append(cells)
             lines.append(lines_before + first)
+        if len(rows) > 2 and self.is_total(rows[-1]):
+            problems.add(len(rows) - 1, None, "malformed", "looks like a row of totals, not an event")
         flat = list(chain.from_iterable(rows))
         texts = {name: list(map(str.strip, flat[place::width])) for name, place in self.places.items()}
-        self._learn_marks({name: texts[name] for name in self.numeric})
+        self._marks |= self.unseen_marks(texts)
         records: Records = {name: self.values(name, cells, problems) for name, cells in texts.items()}
         return Chunk(records, len(rows), lambda: lines, self.header.columns, problems)
 
-    def learn_marks(self, text: str) -> None:
-        rows = [cells for *_, cells in islice(rows_of(text[: 1 << 16], self.header.separator), _SAMPLE)][:-1]
-        rows = [cells for cells in rows if len(cells) == len(self.header.columns)]
-        self._learn_marks({name: [cells[self.places[name]].strip() for cells in rows] for name in self.numeric})
+    def is_total(self, cells: list[str]) -> bool:
+        """Whether a last row sums up the others. As a segment or a class, `Total` is a value like any other."""
+        labelled = zip(self.header.columns, map(str.strip, cells), strict=False)
+        name, label = next(((name, cell) for name, cell in labelled if cell), ("", ""))
+        is_value = name in chain(*self.model.slicings) or label in (self.model.classes or ())
+        return bool(_TOTAL.fullmatch(label)) and not is_value
+
+    def unseen_marks(self, columns: dict[str, list[str]]) -> dict[str, str]:
+        """The decimal marks that these cells show, in columns that had shown none."""
+        unknown = [name for name in self.numeric if name in columns and name not in self._marks]
+        marks = {name: decimal_mark(cell for cell in columns[name] if "." in cell or "," in cell) for name in unknown}
+        return {name: mark for name, mark in marks.items() if mark}
+
+    def has_own_mark(self, name: str) -> bool:
+        return name in self._marks
 
     def mark(self, name: str) -> str | None:
         """A column's decimal mark. One that has not shown its own takes another's."""
@@ -61,7 +79,8 @@ class Table:
     def values(self, name: str, cells: list[str], problems: Problems, rows: Sequence[int] | None = None) -> Values:
         """`rows` says where the cells come from, if they are not the whole chunk."""
         if name not in self.numeric:
-            return [cell or None for cell in cells] if "" in cells else cells
+            absent = (_NO_ID if name in self.model.fields.id else _NO_TEXT).difference(self.model.classes or ())
+            return cells if absent.isdisjoint(cells) else [None if cell in absent else cell for cell in cells]
         mark = self.mark(name)
         if mark != "," and self.model.task == "regression" and rows is None:
             with suppress(ValueError):
@@ -75,11 +94,6 @@ class Table:
                 problems.add(row, name, "invalid_value", str(error))
                 values.append(None)
         return values
-
-    def _learn_marks(self, columns: dict[str, list[str]]) -> None:
-        for name, cells in columns.items():
-            if name not in self._marks and (mark := decimal_mark(c for c in cells if "." in c or "," in c)):
-                self._marks[name] = mark
 
 
 def number_fields(model: ModelConfig) -> list[str]:

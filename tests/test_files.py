@@ -1,0 +1,211 @@
+"""Files as people save them give the same events as a clean one, or a message that names the cause."""
+
+import gzip
+import json
+from datetime import UTC, datetime
+
+import duckdb
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from monitor.columns import concat
+from monitor.config import ModelConfig
+from monitor.decode.events import Decoder
+from monitor.decode.files import read_file, reader
+from monitor.errors import UserError
+
+NOW = 1.8e9
+CLEAN = """id,timestamp,region,prediction,outcome
+007,2024-03-01T08:00:00Z,north,1234.5,1200
+7,2024-03-13T09:30:00Z,São Paulo,0.25,-3
+x,2024-03-14T00:00:00Z,NA,12,1.125
+"""
+
+
+def read(path, content=None, **model):
+    """The events' columns, ids and segment names, and each rejection as (line, field, error)."""
+    if content is not None:
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    decoder = Decoder(ModelConfig.model_validate({"task": "regression", **model}))
+    parts, ids, names, errors = [], [], set(), []
+    for chunk in read_file(path, decoder):
+        batch = decoder.decode(chunk.records, chunk.size, NOW, chunk.problems)
+        parts.append(batch.rows)
+        ids += batch.texts.ids
+        names |= set(batch.texts.segments.values())
+        errors += [(line, problem.field, problem.error) for line, problem in chunk.rejections()]
+    columns = {name: np.nan_to_num(values, nan=-99).tolist() for name, values in concat(parts).items() if name != "key"}
+    return columns | {"ids": ids, "names": names, "errors": errors}
+
+
+@pytest.fixture(params=["row by row", "in bulk"])
+def file(request, tmp_path, monkeypatch):
+    if request.param == "in bulk":
+        monkeypatch.setattr(reader, "BULK_FROM", 0)
+    return tmp_path / "it's [1]*.csv"
+
+
+SAVED = {
+    "BOM and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "mixed line ends": CLEAN.replace("\n", "\r", 1).replace("0\n", "0\r\n"),
+    "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "thousands points": CLEAN.replace(",", ";").replace(".", ",").replace("1234", "1.234").replace("1200", "1.200"),
+    "thousands commas": CLEAN.replace("1234.5", '"1,234.5"').replace("1200", '"1,200"'),
+    "tabs": CLEAN.replace(",", "\t"),
+    "blank rows": CLEAN.replace("\n", "\n\n  \n,,,,\n"),
+    "a title": "Export, by Finance; 2024\n\n" + CLEAN,
+    "Excel's hint": "sep=,\n" + CLEAN,
+    "header case and spaces": CLEAN.replace("id,timestamp,region", " ID ,TimeStamp,Region "),
+    "spaces and quotes": CLEAN.replace(",", ", ").replace("north", '"north"'),
+    "a last empty column": CLEAN.replace("\n", ",\n"),
+    "other dates": CLEAN.replace("2024-03-01T08:00:00Z", "01.03.2024 08:00").replace(
+        "2024-03-14T00:00:00Z", "14 Mar 2024"
+    ),
+    "offsets": CLEAN.replace("08:00:00Z", "13:30:00+05:30").replace("T09:30:00Z", " 09:30:00 UTC"),
+    "gzip": gzip.compress(CLEAN.encode()),
+}
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_a_saved_file_reads_as_the_clean_one(file, way):
+    clean = read(file, CLEAN, segments=["region"])
+    assert clean["ids"] == ["007", "7", "x"] and clean["names"] == {"north", "São Paulo", "NA"}
+    assert clean["prediction"] == [1234.5, 0.25, 12] and not clean["errors"]
+    assert read(file, SAVED[way], segments=["region"]) == clean
+
+
+def test_a_bad_row_is_named_by_its_line_and_the_rest_count(file):
+    lines = ["Title", "id,note,prediction,outcome", 'a,"two', 'lines",1,2', "", "b,,abc,2", "c,,1", "d,,1,5,2"]
+    found = read(file, "\n".join([*lines, "e,,NaN,2", 'f,5" disk,3,N/A', "g,,4,4", "Total,,9,9"]))
+    assert found["ids"] == ["a", "f", "g"] and found["outcome"] == [2, -99, 4]
+    assert found["errors"] == [
+        (6, "prediction", "'abc' is not a number"),
+        (7, None, "has 3 cells, but the header has 4"),
+        (8, None, "has 5 cells, but the header has 4"),
+        (9, "prediction", "'NaN' is not a finite number"),
+        (12, None, "looks like a row of totals, not an event"),
+    ]
+
+
+def test_blocks_end_between_rows(file, monkeypatch):
+    rows = "".join(f'{n},"a\n\n""b""\nc",{n},{"x" if n == 30 else 1}\n' for n in range(40))
+    whole = read(file, "id,note,prediction,outcome\n" + rows)
+    assert len(whole["ids"]) == 39 and whole["errors"][0][0] == 122
+    for size in range(30, 50, 3):
+        monkeypatch.setattr(reader, "CSV_BLOCK", size)
+        assert read(file) == whole
+
+
+def test_a_missing_id_does_not_join_strangers(file):
+    assert read(file, "id,prediction,outcome\nNA,1,1\nN/A,2,2\n")["ids"] == [None, None]
+
+
+def test_what_is_ambiguous_is_not_guessed(file):
+    assert "ambiguous" in read(file, "prediction;outcome\n1,234;5\n")["errors"][0][2]
+    dated = "timestamp,prediction,outcome\n01/02/2024 10:00,1,1\n"
+    assert '`timestamp_format: "%d/%m/%Y %H:%M"`' in read(file, dated)["errors"][0][2]
+    february = datetime(2024, 2, 1, 10, tzinfo=UTC).timestamp()
+    assert read(file, timestamp_format="%d/%m/%Y %H:%M")["outcome_time"] == [february]
+    assert read(file, timestamp_format="%d/%m/%Y %H:%M", timezone="Asia/Tokyo")["outcome_time"] == [february - 9 * 3600]
+
+
+@pytest.mark.parametrize(
+    ("cell", "pattern"),
+    [
+        ("45323.5", "excel"),
+        ("2024020112", "%Y%m%d%H"),
+        ("1706788800000", "%d/%m/%Y"),
+        ("2024-02-01T12:00Z", "%d/%m/%Y"),
+    ],
+)
+def test_timestamp_formats(file, cell, pattern):
+    found = read(file, f"timestamp,prediction,outcome\n{cell},1,1\n", timestamp_format=pattern)
+    assert found["outcome_time"] == [1706788800]
+
+
+@pytest.mark.parametrize(
+    ("content", "model", "message"),
+    [
+        (CLEAN, {"segments": ["regoin"]}, "no column 'regoin' .did you mean 'region'.*'id', 'timestamp', 'region'"),
+        ('{"prediction": 1, "a": {"b": 2}}', {"fields": {"id": "a.c"}}, "no column 'a.c'.*'prediction', 'a', 'a.b'"),
+        ("a,b\n1,2\n", {}, "no column 'prediction' or 'outcome'.*'a', 'b'"),
+        ("prediction,outcome,outcome\n1,2,3\n", {}, "columns 2 and 3 are both called 'outcome'"),
+        (CLEAN.encode("cp1252"), {}, "not UTF-8"),
+        (gzip.compress(CLEAN.encode())[:-12], {}, "cut short"),
+        (b"PAR1 and no more", {}, "cannot be read as Parquet"),
+        (b"PK\x03\x04", {}, "Excel workbook"),
+        ("\n", {}, "is empty"),
+    ],
+)
+def test_an_unusable_file_is_refused_with_the_cause(tmp_path, content, model, message):
+    with pytest.raises(UserError, match=message):
+        read(tmp_path / "file", content, **model)
+
+
+def test_nested_records_read_alike_in_every_form(tmp_path):
+    records = [
+        {"request": {"id": f"00{n}", "geo": {"zone": "ab"[n % 2]}}, "y": {"p": n / 4}, "outcome": n, "at": 1.7e9 + n}
+        for n in range(1, 4)
+    ]
+    model = {"fields": {"id": "request.id", "prediction": "y.p", "timestamp": "at"}, "segments": ["request.geo.zone"]}
+    lines = read(tmp_path / "a.ndjson", "\n".join(map(json.dumps, records)), **model)
+    assert lines["ids"] == ["001", "002", "003"] and lines["prediction"] == [0.25, 0.5, 0.75]
+    assert lines["names"] == {"a", "b"}
+    assert read(tmp_path / "a.json", json.dumps(records, indent=2), **model) == lines
+    flat = "".join(f"00{n},{'ab'[n % 2]},{n / 4},{n},{1.7e9 + n}\n" for n in range(1, 4))
+    assert read(tmp_path / "a.csv", "request.id,request.geo.zone,y.p,outcome,at\n" + flat, **model) == lines
+    query = f'SELECT * REPLACE (to_timestamp("at") AS "at") FROM \'{tmp_path}/a.ndjson\''
+    duckdb.sql(f"COPY ({query}) TO '{tmp_path}/a.parquet'")
+    assert read(tmp_path / "it's [1].parquet", (tmp_path / "a.parquet").read_bytes(), **model) == lines
+    assert read(tmp_path / "a.gz", gzip.compress((tmp_path / "a.parquet").read_bytes()), **model) == lines
+
+
+def test_ndjson_lines_are_numbered_across_blocks(tmp_path, monkeypatch):
+    monkeypatch.setattr(reader, "JSON_BLOCK", 50)
+    good = '{"prediction": 1, "outcome": 2}\n'
+    found = read(tmp_path / "a", f"// log\n{good * 5}\n{{oops\n{good}")
+    assert len(found["outcome"]) == 6 and [line for line, *_ in found["errors"]] == [1, 8]
+
+
+NUMBERS = [
+    "1",
+    "0",
+    "0.5",
+    " 0.25 ",
+    "1.0",
+    "1e-3",
+    "+.5",
+    "0,5",
+    "1.234",
+    "",
+    "N/A",
+    "nan",
+    "-inf",
+    "0x1",
+    "1_0",
+    "yes",
+]
+TIMES = ["2024-03-01", "2024-03-01 08:00", "2024-03-01T08:00:00.25-03:30", "2024-02-30", "2024-03-01T24:00:00", ""]
+TIMES += ["20240301", "1709280000123", "2024-03-01T08:00:00+0100", "2024-03-01T08:00Z", "epoch", "2999-01-01", "1/2/24"]
+ROW = st.tuples(*map(st.sampled_from, [["a", " b ", '"c;d"', "", "NA", '"e""f"'], TIMES, NUMBERS, NUMBERS]))
+
+
+@settings(max_examples=60)
+@given(
+    st.lists(ROW, min_size=1, max_size=12), st.sampled_from(["regression", "binary"]), st.sampled_from([None, "CET"])
+)
+def test_duckdb_reads_a_block_as_the_plain_parser_does(tmp_path_factory, rows, task, zone):
+    path = tmp_path_factory.getbasetemp() / "block.csv"
+    expected = read(
+        path, "\n".join(["id;timestamp;prediction;outcome", *map(";".join, rows)]), task=task, timezone=zone
+    )
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(reader, "BULK_FROM", 0)
+        found = read(path, task=task, timezone=zone)
+    for result in expected, found:
+        result["errors"] = [error[:2] for error in result["errors"]]
+        if not any(result.get("form", ())):
+            result.pop("form", None)
+    assert found == expected
