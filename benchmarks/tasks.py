@@ -2,22 +2,14 @@
 
     python benchmarks/tasks.py [TASK...]
 
-Predictions and outcomes travel apart, 1,000 a request, in 10 segments. The clock stops after a scrape that holds every
-pair. Exits 1 if multiclass or ranking is below a quarter of regression's rate.
+Predictions and outcomes travel apart, 1,000 a request over 8 connections, in 10 segments. The clock stops after a
+scrape that holds every pair. Exits 1 if multiclass or ranking is below a quarter of regression's rate.
 """
 
-import http.client
-import re
-import socket
-import subprocess
 import sys
-import tempfile
-import time
-from pathlib import Path
 
-import msgspec
 import numpy as np
-import psutil
+from harness import Server, ndjson, value
 
 BATCH, LAG, ROUNDS, LEAST = 1000, 10, 3, 0.25  # outcomes come LAG requests after their predictions
 rng = np.random.default_rng(0)
@@ -106,49 +98,16 @@ def requests(predictions, outcomes):
     known = [{"id": id, "outcome": y} for id, y in zip(ids, outcomes, strict=True)]
     starts = range(0, len(ids), BATCH)
     timeline = [(at + lag * BATCH, half[at : at + BATCH]) for lag, half in ((0, made), (LAG, known)) for at in starts]
-    return [msgspec.json.Encoder().encode_lines(events) for _, events in sorted(timeline, key=lambda one: one[0])]
-
-
-def call(port, path, body=None):
-    while True:
-        try:
-            connection = http.client.HTTPConnection("127.0.0.1", port, timeout=60)
-            connection.request("POST" if body else "GET", path, body, {"Content-Type": "application/x-ndjson"})
-            response = connection.getresponse()
-            text = response.read().decode()
-            if response.status not in (429, 503):
-                assert response.status == 200, text
-                return text
-        finally:
-            connection.close()
-        time.sleep(0.05)
+    return [ndjson(events) for _, events in sorted(timeline, key=lambda one: one[0])]
 
 
 def run(model, bodies, pairs):
-    """Events per CPU-second, and the resident megabytes at the end."""
-    with tempfile.TemporaryDirectory() as folder, socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port, config = probe.getsockname()[1], Path(folder, "config.yaml")
-        probe.close()
-        models = {"m": model | {"segments": ["region"]}}
-        config.write_bytes(msgspec.json.encode({"listen": f"127.0.0.1:{port}", "models": models}))
-        daemon = psutil.Popen([sys.executable, "-m", "monitor", "serve", config], stderr=subprocess.DEVNULL)
-        try:
-            while not any(one.status == psutil.CONN_LISTEN for one in daemon.net_connections()):
-                assert daemon.poll() is None, "the daemon did not start"
-                time.sleep(0.05)
-            call(port, "/metrics")
-            before = sum(daemon.cpu_times()[:2])
-            for body in bodies:
-                call(port, "/v1/models/m/events", body)
-            while re.search(r"^model_monitor_unprocessed_events\S* [1-9]", scrape := call(port, "/metrics"), re.M):
-                pass
-            spent = sum(daemon.cpu_times()[:2]) - before
-            assert float(re.search(r'^model_samples\S*"1h"\S* (\S+)', scrape, re.M)[1]) == pairs
-            return 2 * pairs / spent, daemon.memory_info().rss / 1e6
-        finally:
-            daemon.terminate()
-            daemon.wait()
+    """Events per CPU-second, and the peak of memory in megabytes."""
+    with Server({"m": model | {"segments": ["region"]}}) as server:
+        before = server.cpu_seconds()
+        server.post(bodies)
+        assert value(server.scrape(), "model_samples", window="1h") == pairs
+        return 2 * pairs / (server.cpu_seconds() - before), server.peak_megabytes()
 
 
 def main(wanted):

@@ -1,5 +1,6 @@
 """A list of records per row, held as one `bytes` object a row so that the store and the join need not look inside."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ def pack_lists(items: Rows, record: Record, size: int) -> Column:
     if len(records) and sizes.min() == sizes.max():
         return records.view(f"V{sizes[0] * record.itemsize}").astype(object)
     data, ends = records.tobytes(), (np.cumsum(sizes) * record.itemsize).tolist()
-    return np.fromiter((data[start:end] for start, end in zip([0, *ends], ends, strict=False)), object, size)
+    return np.fromiter([data[start:end] for start, end in pairwise([0, *ends])], object, size)
 
 
 def unpack_lists(packed: Column, record: Record) -> Rows:
@@ -29,8 +30,12 @@ def unpack_lists(packed: Column, record: Record) -> Rows:
     return {"row": np.repeat(np.arange(len(lists)), sizes)} | {name: records[name] for name in record.names or ()}
 
 
+def row_starts(row: Ints) -> Ints:
+    """Where each row's items begin."""
+    sizes = np.bincount(row)
+    return np.cumsum(sizes) - sizes
+
+
 def places(row: Ints) -> Ints:
     """Each item's place in its row's list, from 0."""
-    sizes = np.bincount(row)
-    found: Ints = np.arange(len(row)) - (np.cumsum(sizes) - sizes)[row]
-    return found
+    return np.arange(len(row)) - row_starts(row)[row]

@@ -8,7 +8,7 @@ import numpy as np
 from monitor.columns import Floats, Ints, Mask, Rows, column, concat, length, run_starts, split_by, take
 from monitor.decode.tasks.detection import DETECTED, LABELLED
 from monitor.decode.tasks.vision import coco_masks
-from monitor.metrics.overlap import find
+from monitor.metrics.overlap import Shared, find
 from monitor.metrics.registry import metric
 from monitor.ragged import places, unpack_lists
 from monitor.windows.summaries import Table, weights
@@ -61,11 +61,16 @@ def _match(found: Rows, truth: Rows, images: int) -> tuple[Mask, Mask]:
     return hit, ignored
 
 
-def _points(pairs: Rows) -> Rows:
+@Shared
+def _matched(pairs: Rows) -> tuple[Rows, Mask, Mask]:
     found, truth = unpack_lists(pairs["prediction"], DETECTED), unpack_lists(pairs["outcome"], LABELLED)
     found = take(found, np.lexsort((-found["score"], found["class"], found["row"])))
     found = take(found, np.flatnonzero(_places(found) < MOST_DETECTIONS))
-    hit, ignored = _match(found, truth, length(pairs))
+    return found, *_match(found, truth, length(pairs))
+
+
+def _points(pairs: Rows) -> Rows:
+    found, hit, ignored = _matched(pairs)
     pair = found["row"]
     weight = weights(pairs)[pair, None].astype(np.float32)  # halves the memory, and is exact for whole numbers
     points = {"pair": pair, "curve": found["class"], "score": found["score"], "event": column(pairs, "event", 0)[pair]}

@@ -11,17 +11,24 @@ T = TypeVar("T")
 
 
 class Shared(Generic[T]):
-    """Keeps the result for the latest batch of pairs, which several summaries ask for in turn."""
+    """Keeps the result for the latest batch of pairs, which several summaries and windows ask for in turn.
+
+    `work` may read only the two halves. Holding on to those keeps other pairs from taking their place in memory.
+    """
 
     def __init__(self, work: Callable[[Rows], T]) -> None:
         self._work = work
-        self._latest: tuple[Column, Column, T] | None = None
+        self._latest: tuple[list[Column], T] | None = None
 
     def __call__(self, pairs: Rows) -> T:
-        latest = self._latest
-        if not latest or latest[0] is not pairs["prediction"] or latest[1] is not pairs["outcome"]:
-            latest = self._latest = pairs["prediction"], pairs["outcome"], self._work(pairs)
-        return latest[2]
+        latest, halves = self._latest, [pairs["prediction"], pairs["outcome"]]
+        if not latest or _memory(latest[0]) != _memory(halves):
+            latest = self._latest = halves, self._work(pairs)
+        return latest[1]
+
+
+def _memory(columns: list[Column]) -> list[object]:
+    return [values.__array_interface__ for values in columns]
 
 
 def find(keys: Ints, among: Ints) -> tuple[Ints, Ints]:

@@ -12,7 +12,7 @@ from monitor.decode.tasks.nested import MAX_ITEMS
 from monitor.decode.tasks.ranking import GRADED, RANKED
 from monitor.metrics.overlap import Shared, find, row_f1
 from monitor.metrics.registry import Parameter, metric
-from monitor.ragged import places, unpack_lists
+from monitor.ragged import places, row_starts, unpack_lists
 from monitor.windows.summaries.sums import Mean, mean
 
 
@@ -27,7 +27,7 @@ class Hits:
         first = np.sort(np.unique(at, return_index=True)[1])  # a repeated item counts once
         found, at = found[first], at[first]
         self.row, self.grade = ranked["row"][found], self.graded["grade"][at]
-        self.rank = found - np.searchsorted(ranked["row"], self.row) + 1
+        self.rank = found + 1 - row_starts(ranked["row"])[self.row]
         self.relevant = np.bincount(self.graded["row"], minlength=self.size)
 
     def total(self, values: Column) -> Floats:

@@ -1,6 +1,6 @@
 """Reads a field whose values are lists or mappings, by reading all their items as one flat field."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import chain, compress
 from types import NoneType
 from typing import Any, NamedTuple
@@ -121,13 +121,17 @@ def chances(values: Cells) -> Floats:
 def hashes(names: Cells) -> Ints:
     """A 63-bit hash of each item's one spelling. None may be absent."""
     values = names.as_list()
-    spelled: Iterator[str] = map(str, values)
-    if not set(map(type, values)) <= {str, int}:
-        texts = names.each(text)
-        names.reject_where(np.array([value is None for value in values]), "is not a string or a number")
-        spelled = (one or "" for one in texts)
-    digests = np.fromiter(map(xxh3_64_intdigest, map(str.encode, spelled)), np.uint64, len(values))
-    return (digests >> 1).view(np.int64)
+    try:
+        return _hashed(values)
+    except TypeError:
+        if set(map(type, values)) <= {str, int}:
+            return _hashed(map(str, values))
+    names.reject_where(np.array([value is None for value in values]), "is not a string or a number")
+    return _hashed(one or "" for one in names.each(text))
+
+
+def _hashed(texts: Iterable[str]) -> Ints:
+    return (np.fromiter(map(xxh3_64_intdigest, map(str.encode, texts)), np.uint64) >> 1).view(np.int64)
 
 
 def in_order(items: Rows, key: str) -> Rows:

@@ -4,6 +4,7 @@ river's metrics cannot be merged, and subtracting from them drifts, so none is k
 of a confusion matrix or of one mean. Windows keep that, and each reading hands it to a new instance.
 """
 
+import difflib
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -32,7 +33,8 @@ def from_river(model: ModelConfig, spec: CustomMetric, arguments: dict[str, Any]
     name = (spec.river or "").removeprefix("river.").removeprefix("metrics.")
     classes = {one.lower(): one for one in metrics.__all__ if one[0].isupper()}
     if name.lower() not in classes:
-        raise SettingError(f"river.metrics has no {name!r}; {suggest(name, classes)}")
+        nearest = difflib.get_close_matches(name.lower(), classes, n=1, cutoff=0)[0]
+        raise SettingError(f"river.metrics has no {name!r}; did you mean {classes[nearest]!r}?")
     if model.task == "multiclass" and "pos_val" in arguments:
         arguments["pos_val"] = spec.arguments["pos_val"]  # a class's name, even if it reads as a number
         if arguments["pos_val"] not in (model.classes or ()):

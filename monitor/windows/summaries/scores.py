@@ -43,14 +43,22 @@ class Scores(Summary):
         """
         curves = Curves(table)
         limit = np.where(table["group"] == 0, OVERALL_POINTS, SEGMENT_POINTS)
+        if "curve" in table:  # their errors average out, so each of many needs fewer points
+            siblings = np.bincount(table["group"][curves.starts])[table["group"]]
+            limit = np.clip(2 * limit // np.sqrt(siblings), limit // 4, limit)
         if not (crowded := np.repeat(curves.sizes, curves.sizes) > limit).any():
             return table
-        share = (curves.share(table["positive"]) + curves.share(table["negative"])) / 2
+        negative = curves.share(table["negative"])
+        share = (curves.share(table["positive"]) + negative) / 2
+        # Precision hangs on the few negatives with the highest scores, so bins are finer there.
+        width = 0.8 * share + 0.2 * curves.share(negative / (1 - curves.share_below(negative) + 1e-9))
         through = np.cumsum(share)
-        bins = np.where(crowded, np.floor((through - share / 2) * (limit // 2)), np.arange(len(limit)))
+        bins = np.where(crowded, np.floor((np.cumsum(width) - width / 2) * (limit // 2)), np.arange(len(limit)))
         starts = run_starts(*_curve_keys(table), bins)
         ends = np.append(starts[1:], len(bins)) - 1
         middle = (through[starts] - share[starts] + through[ends]) / 2
+        # Of two medians, bins take the lower and the upper in turn: always the lower would shift a whole class down.
+        middle += share[starts] * np.resize([-1e-3, 1e-3], len(starts))
         return _pooled(table, starts, np.clip(np.searchsorted(through, middle), starts, ends))
 
 
