@@ -20,62 +20,64 @@ _SHARED_DIRECTIVES = re.compile(r"(%[dmYHMSbBIp]|[^%])*")  # duckdb and Python r
 
 def parse_in_bulk(duck: Duck, table: Table, text: str, lines_before: int) -> Chunk | None:
     """None unless each line is one full row, since only then are the line numbers known."""
-    separator, data = table.header.separator, text.encode()
-    size = data.count(b"\n") + (not data.endswith(b"\n"))
-    if b'"' in data and b' "' in data.replace(b' "' + separator.encode(), b""):
-        return None
-    if table.is_total(text[-10_000:].rstrip().rpartition("\n")[2].replace('"', "").split(separator)):
+    if _needs_care(table, text):
         return None
     table.parse(text[:_SAMPLE].rpartition("\n")[0], lines_before)  # for its decimal marks
-    duck.file.write_bytes(data)
-    numbers = {name: sql for name in table.places if (sql := _as_number(table, name))}
-    # What SQL cannot read for certain becomes infinite, and then goes the slow way.
-    wanted = {
-        name: f"CASE WHEN c{place} IS NULL THEN 'nan'::DOUBLE ELSE coalesce(nullif({numbers[name]}, 'nan'), 'inf') END"
-        if name in numbers
-        else f"coalesce(c{place}, '')"
-        for name, place in table.places.items()
-    }
+    duck.file.write_bytes(data := text.encode())
+    size = int(np.count_nonzero(np.frombuffer(data, np.uint8)[:-1] == ord("\n"))) + 1
+    numbers = {name: f"coalesce({sql}, 'nan')" for name in table.places if (sql := _as_number(table, name))}
+    texts = {name: f"coalesce(c{place}, '')" for name, place in table.places.items()}
     try:
-        found = _select(duck, table, wanted)
+        empty = {name: f"c{table.places[name]} IS NULL" for name in numbers}
+        found, is_empty = _select(duck, table, texts | numbers, empty)
     except duckdb.InvalidInputException:
         return None
     if len(next(iter(found.values()))) != size:
         return None
-    odd = {name: rows for name in numbers if len(rows := np.flatnonzero(np.isinf(found[name])))}
-    spelled = _select(duck, table, {name: f"coalesce(c{table.places[name]}, '')" for name in odd}) if odd else {}
 
+    # The cells that SQL did not read for certain go the slow way.
+    odd = {name: rows for name in numbers if len(rows := _unsure(table, name, found[name], is_empty[name]))}
+    spelled = _select(duck, table, {name: texts[name] for name in odd})[0] if odd else {}
     odd_cells = {name: list(map(str.strip, spelled[name][rows].tolist())) for name, rows in odd.items()}
     with_commas = (name for name in odd if name in table.numeric and "," in "".join(odd_cells[name]))
     if table.unseen_marks(odd_cells) or not all(map(table.has_own_mark, with_commas)):
         return None
 
     problems = Problems()
-    records: Records = {}
-    for name, values in found.items():
-        if name in odd:
-            records[name] = _patched(
-                values, odd[name], table.values(name, odd_cells[name], problems, odd[name].tolist())
-            )
-        elif name in numbers:
-            records[name] = values
-        else:
-            records[name] = table.values(name, list(map(str.strip, values.tolist())), problems)
-    if _has_blank_row(records):
-        return None
+    records: Records = {name: found[name] for name in numbers}
+    for name, rows in odd.items():
+        records[name] = _patched(found[name], rows, table.values(name, odd_cells[name], problems, rows.tolist()))
+    for name in texts.keys() - numbers.keys():
+        records[name] = table.values(name, list(map(str.strip, found[name].tolist())), problems)
     lines = range(lines_before + 1, lines_before + 1 + size)
-    return Chunk(records, size, lambda: lines, table.header.columns, problems)
+    return None if _has_blank_row(records) else Chunk(records, size, lambda: lines, table.header.columns, problems)
 
 
-def _select(duck: Duck, table: Table, expressions: dict[str, str]) -> dict[str, Column]:
+def _needs_care(table: Table, text: str) -> bool:
+    """Whether a quote follows a space, which duckdb reads in its own way, or the last row holds totals."""
+    separator = table.header.separator
+    last = text[-_SAMPLE:].rstrip().rpartition("\n")[2].replace('"', "").split(separator)
+    return table.is_total(last) or ('"' in text and ' "' in text.replace(f' "{separator}', ""))
+
+
+def _unsure(table: Table, name: str, numbers: Column, is_empty: Column) -> Column:
+    unsure = ~np.isfinite(numbers)
+    if table.model.task == "binary" and name == table.model.fields.prediction:
+        unsure |= numbers == np.floor(numbers)  # `1` may be a class, where `1.0` is a score
+    return np.flatnonzero(unsure & ~is_empty)
+
+
+def _select(duck: Duck, table: Table, *groups: dict[str, str]) -> list[dict[str, Column]]:
+    expressions = (sql for group in groups for sql in group.values())
     columns = ", ".join(f"c{place}: 'VARCHAR'" for place in range(len(table.header.columns)))
     query = f"""
-        SELECT {", ".join(f"{sql} AS v{place}" for place, sql in enumerate(expressions.values()))}
+        SELECT {", ".join(f"{sql} AS v{place}" for place, sql in enumerate(expressions))}
         FROM read_csv({literal(duck.file)}, auto_detect = false, header = false, columns = {{{columns}}},
             delim = {literal(table.header.separator)}, quote = '"', escape = '"', new_line = '\\n',
             hive_partitioning = false, max_line_size = 1000000, buffer_size = 8000000)
     """
-    return dict(zip(expressions, map(np.asarray, duck.connection.execute(query).fetchnumpy().values()), strict=True))
+    results = map(np.asarray, duck.connection.execute(query).fetchnumpy().values())
+    return [{name: next(results) for name in group} for group in groups]
 
 
 def _as_number(table: Table, name: str) -> str | None:
@@ -83,12 +85,9 @@ def _as_number(table: Table, name: str) -> str | None:
     cell, model = f"c{table.places[name]}", table.model
     names = model.fields
     if name in table.numeric:
-        number = f"TRY_CAST({cell} AS DOUBLE)"
         if table.mark(name) == ",":
-            number = f"CASE WHEN NOT contains({cell}, '.') THEN TRY_CAST(replace({cell}, ',', '.') AS DOUBLE) END"
-        # A binary prediction's `1` may be a class, where `1.0` is a score.
-        may_be_class = model.task == "binary" and name == names.prediction
-        return f"nullif({number}, floor({number}))" if may_be_class else number
+            return f"CASE WHEN NOT contains({cell}, '.') THEN TRY_CAST(replace({cell}, ',', '.') AS DOUBLE) END"
+        return f"TRY_CAST({cell} AS DOUBLE)"
     if name not in (names.timestamp, names.outcome_timestamp) or name in chain(names.id, *model.slicings):
         return None
     if model.timestamp_format:
@@ -96,8 +95,10 @@ def _as_number(table: Table, name: str) -> str | None:
             return None
         moment = f"epoch(try_strptime({cell}, {literal(model.timestamp_format)}))"
         return f"CASE WHEN {moment} BETWEEN 0 AND 1e10 THEN {moment} END"
+    # LIKE is much the quicker test, and fits most files.
+    usual = f"({cell} LIKE '20__-__-__T__:__:__Z' OR {cell} LIKE '20__-__-__ __:__:__') AND {cell} NOT LIKE '%24:00:%'"
     stated = f"epoch(TRY_CAST({cell} AS TIMESTAMPTZ))"
-    iso = "" if model.timezone else f"WHEN regexp_full_match({cell}, '{_ISO}') THEN {stated}"
+    iso = "" if model.timezone else f"WHEN {usual} THEN {stated} WHEN regexp_full_match({cell}, '{_ISO}') THEN {stated}"
     return f"CASE {iso} WHEN length({cell}) > 8 THEN TRY_CAST({cell} AS DOUBLE) END"
 
 
