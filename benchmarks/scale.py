@@ -40,8 +40,8 @@ def waiting(size=10_000_000):
         assert (value(scrape, "model_pairs_total"), value(scrape, "model_pending_predictions")) == (2000, size - 2000)
         row(
             f"{size / 1e6:g}M waiting predictions",
-            f"{megabytes:.0f} MB, {disk:,.0f} MB on disk; a scrape after 200 outcomes {1000 * statistics.median(scrapes):.0f}"
-            f" ms; `kill -9` to a right scrape {restart:.1f} s",
+            f"{megabytes:.0f} MB, {disk:,.0f} MB on disk;"
+            f" a scrape after 200 outcomes {1000 * statistics.median(scrapes):.0f} ms; `kill -9` to a right scrape {restart:.1f} s",
         )
 
 

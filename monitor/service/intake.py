@@ -26,6 +26,9 @@ MAX_UNPROCESSED = 1_000_000
 GROUP_BYTES = 1 << 20
 LISTED_ERRORS = 20
 
+# A commit costs as much as ten small requests. While requests overlap, each group waits this long to grow.
+GATHER_SECONDS = 0.002
+
 Answer = dict[str, Any]
 
 
@@ -42,6 +45,14 @@ class Job:
         """A gzipped body may grow a thousandfold."""
         return len(self.body) * 1000 if self.gzipped else len(self.body)
 
+    def finish(self, result: Answer | Refusal) -> None:
+        if self.answer.cancelled():
+            return
+        if isinstance(result, Refusal):
+            self.answer.set_exception(result)
+        else:
+            self.answer.set_result(result)
+
 
 class Intake:
     def __init__(self, pipeline: Pipeline, on_commit: Callable[[], None]) -> None:
@@ -49,6 +60,7 @@ class Intake:
         self._thread = ThreadPoolExecutor(1, "intake")
         self._queue: deque[Job] = deque()
         self._queued_bytes = 0
+        self._has_company = False
         self._draining: asyncio.Task[None] | None = None
 
     def submit(
@@ -70,21 +82,25 @@ class Intake:
 
     async def _drain(self) -> None:
         while self._queue:
-            groups, size = dict[Model, list[Job]](), 0
-            while self._queue and size < GROUP_BYTES:
-                job = self._queue.popleft()
-                groups.setdefault(job.model, []).append(job)
-                size += job.size
-            for model, jobs in groups.items():
+            if self._has_company and self._queued_bytes < GROUP_BYTES:
+                await asyncio.sleep(GATHER_SECONDS)
+            self._has_company = len(self._queue) > 1
+            for model, jobs in self._next_group().items():
                 results = await asyncio.get_running_loop().run_in_executor(self._thread, self._commit, model, jobs)
                 for job, result in zip(jobs, results, strict=True):
                     self._queued_bytes -= len(job.body)
-                    if not job.answer.done():
-                        job.answer.set_exception(result) if isinstance(result, Refusal) else job.answer.set_result(
-                            result
-                        )
+                    job.finish(result)
+            self._has_company |= bool(self._queue)
             self._on_commit()
         self._draining = None
+
+    def _next_group(self) -> dict[Model, list[Job]]:
+        group, size = dict[Model, list[Job]](), 0
+        while self._queue and size < GROUP_BYTES:
+            job = self._queue.popleft()
+            group.setdefault(job.model, []).append(job)
+            size += job.size
+        return group
 
     def _commit(self, model: Model, jobs: list[Job]) -> list[Answer | Refusal]:
         decoder = model.plan.decoder
