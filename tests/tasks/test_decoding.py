@@ -160,7 +160,7 @@ def test_whatever_is_sent_is_rejected_or_can_be_measured(task, data):
         ("multiclass", {"metrics": [{"class_f1": {"class": "nevr"}}]}, "did you mean 'never'"),
         ("multiclass", {"metrics": [{"confusion": {"outcome": "a"}}]}, "needs `prediction`"),
         ("multiclass", {"metrics": ["pairwise_auc"], "classes": list(range(21))}, "limit of 20 classes"),
-        ("multiclass", {"alerts": [{"metric": "class_f1", "below": 0.5}]}, "class"),
+        ("multiclass", {"alerts": [{"metric": "class_f1", "below": 0.5}]}, "pick one"),
     ],
 )
 def test_a_mistake_in_the_config(task, keys, message):

@@ -38,7 +38,8 @@ def test_an_example_measures_its_own_events(rig, monkeypatch, name):
     model.wait(0.75 * HOUR)
     scrape = model.scrape()
     assert set(scrape.by("window", "model_samples").values()) == {1}
-    assert scrape.all(f"model_{model.model.plan.alerts[0].choice.metric.name}")
+    watched = settings["alerts"][0]["metric"]
+    assert scrape.all(f"model_{watched if isinstance(watched, str) else next(iter(watched))}")
 
 
 def without_pycocotools(*arguments):

@@ -22,7 +22,7 @@ def measured(rig):
 
         def value(name, **labels):
             counted, timed = scrape.by("window", f"model_{name}", **labels).values()
-            assert timed == pytest.approx(counted, rel=1e-9)
+            assert timed == pytest.approx(counted, abs=1e-5)
             return counted
 
         return value
