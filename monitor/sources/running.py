@@ -10,7 +10,7 @@ from monitor.pipeline.model import Model
 from monitor.pipeline.plan import Plan
 from monitor.pipeline.supply import Supply
 from monitor.sources.base import Host, Source
-from monitor.sources.files import Files
+from monitor.sources.files.source import Files
 
 
 def check_sources(plans: Sequence[Plan]) -> None:

@@ -5,8 +5,8 @@ from monitor.sources.kafka.survey import Survey
 
 
 class Partition:
-    def __init__(self, number: int, stream: Stream, offsets: dict[str, int]) -> None:
-        self.number, self.stream = number, stream
+    def __init__(self, number: int, stream: Stream, offsets: dict[str, int], now: float) -> None:
+        self.number, self.stream, self._gained_at = number, stream, now
         self.offsets = offsets  # by topic, that of the next message
         self.latest_arrival = max(stream.progress.times.values(), default=0.0)
         self._goal: Survey | None = None
@@ -16,7 +16,8 @@ class Partition:
 
     def pursue(self, survey: Survey) -> None:
         """A busy partition is never read to its end. But once past a survey's end, it is complete to that time."""
-        covers = all(survey.counts.values()) and all((topic, self.number) in survey.ends for topic in self.offsets)
+        covers = survey.at >= self._gained_at and all(survey.counts.values())
+        covers &= all((topic, self.number) in survey.ends for topic in self.offsets)
         # A topic that has appeared or grown is not ours until the group has rebalanced.
         covers &= all(topic in self.offsets for topic, count in survey.counts.items() if self.number < count)
         for goal in self._goal, survey if covers else None:

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
-from monitor.columns import filled
 from monitor.config.sources import KafkaSource
 from monitor.config.values import MINUTE
 from monitor.decode.batch import OUTCOME, PREDICTION, Batch
@@ -21,6 +20,7 @@ from monitor.pipeline.supply import Supply
 from monitor.sources.base import Host, Source
 from monitor.sources.kafka.clients import client_settings, describe
 from monitor.sources.kafka.faults import Faults, short_retention, topic_faults
+from monitor.sources.kafka.messages import Messages, sort_out, stamp, unread
 from monitor.sources.kafka.partition import Partition
 from monitor.sources.kafka.survey import TIMEOUT, Surveyor
 
@@ -86,23 +86,17 @@ class Kafka(Source):
                 self._distribute(consumer, messages)
             self._take_stock(surveyor)
 
-    def _distribute(self, consumer: Consumer, messages: list[Message]) -> None:
-        by_partition: dict[Any, dict[Any, list[Message]]] = {}
-        notices = [message for message in messages if message.error()] if any(map(Message.error, messages)) else []
-        events = [message for message in messages if not message.error()] if notices else messages
-        for number, run in groupby(events, Message.partition):
-            for topic, some in groupby(run, Message.topic):
-                by_partition.setdefault(number, {}).setdefault(topic, []).extend(some)
-        # A batch may hold messages from before a rebalance.
+    def _distribute(self, consumer: Consumer, consumed: Messages) -> None:
+        by_partition, notices = sort_out(consumed)
         held = self._partitions or {}
         for number in by_partition.keys() & held.keys():
             self._take(held[number], by_partition[number])
         for message in notices:
-            self._heed(message, held.get(message.partition()))  # type: ignore[arg-type]
+            self._heed(message, held.get(message.partition()))
         # Only so that the usual tools can show the lag. They are never read back.
         with suppress(KafkaException):
-            read = [TopicPartition(topic, n, at) for n, one in held.items() for topic, at in one.offsets.items()]
-            consumer.store_offsets(offsets=read) if read else None
+            if read := [TopicPartition(topic, n, at) for n, one in held.items() for topic, at in one.offsets.items()]:
+                consumer.store_offsets(offsets=read)
 
     def _heed(self, message: Any, partition: Partition | None) -> None:
         error, topic = message.error(), message.topic()
@@ -115,15 +109,8 @@ class Kafka(Source):
         elif error.code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
             self._refusal = f"Kafka: {error.str()}"
 
-    def _take(self, partition: Partition, by_topic: dict[str, list[Message]]) -> None:
-        messages: list[Any] = []
-        after = dict(partition.offsets)
-        for topic in by_topic.keys() & after.keys():
-            some = by_topic[topic]
-            offsets = np.array([after[topic] - 1, *map(Message.offset, some)])
-            is_new = offsets[1:] > np.maximum.accumulate(offsets[:-1])
-            messages += some if is_new.all() else [some[row] for row in np.flatnonzero(is_new)]
-            after[topic] = int(offsets.max()) + 1
+    def _take(self, partition: Partition, by_topic: dict[str, Messages]) -> None:
+        messages, after = unread(by_topic, partition.offsets)
         if not messages:
             return
         decoder, bodies = self.model.plan.decoder, [message.value() or b"" for message in messages]
@@ -136,31 +123,22 @@ class Kafka(Source):
         if batch.problems:
             messages = [message for row, message in enumerate(messages) if row not in batch.problems]
         if messages:
-            self._stamp(batch, messages, partition)
+            stamp(batch.rows, messages, partition, decoder.model.settle)
             self._inspect(batch, messages, by_topic, partition.number)
         self.commit(batch, {f"{self._cluster}/{topic}": at for topic, at in after.items()}, partition.stream)
         partition.offsets, self._refusal = after, None
 
-    def _stamp(self, batch: Batch, messages: list[Message], partition: Partition) -> None:
-        rows, milliseconds = batch.rows, np.array([message.timestamp()[1] for message in messages], float)
-        rows["sent"] = np.where(milliseconds > 0, np.minimum(milliseconds / 1000, rows["arrival"]), rows["arrival"])
-        if partition.stream.rebuilding:
-            # As near as can be told, when they would have arrived had this replica been reading all along.
-            rows["arrival"] = np.maximum.accumulate(np.maximum(rows["sent"], partition.latest_arrival))
-            partition.latest_arrival = float(rows["arrival"][-1])
-        if "due" in rows:
-            rows["due"] = filled(rows, "prediction_time", rows["sent"]) + (self.model.plan.config.settle or 0)
-
-    def _inspect(self, batch: Batch, messages: list[Message], by_topic: dict[str, list[Any]], number: int) -> None:
+    def _inspect(self, batch: Batch, messages: Messages, by_topic: dict[str, Messages], number: int) -> None:
         """An event that holds both halves can be anywhere, and needs no other message."""
         rows = np.flatnonzero(batch.rows["kind"] != PREDICTION | OUTCOME)
-        halves: list[Any] = messages if len(rows) == len(messages) else [messages[row] for row in rows]
+        halves = messages if len(rows) == len(messages) else [messages[row] for row in rows]
         now, max_delay = self.clock(), self.model.plan.config.max_delay
         for topic in (topic for topic in by_topic if halves and (topic, number) in self._trimmed):
             self._trimmed.remove((topic, number))
             if (kept := max(now - by_topic[topic][0].timestamp()[1] / 1000, 0)) < max_delay:
                 self._faults.note("retention", short_retention(topic, kept // MINUTE * MINUTE, max_delay), now)
-        if not halves or self._count < 2:
+        survey = self._surveyor and self._surveyor.latest
+        if not halves or not survey or set(survey.counts.values()) != {self._count} or self._count < 2:
             return
         if not all(map(Message.key, halves)):
             topic = next(message.topic() for message in halves if not message.key())
@@ -180,8 +158,11 @@ class Kafka(Source):
         for fault in found.keys() - self._found.keys():
             log.warning("model %s: %s", self.model.plan.name, found[fault])
         self._found = found
-        if survey or surveyor.error:
-            self.report(surveyor.error or self._refusal)
+        if survey and self._partitions and not any(one.lag(survey) for one in self._partitions.values()):
+            self._refusal = None
+        # An earlier error stands until the partitions are open again, so that one which recurs is a single incident.
+        if (error := surveyor.error or self._refusal) or self._partitions is not None:
+            self.report(error)
 
     def _on_assign(self, consumer: Consumer, assigned: list[TopicPartition]) -> None:
         """An exception here would leave the group's own offsets in force, so it is raised after the callback."""
@@ -206,7 +187,7 @@ class Kafka(Source):
                 for topic in self._topics
                 if (topic, number) in bounds
             }
-            partitions[number] = Partition(number, stream, starts)
+            partitions[number] = Partition(number, stream, starts, now)
         self._partitions, self._surveyor.logs, self._refusal = partitions, logs, None
         self._surveyor.wake.set()
         log.info("model %s: reading partitions %s", self.model.plan.name, list(partitions))
@@ -217,9 +198,9 @@ class Kafka(Source):
     def _start(self, topic: str, number: int, stored: int | None, first: int, end: int) -> int:
         if stored is not None and first <= stored <= end:
             return stored
-        if stored is None:
-            self._trimmed |= {(topic, number)} if first else set()
-        else:
+        if stored is None and first:
+            self._trimmed.add((topic, number))
+        elif stored is not None:
             cause = (
                 f"{first - stored:,} messages in partition {number} of {topic} were deleted before they were read."
                 if stored < first

@@ -1,0 +1,170 @@
+"""Looks at the files a few times a second, and commits their new lines together with the place reached."""
+
+import logging
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cache
+from typing import BinaryIO
+
+from monitor.pipeline.model import Model
+from monitor.pipeline.supply import Supply
+from monitor.sources.base import Host, Source
+from monitor.sources.files.finding import Found, beside, continuation, matching
+from monitor.sources.files.place import MARK_BYTES, MAX_LINE, Chunk, Place, inode_of, next_chunk
+
+log = logging.getLogger(__name__)
+
+POLL_SECONDS, SECONDS_A_FILE = 0.25, 0.0005
+QUIET_SECONDS = 300.0  # a file that has not changed for this long is closed, and given up if it no longer matches
+COPY_SECONDS = 5.0  # how long a new file that begins like a followed one waits for that one to be truncated
+MOST_OPEN = 256
+
+
+@dataclass(eq=False)
+class _Followed:
+    name: str  # of its stored position
+    place: Place
+    seen: tuple[int, int] | None = None  # the size and change time up to which it has been read
+    changed_at: float = 0.0
+
+
+class Files(Source):
+    def __init__(self, model: Model, host: Host) -> None:
+        super().__init__(model, host)
+        self._patterns = model.plan.config.file_patterns
+        self._followed: list[_Followed] = []
+        self._open: dict[_Followed, BinaryIO] = {}
+        self._matching: dict[str, Found] = {}
+        self._first_seen: dict[str, float] = {}
+        self._errors: list[str] = []
+        self._no_match = f"No file matches {', '.join(self._patterns)}."
+        model.stream.complete_until, model.stream.rebuilding = 0.0, True
+
+    def supply(self) -> Supply:
+        stream, files = self.model.stream, self._matching
+        offsets = {one.place.inode: one.place.offset for one in list(self._followed)}
+        lag = sum(max(0, found.status.st_size - offsets.get(inode, 0)) for inode, found in files.items())
+        behind, others = self.seconds_behind([stream]), [] if files else [self._no_match]
+        return Supply("file", self.error, stream.rebuilding, lag, behind, len(files), others=others)
+
+    def read(self) -> None:
+        with self.resumed():
+            self.poll()
+            if not self._matching:
+                log.warning("model %s: %s", self.model.plan.name, self._no_match)
+            while not self.stopping.wait(max(POLL_SECONDS, SECONDS_A_FILE * len(self._matching))):
+                self.poll()
+
+    @contextmanager
+    def resumed(self) -> Iterator[None]:
+        """Takes up the stored positions, and closes the files on the way out."""
+        self._followed = [_Followed(name, Place(*at)) for name, at in self.model.stream.inbox.positions().items()]
+        try:
+            yield
+        finally:
+            for followed in list(self._open):
+                self._close(followed)
+
+    def poll(self) -> None:
+        """Takes in what the files hold now. Known files come first, since a new one may turn out to be one of them."""
+        now, self._errors, self._matching = self.clock(), [], matching(self._patterns)
+        for followed in list(self._followed):
+            with self._noting(followed.place.path):
+                self._follow(followed, now)
+        self._first_seen = {inode: self._first_seen.get(inode, now) for inode in self._unknown(self._matching)}
+        for inode, since in list(self._first_seen.items()):
+            with self._noting(path := self._matching[inode].path):
+                if abs(now - since) >= COPY_SECONDS or not self._is_copy(path):
+                    self._followed.append(followed := _Followed(os.urandom(8).hex(), Place(path, inode)))
+                    del self._first_seen[inode]
+                    self._follow(followed, now)
+                    if followed in self._open and not followed.place.offset:
+                        self._commit(followed, Chunk(followed.place))  # it may be filled and renamed during downtime
+        self.report(self._errors[0] if self._errors else None)
+        if not self.stopping.is_set():
+            self.model.stream.rebuilding = False
+            if not self._errors:
+                self.model.stream.complete_until = min(self._first_seen.values(), default=now)
+
+    def _follow(self, followed: _Followed, now: float) -> None:
+        path, status = self._matching.get(followed.place.inode, (followed.place.path, None))
+        followed.place = followed.place._replace(path=path)
+        status = os.fstat(self._open[followed].fileno()) if followed in self._open else status
+        while not status or followed.seen != (status.st_size, status.st_ctime_ns):
+            if not self._reopen(followed) and not self._move(followed, beside(path)):
+                self._forget(followed)
+                return
+            status = os.fstat(self._open[followed].fileno())
+            self._take_lines(followed, status.st_size)
+            if followed.place.is_in(self._open[followed]):  # else it was truncated meanwhile
+                followed.seen, followed.changed_at = (status.st_size, status.st_ctime_ns), now
+        is_quiet = abs(now - followed.changed_at) >= QUIET_SECONDS
+        if followed.place.inode in self._matching:
+            if is_quiet or len(self._open) > MOST_OPEN:
+                self._close(followed)
+        elif not status.st_nlink and self._move(followed, self._matching):
+            self._follow(followed, now)  # replaced by a longer version, as rsync does
+        elif is_quiet:
+            self._take_lines(followed, status.st_size if followed in self._open else 0, is_final=True)
+            self._forget(followed)
+
+    def _reopen(self, followed: _Followed) -> bool:
+        """Whether the file is open now, and still holds what has been read."""
+        with suppress(FileNotFoundError):
+            file = self._open[followed] = self._open.get(followed) or open(followed.place.path, "rb")  # noqa: SIM115
+            if inode_of(os.fstat(file.fileno())) == followed.place.inode and followed.place.is_in(file):
+                return True
+        self._close(followed)
+        return False
+
+    def _move(self, followed: _Followed, files: Mapping[str, Found]) -> bool:
+        if found := continuation(followed.place, self._unknown(files, but=followed)):
+            self._close(followed)
+            self._open[followed], followed.seen = found[1], None
+            self._commit(followed, Chunk(found[0]))
+        return bool(found)
+
+    def _unknown(self, files: Mapping[str, Found], but: _Followed | None = None) -> dict[str, Found]:
+        known = {one.place.inode for one in self._followed if one is not but}
+        return {inode: found for inode, found in files.items() if inode not in known}
+
+    def _is_copy(self, path: bytes) -> bool:
+        with open(path, "rb") as file:
+            head = Place(path, "").at(file, MARK_BYTES).head
+        return any(one.place.head == head and one.place.offset >= MARK_BYTES for one in self._open)
+
+    def _take_lines(self, followed: _Followed, size: int, is_final: bool = False) -> None:
+        while followed.place.offset < size and self.wait_for_room():
+            if not (chunk := next_chunk(followed.place, self._open[followed], is_final)):
+                return
+            self._commit(followed, chunk)
+
+    def _commit(self, followed: _Followed, chunk: Chunk, forget: bool = False) -> None:
+        decoder, before = self.model.plan.decoder, followed.place
+        parsed = decoder.json.ndjson(b"{}" if chunk.is_too_long else chunk.body)
+        if chunk.is_too_long:
+            parsed.problems.add(0, None, "too_long", f"the line is longer than the limit of {MAX_LINE >> 20} MiB")
+        lines, path = cache(parsed.lines), before.path.decode(errors="replace")
+        batch = self.decode(decoder, parsed, lambda row: f"{path}:{before.lines + lines()[row]}")
+        self.commit(batch, {followed.name: None if forget else chunk.after})
+        followed.place = chunk.after
+
+    def _forget(self, followed: _Followed) -> None:
+        self._commit(followed, Chunk(followed.place), forget=True)
+        self._close(followed)
+        self._followed.remove(followed)
+
+    def _close(self, followed: _Followed) -> None:
+        if followed in self._open:
+            self._open.pop(followed).close()
+
+    @contextmanager
+    def _noting(self, path: bytes) -> Iterator[None]:
+        """One file's trouble stops no other."""
+        try:
+            with suppress(FileNotFoundError):
+                yield
+        except OSError as error:
+            self._errors.append(f"Cannot read {path.decode(errors='replace')}: {error.strerror}.")

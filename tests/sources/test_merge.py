@@ -1,0 +1,121 @@
+
+import numpy as np
+import pytest
+from sklearn.metrics import mean_absolute_error
+
+from monitor.fleet import wire
+from monitor.fleet.merge import Merged
+from monitor.pipeline.supply import Supply
+from tests.support.daemon import run
+
+HIGH = {"name": "High", "metric": "mae", "window": "1h", "above": 1, "min_samples": 1, "per_segment": True}
+MODEL = {"segments": ["region"], "alerts": [HIGH]}
+
+
+class Fleet:
+    """A merger and its replicas in this process, with the real answers between them."""
+
+    def __init__(self, rig, **model):
+        self._rig, self._model, self.merged = rig, model, Merged()
+        self.merger = rig(**model)
+
+    def replica(self, **changes):
+        return self._rig(**self._model | changes)
+
+    def scrape(self, **replicas):
+        answers = {}
+        for name, replica in replicas.items():
+            replica.pipeline.refresh()
+            answers[name] = wire.decode(wire.encode(replica.pipeline))
+            answers[name].process = str(replica.folder)
+        model = self.merger.model
+        self.merged.update(model.plan, answers)
+        model.remote_parts, model.supply = self.merged.parts, lambda: self.merged.supply
+        return self.merger.scrape()
+
+
+def hold(replica, name, errors, complete_until=0.0):
+    """Gives a replica one of two partitions, with these errors in it."""
+    model, decoder = replica.model, replica.model.plan.decoder
+    stream = model.open_partition(name, replica.folder / name, replica.now)
+    stream.rebuilding, stream.complete_until = not complete_until, complete_until
+    records = {"prediction": [0] * len(errors), "outcome": errors, "region": [name] * len(errors)}
+    model.accept(decoder.decode(records, len(errors), replica.now), replica.now, into=stream)
+    model.supply = lambda: Supply("kafka", expected=["p0", "p1"])
+
+
+def test_a_partition_counts_once_and_no_gap_resolves_an_alert_or_resets_a_counter(rig):
+    fleet = Fleet(rig, **MODEL)
+    a, b, rebuilding, rebuilt = (fleet.replica() for _ in range(4))
+    hold(a, "p0", [0, 0], complete_until=1)
+    hold(b, "p1", [6], complete_until=1)
+    hold(rebuilding, "p1", [0])
+    hold(rebuilt, "p1", [6, 6], complete_until=2)
+
+    def state(**replicas):
+        scrape = fleet.scrape(**replicas)
+        verdict = (scrape.get(f"model_alert_{what}", segment="p1") for what in ("breached", "evaluable"))
+        return scrape.get("model_mae", window="1h"), scrape.get("model_pairs_total"), *verdict
+
+    assert state(a=a, b=b, again=b, c=rebuilding) == (2, 3, 1, 1)
+    assert state(a=a) == (0, 3, 1, 0)
+    assert "No replica holds 1 of the 2 partitions." in fleet.merger.model.notices
+    assert state() == (None, 3, 1, 0)
+    assert state(a=a, c=rebuilding) == (0, 3, 1, 0)
+    assert state(a=a, c=rebuilt, cut_off=b) == (3, 4, 1, 1)
+
+
+def test_a_replica_with_other_windows_is_left_out_and_named(rig):
+    fleet = Fleet(rig)
+    (same := fleet.replica()).send_pairs([1], [0])
+    (other := fleet.replica(windows=[1000, "2h"])).send_pairs([9], [0])
+    assert fleet.scrape(same=same, other=other).get("model_mae", window="last_1000") == 1
+    assert list(fleet.merged.missing) == ["other"]
+
+
+def test_a_segment_is_exact_or_pooled_and_the_cap_holds(rig):
+    fleet = Fleet(rig, segments=["region"], max_segments=2)
+    a, b, c = (fleet.replica() for _ in range(3))
+    for replica, regions in (a, "xyz"), (b, "xz"), (c, "vw"):
+        for region in regions:
+            replica.send_pairs([1], [0], region=region)
+    assert fleet.scrape(a=a, b=b).by("segment", "model_segment_samples", window="1h") == {
+        "x": 2,
+        "y": 1,
+        "__other__": 2,
+    }
+    assert fleet.scrape(b=b, c=c).by("segment", "model_segment_samples", window="1h") == {
+        "x": 1,
+        "z": 1,
+        "__other__": 2,
+    }
+
+
+def test_plain_sidecars_by_address_and_by_name(daemon, merger):
+    models, auth = {"m": {"task": "regression", "windows": [10, "1h"]}}, {"auth": {"token": "secret"}}
+    sidecars, errors = [daemon(models, **auth) for _ in range(2)], np.arange(50.0)
+    for sidecar, own in zip(sidecars, np.split(errors, [15]), strict=True):
+        events = [{"prediction": 0, "outcome": error} for error in own]
+        sidecar.post([*events, {"outcome": "?"}], Authorization="Bearer secret")
+    first, second = (f"127.0.0.1:{sidecar.port}" for sidecar in sidecars)
+    fleet = merger(models, first, "--dns", f"localhost:{sidecars[1].port}", **auth)
+
+    scrape = fleet.scrape()
+    assert scrape.get("model_mae", window="1h") == pytest.approx(mean_absolute_error(errors, 0 * errors))
+    assert scrape.by("window", "model_samples") == {"last_10": 20, "1h": 50}
+    assert scrape.get("model_rejected_events_total", reason="invalid_value") == 2
+    assert scrape.by("replica", "model_monitor_replica_up") == {first: 1, second: 1}
+    assert sidecars[0].request("GET", "/v1/summaries").status == 401
+
+    sidecars[0].kill()
+    scrape = fleet.scrape()
+    assert scrape.by("replica", "model_monitor_replica_up") == {first: 0, second: 1}
+    assert (scrape.get("model_samples", window="1h"), scrape.get("model_pairs_total")) == (35, 50)
+    assert (
+        f"The replica {first} is missing"
+        in fleet.request("GET", "/", headers={"Authorization": "Bearer secret"}).body.decode()
+    )
+
+
+def test_merge_needs_peers():
+    assert "name the daemons" in run("merge", "config.yaml").stderr
