@@ -59,6 +59,7 @@ class Worker:
 
     async def close(self) -> None:
         self._ticking.cancel()
+        await self.run(lambda: self.histories.save(self._pipeline.models))
         await self.run(self._pipeline.close)
         self._thread.shutdown()
 

@@ -165,8 +165,14 @@ def test_nothing_is_read_while_the_disk_is_full(logs, monkeypatch):
     logs.assert_each_line_counts_once()
 
 
-@pytest.mark.skipif(os.geteuid() == 0, reason="root may read any file")
-def test_a_file_that_may_not_be_read_is_reported_and_stops_no_other(logs):
+def test_a_file_that_may_not_be_read_is_reported_and_stops_no_other(logs, monkeypatch):
+    def refusing(path, mode):
+        """As the system would, to anyone but root."""
+        if not os.stat(path).st_mode & 0o400:
+            raise PermissionError(13, "Permission denied")
+        return open(path, mode)
+
+    monkeypatch.setattr("monitor.sources.files.source.open", refusing, raising=False)
     logs.write(2, locked := logs.folder / "locked.ndjson")
     locked.chmod(0)
     logs.write()

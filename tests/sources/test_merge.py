@@ -1,4 +1,3 @@
-
 import numpy as np
 import pytest
 from sklearn.metrics import mean_absolute_error

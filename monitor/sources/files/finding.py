@@ -29,10 +29,9 @@ def beside(path: bytes) -> dict[str, Found]:
 def continuation(place: Place, files: Mapping[str, Found]) -> tuple[Place, BinaryIO] | None:
     """Opens the one of these files that holds what was read up to `place`: the same under a new name, or a copy."""
     stem = os.path.splitext(place.path)[0]
-    for inode in sorted(
-        reversed(list(files)), key=lambda inode: (inode != place.inode, files[inode].path != place.path)
-    ):
-        path, status = files[inode]
+    newest_first = reversed(list(files.items()))
+    likeliest = sorted(newest_first, key=lambda one: (one[0] != place.inode, one[1].path != place.path))
+    for inode, (path, status) in likeliest:
         if not place.offset and not (inode == place.inode and path.startswith(stem)):
             continue  # with nothing read, only the inode and the name can tell
         with suppress(OSError), ExitStack() as closing:
@@ -49,7 +48,7 @@ def continuation(place: Place, files: Mapping[str, Found]) -> tuple[Place, Binar
 def _plain_files(paths: Iterable[bytes]) -> dict[str, Found]:
     found = []
     for path in paths:
-        with suppress(FileNotFoundError):
+        with suppress(OSError):
             if not path.endswith(_COMPRESSED) and S_ISREG((status := os.stat(path)).st_mode):
                 found.append(Found(path, status))
     return {inode_of(one.status): one for one in sorted(found, key=lambda one: (one.status.st_mtime, one.path))}
