@@ -1,0 +1,346 @@
+openapi: 3.1.0
+info:
+  title: model-monitor
+  version: set by the daemon
+  description: Takes a model's predictions and outcomes, joins them by id, and reports how well the model does.
+security: [{bearer: []}, {basic: []}]
+
+paths:
+  /v1/models/{model}/events:
+    post:
+      operationId: postEvents
+      summary: Store predictions and outcomes
+      description: Accepted events are on disk. Sending an event with an id again changes nothing.
+      parameters:
+        - &model {$ref: "#/components/parameters/model"}
+        - &encoding {$ref: "#/components/parameters/encoding"}
+        - name: Idempotency-Key
+          in: header
+          description: Names the whole pairs that have no id, so that this body can safely be sent again.
+          schema: {type: string, maxLength: 200}
+        - name: names
+          in: query
+          description: For NDJSON. The standard names count too where the config renames fields, and `[3.2]` is `3.2`.
+          schema: {enum: [standard]}
+      requestBody:
+        required: true
+        description: Up to 16 MiB, before and after gzip, and 500,000 events.
+        content:
+          application/json:
+            schema:
+              oneOf: [&event {$ref: "#/components/schemas/Event"}, {type: array, items: *event}]
+            example: {id: trip-1, prediction: 0.9}
+          application/x-ndjson:
+            schema: {type: string, description: An event on each line.}
+            example: |
+              {"id": "trip-2", "prediction": 0.9}
+              {"id": "trip-2", "outcome": 1}
+          text/csv:
+            schema: {type: string, description: "A header, then an event on each line."}
+            example: |
+              id,prediction,outcome
+              trip-3,0.9,1
+      responses: &intake
+        "200": {description: Every event was accepted., content: &answer {application/json: {schema: {$ref: "#/components/schemas/Answer"}}}}
+        "422": {description: "Some events were rejected, and the others kept.", content: *answer}
+        "400": &invalid {$ref: "#/components/responses/Invalid"}
+        "401": &unauthorised {$ref: "#/components/responses/Unauthorised"}
+        "403": &forbidden {$ref: "#/components/responses/Forbidden"}
+        "404": &unknown {$ref: "#/components/responses/UnknownModel"}
+        "408": {description: The body took over 60 s to arrive., content: &error {application/json: {schema: {$ref: "#/components/schemas/Error"}}}}
+        "413": {description: The body is too large., content: *error}
+        "415": {description: The type or encoding of the body is not supported., content: *error}
+        "429": &later {$ref: "#/components/responses/Later"}
+        "503": *later
+
+  /v1/models/{model}/kserve:
+    post:
+      operationId: postKserveEvent
+      summary: Store the predictions in an event of KServe's inference logger
+      parameters:
+        - *model
+        - *encoding
+        - name: Ce-Type
+          in: header
+          required: true
+          description: Events of other types are passed over.
+          schema: {type: string}
+          example: org.kubeflow.serving.inference.response
+        - {name: Ce-Id, in: header, description: "The id, unless the body or the metadata has one.", schema: {type: string}, example: call-1}
+        - {name: Ce-Time, in: header, schema: {type: string, format: date-time}}
+        - {name: Ce-Metadata, in: header, description: "JSON: the caller's headers, each with a list of values.", schema: {type: string}}
+        - {name: output, in: query, description: The output that holds the prediction., schema: {type: string}}
+        - {name: column, in: query, description: The prediction's position in each row., schema: {type: integer, minimum: 0}}
+      requestBody:
+        content:
+          application/json:
+            schema:
+              anyOf:
+                - {title: V1, type: object, required: [predictions], properties: {predictions: {type: array, items: &value {$ref: "#/components/schemas/Value"}}}}
+                - title: V2
+                  type: object
+                  required: [outputs]
+                  properties:
+                    id: {type: string}
+                    model_version: {type: string}
+                    outputs:
+                      type: array
+                      items:
+                        type: object
+                        required: [name, shape, data]
+                        properties: {name: {type: string}, shape: {type: array, items: {type: integer}}, data: {type: array, items: *value}}
+            example: {predictions: [0.17, 0.91]}
+      responses: *intake
+
+  /v1/models/{model}/advice:
+    get:
+      operationId: getAdvice
+      summary: Better thresholds and calibration for a binary model, from its stored pairs
+      parameters:
+        - *model
+        - name: goal
+          in: query
+          description: "`mcc`, an F-score (`f1`, `f0.5`), or the costs of a false positive and a false negative (`cost:1:5`)."
+          schema: {type: array, maxItems: 8, items: {type: string, pattern: '^(mcc|f[0-9.]+|cost:[0-9.]+:[0-9.]+)$'}}
+        - {name: pairs, in: query, description: How many of the newest pairs to use., schema: {type: integer, minimum: 1, maximum: 500000, default: 20000}}
+      responses:
+        "200": {description: The advice., content: {application/json: {schema: {$ref: "#/components/schemas/Advice"}}}}
+        "400": *invalid
+        "401": *unauthorised
+        "403": *forbidden
+        "404": *unknown
+        "503": *later
+
+  /v1/models/{model}/status:
+    get:
+      operationId: getModelStatus
+      summary: One model's state, alerts and metrics
+      parameters: [*model]
+      responses:
+        "200": {description: The status., content: {application/json: {schema: &status {$ref: "#/components/schemas/Status"}}}}
+        "401": *unauthorised
+        "403": *forbidden
+        "404": *unknown
+
+  /v1/status:
+    get:
+      operationId: getStatus
+      summary: Every model's state, alerts and metrics
+      responses:
+        "200":
+          description: A status for each model.
+          content: {application/json: {schema: {type: object, required: [models], properties: {models: {type: array, items: *status}}}}}
+        "401": *unauthorised
+        "403": *forbidden
+
+  /:
+    get:
+      operationId: getStatusPage
+      summary: The status page
+      parameters: [{name: model, in: query, description: Shows this model alone in detail., schema: {type: string}}]
+      responses:
+        "200": {description: One self-contained page., content: {text/html: {schema: {type: string}}}}
+        "401": *unauthorised
+        "403": *forbidden
+        "404": *unknown
+
+  /metrics:
+    get:
+      operationId: getMetrics
+      summary: Every series, for Prometheus
+      security: []
+      responses:
+        "200": {description: Prometheus's text format., content: &text {text/plain: {schema: {type: string}}}}
+        "403": *forbidden
+
+  /-/healthy:
+    get:
+      operationId: getHealthy
+      summary: Liveness probe
+      security: []
+      responses: &probe
+        "200": {description: The daemon runs and its stores are open., content: *text}
+        "403": *forbidden
+
+  /-/ready:
+    get: {operationId: getReady, summary: Readiness probe, security: [], responses: *probe}
+
+  /openapi.json:
+    get:
+      operationId: getDescription
+      summary: This description
+      responses:
+        "200": {description: OpenAPI 3.1., content: {application/json: {schema: {type: object, required: [openapi, paths]}}}}
+        "401": *unauthorised
+        "403": *forbidden
+
+components:
+  securitySchemes:
+    bearer: {type: http, scheme: bearer, description: The config's `auth.token`.}
+    basic: {type: http, scheme: basic, description: "The token as the password, with any user name."}
+
+  parameters:
+    model: {name: model, in: path, required: true, description: The model's name in the config., schema: {type: string}}
+    encoding: {name: Content-Encoding, in: header, schema: {enum: [gzip, identity]}}
+
+  responses:
+    Invalid: {description: The request cannot be used., content: *error}
+    Unauthorised: {description: The token is missing or wrong., content: *error}
+    Forbidden: {description: The request may come from a web page of another origin., content: *error}
+    UnknownModel: {description: The config has no such model., content: *error}
+    Later:
+      description: The daemon is too busy or cannot use its store. Nothing was kept.
+      headers: {Retry-After: {required: true, description: Seconds to wait., schema: {type: integer}}}
+      content: *error
+
+  schemas:
+    Error: {type: object, required: [error], properties: {error: {type: string}}}
+
+    Event:
+      type: object
+      description: >-
+        A prediction, an outcome or both. The config's `fields` may rename each field. Segment fields go beside these,
+        and any others are ignored. Null means absent.
+      properties:
+        id: {type: [string, integer, "null"], description: Joins the two halves. Needed unless the event holds both.}
+        prediction: *value
+        outcome: *value
+        timestamp: &time {type: [string, number, "null"], description: "ISO 8601, or a Unix time in s, ms, µs or ns."}
+        outcome_timestamp: *time
+        weight: {type: [number, "null"], exclusiveMinimum: 0}
+        decision: {type: [string, number, boolean, "null"], description: The class that a binary model really chose.}
+
+    Value:
+      description: A prediction or an outcome, in the form that the model's task takes.
+      anyOf:
+        - {title: "Number, probability or class", type: [number, string, boolean, "null"]}
+        - {title: "Probabilities, classes or items", type: array, items: {type: [number, string]}}
+        - {title: "Quantiles, probabilities or grades", type: object, additionalProperties: {type: number}}
+        - title: Boxes
+          type: array
+          items:
+            type: object
+            required: [bbox, class]
+            properties:
+              bbox: {type: array, items: {type: number}, minItems: 4, maxItems: 4, description: "x, y, width, height"}
+              class: {type: [string, integer]}
+              score: {type: number}
+              iscrowd: {type: [integer, boolean]}
+        - title: A run-length mask for each class
+          type: object
+          additionalProperties:
+            type: object
+            required: [size, counts]
+            properties:
+              size: {type: array, items: {type: integer}, minItems: 2, maxItems: 2, description: "height, width"}
+              counts: {type: [string, array], items: {type: integer}}
+
+    Answer:
+      type: object
+      required: [accepted, rejected, errors]
+      properties:
+        accepted: {type: integer}
+        rejected: {type: integer}
+        errors:
+          type: array
+          description: The first 20.
+          items:
+            type: object
+            required: [line, field, error]
+            properties:
+              line: {type: integer, description: "The event's line, or its place in the array, from 1."}
+              field: &name {type: [string, "null"]}
+              error: {type: string}
+
+    Status:
+      type: object
+      description: Times are Unix seconds, and an undefined value is null. Keys not listed here serve the status page.
+      required: [model, task, at, state, summary, warnings, alerts, counts, windows, advice, rejections]
+      properties:
+        model: {type: string}
+        task: {type: string}
+        at: {type: number}
+        state: {enum: [alerting, warning, healthy, unjudged, waiting]}
+        summary: {type: string}
+        warnings: {type: array, items: {type: string}}
+        alerts:
+          type: array
+          items:
+            type: object
+            required: [name, severity, condition, state, since]
+            properties:
+              name: {type: string}
+              severity: {enum: [info, warning, critical]}
+              condition: {type: string}
+              state: {enum: [breached, ok, unjudged]}
+              since: &number {type: [number, "null"]}
+        counts: {type: object, additionalProperties: {type: number}}
+        windows:
+          type: array
+          items:
+            type: object
+            required: [window, samples, metrics, segments]
+            properties:
+              window: {type: string}
+              samples: {type: integer}
+              metrics:
+                type: array
+                items:
+                  type: object
+                  required: [metric, value, breached]
+                  properties: {metric: {type: string}, value: *number, lower: *number, upper: *number, baseline: *number, breached: {type: boolean}}
+              segments:
+                type: array
+                description: Up to 100, the worst first.
+                items:
+                  type: object
+                  required: [field, segment, samples, values]
+                  properties: {field: {type: string}, segment: {type: string}, samples: {type: integer}, values: {type: object, additionalProperties: *number}}
+        advice: {oneOf: [{$ref: "#/components/schemas/Advice"}, {type: "null"}]}
+        rejections:
+          type: array
+          items:
+            type: object
+            required: [at, field, reason, error]
+            properties: {at: {type: number}, field: *name, reason: {type: string}, error: {type: string}}
+
+    Advice:
+      type: object
+      required: [model, threshold, variants, stacking]
+      properties:
+        model: {type: string}
+        threshold: {type: number, description: The one in the config.}
+        variants:
+          type: array
+          items:
+            type: object
+            required: [variant, pairs, unavailable, thresholds, calibration]
+            properties:
+              variant: *name
+              pairs: {type: integer}
+              unavailable: {type: [string, "null"], description: Why there is no advice.}
+              thresholds:
+                type: array
+                items:
+                  allOf: [&gain {$ref: "#/components/schemas/Gain"}]
+                  required: [goal, threshold, now, advised]
+                  properties: {goal: {type: string}, threshold: {type: number}, now: {type: number}, advised: {type: number}}
+              calibration:
+                type: [object, "null"]
+                required: [log_loss, best, repairs]
+                properties:
+                  log_loss: {type: number}
+                  best: *name
+                  repairs: {type: array, items: &repair {$ref: "#/components/schemas/Repair"}}
+        stacking: {oneOf: [*repair, {type: "null"}]}
+
+    Repair:
+      allOf: [*gain]
+      required: [formula, parameters, log_loss]
+      properties: {repair: {type: string}, formula: {type: string}, parameters: {type: object}, log_loss: {type: number}}
+
+    Gain:
+      type: object
+      description: Measured out of fold, with its 95% interval.
+      required: [gain, gain_lower, gain_upper, helps]
+      properties: {gain: {type: number}, gain_lower: {type: number}, gain_upper: {type: number}, helps: {type: boolean}}
