@@ -38,8 +38,8 @@ paths:
           text/csv:
             schema: {type: string, description: "A header, then an event on each line."}
             example: |
-              id,prediction,outcome
-              trip-3,0.9,1
+              id,prediction,outcome,version
+              trip-3,0.9,1,v2
       responses: &intake
         "200": {description: Every event was accepted., content: &answer {application/json: {schema: {$ref: "#/components/schemas/Answer"}}}}
         "422": {description: "Some events were rejected, and the others kept.", content: *answer}
