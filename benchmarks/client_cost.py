@@ -7,13 +7,11 @@ import json
 import logging
 import socket
 import statistics
-import subprocess
 import sys
-import tempfile
 import time
-from pathlib import Path
 
 import numpy as np
+from harness import Server
 
 from monitor import Client
 
@@ -46,7 +44,7 @@ def time_table(client, size):
     return (time.thread_time() - start) / size * 1e6
 
 
-def free_url():
+def closed_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return f"127.0.0.1:{probe.getsockname()[1]}"
@@ -55,11 +53,9 @@ def free_url():
 def measure(url):
     clients = {
         "up": Client("m", url, timeout=60),
-        "down": Client("m", free_url(), timeout=0),
-        "down, buffer full": Client("m", free_url(), timeout=0, buffer_bytes=1000),
+        "down": Client("m", closed_port(), timeout=0),
+        "down, buffer full": Client("m", closed_port(), timeout=0, buffer_bytes=1000),
     }
-    clients["up"].log(prediction=1, outcome=1)
-    assert clients["up"].flush(), "the daemon did not start"
     print(f"{'µs: median (99th percentile)':30}" + "".join(f"{state:>20}" for state in clients) + "   down / up")
     medians = []
     for case, (name, call) in enumerate(CASES.items()):
@@ -78,18 +74,7 @@ def measure(url):
     return max(medians)
 
 
-def main():
-    logging.disable()
-    with tempfile.TemporaryDirectory() as folder:
-        config, url = Path(folder, "config.yaml"), free_url()
-        config.write_text(f"listen: {url}\nmodels: {{m: {{task: regression, segments: [region]}}}}")
-        daemon = subprocess.Popen([sys.executable, "-m", "monitor", "serve", config], stderr=subprocess.DEVNULL)
-        try:
-            return measure(url) > LIMIT
-        finally:
-            daemon.terminate()
-            daemon.wait()
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    logging.disable()
+    with Server({"m": {"task": "regression", "segments": ["region"]}}) as server:
+        sys.exit(measure(server.url) > LIMIT)

@@ -6,13 +6,10 @@ Exits 1 on a 5xx answer, an answer that the description does not allow, or a tra
 """
 
 import random
-import socket
 import subprocess
 import sys
-import tempfile
-from pathlib import Path
 
-import yaml
+from harness import Server
 
 from monitor import Client
 
@@ -38,22 +35,11 @@ def fuzz(folder, url, examples="200", seed="0"):
 
 
 def main():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        address = f"127.0.0.1:{probe.getsockname()[1]}"
     models = {task: {"task": task, "segments": ["decision"], **settings} for task, settings in TASKS.items()}
-    with tempfile.TemporaryDirectory() as folder, open(Path(folder, "log"), "w+") as log:
-        config = Path(folder, "config.yaml")
-        config.write_text(yaml.safe_dump({"listen": address, "auth": {"token": TOKEN}, "models": models}))
-        daemon = subprocess.Popen([sys.executable, "-m", "monitor", "serve", config], stderr=log)
-        try:
-            failed = fuzz(folder, f"http://{address}", *sys.argv[1:])
-        finally:
-            daemon.terminate()
-            daemon.wait()
-        log.seek(0)
-        print(logged := log.read())
-    return failed or "Traceback" in logged
+    with Server(models, auth={"token": TOKEN}) as server:
+        failed = fuzz(server.folder, server.url, *sys.argv[1:])
+        print(server.log)
+        return failed or "Traceback" in server.log
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ from monitor.decode.records import JsonReader, Parsed
 
 _ONE_VALUE_TASKS = ("regression", "binary", "multiclass")
 _STANDARD = Fields()
+_reader = lru_cache(64)(JsonReader)
 
 Columns = dict[str, list[Any]]
 
@@ -34,13 +35,6 @@ def parse_standard(decoder: Decoder, reader: JsonReader, body: bytes) -> Parsed:
     if unwraps:
         _unwrap_halves(columns, model, parsed.problems)
     return replace(parsed, items=reader.items(dict(columns), len(parsed.items)))
-
-
-def read_standard(model: ModelConfig, reader: JsonReader, body: bytes) -> Parsed:
-    return parse_standard(Decoder(model), reader, body)
-
-
-_reader = lru_cache(64)(JsonReader)
 
 
 def _renamed(given: Columns, fields: Fields) -> Columns:

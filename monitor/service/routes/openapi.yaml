@@ -111,6 +111,22 @@ paths:
         "404": *unknown
         "503": *later
 
+  /v1/models/{model}/baseline/reset:
+    post:
+      operationId: resetBaseline
+      summary: Start the model's baseline anew, as after a retrain
+      parameters: [*model]
+      responses:
+        "200":
+          description: It was reset.
+          content: {application/json: {schema: {type: object, required: [reset], properties: {reset: {type: string}}}}}
+        "401": *unauthorised
+        "403": *forbidden
+        "404": *unknown
+        "409": {description: This daemon only merges its peers., content: *error}
+        "422": {description: The baseline's file cannot be used. Nothing has changed., content: *error}
+        "503": *later
+
   /v1/models/{model}/status:
     get:
       operationId: getModelStatus
@@ -132,6 +148,16 @@ paths:
           content: {application/json: {schema: {type: object, required: [models], properties: {models: {type: array, items: *status}}}}}
         "401": *unauthorised
         "403": *forbidden
+
+  /v1/summaries:
+    get:
+      operationId: getSummaries
+      summary: This replica's windows, for `model-monitor merge`
+      responses:
+        "200": {description: The format is internal., content: {application/msgpack: {schema: {}}}}
+        "401": *unauthorised
+        "403": *forbidden
+        "404": {description: This daemon is itself a merger., content: *error}
 
   /:
     get:
