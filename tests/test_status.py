@@ -8,7 +8,7 @@ from sklearn import metrics
 
 from monitor.status.describe import describe
 from monitor.status.examples import examples
-from monitor.status.history import IDLE_SECONDS, MOST_POINTS, Histories, History
+from monitor.status.history import IDLE_SECONDS, LINES, MOST_POINTS, Histories, History
 from monitor.status.numbers import number, short, title
 from monitor.status.page import render
 from tests.support.rig import DAY, HOUR, MINUTE
@@ -37,14 +37,16 @@ def pictures_of(status):
 @pytest.mark.parametrize("task", MODELS)
 @pytest.mark.parametrize("size", [1, 80])
 def test_every_task_agrees_with_the_scrape_and_has_pictures(rig, task, size):
-    rig = rig(task, segments=["shop"], **MODELS[task])
+    rig = rig(task, segments=["shop"], baseline={"first": 40}, **MODELS[task])
     assert status_of(rig)["state"] == "waiting"
     assert not rig.send(*traffic(task, size))
     status, scrape = status_of(rig), rig.scrape()
     for window in status["windows"]:
         assert window["samples"] == size and window["pictures"]
         for metric in window["metrics"]:
-            assert metric["value"] == scrape.get(f"model_{metric['metric'].split('{')[0]}", window=window["window"])
+            for line in LINES:
+                series = f"model_{metric['metric'].split('{')[0]}_{line}".removesuffix("_value")
+                assert metric[line] == scrape.get(series, window=window["window"]), series
     assert size == 1 or len(status["largest_errors"]["pairs"]) == 10
 
 
@@ -58,6 +60,19 @@ def test_binary_pictures_hold_the_window_whichever_metrics_are_listed(rig, liste
     (roc,), (reliability,) = pictures["ROC curve"]["lines"], pictures["Reliability"]["lines"]
     assert metrics.auc(roc["x"], roc["y"]) == pytest.approx(metrics.roc_auc_score(y, score), abs=0.005)
     assert reliability["y"] == pytest.approx(y[np.argsort(score)].reshape(10, -1).mean(axis=1))
+
+
+def test_estimates_and_drift_show_before_outcomes_do(rig):
+    rig, events = rig("binary", windows=["1h"], features=["age"], baseline={"first": 500}), traffic("binary", 1000)
+    rig.send(
+        *(event | {"outcome": event["outcome"] == "leave", "age": at % 50} for at, event in enumerate(events[:500]))
+    )
+    rig.wait(2 * HOUR)
+    rig.send(*(event | {"outcome": None, "age": 99} for event in events[500:]))
+    (window,), scrape = status_of(rig)["windows"], rig.scrape()
+    auc = next(metric for metric in window["metrics"] if metric["metric"] == "auc")
+    assert auc["value"] is None and auc["estimated"] == scrape.get("model_auc_estimated") > 0.5
+    assert window["drift"] == [{"feature": "age", "psi": scrape.get("model_feature_psi"), "missing": 0}]
 
 
 def test_of_many_classes_the_most_confused_are_shown(rig):
@@ -160,7 +175,7 @@ def test_history_outlasts_a_reload_and_a_clock_set_back(rig):
         status_of(rig, history)
     rig.reload(metrics=["bias", "mae"])
     rig.now -= 10
-    bias, mae = (metric["history"]["value"] for metric in status_of(rig, history)["windows"][0]["metrics"])
+    bias, mae = (metric["history"]["value"] for metric in status_of(rig, history)["windows"][0]["metrics"][:2])
     assert (bias, mae) == ([None, None, 3], [1, 2, 3])
 
 

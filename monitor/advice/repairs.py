@@ -98,7 +98,7 @@ def isotonic(rows: Rows) -> Repair:
     margin = 0.5 / len(rows["score"])
     probabilities = probabilities.clip(margin, 1 - margin)
     return Repair(
-        f"interp(p, scores, probabilities), with {len(scores)} points",
+        f"an isotonic curve of {len(scores)} points",
         {"scores": scores.tolist(), "probabilities": probabilities.tolist()},
         lambda given: np.interp(given, scores, probabilities),
     )

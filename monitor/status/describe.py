@@ -12,6 +12,7 @@ from monitor.status import verdicts
 from monitor.status.advisor import Advisor
 from monitor.status.examples import Examples
 from monitor.status.history import History
+from monitor.status.numbers import defined
 from monitor.status.windows import describe_window
 
 Status = dict[str, Any]
@@ -43,6 +44,10 @@ def describe(
         "summary": summary,
         "warnings": warnings,
         "alerts": alerts,
+        "baseline": {"ready": report.baseline_ready, "samples": report.baseline_samples},
+        "change": {"at": defined(change.at), "text": change.text}
+        if (change := report.change) and change.count
+        else None,
         "counts": {key: report.counts.get(key, 0) for key in COUNTERS | GAUGES},
         "last_prediction": report.times.get("last_prediction"),
         "last_outcome": report.times.get("last_outcome"),

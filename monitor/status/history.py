@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 
 MOST_POINTS, MOST_ENDED = 360, 200
 LINES = ("value", "lower", "upper", "baseline", "estimated")
+PSI = "prediction_psi"
 
 # With nobody asking for reports, one is made this often: while events flow, and while none do.
 BUSY_SECONDS, IDLE_SECONDS = 15.0, 5 * MINUTE
@@ -43,12 +44,17 @@ class Ended(NamedTuple):
 
 
 def overall(report: Report) -> dict[Key, list[float]]:
-    """The `LINES` of each metric in each window, over all segments."""
+    """The `LINES` of each metric in each window, over all segments; and the drift of the predictions."""
     return {
-        (one.choice.key, one.window): [one.value[0], np.nan, np.nan, np.nan, np.nan]
+        (one.choice.key, one.window): [
+            one.value[0],
+            *report.interval(one),
+            report.baseline(one)[0],
+            report.estimate(one),
+        ]
         for one in report.measured
         if not isinstance(one.value, Breakdown)
-    }
+    } | {(PSI, one.window): [one.psi, np.nan, np.nan, np.nan, np.nan] for one in report.drift if not one.feature}
 
 
 class History:

@@ -9,7 +9,7 @@ import numpy as np
 from monitor.columns import Floats
 
 _SPELLINGS = {"r2": "R²", "iou": "IoU", "mae": "MAE", "map": "mAP", "fbeta": "F-beta", "gini": "Gini", "dice": "Dice"}
-_INITIALS = re.compile(r"(?:r?msl?e|s?mape|wape|mpe|mcc|auc|ece|qwk|mrr|ndcg|f1|ap)")
+_INITIALS = re.compile(r"(?:r?msl?e|s?mape|wape|mpe|mcc|auc|ece|qwk|mrr|ndcg|f1|psi)")
 
 
 def defined(value: float) -> float | None:

@@ -29,7 +29,7 @@ def alerts(report: Report, history: History) -> list[dict[str, Any]]:
             {
                 "name": alert.name,
                 "severity": alert.spec.severity,
-                "condition": alert.name,
+                "condition": alert.condition,
                 "state": "breached" if breached else "ok" if judged else "unjudged",
                 "since": history.breached_since.get(alert.name) if breached else None,
                 "earlier": [{"from": one.start, "to": one.end} for one in history.ended if one.alert == alert.name],
@@ -42,7 +42,9 @@ def alerts(report: Report, history: History) -> list[dict[str, Any]]:
 
 
 def subject(verdict: Verdict) -> tuple[str, str]:
-    return verdict.metric, verdict.window
+    """The chart that a verdict belongs to. An estimate is drawn with its metric."""
+    watched = verdict.alert.subject
+    return watched.choice.key if watched.choice else watched.key, verdict.window
 
 
 def _verdict(verdict: Verdict) -> dict[str, Any]:
@@ -51,7 +53,7 @@ def _verdict(verdict: Verdict) -> dict[str, Any]:
         "segment": verdict.segment.value or None,
         "value": defined(verdict.value),
         "evaluable": verdict.evaluable,
-        "text": f"{verdict.value}",
+        "text": verdict.text,
     }
 
 
@@ -84,7 +86,10 @@ def state(report: Report, alerts: list[dict[str, Any]], warnings: list[str]) -> 
             return "waiting", "No prediction has arrived yet."
         waits_for = "to settle" if report.plan.config.settle else "for their outcomes"
         return "waiting", f"Predictions are arriving, and wait {waits_for}."
+    learning = (
+        "" if report.baseline_ready else f" The baseline is being learnt: {report.baseline_samples:,} pairs so far."
+    )
     if not states["ok"]:
-        return "unjudged", "No alert has enough data yet." if alerts else "No alert is configured."
+        return "unjudged", f"No alert has enough data yet.{learning}" if alerts else "No alert is configured."
     unjudged = f"; {states['unjudged']} cannot be judged yet" if states["unjudged"] else ""
-    return "healthy", f"No alert is breached{unjudged}."
+    return "healthy", f"No alert is breached{unjudged}.{learning if unjudged else ''}"

@@ -8,7 +8,7 @@ from monitor.columns import Floats, Rows
 from monitor.metrics.measure import Measured
 from monitor.metrics.registry import Breakdown
 from monitor.pipeline.report import Report
-from monitor.status.history import LINES, Key
+from monitor.status.history import LINES, PSI, Key
 from monitor.status.numbers import defined, short
 from monitor.status.pictures import pictures
 from monitor.status.scope import Scope
@@ -18,6 +18,13 @@ from monitor.windows.segments import ALL
 MOST_SEGMENTS = 200
 THIN = 30  # a segment with fewer pairs is too noisy to be called the worst
 
+_ABOUT_PSI = {
+    "help": "How far the predictions' distribution is from the baseline's. It needs no outcomes.",
+    "unit": "number",
+    "better": "lower",
+    "excluded": 0,
+}
+
 
 def describe_window(report: Report, label: str, lines: dict[Key, Floats], pairs: Rows) -> dict[str, Any]:
     plain = [one for one in report.measured if one.window == label and not isinstance(one.value, Breakdown)]
@@ -26,7 +33,15 @@ def describe_window(report: Report, label: str, lines: dict[Key, Floats], pairs:
         "window": label,
         "samples": int(report.samples[label][0]),
         "lead_metric": lead.choice.key if lead else None,
-        "metrics": [_metric(report, one, lines[one.choice.key, label]) for one in plain],
+        "metrics": [
+            *(_metric(report, one, lines) for one in plain),
+            *([_charted(report, (PSI, label), lines) | _ABOUT_PSI] if (PSI, label) in lines else []),
+        ],
+        "drift": [
+            {"feature": one.feature, "psi": defined(one.psi), "missing": defined(one.missing)}
+            for one in sorted(report.drift, key=lambda one: -np.nan_to_num(one.psi))
+            if one.feature and one.window == label and one.samples
+        ],
         "segments_total": int(np.count_nonzero(report.samples[label][1:])),
         "segments": _segments(report, plain, lead) if lead else [],
         "pictures": pictures(Scope.of(report, label, pairs)),
@@ -35,44 +50,38 @@ def describe_window(report: Report, label: str, lines: dict[Key, Floats], pairs:
 
 def _lead(report: Report, plain: list[Measured]) -> Measured | None:
     """The metric that says most: one that is breached, or else watched, or else the first with a direction."""
-    watched = {subject(one)[0] for one in report.verdicts}
-    breached = {subject(one)[0] for one in report.verdicts if one.breached}
-    in_segment = {subject(one)[0] for one in report.verdicts if one.breached and one.segment != ALL}
+    verdicts = sorted(report.verdicts, key=lambda one: (not one.breached, one.breached and one.segment == ALL))
+    places = {key: place for place, key in enumerate(dict.fromkeys(subject(one)[0] for one in verdicts))}
 
-    def rank(one: Measured) -> tuple[bool, ...]:
-        key, undirected = one.choice.key, one.choice.metric.better == "none"
-        return (
-            bool(np.isnan(_values(one)[0])),
-            key not in in_segment,
-            key not in breached,
-            undirected,
-            key not in watched,
-        )
+    def rank(one: Measured) -> tuple[int, ...]:
+        is_undefined = bool(np.isnan(_values(one)[0]))
+        return is_undefined, one.choice.metric.better == "none", places.get(one.choice.key, len(places))
 
     return min(plain, key=rank, default=None)
 
 
-def _metric(report: Report, measured: Measured, lines: Floats) -> dict[str, Any]:
-    choice = measured.choice
-    verdicts = [one for one in report.verdicts if one.segment == ALL and subject(one) == (choice.key, measured.window)]
-    specs = [one.alert.spec for one in verdicts]
+def _metric(report: Report, measured: Measured, lines: dict[Key, Floats]) -> dict[str, Any]:
+    metric = measured.choice.metric
+    about = {"help": metric.help, "unit": metric.unit, "better": metric.better, "excluded": int(measured.excluded[0])}
+    return _charted(report, (measured.choice.key, measured.window), lines) | about
+
+
+def _charted(report: Report, key: Key, lines: dict[Key, Floats]) -> dict[str, Any]:
+    verdicts = [one for one in report.verdicts if one.segment == ALL and subject(one) == key]
+    specs, named = [one.alert.spec for one in verdicts], dict(zip(LINES, lines[key], strict=True))
     limits = {limit for spec in specs for limit in spec.outside or (spec.above, spec.below) if limit is not None}
     return {
-        "metric": choice.key,
-        "help": choice.metric.help,
-        "unit": choice.metric.unit,
-        "better": choice.metric.better,
-        **{name: defined(line[-1]) for name, line in zip(LINES, lines, strict=True)},
-        "excluded": int(measured.excluded[0]),
+        "metric": key[0],
+        **{name: defined(line[-1]) for name, line in named.items()},
         "breached": any(one.breached for one in verdicts),
         "limits": sorted(limits),
-        "history": {name: short(line) for name, line in zip(LINES, lines, strict=True) if np.isfinite(line).any()},
+        "history": {name: short(line) for name, line in named.items() if np.isfinite(line).any()},
     }
 
 
 def _segments(report: Report, plain: list[Measured], lead: Measured) -> list[dict[str, Any]]:
     """Those in breach, then the others from the worst, and last those with too few pairs to tell."""
-    samples, values = report.samples[lead.window], _values(lead)
+    samples, values, baselines = report.samples[lead.window], _values(lead), report.baseline(lead)
     in_breach = {one.segment for one in report.verdicts if one.breached}
     breached = np.array([segment in in_breach for segment in report.segments])
     merit = {"lower": -values, "zero": -np.abs(values)}.get(lead.choice.metric.better, values)
@@ -85,6 +94,7 @@ def _segments(report: Report, plain: list[Measured], lead: Measured) -> list[dic
             "samples": int(samples[group]),
             "breached": bool(breached[group]),
             "thin": bool(thin[group]),
+            "baseline": defined(baselines[group]),
             "values": {one.choice.key: defined(_values(one)[group]) for one in plain},
         }
         for group in order[(order > 0) & (samples[order] > 0)][:MOST_SEGMENTS].tolist()

@@ -27,7 +27,7 @@ function line(label, name, more) {
   return { label, stroke: colour(name), width: 1.5, points: { show: false }, ...more };
 }
 
-function overTime({ times, lines, limits, ratio, breached, bare }) {
+function overTime({ times, lines, limits, reach, ratio, breached, bare }) {
   const tone = breached ? "bad" : "blue";
   // A value between two gaps has no line to show it.
   const lonely = (plot, at) => plot.data[at].flatMap((y, i, ys) => (y != null && ys[i - 1] == null && ys[i + 1] == null ? [i] : []));
@@ -39,6 +39,9 @@ function overTime({ times, lines, limits, ratio, breached, bare }) {
     value: line("value", tone, { width: 2, points: { show: true, size: 5, fill: colour(tone), filter: lonely } }),
   };
   const names = Object.keys(styles).filter((name) => lines[name]);
+  // The first intervals rest on a few pairs, and would flatten all the rest.
+  const inView = (name) => lines[name].filter((y) => y != null).filter((_, at, ys) => styles[name].width || at >= ys.length / 3 - 1);
+  const fitted = [...limits, ...reach, ...names.flatMap(inView)];
   const [first, last] = [times[0], times.at(-1)];
   const clock = { hour: "2-digit", minute: "2-digit", hourCycle: "h23" };
   const tick = (time, step) => {
@@ -52,7 +55,7 @@ function overTime({ times, lines, limits, ratio, breached, bare }) {
     data: [times, ...names.map((name) => lines[name]), ...limits.map((limit) => times.map(() => limit))],
     series: [{}, ...names.map((name) => styles[name]), ...limits.map(() => line("limit", "bad", { dash: [5, 4], width: 1 }))],
     bands: lines.upper && lines.lower ? [{ series: [1, 2], fill: `${colour(tone)}2e` }] : [],
-    scales: { x: { range: [Math.min(first, last - 60), last] } },
+    scales: { x: { range: [Math.min(first, last - 60), last] }, y: { range: uPlot.rangeNum(Math.min(...fitted), Math.max(...fitted), 0.1, true) } },
     axes: [
       axis({ show: !bare, size: 26, gap: 8, space: 72, grid: { show: false }, values: (_, at, _a, _s, step) => at.map((time) => tick(time, step)) }),
       numberAxis(ratio, { show: !bare, size: widestLabel, space: 24 }),
