@@ -53,7 +53,7 @@ def describe(
         "last_outcome": report.times.get("last_outcome"),
         "times": [round(time, 1) for time in times],
         "windows": windows,
-        "lead_window": max(windows, key=_interest)["window"],
+        "lead_window": _lead_window(report),
         "advice": (advisor or Advisor()).advice(report, examples.sample) if examples else None,
         "largest_errors": examples.largest_errors if examples else None,
         "rejections": _causes(list(rejections)),
@@ -70,5 +70,7 @@ def _causes(rejections: list[Rejection]) -> list[Status]:
     return [{**vars(problem), "rows": count, "at": latest[problem]} for problem, count in rows.items()]
 
 
-def _interest(window: Status) -> tuple[bool, bool]:
-    return any(metric["breached"] for metric in window["metrics"]), window["samples"] > 0
+def _lead_window(report: Report) -> str:
+    """The first with a breach, or else with pairs."""
+    breached = {verdict.window for verdict in report.verdicts if verdict.breached}
+    return max(report.samples, key=lambda label: (label in breached, report.samples[label][0] > 0))
