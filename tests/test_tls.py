@@ -1,12 +1,13 @@
 import http.client
 import json
+import signal
 import ssl
 import subprocess
 
 import pytest
 
 from tests.support.certificates import self_signed
-from tests.support.daemon import run
+from tests.support.daemon import eventually, run
 from tests.support.outside import program
 
 
@@ -36,6 +37,23 @@ def test_everything_is_served_over_tls_and_nothing_without(daemon, tmp_path):
     assert 'model_pairs_total{model="m"} 1.0' in request(monitor, certificate, "/metrics")[1]
     assert monitor.stop() == 0
     assert f"https://127.0.0.1:{monitor.port}" in monitor.log and "Traceback" not in monitor.log
+
+
+def test_a_reload_takes_a_renewed_certificate_and_refuses_half_of_one(daemon, tmp_path):
+    certificate, key = self_signed(tmp_path)
+    old = certificate.read_bytes()
+    monitor = daemon(tls={"cert_file": str(certificate), "key_file": str(key)})
+
+    self_signed(tmp_path)
+    renewed = certificate.rename(tmp_path / "renewed.crt")
+    certificate.write_bytes(old)
+    monitor.process.send_signal(signal.SIGHUP)
+    eventually(lambda: "not reloaded" in monitor.log)
+    assert request(monitor, certificate, "/-/ready")[0] == 200
+
+    renewed.replace(certificate)
+    monitor.process.send_signal(signal.SIGHUP)
+    assert eventually(lambda: request(monitor, certificate, "/-/ready"))[0] == 200
 
 
 @pytest.mark.parametrize("key", ["absent.key", "other.key", "tls.crt", "locked.key"])

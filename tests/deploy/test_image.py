@@ -95,6 +95,13 @@ def test_the_image_serves_and_stops_cleanly(container):
     assert process.returncode == 0
 
 
+def test_the_image_runs_the_compose_stacks_demo(container):
+    service = yaml.safe_load((ROOT / "deploy/compose/compose.yaml").read_text())["services"]["model-monitor"]
+    with container.run(["model-monitor", *service["command"]], lambda: container.get("/-/ready")):
+        eventually(lambda: all(Scrape(container.get("/metrics")).by("model", "model_pairs_total").values()))
+        assert "<html" in container.get("/")
+
+
 def test_the_sidecar_outlasts_a_missing_config_and_a_crash(container):
     pod = yaml.safe_load((ROOT / "deploy/kubernetes/sidecar/statefulset.yaml").read_text())["spec"]["template"]
     (sidecar,) = pod["spec"]["initContainers"]

@@ -1,0 +1,80 @@
+"""Where a model goes wrong: its worst segments, its worst classes, and the classes that it confuses."""
+
+from collections.abc import Callable, Sequence
+
+from monitor.config.alerts import AlertSpec
+from monitor.export.dashboard.panels import Json, Query, bars, lines, matrix, tall
+from monitor.export.dashboard.queries import WINDOW, series
+from monitor.export.dashboard.shown import Shown
+from monitor.metrics.choice import Choice
+from monitor.pipeline.plan import Plan
+
+_WORST = 10
+_LARGEST_MATRIX = 20
+_ENOUGH = AlertSpec.model_fields["min_samples"].default
+
+
+def segments(shown: Shown) -> list[Json]:
+    if not (shown := shown.where(_ranks_segments)).plans:
+        return []
+
+    def value(at: str) -> str:
+        sizes = f"max by (model, field, segment) ({series('model_segment_samples', WINDOW)}{at})"
+        return f"({shown.value('model_segment_{}', ['field', 'segment'], at)} and {sizes} >= {_ENOUGH})"
+
+    scope = f"Of the segments with at least {_ENOUGH} pairs in the window."
+    return _now_and_over_time(shown, "segments", value, "{{model}} {{field}}={{segment}}", scope)
+
+
+def classes(shown: Shown) -> list[Json]:
+    def value(at: str) -> str:
+        return shown.value(by=["class"], at=at)
+
+    scope = "Of the classes that occur in the window."
+    return _now_and_over_time(shown, "classes", value, "{{model}} {{class}}", scope)
+
+
+def confusions(shown: Shown) -> list[Json]:
+    return [
+        _confusion(Shown(shown.choice, [plan]), plan.name, plan.config.classes or ("0", "1")) for plan in shown.plans
+    ]
+
+
+def _ranks_segments(plan: Plan, choice: Choice) -> bool:
+    """By the first metric that has an alert, or else the first of all; and by each that segments are judged on."""
+    candidates = [*(alert.subject.choice for alert in plan.alerts), *plan.choices]
+    first = next((one for one in candidates if one in plan.choices and one and plan.has_baseline(one)), None)
+    judged = [alert.subject.choice for alert in plan.alerts if alert.spec.per_segment or alert.only]
+    return bool(plan.config.slicings) and plan.has_baseline(choice) and choice in [first, *judged]
+
+
+def _now_and_over_time(shown: Shown, parts: str, value: Callable[[str], str], legend: str, scope: str) -> list[Json]:
+    better, key = shown.choice.metric.better, shown.choice.key
+    pick, order = ("bottomk", "sort") if better == "higher" else ("topk", "sort_desc")
+
+    def worst(at: str) -> str:
+        badness = f"abs({value(at)})" if better == "zero" else value(at)
+        return f"{pick} by (model) ({_WORST}, {badness})"
+
+    now = f"{order}({value('')} and {worst('')})"
+    # Picked once, at the end of the range: picked at each step, the lines would come and go.
+    history = f"{value('')} and {worst(' @ end()')}"
+    about = f"{scope}\n\n{shown.description}"
+    return [
+        bars(f"Worst {parts} now: {key}", about, shown.unit, Query(now, legend), signed=better == "zero"),
+        lines(f"The same {parts} over time: {key}", about, shown.unit, [Query(history, legend)]),
+    ]
+
+
+def _confusion(shown: Shown, model: str, names: Sequence[str]) -> Json:
+    cells = shown.value(by=["outcome", "prediction"])
+    if len(names) <= _LARGEST_MATRIX:
+        about = "Pairs in the window, by weight. A row is a real outcome, and a column is what the model predicted."
+        return tall(matrix(f"Confusion: {model}", about, cells, "outcome", "prediction", names), 5 + len(names))
+    # PromQL cannot compare two labels, but it can drop the cells that copying one onto the other leaves as they are.
+    outcomes = f"max by (model, outcome) ({cells})"
+    diagonal = f'label_replace({outcomes}, "prediction", "$1", "outcome", "(.*)")'
+    wrong = f"sort_desc(topk({2 * _WORST}, {cells} unless {diagonal}))"
+    about = "The commonest mistakes in the window, by weight."
+    query = Query(wrong, "{{outcome}} taken for {{prediction}}")
+    return tall(bars(f"Confusion: {model}", about, "short", query), 14)
