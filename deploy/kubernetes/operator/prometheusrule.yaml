@@ -8,7 +8,7 @@ spec:
   - name: model-monitor.eta
     rules:
     - alert: EtaErrorHigh
-      expr: model_alert_breached{model="eta", alert="EtaErrorHigh"} == 1
+      expr: max without (instance, pod) (last_over_time(model_alert_breached{model="eta", alert="EtaErrorHigh"}[1m])) == 1
       for: 5m
       keep_firing_for: 15m
       labels:
@@ -16,7 +16,11 @@ spec:
         model: eta
       annotations:
         summary: The model's mae is above 120.
-        description: The mae of eta is above 120 in the window 1h.
+        description: 'In eta, mae is above 120 in the window 1h.{{ with printf "model_alert_value{model=%q, alert=%q}" $labels.model
+          $labels.alert | query }}{{ . | first | value | printf " Value: %.4g." }}{{ end }}{{ with printf "model_alert_baseline{model=%q,
+          alert=%q}" $labels.model $labels.alert | query }} Baseline:{{ . | first | value | printf " %.4g." }}{{ end }}{{
+          with printf "model_alert_samples{model=%q, alert=%q}" $labels.model $labels.alert | query }}{{ . | first | value
+          | printf " Samples: %.0f." }}{{ end }}'
     - alert: ModelMonitorDown
       expr: absent(model_predictions_total{model="eta"})
       for: 5m
@@ -105,3 +109,14 @@ spec:
       annotations:
         summary: A model's pairs arrive too old for its time windows.
         description: '{{ $value | humanizePercentage }} of the latest pairs of eta were too old for every time window.'
+    - alert: ModelFleetIncomplete
+      expr: min by (model) (model_monitor_replica_up{model="eta"}) == 0 or max by (model) (model_monitor_missing_partitions{model="eta"})
+        > 0
+      for: 10m
+      keep_firing_for: 15m
+      labels:
+        severity: warning
+        model: eta
+      annotations:
+        summary: A model's fleet-wide values lack a replica or a partition.
+        description: The merger of eta lacks a replica or a partition. Its status page says which, and why.
