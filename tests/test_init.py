@@ -21,7 +21,7 @@ from tests.support.rig import DAY, ndjson
 @pytest.fixture
 def start(tmp_path, monkeypatch):
     """Gives the proposed model, and its replay."""
-    monkeypatch.setattr(player, "MOST_LOOKS", 3)
+    monkeypatch.setattr(player, "LOOKS", 3)
 
     def start(*files, **given):
         paths = [tmp_path / f"file{at}" if isinstance(one, bytes) else one for at, one in enumerate(files)]

@@ -14,17 +14,17 @@ from monitor.replay.incidents import Incidents
 from monitor.replay.timeline import Timeline
 from monitor.terminal import ShowProgress
 
-# A look costs as much as thousands of rows. Unless told otherwise, they are spread evenly over the rows.
-MOST_LOOKS, FEWEST_ROWS = 300, 10
+# A look costs as much as 20,000 rows, so unless told otherwise there are few, spread evenly over the rows. Alerts that
+# the config spells out get more, since trying them is likely what the replay is for.
+LOOKS, LOOKS_AT_OWN_ALERTS, FEWEST_ROWS = 50, 500, 20
 
 
 class Player:
-    """It takes no snapshot of the windows, so the store keeps every pair."""
-
     def __init__(self, model: Model, timeline: Timeline, every: float | None, watch: Callable[[Report], None]) -> None:
         self._model, self._timeline, self._watch = model, timeline, watch
         self._every = every or MINUTE
-        self._stride = 1 if every else max(FEWEST_ROWS, timeline.size // MOST_LOOKS)
+        looks = LOOKS_AT_OWN_ALERTS if model.plan.config.alerts else LOOKS
+        self._stride = 1 if every else max(FEWEST_ROWS, timeline.size // looks)
         self._fed = self._fed_at_look = 0
         self._looked_at, self._due = -np.inf, np.inf
         self.incidents = Incidents()
@@ -64,19 +64,33 @@ class Player:
         if self._timeline.end - self._timeline.start > config.max_delay and rows["check"].any():
             rows["deadline"] = rows["arrival"] + config.max_delay
         model.accept(Batch(rows, Texts(ids, self._timeline.segment_names(rows))), now)
-        model.stream.catch_up(now)
-        with model.stream.opened(now) as opened:
+        self._fed += length(rows)
+        if model.unprocessed >= INDEX_BUDGET // 4:
+            self._join(now)
+
+    def _join(self, now: float) -> None:
+        """The later the better: pairs that have left a time window by `now` are never summarised for it."""
+        self._model.stream.catch_up(now)
+        with self._model.stream.opened(now) as opened:
             joined = opened.joiner.progress
             opened.ledger.events.index.sweep(INDEX_BUDGET, joined.first_seq, joined.last_seq)
-        self._fed += length(rows)
 
     def _look(self, now: float, regular: bool) -> None:
         """The other looks only tell whether a breach has lasted for its `for`."""
+        self._join(now)
         self._model.stream.settle(now)
-        self._model.stream.expire(now)
+        self._expire(now)
         self._model.refresh(now, may_settle=False)
         self.incidents.observe(self._model.report.verdicts, now, may_open=regular)
         self._watch(self._model.report)
         if regular:
             self._looked_at, self._fed_at_look, self._due = now, self._fed, np.inf
             self.looks += 1
+
+    def _expire(self, now: float) -> None:
+        """Unlike the daemon, it keeps every pair and its id, for the window `all` and the report."""
+        with self._model.stream.opened(now) as opened:
+            opened.views.expire(now)
+            while events := opened.ledger.events.last_arrived_by(now - self._model.plan.config.max_delay):
+                with opened.ledger.transaction():
+                    opened.joiner.expire_through(events)

@@ -67,7 +67,7 @@ def _check_both_halves(paths: Sequence[Path], decoder: Decoder, tally: Tally) ->
         names.prediction,
         *(getattr(names, key) for key in ("outcome", "outcome_timestamp") if key in names.model_fields_set),
     ]
-    if model.default_outcome is None and not getattr(getattr(model, "baseline", None), "file", None):
+    if model.default_outcome is None and not model.baseline.file:
         needed.append(names.outcome)
     if tally.columns and (absent := [name for name in dict.fromkeys(needed) if name not in tally.columns]):
         raise UserError(f"{', '.join(map(str, paths))}: {lacking(absent, tally.columns)}")

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -54,6 +54,7 @@ def replay(
         timeline = stack.enter_context(closing(Timeline(folder / "timeline.sqlite")))
         tally = read_files(paths, plan.decoder, timeline, now, with_page, progress)
 
+        plan = replace(plan, config=plan.config.model_copy(update={"sources": ()}))
         start = min(timeline.start, now)
         pipeline = stack.enter_context(closing(Pipeline(folder / "data", [plan], lambda: start, durable=False)))
         model, history = pipeline.models[plan.name], History(span=None)

@@ -59,9 +59,12 @@ def _alert(incident: Incident) -> dict[str, Any]:
     return {
         "name": alert.name,
         "severity": alert.spec.severity,
+        "metric": verdict.metric or None,
+        "window": verdict.window or None,
         "field": verdict.segment.field or None,
         "segment": verdict.segment.value or None,
         "value": verdict.value if np.isfinite(verdict.value) else None,
+        "text": verdict.text,
         "breached_at": _time(incident.breached_at),
         "fired_at": _time(incident.fired_at),
         "resolved_at": _time(incident.resolved_at),

@@ -69,15 +69,16 @@ def _alerts(result: Result, summary: dict[str, Any]) -> Iterator[str]:
     if not result.report.plan.alerts:
         yield "The model has no alerts."
         return
-    rows = []
-    for alert in [*summary["alerts"], *summary["pending_alerts"]]:
-        name = alert["name"] + (f" ({alert['field']}: {alert['segment']})" if alert["field"] else "")
-        fired = _short(alert["fired_at"]) if alert["fired_at"] else "breached at the end"
-        resolved = _short(alert["resolved_at"]) if alert["resolved_at"] else "-"
-        rows.append([name, _number(alert["value"]), fired, resolved])
-    yield from (
-        _table(["alert", "value", "fired", "resolved"], rows, MOST_ROWS) if rows else ["No alert would have fired."]
-    )
+    fired, pending = summary["alerts"], summary["pending_alerts"]
+    yield f"{len(fired):,} alert{'s' * (len(fired) != 1)} would have fired{':' if fired else '.'}"
+    for alert in fired[:MOST_ROWS]:
+        end = _short(alert["resolved_at"]) if alert["resolved_at"] else "the end"
+        yield f"  {_short(alert['fired_at'])} to {end:19}  {alert['name']}: {alert['text']}"
+    if len(fired) > MOST_ROWS:
+        yield f"  ... and {len(fired) - MOST_ROWS:,} more; --json lists all"
+    if pending:
+        yield "Breached at the end, but not yet for their `for`:"
+        yield from (f"  {alert['name']}: {alert['text']}" for alert in pending[:MOST_ROWS])
     if result.period and result.coarse:
         gap = _roughly((result.period[1] - result.period[0]) / result.looks)
         yield f"Alerts were checked about every {gap}. For shorter breaches and exact times, add --every 1m."

@@ -37,7 +37,7 @@ def check_columns(model: ModelConfig, columns: Collection[str], companions: bool
         raise Unreadable(lacking([names.prediction, names.outcome], columns))
     needed = [*names.id] if "id" in named and companions else []
     if predicts and companions:
-        needed += [name for slicing in model.slicings for name in slicing]
+        needed += [name for slicing in model.slicings for name in slicing] + list(model.features)
         keys = {"timestamp", "weight", "decision", *(["outcome_timestamp"] if observes else [])}
         needed += [getattr(names, key) for key in sorted(keys & named)]
     if absent := [name for name in dict.fromkeys(needed) if name not in columns and name != UNUSED]:

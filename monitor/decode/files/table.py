@@ -29,6 +29,7 @@ class Table:
         self.header, self.model = header, model
         self.places = {name: header.columns.index(name) for name in fields if name in header.columns}
         self.numeric = [name for name in number_fields(model) if name in self.places]
+        self._features = [name for name in model.features if name not in [*self.numeric, *_text_fields(model)]]
         self._marks: dict[str, str] = {}
 
     def parse(self, text: str, lines_before: int) -> Chunk:
@@ -78,6 +79,9 @@ class Table:
 
     def values(self, name: str, cells: list[str], problems: Problems, rows: Sequence[int] | None = None) -> Values:
         """`rows` says where the cells come from, if they are not the whole chunk."""
+        if name in self._features and "," in "".join(cells):
+            mark = decimal_mark(cells) or self.mark(name) or ","
+            return [plain(cell, mark) or None for cell in cells]
         if name not in self.numeric:
             absent = (_NO_ID if name in self.model.fields.id else _NO_TEXT).difference(self.model.classes or ())
             return cells if absent.isdisjoint(cells) else [None if cell in absent else cell for cell in cells]
@@ -100,5 +104,8 @@ def number_fields(model: ModelConfig) -> list[str]:
     """Those that usually hold one number, and are not needed as text too."""
     names = model.fields
     halves = {"regression": [names.prediction, names.outcome], "binary": [names.prediction]}.get(model.task, [])
-    as_text = {*names.id, *chain.from_iterable(model.slicings)}
-    return [name for name in [*halves, names.weight] if name not in as_text]
+    return [name for name in [*halves, names.weight] if name not in _text_fields(model)]
+
+
+def _text_fields(model: ModelConfig) -> set[str]:
+    return {*model.fields.id, *chain(*model.slicings)}
