@@ -10,7 +10,7 @@ from monitor.errors import UserError
 
 _DEFAULTS = {
     "client.id": "model-monitor",
-    "queued.max.messages.kbytes": "8192",
+    "queued.max.messages.kbytes": "4096",
     "fetch.queue.backoff.ms": "10",  # librdkafka's whole second would starve a queue this small
     "topic.metadata.refresh.interval.ms": "30000",
 }

@@ -27,7 +27,7 @@ from monitor.sources.kafka.survey import TIMEOUT, Surveyor
 log = logging.getLogger(__name__)
 
 BATCH_SECONDS = 0.25
-BATCH_MESSAGES, BATCH_BYTES = 30_000, 8 << 20
+BATCH_MESSAGES, BATCH_BYTES = 20_000, 4 << 20
 KEYS_A_BATCH = 32
 
 

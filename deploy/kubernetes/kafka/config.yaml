@@ -1,0 +1,13 @@
+auth:
+  token: ${MODEL_MONITOR_TOKEN}
+models:
+  eta:
+    task: regression
+    segments: [region]
+    max_delay: 7d  # no longer than the topics keep their messages
+    sources:
+      - kafka:
+          brokers: kafka:9092
+          topics: [eta-predictions, eta-outcomes]
+    alerts:
+      - {name: EtaErrorHigh, metric: mae, window: 1h, above: 120}
