@@ -110,7 +110,7 @@ def test_a_breach_leads_the_page_and_an_outage_does_not_hide_it(rig):
     for shop, error, size in ("good", 1, 40), ("tiny", 9, 2), ("bad", 5, 40), ("poor", 3, 40):
         rig.send_pairs([error] * size, [0] * size, shop=shop)
     status, began = status_of(rig, history), rig.now
-    assert status["state"] == "alerting"
+    assert (status["state"], status["summary"]) == ("alerting", "Breached: Bad, BadShop in shop bad")
     assert [(one["name"], one["breached"]) for one in status["alerts"]] == [("Bad", 1), ("BadShop", 1), ("Fine", 0)]
     (window,) = status["windows"]
     assert [(one["metric"], one["limits"]) for one in window["metrics"] if one["breached"]] == [("rmse", [2])]

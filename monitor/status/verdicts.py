@@ -78,7 +78,7 @@ def state(report: Report, alerts: list[dict[str, Any]], warnings: list[str]) -> 
     """The state, and a sentence on it."""
     states = Counter(alert["state"] for alert in alerts)
     if states["breached"]:
-        return "alerting", "Breached: " + ", ".join(one["name"] for one in alerts if one["state"] == "breached")
+        return "alerting", "Breached: " + ", ".join(_named(one) for one in alerts if one["breached"])
     if warnings:
         return "warning", warnings[0]
     if not report.counts.get("pairs"):
@@ -93,3 +93,10 @@ def state(report: Report, alerts: list[dict[str, Any]], warnings: list[str]) -> 
         return "unjudged", f"No alert has enough data yet.{learning}" if alerts else "No alert is configured."
     unjudged = f"; {states['unjudged']} cannot be judged yet" if states["unjudged"] else ""
     return "healthy", f"No alert is breached{unjudged}.{learning if unjudged else ''}"
+
+
+def _named(alert: dict[str, Any]) -> str:
+    if alert["breached"] > 1:
+        return f"{alert['name']} in {alert['breached']} segments"
+    name, (verdict,) = str(alert["name"]), alert["verdicts"]
+    return f"{name} in {verdict['field']} {verdict['segment']}" if verdict["segment"] else name

@@ -67,13 +67,15 @@ def _metric(report: Report, measured: Measured, lines: dict[Key, Floats]) -> dic
 
 
 def _charted(report: Report, key: Key, lines: dict[Key, Floats]) -> dict[str, Any]:
+    in_breach = {one.segment for one in report.verdicts if one.breached and subject(one) == key}
     verdicts = [one for one in report.verdicts if one.segment == ALL and subject(one) == key]
     specs, named = [one.alert.spec for one in verdicts], dict(zip(LINES, lines[key], strict=True))
     limits = {limit for spec in specs for limit in spec.outside or (spec.above, spec.below) if limit is not None}
     return {
         "metric": key[0],
         **{name: defined(line[-1]) for name, line in named.items()},
-        "breached": any(one.breached for one in verdicts),
+        "breached": ALL in in_breach,
+        "breached_segments": len(in_breach - {ALL}),
         "limits": sorted(limits),
         "history": {name: short(line) for name, line in named.items() if np.isfinite(line).any()},
     }

@@ -55,10 +55,10 @@ function overTime({ times, lines, limits, reach, ratio, breached, bare }) {
     data: [times, ...names.map((name) => lines[name]), ...limits.map((limit) => times.map(() => limit))],
     series: [{}, ...names.map((name) => styles[name]), ...limits.map(() => line("limit", "bad", { dash: [5, 4], width: 1 }))],
     bands: lines.upper && lines.lower ? [{ series: [1, 2], fill: `${colour(tone)}2e` }] : [],
-    scales: { x: { range: [Math.min(first, last - 60), last] }, y: { range: uPlot.rangeNum(Math.min(...fitted), Math.max(...fitted), 0.1, true) } },
+    scales: { x: { range: [Math.min(first, last - 10), last] }, y: { range: uPlot.rangeNum(Math.min(...fitted), Math.max(...fitted), 0.1, true) } },
     axes: [
       axis({ show: !bare, size: 26, gap: 8, space: 72, grid: { show: false }, values: (_, at, _a, _s, step) => at.map((time) => tick(time, step)) }),
-      numberAxis(ratio, { show: !bare, size: widestLabel, space: 24 }),
+      numberAxis(ratio, { show: !bare, size: widestLabel, space: 18 }),
     ],
     padding: bare ? [3, 3, 3, 3] : [8, 24, 0, 0],
     heading: (time) => new Date(time * 1000).toLocaleString(),
