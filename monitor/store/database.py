@@ -15,18 +15,22 @@ from monitor.errors import StoreError
 _STATE = "CREATE TABLE IF NOT EXISTS state (name TEXT PRIMARY KEY, value BLOB);"
 _ARRAY = 1
 
+PAGE_BYTES = 16384
+SPARE_PAGES = 2048
+
 
 class Database:
     """Not for two threads at once. `get` and `put` keep small named values, which may hold arrays."""
 
     def __init__(self, path: Path, schema: str, durable: bool, journal: str) -> None:
         """`journal` is WAL for many small commits; PERSIST for few large ones, whose new pages it writes just once."""
-        self.path = path
+        self.path, exists = path, path.exists()
         try:
             self._connection = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
             self._connection.executescript(f"""
-                PRAGMA page_size = 16384;
+                PRAGMA page_size = {PAGE_BYTES};
                 PRAGMA locking_mode = EXCLUSIVE;
+                {"" if exists else "PRAGMA auto_vacuum = INCREMENTAL;"}
                 PRAGMA journal_mode = {journal if durable else "OFF"};
                 PRAGMA synchronous = {"FULL" if durable else "OFF"};
                 PRAGMA secure_delete = OFF;
@@ -59,6 +63,11 @@ class Database:
 
     def put(self, name: str, value: Any) -> None:
         self.execute("REPLACE INTO state VALUES (?, ?)", (name, dumps(value)))
+
+    def give_back_space(self) -> None:
+        """Some free pages are kept for reuse. The rest go back to the disk, a share at a time."""
+        if (free := self.one("PRAGMA freelist_count")) > SPARE_PAGES:
+            self._connection.executescript(f"PRAGMA incremental_vacuum({min(free - SPARE_PAGES // 2, SPARE_PAGES)})")
 
     def close(self) -> None:
         self._connection.close()
