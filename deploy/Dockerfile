@@ -13,7 +13,8 @@ COPY --from=build /opt/model-monitor /opt/model-monitor
 COPY --chmod=755 deploy/keep-running /usr/local/bin/
 RUN useradd --uid 10464 --user-group --no-create-home model-monitor \
     && install -d -m 700 -o model-monitor -g model-monitor /var/lib/model-monitor
-ENV PATH=/opt/model-monitor/bin:$PATH
+# `demo` and `replay` need a temporary folder, and only the volume can be written to.
+ENV PATH=/opt/model-monitor/bin:$PATH TMPDIR=/var/lib/model-monitor
 # A number, so that Kubernetes can tell that it is not root.
 USER 10464:10464
 VOLUME /var/lib/model-monitor

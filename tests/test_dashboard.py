@@ -14,8 +14,6 @@ from tests.support.outside import ROOT
 from tests.support.prometheus import Prometheus
 from tests.support.rig import ndjson
 
-pytestmark = pytest.mark.filterwarnings("ignore:Prefer using dashboardv2")  # which needs Grafana 12
-
 ODD = 'a "$model" [[job]] \\ é'  # means something to PromQL and to Grafana
 MANY = [f"c{number}" for number in range(25)]
 COMMON = {"windows": [400, "1h"], "segments": ["zone"], "baseline": {"first": 400}}

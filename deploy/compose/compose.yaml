@@ -16,7 +16,6 @@ services:
     environment:
       MODEL_MONITOR_TOKEN: ${MODEL_MONITOR_TOKEN:?set it to a password of your choice}
     read_only: true
-    tmpfs: [/tmp]  # the demo's throwaway data folder
     ports: ["127.0.0.1:10464:10464"]
 
   prometheus:

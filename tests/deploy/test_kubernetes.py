@@ -128,12 +128,12 @@ def test_the_monitor_is_configured_reachable_scraped_and_durable(name, tmp_path)
         monitor, volumes = monitor_of(pod), {volume["name"]: volume for volume in pod["spec"]["volumes"]}
         mounts = {mount["mountPath"]: volumes[mount["name"]] for mount in monitor["volumeMounts"]}
         variables = {variable["name"]: variable for variable in monitor["env"]}
-        assert selects(pod_monitor["spec"]["selector"]["matchLabels"], pod)
+        is_scraped = name != "kafka" or "merge" in monitor.get("args", [])  # the merger speaks for its replicas
+        assert selects(pod_monitor["spec"]["selector"]["matchLabels"], pod) == is_scraped
         assert {"name": endpoint["port"], "containerPort": 10464} in monitor["ports"]
         assert "secretKeyRef" in variables["MODEL_MONITOR_TOKEN"]["valueFrom"]
         assert monitor["securityContext"]["readOnlyRootFilesystem"]
-        if "fleet" not in monitor.get("args", []):  # which stores nothing
-            assert "persistentVolumeClaim" in mounts["/var/lib/model-monitor"]
+        assert "persistentVolumeClaim" in mounts["/var/lib/model-monitor"]
         (tmp_path / "config.yaml").write_text(configs[mounts["/etc/model-monitor"]["configMap"]["name"]]["config.yaml"])
         done = run("check", tmp_path / "config.yaml", env=os.environ | dict.fromkeys(variables, "x"))
         assert done.returncode == 0, done.stderr

@@ -6,10 +6,13 @@ import math
 import re
 import time
 import typing
+import warnings
 
-from grafana_foundation_sdk.cog.encoder import JSONEncoder
-from grafana_foundation_sdk.cog.plugins import register_default_plugins
-from grafana_foundation_sdk.models.dashboard import Dashboard
+# The SDK prefers a newer format, which Grafana 10 and 11 cannot read.
+with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+    from grafana_foundation_sdk.cog.encoder import JSONEncoder
+    from grafana_foundation_sdk.cog.plugins import register_default_plugins
+    from grafana_foundation_sdk.models.dashboard import Dashboard
 
 
 def faults(dashboard):

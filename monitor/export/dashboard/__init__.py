@@ -26,7 +26,7 @@ def dashboard(plans: Sequence[Plan], title: str, uid: str) -> Json:
         "editable": False,
         "graphTooltip": 1,  # one crosshair across all panels
         "refresh": "30s",
-        "time": {"from": "now-6h", "to": "now"},
+        "time": {"from": "now-1h", "to": "now"},
         "annotations": {"list": []},
         "templating": {"list": _variables(plans)},
         "panels": laid_out([health_row(plans), *_metric_rows(plans), *flow_rows(plans)]),

@@ -25,7 +25,7 @@ class Shown:
     def description(self) -> str:
         metric = self.choice.metric
         facts = f"{metric.help}{_IN_UNITS.get(metric.unit, '')}{_BETTER[metric.better]}"
-        return f"{facts}\n\n`{metric.formula}`\n\nAbsent with: {metric.undefined}."
+        return f"{facts}\n\n`{metric.formula.replace('`', '')}`\n\nAbsent with: {metric.undefined}."
 
     def value(self, pattern: str = "model_{}", by: Sequence[str] = (), at: str = "") -> str:
         """Where several daemons watch a model, the worst of them: an average of ratios would mean nothing."""
