@@ -16,15 +16,16 @@ from monitor.terminal import ShowProgress
 
 # A look costs as much as 20,000 rows, so unless told otherwise there are few, spread evenly over the rows. Alerts that
 # the config spells out get more, since trying them is likely what the replay is for.
-LOOKS, LOOKS_AT_OWN_ALERTS, FEWEST_ROWS = 50, 500, 20
+LOOKS, FEWEST_ROWS = 50, 20
+AT_OWN_ALERTS = 10  # times as many
 
 
 class Player:
     def __init__(self, model: Model, timeline: Timeline, every: float | None, watch: Callable[[Report], None]) -> None:
         self._model, self._timeline, self._watch = model, timeline, watch
         self._every = every or MINUTE
-        looks = LOOKS_AT_OWN_ALERTS if model.plan.config.alerts else LOOKS
-        self._stride = 1 if every else max(FEWEST_ROWS, timeline.size // looks)
+        stride = max(FEWEST_ROWS, timeline.size // LOOKS)
+        self._stride = 1 if every else stride // AT_OWN_ALERTS if model.plan.config.alerts else stride
         self._fed = self._fed_at_look = 0
         self._looked_at, self._due = -np.inf, np.inf
         self.incidents = Incidents()

@@ -70,7 +70,7 @@ def _alerts(result: Result, summary: dict[str, Any]) -> Iterator[str]:
         yield "The model has no alerts."
         return
     fired, pending = summary["alerts"], summary["pending_alerts"]
-    yield f"{len(fired):,} alert{'s' * (len(fired) != 1)} would have fired{':' if fired else '.'}"
+    yield f"Alerts that would have fired: {len(fired) or 'none'}"
     for alert in fired[:MOST_ROWS]:
         end = _short(alert["resolved_at"]) if alert["resolved_at"] else "the end"
         yield f"  {_short(alert['fired_at'])} to {end:19}  {alert['name']}: {alert['text']}"
