@@ -89,6 +89,12 @@ def test_a_bad_row_is_named_by_its_line_and_the_rest_count(file):
     ]
 
 
+def test_a_quote_that_is_never_closed_swallows_no_rows(file):
+    found = read(file, 'prediction,outcome,note\n1,1,"oops\n2,2,a\n3,3,"again\n4,4,b\n')
+    assert found["outcome"] == [2, 4]
+    assert found["errors"] == [(line, None, "has a quote that is never closed") for line in (2, 4)]
+
+
 def test_blocks_end_between_rows(file, monkeypatch):
     rows = "".join(f'{n},"a\n\n""b""\nc",{n},{"x" if n == 30 else 1}\n' for n in range(40))
     whole = read(file, "id,note,prediction,outcome\n" + rows)
@@ -131,7 +137,7 @@ def test_timestamp_formats(file, cell, pattern):
         (CLEAN, {"segments": ["regoin"]}, "no column 'regoin' .did you mean 'region'.*'id', 'timestamp', 'region'"),
         ('{"prediction": 1, "a": {"b": 2}}', {"fields": {"id": "a.c"}}, "no column 'a.c'.*'prediction', 'a', 'a.b'"),
         ("a,b\n1,2\n", {}, "no column 'prediction' or 'outcome'.*'a', 'b'"),
-        ("prediction,outcome,outcome\n1,2,3\n", {}, "columns 2 and 3 are both called 'outcome'"),
+        ("prediction,outcome,outcome\n1,2,3\n", {}, "two columns called 'outcome': 2 and 3"),
         (CLEAN.encode("cp1252"), {}, "not UTF-8"),
         (gzip.compress(CLEAN.encode())[:-12], {}, "cut short"),
         (b"PAR1 and no more", {}, "cannot be read as Parquet"),

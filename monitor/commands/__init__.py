@@ -28,5 +28,8 @@ def main() -> None:
         sys.exit(arguments.run(arguments))
     except UserError as error:
         sys.exit(str(error))
+    except BrokenPipeError:  # as under `| head`
+        sys.stdout = None
+        sys.exit(141)
     except KeyboardInterrupt:
         sys.exit(130)

@@ -30,7 +30,7 @@ class Player:
         self._looked_at, self._due = -np.inf, np.inf
         self.incidents = Incidents()
         self.looks = 0
-        self.coarse = False  # whether rows came in between two looks that were more than `every` apart
+        self.coarse = False  # whether some row waited longer than `every` for a look
 
     def play(self, progress: ShowProgress) -> None:
         for rows in self._timeline:
@@ -53,7 +53,7 @@ class Player:
         row = self._fed_at_look + self._stride - self._fed - 1
         if self._due == np.inf and row < len(arrival):
             self._due = max(float(arrival[row]), self._looked_at + self._every)
-            self.coarse |= bool(self._due > arrival[0] + self._every)
+            self.coarse |= bool(self._due >= arrival[0] + self._every)
 
     def _feed(self, rows: Rows) -> None:
         model, config, now = self._model, self._model.plan.config, float(rows["arrival"][-1])

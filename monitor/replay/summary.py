@@ -19,6 +19,10 @@ def summarise(result: Result) -> dict[str, Any]:
         window: _values([one for one in report.measured if one.window == window], sizes, 0)
         for window, sizes in report.samples.items()
     }
+    estimated: dict[str, dict[str, float]] = {}
+    for one in report.measured:
+        if np.isfinite(estimate := report.estimate(one)):
+            estimated.setdefault(one.window, {})[one.choice.key] = estimate
     segments: dict[str, dict[str, Any]] = {}
     for group, segment in enumerate(whole.segments[1:], 1):
         segments.setdefault(segment.field, {})[segment.value] = _values(whole.measured, whole.samples, group)
@@ -34,6 +38,7 @@ def summarise(result: Result) -> dict[str, Any]:
             name: count for name, count in sorted(report.counts.items()) if count and not name.startswith("delay")
         },
         "metrics": metrics | {WHOLE: _values(whole.measured, whole.samples, 0)},
+        "estimated": estimated,
         "segments": {field: dict(sorted(values.items())) for field, values in segments.items()},
         "alerts": [_alert(incident) for incident in result.fired],
         "pending_alerts": [_alert(incident) for incident in result.pending],

@@ -29,7 +29,9 @@ _COUNTS = {
 
 def as_text(result: Result) -> str:
     summary = summarise(result)
-    parts = [_overview(result, summary), _metrics(summary["metrics"])]
+    parts = [_overview(result, summary), _metrics("", summary["metrics"])]
+    if summary["estimated"] and "pending_predictions" in summary["counts"]:
+        parts.append(_metrics("estimated without outcomes", summary["estimated"]))
     parts += [_segments(field, segments) for field, segments in summary["segments"].items()]
     parts += [_alerts(result, summary), rejections(result)]
     return "\n\n".join(filter(None, ("\n".join(map(printable, lines)) for lines in parts)))
@@ -52,10 +54,10 @@ def _overview(result: Result, summary: dict[str, Any]) -> Iterator[str]:
     yield from (f"{counts[name]:,} {meaning}." for name, meaning in _COUNTS.items() if name in counts)
 
 
-def _metrics(windows: dict[str, dict[str, float]]) -> Iterator[str]:
-    labels = [WHOLE, *(label for label in windows if label != WHOLE)]
+def _metrics(title: str, windows: dict[str, dict[str, float]]) -> Iterator[str]:
+    labels = sorted(windows, key=lambda label: label != WHOLE)
     keys = dict.fromkeys(key for label in labels for key in windows[label])
-    return _table(["", *labels], [[key, *(_number(windows[label].get(key)) for label in labels)] for key in keys])
+    return _table([title, *labels], [[key, *(_number(windows[label].get(key)) for label in labels)] for key in keys])
 
 
 def _segments(field: str, segments: dict[str, dict[str, float]]) -> Iterator[str]:

@@ -39,7 +39,8 @@ class Timeline:
         self.size += length(rows)
         self.repeats.add(rows)
         if (untimed := np.isnan(rows["arrival"])).any():
-            self._database.execute("INSERT INTO untimed VALUES (?)", (pack(take(rows, untimed)),))
+            with self._database.transaction():
+                self._database.execute("INSERT INTO untimed VALUES (?)", (pack(take(rows, untimed)),))
             self.untimed += int(untimed.sum())
         self._add_timed(take(rows, ~untimed))
 

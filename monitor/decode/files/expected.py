@@ -23,7 +23,7 @@ def respelled(columns: Sequence[str], fields: Sequence[str]) -> list[str]:
         alike = [at for at, name in enumerate(columns) if name == field]
         alike = alike or [at for at, name in enumerate(columns) if folded(name) == folded(field) and name not in fields]
         if len(alike) > 1:
-            raise Unreadable(f"columns {alike[0] + 1} and {alike[1] + 1} are both called {field!r}")
+            raise Unreadable(f"has two columns called {field!r}: {alike[0] + 1} and {alike[1] + 1}")
         if alike:
             names[alike[0]] = field
     return names

@@ -3,17 +3,19 @@
 import csv
 import io
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from typing import Any
 
 from monitor.decode.files.expected import folded, respelled
 from monitor.decode.files.source import MAX_LINE
 from monitor.decode.records import Unreadable
 
 SEPARATORS = ",;\t|"
-_ROWS = 50
+UNCLOSED = ['"']  # stands for the cells of such a row
+_ROWS, _MOST_UNCLOSED = 50, 100
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d(e[-+]?\d+)?", re.IGNORECASE)
 
 csv.field_size_limit(MAX_LINE)
@@ -31,11 +33,36 @@ class Header:
         return text[: len(text) - len(rest)], rest
 
 
-def rows_of(text: str, separator: str) -> Iterator[tuple[int, int, list[str]]]:
-    """Each row's first and last line, counted from 1, and its cells."""
-    reader, done = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True), 0
-    for cells in reader:
-        yield done + 1, (done := reader.line_num), cells
+def rows_of(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+    """Each row's first line, counted from 1, and its cells. A quote that is never closed spoils its own line only."""
+    lines, done = io.StringIO(text).readlines(), 0
+    for _ in range(_MOST_UNCLOSED):
+        start, reader = done, _reader(islice(lines, done, None), separator)
+        for cells in reader:
+            end = start + reader.line_num
+            if end > done + 1 and not _is_well_formed(lines[done:end], separator):
+                yield (done := done + 1), UNCLOSED
+                break
+            yield done + 1, cells
+            done = end
+        else:
+            return
+    raise Unreadable(f"has more than {_MOST_UNCLOSED} quotes that are never closed")
+
+
+def ends_in_a_cell(text: str, separator: str) -> bool:
+    return bool(deque(_reader(io.StringIO(text + "\n"), separator), 1)[0])
+
+
+def _reader(lines: Iterable[str], separator: str, strict: bool = False) -> Any:
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def _is_well_formed(lines: list[str], separator: str) -> bool:
+    try:
+        return bool(list(_reader(lines, separator, strict=True)))
+    except csv.Error:
+        return False
 
 
 def find_header(text: str, fields: Sequence[str] = ()) -> Header:
@@ -43,14 +70,14 @@ def find_header(text: str, fields: Sequence[str] = ()) -> Header:
     wanted, head = set(map(folded, fields)), text[: 1 << 18]
     candidates = []
     for separator in filter(head.__contains__, SEPARATORS) if set(head) & set(SEPARATORS) else ",":
-        rows = [(last, cells) for _, last, cells in islice(rows_of(head, separator), _ROWS) if "".join(cells).strip()]
+        rows = [(line, cells) for line, cells in islice(rows_of(head, separator), _ROWS) if "".join(cells).strip()]
         widths = Counter(len(cells) for _, cells in rows)
         above = _rows_above_data([cells for _, cells in rows], max(widths, key=widths.__getitem__, default=0))
-        for position, (last, cells) in enumerate(rows):
+        for position, (line, cells) in enumerate(rows):
             names = set(map(folded, cells)) - {""}
             fit = widths[len(cells)] if len(cells) > 1 else 0
-            rank = len(names & wanted), position < above, fit, len(names), -last
-            candidates.append((rank, separator, cells, last))
+            rank = len(names & wanted), position < above, fit, len(names), -line
+            candidates.append((rank, separator, cells, line + "".join(cells).count("\n")))
     if not candidates:
         raise Unreadable("has no header")
     _, separator, cells, last = max(candidates, key=lambda candidate: candidate[0])

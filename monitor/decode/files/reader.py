@@ -8,7 +8,7 @@ from pathlib import Path
 from monitor.decode.events import Decoder
 from monitor.decode.files.chunk import Chunk
 from monitor.decode.files.expected import check_columns, respelled
-from monitor.decode.files.header import Header, find_header, rows_of
+from monitor.decode.files.header import Header, ends_in_a_cell, find_header
 from monitor.decode.files.sample import json_records
 from monitor.decode.files.source import MAX_LINE, Source, open_source
 from monitor.decode.files.table import Table
@@ -38,14 +38,12 @@ def csv_blocks(source: Source, header: Header, text: str, size: int) -> Iterator
     lines = header.lines
     while text := text or source.block(size):
         # An odd quote opens a cell that has line breaks, unless it is a stray one as in `5" disk`.
-        while '"' in text and text.count('"') % 2 and _ends_in_a_cell(text, header) and (more := _to_quote(source)):
+        while '"' in text and text.count('"') % 2 and ends_in_a_cell(text, header.separator):
+            if not (more := _to_quote(source)):
+                break
             text += more
         yield text, lines
         text, lines = "", lines + text.count("\n")
-
-
-def _ends_in_a_cell(text: str, header: Header) -> bool:
-    return max(rows_of(text + "\n", header.separator))[2] != []
 
 
 def _to_quote(source: Source) -> str:

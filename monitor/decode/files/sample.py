@@ -49,7 +49,7 @@ def _csv_sample(text: str, most: int) -> dict[str, list[Any]]:
     header = find_header(text)
     width = len(header.columns)
     rows = islice(rows_of(header.split(text)[1], header.separator), most)
-    full = [list(map(str.strip, cells[:width])) for *_, cells in rows if len(cells) >= width]
+    full = [list(map(str.strip, cells[:width])) for _, cells in rows if len(cells) >= width]
     columns = zip(header.columns, zip(*full, strict=True), strict=False)
     return {name: _plain_cells(cells) for name, cells in columns}
 

@@ -12,7 +12,7 @@ from monitor.config import ModelConfig
 from monitor.decode.batch import Problems
 from monitor.decode.cells import Records, Values
 from monitor.decode.files.chunk import Chunk
-from monitor.decode.files.header import Header, rows_of
+from monitor.decode.files.header import UNCLOSED, Header, rows_of
 from monitor.decode.files.marks import Ambiguous, decimal_mark, plain
 
 _TOTAL = re.compile(r"(grand )?(totals?|sum|average|mean):?", re.IGNORECASE)
@@ -37,18 +37,19 @@ class Table:
         width, problems = len(self.header.columns), Problems()
         rows: list[list[str]] = []
         lines = []
-        for first, last, cells in rows_of(text, self.header.separator):
+        for line, cells in rows_of(text, self.header.separator):
             if not (cells and cells[0].strip()) and not "".join(cells).strip():
                 continue
             if len(cells) != width:
                 if len(cells) < width or "".join(cells[width:]).strip():
                     cause = f"has {len(cells)} cell{'s' * (len(cells) != 1)}, but the header has {width}"
-                    quote = f"; a quote runs on to line {lines_before + last}" if last > first else ""
-                    problems.add(len(rows), None, "malformed", cause + quote)
+                    problems.add(
+                        len(rows), None, "malformed", "has a quote that is never closed" if cells is UNCLOSED else cause
+                    )
                     cells = [""] * width
                 del cells[width:]
             rows.append(cells)
-            lines.append(lines_before + first)
+            lines.append(lines_before + line)
         if len(rows) > 2 and self.is_total(rows[-1]):
             problems.add(len(rows) - 1, None, "malformed", "looks like a row of totals, not an event")
         flat = list(chain.from_iterable(rows))
@@ -80,8 +81,8 @@ class Table:
     def values(self, name: str, cells: list[str], problems: Problems, rows: Sequence[int] | None = None) -> Values:
         """`rows` says where the cells come from, if they are not the whole chunk."""
         if name in self._features and "," in "".join(cells):
-            mark = decimal_mark(cells) or self.mark(name) or ","
-            return [plain(cell, mark) or None for cell in cells]
+            own = decimal_mark(cells) or self.mark(name) or ","
+            return [plain(cell, own) or None for cell in cells]
         if name not in self.numeric:
             absent = (_NO_ID if name in self.model.fields.id else _NO_TEXT).difference(self.model.classes or ())
             return cells if absent.isdisjoint(cells) else [None if cell in absent else cell for cell in cells]
