@@ -41,7 +41,8 @@ def waiting(size=10_000_000):
         row(
             f"{size / 1e6:g}M waiting predictions",
             f"{megabytes:.0f} MB, {disk:,.0f} MB on disk;"
-            f" a scrape after 200 outcomes {1000 * statistics.median(scrapes):.0f} ms; `kill -9` to a right scrape {restart:.1f} s",
+            f" a scrape after 200 outcomes {1000 * statistics.median(scrapes):.0f} ms;"
+            f" `kill -9` to a right scrape {restart:.1f} s",
         )
 
 

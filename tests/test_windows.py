@@ -96,6 +96,15 @@ def test_windows_outlast_the_stored_events(rig, crash):
     assert monitor.scrape().by("window", "model_max_error") == {"last_5": 3}
 
 
+def test_a_segment_keeps_its_name_after_the_stored_texts_have_gone(rig):
+    monitor = rig(windows=[5], segments=["region"], max_delay="1m", alerts=[])
+    monitor.send_pairs([1], [0], region="eu")
+    for _ in range(3):
+        monitor.wait(HOUR)
+    monitor.restart(crash=True, metrics=["max_error"])
+    assert segments(monitor, "last_5") == {"eu": 1}
+
+
 def test_a_clock_that_steps_loses_nothing(rig):
     monitor = rig(segments=["region"])
     monitor.send({"id": 1, "prediction": 1, "region": "eu"}, {"prediction": 1, "outcome": 1, "region": "eu"})

@@ -10,7 +10,9 @@ Columns of an event:
 - `prediction` and any further columns of the task; `weight`; `variant`; `segment:FIELD`, a hash of the value
 """
 
+import sys
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import msgspec
 
@@ -30,8 +32,7 @@ class Texts(msgspec.Struct, array_like=True):
     segments: dict[int, str]
 
 
-@dataclass(frozen=True)
-class Problem:
+class Problem(NamedTuple):
     field: str | None
     reason: str
     error: str
@@ -45,7 +46,7 @@ class Problems(dict[int, Problem]):
     """Why rows are rejected, by position. A row's first problem stands."""
 
     def add(self, row: int, field: str | None, reason: str, error: str) -> None:
-        self.setdefault(row, Problem(field, reason, error))
+        self.setdefault(row, Problem(field, reason, sys.intern(error)))  # a bad body repeats itself
 
 
 @dataclass

@@ -16,7 +16,7 @@ from monitor.decode.batch import Problems
 from monitor.decode.cells import Records
 from monitor.decode.paths import follow, root_of
 
-MAX_RECORDS = 500_000
+MAX_RECORDS, MAX_VALUES = 500_000, 2_500_000
 _LONG_BODY = 16 << 10
 
 
@@ -25,8 +25,8 @@ class Unreadable(Exception):
 
 
 class TooMany(Unreadable):
-    def __init__(self) -> None:
-        super().__init__(f"more than the limit of {MAX_RECORDS:,} events in one request")
+    def __init__(self, limit: str = f"{MAX_RECORDS:,} events") -> None:
+        super().__init__(f"more than the limit of {limit} in one request")
 
 
 @dataclass(slots=True)
@@ -156,6 +156,9 @@ def _used(values: list[Any]) -> bool:
 def _limit(body: bytes, mark: bytes) -> None:
     if len(body) > MAX_RECORDS and body.count(mark) > MAX_RECORDS:
         raise TooMany
+    # Parsed, a value of two bytes may take sixty. Commas and brackets bound how many there are.
+    if len(body) > MAX_VALUES and sum(map(body.count, (b",", b"[", b"{"))) > MAX_VALUES:
+        raise TooMany(f"{MAX_VALUES:,} values")
 
 
 def _lenient(source: bytes) -> Any:

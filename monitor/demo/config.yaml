@@ -4,13 +4,15 @@ models:
     segments: [diet]
     windows: [1000, 1m]
     max_delay: 10m
+    baseline: {first: 2000}
     alerts:
-      - {name: WeightErrorHigh, metric: mae, window: 1000, above: 45, per_segment: true, for: 10s}
+      - {name: WeightWorse, metric: mae, window: 1000, worse_by: 20%, per_segment: true, for: 10s}
   phishing:
     task: binary
     classes: [genuine, phishing]
     segments: [address]
     windows: [1000, 1m]
     max_delay: 10m
+    baseline: {first: 2000}
     alerts:
-      - {name: PhishingAucLow, metric: auc, window: 1000, below: 0.9, for: 10s, severity: critical}
+      - {name: PhishingWorse, metric: auc, window: 1000, worse_by: 0.02, for: 10s, severity: critical}

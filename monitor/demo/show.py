@@ -76,6 +76,4 @@ async def _feed(
             for verdict in report.verdicts:
                 if verdict.breached and (key := (report.plan.name, verdict.alert.name)) not in announced:
                     announced.add(key)
-                    live.console.print(
-                        f"{verdict.alert.name} is breached: {verdict.segment} {verdict.value}", style="bold red"
-                    )
+                    live.console.print(f"{verdict.alert.name} is breached: {verdict.text}", style="bold red")

@@ -102,13 +102,18 @@ class Stream:
                 self.catch_up(now)
                 with ledger.transaction():
                     opened.joiner.expire_through(events)
-            # A pair stays while it can be corrected or a pane rebuilt from it; texts, while a segment needs them.
-            pairs = min(ledger.pairs.last_arrived_by(until - max(max_delay, layout.lifetime)), views.saved_through)
-            texts = ledger.last_texts_arrived_by(until - max_delay - layout.idle_limit)
+            if self.progress.first_seq > max(views.saved_through, 1) + STEP_ROWS and self._durable:
+                self._save(opened, now)  # nothing else can go until a snapshot covers it
+            # A pair stays while it can be corrected or a pane rebuilt from it; texts, while it may name a new segment.
+            pairs_stay = max(max_delay, layout.lifetime)
+            pairs = min(ledger.pairs.last_arrived_by(until - pairs_stay), views.saved_through)
+            texts = ledger.last_texts_arrived_by(until - max_delay - min(pairs_stay, layout.idle_limit))
+            texts = min(texts, views.saved_through)
             if pairs or texts:
                 with ledger.transaction():
                     ledger.pairs.drop_through(pairs)
                     ledger.drop_texts_through(texts)
+            ledger.give_back_space()
 
     def tidy(self, now: float, index_budget: int) -> None:
         """The work that only bounds memory and the length of a restart."""

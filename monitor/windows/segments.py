@@ -47,6 +47,7 @@ class Slicing:
         self._seen = np.full(size, np.nan)  # NaN in a free slot
         self._event = np.zeros(size, np.int64)
         self._labels: dict[int, Segment] = {}
+        self.names: dict[int, str] = {}  # by hash; kept here, since a segment may outlast the stored texts
 
     def slots(self, rows: Rows) -> Ints:
         return self._look_up(reduce(mix, self._hashes(rows)), rows["seq"])
@@ -79,16 +80,25 @@ class Slicing:
         for slot in set(np.flatnonzero(~np.isnan(self._seen)).tolist()) - self._labels.keys():
             if slot < _FIRST_FREE:
                 self._labels[slot] = Segment(field, OTHER if slot == _OTHER else MISSING)
-            elif names := find_names(int(self._event[slot])):
-                self._labels[slot] = segment_of(self.fields, [names.get(part) for part in self._parts[slot].tolist()])
+                continue
+            parts = set(self._parts[slot].tolist()) - {0}
+            found = self.names if parts <= self.names.keys() else find_names(int(self._event[slot]))
+            if parts <= found.keys():
+                self.names.update((part, found[part]) for part in parts)
+                self._labels[slot] = segment_of(self.fields, [found.get(part) for part in self._parts[slot].tolist()])
         return {self.base + slot: label for slot, label in sorted(self._labels.items())}
 
+    def names_in_use(self) -> dict[int, str]:
+        """Forgets all other names."""
+        used = set(self._parts[self._hash != 0].ravel().tolist())
+        self.names = {part: name for part, name in self.names.items() if part in used}
+        return self.names
+
     def state(self) -> list[Any]:
-        return [self._hash, self._parts, self._since, self._seen, self._event, self._labels]
+        return [self._hash, self._parts, self._since, self._seen, self._event]
 
     def restore(self, state: list[Any]) -> None:
-        self._hash, self._parts, self._since, self._seen, self._event, labels = state
-        self._labels = {slot: Segment(*label) for slot, label in labels.items()}
+        self._hash, self._parts, self._since, self._seen, self._event = state
 
     def _hashes(self, rows: Rows) -> list[Column]:
         return [column(rows, segment_column(name), 0) for name in self.fields]

@@ -49,8 +49,9 @@ class Windows:
         self._recent.add(rows, slots)
         self._counted = {}
         groupings = self._groupings(rows, slots)
+        named = self._named()  # now, while the texts of these rows are stored
         if self._watcher:
-            self._watcher(rows, groupings, self._named())
+            self._watcher(rows, groupings, named)
         for panes in self._panes.values():
             panes.add(rows, rows[self.layout.clock], groupings, now)
 
@@ -93,7 +94,8 @@ class Windows:
         )
 
     def snapshot(self) -> Iterator[Any]:
-        yield self.layout.fingerprint, self._recent.rows()
+        names = {part: name for slicing in self._slicings for part, name in slicing.names_in_use().items()}
+        yield self.layout.fingerprint, self._recent.rows(), names
         yield [slicing.state() for slicing in self._slicings]
         for panes in self._panes.values():
             yield list(panes.stale), list(panes.tables)
@@ -101,7 +103,9 @@ class Windows:
 
     def restore(self, parts: Iterator[Any]) -> Rows | None:
         """Takes up a snapshot. If that has another layout, returns the rows that its count windows held instead."""
-        fingerprint, recent = next(parts, (None, {}))
+        fingerprint, recent, names = next(parts, (None, {}, {}))
+        for slicing in self._slicings:
+            slicing.names = dict(names)
         if fingerprint != self.layout.fingerprint:
             return {name: values for name, values in recent.items() if not name.startswith("slot:")}
         self._recent.restore(recent)
