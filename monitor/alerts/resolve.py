@@ -1,6 +1,7 @@
 """Checks a model's alerts against its metrics, windows and segments."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from typing import Literal
 
@@ -82,7 +83,7 @@ def find_segment(model: ModelConfig, values: dict[str, str], *place: str | int) 
         return None
     for fields in model.slicings:
         if set(fields) == values.keys():
-            return segment_of(fields, [values[name] for name in fields])
+            return segment_of(fields, [unicodedata.normalize("NFC", values[name]) for name in fields])
     raise SettingError(f"add [{', '.join(values)}] to the model's `segments` first", *place)
 
 

@@ -14,7 +14,7 @@ from monitor.columns import Floats
 BLOCK = 50  # pairs; their mean is near enough to normal, and Python is called once for them all
 WARM_UP, LONGEST, KEPT = 20, 400, 100  # in blocks
 DELTA, THRESHOLD, CLIP = 0.5, 12.0, 3.0  # in standard deviations of a block's mean
-SUDDEN_SECONDS = 900.0  # no daily cycle moves far in this time
+SUDDEN_SECONDS = 60.0  # no daily cycle moves far in this time
 
 
 @cache

@@ -1,5 +1,6 @@
 """Validates records and turns them into a batch of events. Every way in ends here."""
 
+import unicodedata
 from itertools import compress
 from operator import itemgetter
 
@@ -129,6 +130,7 @@ def _present(values: Column | None, size: int) -> Mask:
 
 def _hashed(values: list[str | None], names: dict[int, str]) -> Column:
     """A hash for each value, 0 for the absent; `names` learns what each stands for."""
-    hashes = {value: xxh3_64_intdigest(value.encode()) >> 1 | 1 if value else 0 for value in set(values)}
-    names.update((code, value) for value, code in hashes.items() if value)
+    spelled = {value: unicodedata.normalize("NFC", value or "") for value in set(values)}
+    hashes = {value: xxh3_64_intdigest(name.encode()) >> 1 | 1 if name else 0 for value, name in spelled.items()}
+    names.update((hashes[value], name) for value, name in spelled.items() if name)
     return np.fromiter(itemgetter(*values, values[0])(hashes), np.int64, len(values))
