@@ -6,7 +6,7 @@ from tests.support.outside import ROOT, program
 
 
 def test_the_demo_is_quiet_until_the_faults_and_ends_with_alerts():
-    shown = run("demo", "--fault-after", 11, "--listen", "127.0.0.1:0", check=True).stdout
+    shown = run("demo", "--fault-after", 0, "--listen", "127.0.0.1:0", check=True).stdout
     before, _, after = shown.partition("Fault in")
     assert "http://127.0.0.1:" in before
     assert "breached" not in before

@@ -4,7 +4,7 @@ models:
     segments: [diet]
     windows: [1000, 1m]
     max_delay: 10m
-    baseline: {first: 2000}
+    baseline: {first: 600}
     alerts:
       - {name: WeightWorse, metric: mae, window: 1000, worse_by: 20%, per_segment: true, for: 10s}
   phishing:

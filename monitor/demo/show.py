@@ -38,7 +38,7 @@ async def show(listen: Address, fault_after: float, keep_running: bool) -> None:
 
         console.print("Two models are predicting and learning. Each outcome comes 2 s after its prediction.")
         console.print(f"  Status page  {url}/\n  Metrics      {url}/metrics\n  Config       {CONFIG}")
-        console.print(f"Something will go wrong in {fault_after:.0f} s.")
+        console.print(f"Something will go wrong in about {max(fault_after, 12):.0f} s.")
         with suppress(asyncio.CancelledError), Live(console=console, auto_refresh=False) as live:
             await _feed(daemon, clients, live, fault_after, keep_running)
     if not keep_running:
@@ -59,7 +59,9 @@ async def _feed(
     start, faulty, announced, printed = time.monotonic(), False, set[tuple[str, str]](), 0.0
     while forever or len({model for model, _ in announced}) < len(clients):
         seconds = time.monotonic() - start
-        if not faulty and (faulty := seconds >= fault_after):
+        # A fault that came while a baseline was being learned would pass for normal.
+        learned = all(one.evaluable for model in daemon.pipeline.models.values() for one in model.report.verdicts)
+        if not faulty and (faulty := seconds >= fault_after and learned):
             for model in clients:
                 live.console.print(f"Fault in {model.name}: {model.fault}.", style="yellow")
         for model, client in clients.items():
