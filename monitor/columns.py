@@ -22,6 +22,11 @@ def length(rows: Rows) -> int:
     return len(next(iter(rows.values()), ()))
 
 
+def size_in_bytes(rows: Rows) -> int:
+    held = (sum(map(len, filter(None, values.tolist()))) for values in rows.values() if values.dtype == object)
+    return sum(values.nbytes for values in rows.values()) + sum(held)
+
+
 def take(rows: Rows, which: Column | slice) -> Rows:
     if isinstance(which, np.ndarray) and which.dtype == bool:
         which = slice(None) if which.all() else np.flatnonzero(which)

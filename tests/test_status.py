@@ -75,6 +75,26 @@ def test_estimates_and_drift_show_before_outcomes_do(rig):
     assert window["drift"] == [{"feature": "age", "psi": scrape.get("model_feature_psi"), "missing": 0}]
 
 
+@pytest.mark.parametrize(
+    ("settings", "outcomes", "predictions", "titles"),
+    [
+        ({}, [1, 2], [{"0.1": 0, "0.5": 2, "0.9": 3}] * 2, {"Residuals", "Spread of residuals"}),
+        ({"metrics": ["pinball"]}, [1, 2], [{"0.1": 0, "0.9": 3}] * 2, set()),
+        ({"task": "binary"}, [0, 1], [True, False], {"Confusion matrix"}),
+        ({"task": "binary"}, [1, 1], [0.2, 0.9], {"Reliability", "Confusion matrix"}),
+        ({"task": "binary", "scores": "raw"}, [0, 1], [3, -8], {"ROC curve", "Confusion matrix"}),
+        ({"task": "binary", "metrics": ["confusion"]}, [0, 1], [1, 0], {"Confusion matrix"}),
+        ({"task": "ranking"}, [[], []], [["a"], []], {"Rank of the first relevant item"}),
+        ({"task": "multilabel", "classes": ["a", "b"]}, [[], []], [[], []], {"F1 of each pair"}),
+        ({"task": "detection"}, [[], []], [[], []], set()),
+    ],
+)
+def test_only_what_the_pairs_can_show_is_drawn(rig, settings, outcomes, predictions, titles):
+    rig = rig(segments=["shop"], **settings)
+    rig.send_pairs(outcomes * 40, predictions * 40, shop="a", weight=0.5)
+    assert pictures_of(status_of(rig)).keys() == titles
+
+
 def test_of_many_classes_the_most_confused_are_shown(rig):
     rig = rig("multiclass", classes=[f"c{number}" for number in range(1000)])
     rig.send_pairs([f"c{number}" for number in range(500)] + ["c900"] * 3, [f"c{n}" for n in range(500)] + ["c7"] * 3)

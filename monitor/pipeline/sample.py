@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from monitor.columns import Rows, concat, length, take
+from monitor.columns import Rows, concat, length, size_in_bytes, take
 from monitor.decode.batch import segment_column
 from monitor.pipeline.model import Model
 from monitor.pipeline.plan import Plan
+from monitor.windows.segments import MISSING
 
 MOST_BYTES = 32 << 20
 MOST_VARIANTS = 8
@@ -28,7 +29,7 @@ def newest_pairs(model: Model, now: float, limit: int) -> Sample:
             blocks, rows, size = [], 0, 0
             for block in opened.ledger.pairs.newest_first():
                 blocks.append(block | {"stream": np.full(length(block), position, np.int16)})
-                rows, size = rows + length(block), size + _bytes(block)
+                rows, size = rows + length(block), size + size_in_bytes(block)
                 if rows >= limit or size >= MOST_BYTES / len(model.streams):
                     break
         parts += reversed(blocks)
@@ -50,11 +51,6 @@ def _variants(model: Model, pairs: Rows, now: float) -> dict[int, str]:
         return {}
     hashes, from_end, counts = np.unique(pairs[segment_column(field)][::-1], return_index=True, return_counts=True)
     return {
-        int(hashes[at]): texts_of(model, pairs, -1 - from_end[at], now)[1].get(int(hashes[at]), "__missing__")
+        int(hashes[at]): texts_of(model, pairs, -1 - from_end[at], now)[1].get(int(hashes[at]), MISSING)
         for at in np.argsort(-counts, kind="stable")[:MOST_VARIANTS]
     }
-
-
-def _bytes(rows: Rows) -> int:
-    held = (sum(map(len, filter(None, values.tolist()))) for values in rows.values() if values.dtype == object)
-    return sum(values.nbytes for values in rows.values()) + sum(held)
