@@ -2,8 +2,8 @@
 groups:
 - name: model-monitor.chick_weight
   rules:
-  - alert: WeightErrorHigh
-    expr: max without (instance, pod) (last_over_time(model_alert_breached{model="chick_weight", alert="WeightErrorHigh"}[1m]))
+  - alert: WeightWorse
+    expr: max without (instance, pod) (last_over_time(model_alert_breached{model="chick_weight", alert="WeightWorse"}[1m]))
       == 1
     for: 10s
     keep_firing_for: 15m
@@ -11,14 +11,14 @@ groups:
       severity: warning
       model: chick_weight
     annotations:
-      summary: The model's mae is above 45.
-      description: 'In chick_weight, mae is above 45 for {{ $labels.field }} {{ $labels.segment }} in the window last_1000.{{
-        with printf "model_alert_value{model=%q, alert=%q, field=%q, segment=%q}" $labels.model $labels.alert $labels.field
-        $labels.segment | query }}{{ . | first | value | printf " Value: %.4g." }}{{ end }}{{ with printf "model_alert_baseline{model=%q,
-        alert=%q, field=%q, segment=%q}" $labels.model $labels.alert $labels.field $labels.segment | query }} Baseline:{{
-        . | first | value | printf " %.4g." }}{{ end }}{{ with printf "model_alert_samples{model=%q, alert=%q, field=%q, segment=%q}"
-        $labels.model $labels.alert $labels.field $labels.segment | query }}{{ . | first | value | printf " Samples: %.0f."
-        }}{{ end }}'
+      summary: The model's mae is worse than its baseline by over 20%.
+      description: 'In chick_weight, mae is worse than its baseline by over 20% for {{ $labels.field }} {{ $labels.segment
+        }} in the window last_1000.{{ with printf "model_alert_value{model=%q, alert=%q, field=%q, segment=%q}" $labels.model
+        $labels.alert $labels.field $labels.segment | query }}{{ . | first | value | printf " Value: %.4g." }}{{ end }}{{
+        with printf "model_alert_baseline{model=%q, alert=%q, field=%q, segment=%q}" $labels.model $labels.alert $labels.field
+        $labels.segment | query }} Baseline:{{ . | first | value | printf " %.4g." }}{{ end }}{{ with printf "model_alert_samples{model=%q,
+        alert=%q, field=%q, segment=%q}" $labels.model $labels.alert $labels.field $labels.segment | query }}{{ . | first
+        | value | printf " Samples: %.0f." }}{{ end }}'
   - alert: ModelMonitorDown
     expr: absent(model_predictions_total{model="chick_weight"})
     for: 5m
@@ -120,8 +120,8 @@ groups:
       description: The merger of chick_weight lacks a replica or a partition. Its status page says which, and why.
 - name: model-monitor.phishing
   rules:
-  - alert: PhishingAucLow
-    expr: max without (instance, pod) (last_over_time(model_alert_breached{model="phishing", alert="PhishingAucLow"}[1m]))
+  - alert: PhishingWorse
+    expr: max without (instance, pod) (last_over_time(model_alert_breached{model="phishing", alert="PhishingWorse"}[1m]))
       == 1
     for: 10s
     keep_firing_for: 15m
@@ -129,12 +129,12 @@ groups:
       severity: critical
       model: phishing
     annotations:
-      summary: The model's auc is below 0.9.
-      description: 'In phishing, auc is below 0.9 in the window last_1000.{{ with printf "model_alert_value{model=%q, alert=%q}"
-        $labels.model $labels.alert | query }}{{ . | first | value | printf " Value: %.4g." }}{{ end }}{{ with printf "model_alert_baseline{model=%q,
-        alert=%q}" $labels.model $labels.alert | query }} Baseline:{{ . | first | value | printf " %.4g." }}{{ end }}{{ with
-        printf "model_alert_samples{model=%q, alert=%q}" $labels.model $labels.alert | query }}{{ . | first | value | printf
-        " Samples: %.0f." }}{{ end }}'
+      summary: The model's auc is worse than its baseline by over 0.02.
+      description: 'In phishing, auc is worse than its baseline by over 0.02 in the window last_1000.{{ with printf "model_alert_value{model=%q,
+        alert=%q}" $labels.model $labels.alert | query }}{{ . | first | value | printf " Value: %.4g." }}{{ end }}{{ with
+        printf "model_alert_baseline{model=%q, alert=%q}" $labels.model $labels.alert | query }} Baseline:{{ . | first | value
+        | printf " %.4g." }}{{ end }}{{ with printf "model_alert_samples{model=%q, alert=%q}" $labels.model $labels.alert
+        | query }}{{ . | first | value | printf " Samples: %.0f." }}{{ end }}'
   - alert: ModelMonitorDown
     expr: absent(model_predictions_total{model="phishing"})
     for: 5m
