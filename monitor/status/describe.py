@@ -67,7 +67,10 @@ def urgency(status: Status) -> int:
 def _causes(rejections: list[Rejection]) -> list[Status]:
     """The newest first, each cause once."""
     rows, latest = Counter(one.problem for one in reversed(rejections)), {problem: at for at, problem in rejections}
-    return [{**vars(problem), "rows": count, "at": latest[problem]} for problem, count in rows.items()]
+    return [
+        {"field": one.field, "reason": one.reason, "error": one.error, "rows": count, "at": latest[one]}
+        for one, count in rows.items()
+    ]
 
 
 def _lead_window(report: Report) -> str:
