@@ -36,13 +36,13 @@ def rounds():
         yield traffic.predictions(numbers), traffic.outcomes(np.random.default_rng(0).permutation(numbers))
 
 
-def wait_for(server, pairs):
+def wait_for(server, count, what="pairs"):
     """Scrapes once a second, far more often than Prometheus does."""
     for _ in range(300):
         time.sleep(1)
-        if value(server.scrape(), "model_pairs_total") == pairs:
+        if value(server.scrape(), f"model_{what}_total") == count:
             return
-    raise RuntimeError(f"never reached {pairs} pairs: {server.log[-2000:]}")
+    raise RuntimeError(f"never reached {count} {what}: {server.log[-2000:]}")
 
 
 def rate(server, deliver, *others):
@@ -56,29 +56,51 @@ def rate(server, deliver, *others):
     return 2 * ROUND * ROUNDS / (spent - before)
 
 
+class Cluster:
+    """librdkafka's built-in one, on loopback. It lives in this process, so its CPU time counts for neither reader."""
+
+    def __init__(self):
+        settings = {"test.mock.num.brokers": 1, "queue.buffering.max.messages": 0, "linger.ms": 50, "log_level": 0}
+        self._producer, self._topics = Producer(settings), ["predictions", "outcomes"]
+        (broker,) = self._producer.list_topics(timeout=10).brokers.values()
+        self.brokers = f"{broker.host}:{broker.port}"
+        self.models = {"m": MODEL | {"sources": [{"kafka": {"brokers": self.brokers, "topics": self._topics}}]}}
+        for topic in self._topics:
+            self._producer.list_topics(topic, timeout=10)  # creates it, with 4 partitions
+
+    def send(self, *halves):
+        for topic, events in zip(self._topics, halves, strict=True):
+            for event in events:
+                self._producer.produce(topic, msgspec.json.encode(event), event["id"])
+        self._producer.flush()
+
+
 def kafka():
-    producer = Producer(
-        {"test.mock.num.brokers": 1, "queue.buffering.max.messages": 0, "linger.ms": 50, "log_level": 0}
-    )
-    (broker,) = producer.list_topics(timeout=10).brokers.values()
-    brokers, topics = f"{broker.host}:{broker.port}", ["predictions", "outcomes"]
-    for topic in topics:
-        producer.list_topics(topic, timeout=10)  # creates it, with 4 partitions
+    cluster = Cluster()
 
     def deliver(*halves):
-        for topic, events in zip(topics, halves, strict=True):
-            for event in events:
-                producer.produce(topic, msgspec.json.encode(event), str(event["id"]))
-        producer.flush()
+        cluster.send(*halves)
         print(sum(map(len, halves)), file=bare.stdin, flush=True)
         bare.stdout.readline()
 
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    model = MODEL | {"sources": [{"kafka": {"brokers": brokers, "topics": topics}}]}
-    with psutil.Popen([sys.executable, "-c", BARE, brokers], **pipes) as bare, Server({"m": model}) as server:
+    with psutil.Popen([sys.executable, "-c", BARE, cluster.brokers], **pipes) as bare, Server(cluster.models) as server:
         own, floor = rate(server, deliver, bare)
         row("Kafka", f"{own:,.0f} events per CPU-second in {server.peak_megabytes():.0f} MB")
         row("A bare consume loop", f"{floor:,.0f}; the monitor runs at {own / floor:.2f} of that")
+
+
+def disk():
+    for what, answered in ("waiting predictions", False), ("pairs, with their two events", True):
+        cluster, sent = Cluster(), 0
+        with Server(cluster.models) as server:
+            for predictions, outcomes in rounds():
+                cluster.send(predictions, outcomes if answered else [])
+                wait_for(server, sent := sent + len(predictions), "pairs" if answered else "predictions")
+            server.process.terminate()
+            server.process.wait()
+            ledgers = sum(path.stat().st_size for path in server.folder.rglob("ledger.sqlite"))
+            row(f"Disk for a million {what}", f"{ledgers / sent:.0f} MB")
 
 
 def files():
@@ -119,5 +141,5 @@ def fleet(size=4, scrapes=10):
 
 
 if __name__ == "__main__":
-    for case in sys.argv[1:] or ["kafka", "files", "fleet"]:
-        {"kafka": kafka, "files": files, "fleet": fleet}[case]()
+    for case in sys.argv[1:] or ["kafka", "disk", "files", "fleet"]:
+        {"kafka": kafka, "disk": disk, "files": files, "fleet": fleet}[case]()

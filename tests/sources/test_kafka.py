@@ -87,6 +87,16 @@ def test_an_outage_is_shown_and_survived_and_keeps_the_verdict(kafka, daemon):
     assert showing(running, "model_alert_evaluable", 1).get("model_mae", window="1h") == 4
 
 
+@built_in_only
+def test_an_outage_does_not_hold_up_a_stop(kafka, daemon):
+    (topic,) = kafka.topics(1)
+    kafka.send(topic, halves("prediction", [1]))
+    running = daemon(model(kafka.source([topic], **{"session.timeout.ms": 120_000})))
+    showing(running, "model_predictions_total", 1)
+    kafka.go_down()
+    assert running.stop() == 0
+
+
 def test_set_ups_that_break_the_join_are_reported(kafka, daemon):
     topics = {"partition_counts": kafka.topics(2, 3)}
     topics |= {name: kafka.topics(4, 4) for name in ("missing_keys", "partitioners", "posted_halves", "none")}

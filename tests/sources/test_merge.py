@@ -64,6 +64,18 @@ def test_a_partition_counts_once_and_no_gap_resolves_an_alert_or_resets_a_counte
     assert state(a=a, c=rebuilt, cut_off=b) == (3, 4, 1, 1)
 
 
+def test_baselines_are_pooled_too(rig):
+    worse = {"name": "Worse", "metric": "mae", "window": 200, "worse_by": "10%"}
+    fleet, random = Fleet(rig, baseline={"first": 200}, alerts=[worse]), np.random.default_rng(0)
+    replicas, errors = {name: fleet.replica() for name in "ab"}, random.random((2, 200)) * [[1], [2]]
+    for factor in 1, 3:
+        for replica, own in zip(replicas.values(), errors, strict=True):
+            replica.send_pairs((factor * own).tolist(), [0] * 200)
+        scrape = fleet.scrape(**replicas)
+        assert scrape.get("model_mae_baseline", window="last_200") == pytest.approx(errors.mean())
+        assert scrape.get("model_alert_breached", alert="Worse") == (factor == 3)
+
+
 def test_a_replica_with_other_windows_is_left_out_and_named(rig):
     fleet = Fleet(rig)
     (same := fleet.replica()).send_pairs([1], [0])

@@ -1,12 +1,15 @@
 """The settings of the librdkafka clients."""
 
 import logging
+import threading
 from typing import Any
 
 from confluent_kafka import Consumer, KafkaException
 
 from monitor.config.sources import FIXED_OPTIONS, KafkaSource
 from monitor.errors import UserError
+
+LEAVE_SECONDS = 3.0
 
 _DEFAULTS = {
     "client.id": "model-monitor",
@@ -34,6 +37,13 @@ def check_options(model: str, kafka: KafkaSource) -> None:
         Consumer(client_settings(model, kafka) | {"bootstrap.servers": ""}).close()
     except (KafkaException, TypeError, ValueError) as error:
         raise UserError(f"model {model!r}: kafka.options: {describe(error)}") from None
+
+
+def leave(consumer: Consumer) -> None:
+    """With no broker to take its leave of, a consumer would hold up a stop or a reload for its whole session."""
+    closing = threading.Thread(target=consumer.close, name="kafka leave", daemon=True)
+    closing.start()
+    closing.join(LEAVE_SECONDS)
 
 
 def describe(error: Exception) -> str:

@@ -2,7 +2,7 @@
 
 import logging
 import shutil
-from contextlib import closing, suppress
+from contextlib import suppress
 from functools import partial
 from itertools import groupby
 from pathlib import Path
@@ -18,7 +18,7 @@ from monitor.errors import UserError
 from monitor.pipeline.model import Model
 from monitor.pipeline.supply import Supply
 from monitor.sources.base import Host, Source
-from monitor.sources.kafka.clients import client_settings, describe
+from monitor.sources.kafka.clients import client_settings, describe, leave
 from monitor.sources.kafka.faults import Faults, short_retention, topic_faults
 from monitor.sources.kafka.messages import Messages, sort_out, stamp, unread
 from monitor.sources.kafka.partition import Partition
@@ -39,6 +39,7 @@ class Kafka(Source):
         self._found: dict[str, str] = {}
         self._partitions: dict[int, Partition] | None = None  # None until the group has decided
         self._surveyor: Surveyor | None = None
+        self._consumer: Consumer | None = None  # one that is still leaving has no say any more
         self._cluster = ""
         self._trimmed: set[tuple[str, int]] = set()  # those whose first message will show how long they keep any
         self._failure: Exception | None = None
@@ -56,14 +57,17 @@ class Kafka(Source):
     def read(self) -> None:
         self.host.pipeline.check_room()  # a replica that cannot store stays out of the group, so that others take over
         self._failure, self._surveyor = None, Surveyor(self._client_settings, self._topics, self.clock)
+        self._consumer = consumer = Consumer(self._client_settings)
         try:
-            with closing(self._surveyor), closing(Consumer(self._client_settings)) as consumer:
-                consumer.subscribe(list(self._topics), on_assign=self._on_assign, on_revoke=self._on_revoke)
-                self._consume(consumer, self._surveyor)
+            consumer.subscribe(list(self._topics), on_assign=self._on_assign, on_revoke=self._on_revoke)
+            self._consume(consumer, self._surveyor)
         except KafkaException as error:
             raise UserError(f"Kafka: {describe(error)}") from None
         finally:
-            self._on_revoke()
+            self._consumer = None
+            self._surveyor.close()
+            leave(consumer)
+            self._let_go()
 
     @property
     def _count(self) -> int:
@@ -166,6 +170,8 @@ class Kafka(Source):
 
     def _on_assign(self, consumer: Consumer, assigned: list[TopicPartition]) -> None:
         """An exception here would leave the group's own offsets in force, so it is raised after the callback."""
+        if consumer is not self._consumer:
+            return
         try:
             self._cluster = consumer.list_topics(self._topics[0], TIMEOUT).cluster_id or "unknown"
             consumer.assign(self._open([(one.topic, one.partition) for one in assigned]))
@@ -209,7 +215,11 @@ class Kafka(Source):
             self._faults.note("skipped_messages", cause, self.clock())
         return first
 
-    def _on_revoke(self, *_: object) -> None:
+    def _on_revoke(self, consumer: Consumer, _: list[TopicPartition]) -> None:
+        if consumer is self._consumer:
+            self._let_go()
+
+    def _let_go(self) -> None:
         if self._partitions is not None:
             self._partitions, self.began_at = None, self.clock()
         self.host.on_worker(lambda: self.model.close_partitions(self.clock()))
