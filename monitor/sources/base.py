@@ -5,7 +5,7 @@ import math
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from monitor.decode.batch import Batch
@@ -74,7 +74,7 @@ class Source(ABC):
         """`place` says where a row came from, since nobody gets an answer that would."""
         batch = decoder.decode(decoder.json.records(parsed.items), len(parsed.items), self.clock(), parsed.problems)
         for row, problem in batch.problems.items():
-            batch.problems[row] = replace(problem, error=f"{problem.error} ({place(row)})")
+            batch.problems[row] = problem._replace(error=f"{problem.error} ({place(row)})")
         return batch
 
     def commit(self, batch: Batch, positions: Mapping[str, Any], into: Stream | None = None) -> None:
