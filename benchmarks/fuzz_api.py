@@ -1,11 +1,13 @@
 """Starts a daemon on loopback and fuzzes it from its own OpenAPI description.
 
-Exits 1 on a 5xx answer, an answer that the description does not allow, or a traceback in the daemon's log.
+Exits 1 on a 5xx answer, an answer that the description does not allow, or a traceback or warning in the daemon's log.
 
     uv run --with schemathesis python benchmarks/fuzz_api.py [EXAMPLES_PER_OPERATION] [SEED]
 """
 
+import os
 import random
+import re
 import subprocess
 import sys
 
@@ -15,6 +17,10 @@ from monitor import Client
 
 TOKEN = "fuzz"
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
+HOOKS = """
+import schemathesis
+schemathesis.serializer.alias(["application/x-ndjson", "text/csv"], "text/plain")
+"""
 CLASSES = {"classes": ["0", "1", "2"]}
 TASKS = {"regression": {}, "binary": {}, "ranking": {}}
 TASKS |= dict.fromkeys(["multiclass", "multilabel", "detection", "segmentation"], CLASSES)
@@ -30,16 +36,18 @@ def fuzz(folder, url, examples="200", seed="0"):
         f"--header=Authorization: Bearer {TOKEN}",
         "--continue-on-failure",
     ]
+    (folder / "hooks.py").write_text(HOOKS)
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{url}/openapi.json", *options]
-    return subprocess.run(command, cwd=folder).returncode
+    return subprocess.run(command, cwd=folder, env=os.environ | {"SCHEMATHESIS_HOOKS": "hooks"}).returncode
 
 
 def main():
     models = {task: {"task": task, "segments": ["decision"], **settings} for task, settings in TASKS.items()}
     with Server(models, auth={"token": TOKEN}) as server:
         failed = fuzz(server.folder, server.url, *sys.argv[1:])
-        print(server.log)
-        return failed or "Traceback" in server.log
+        faults = re.findall(r".*(?:/monitor/.*\.py|Warning:).*", server.log)
+        print(*faults, sep="\n")
+        return failed or bool(faults)
 
 
 if __name__ == "__main__":

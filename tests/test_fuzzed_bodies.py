@@ -1,4 +1,4 @@
-"""Whatever a body holds, it gets an answer, harms no other body, and leaves every exported value finite.
+"""Whatever a body holds, it gets an answer, harms no other body, breaks no page and exports no NaN or infinity.
 
 For a longer search: FUZZ_EXAMPLES=2000 pytest tests/test_fuzzed_bodies.py
 """
@@ -29,22 +29,25 @@ from monitor.decode.tasks import TASKS
 from monitor.metrics.registry import METRICS
 from monitor.service.answers import Refusal
 from monitor.service.intake import Intake
+from monitor.status.describe import describe
+from monitor.status.examples import examples
+from monitor.status.page import render
 from tests.support.rig import MINUTE, START, Rig, ndjson
 
 ABC = {"classes": ["a", "b", "c"]}
-BOX = {"bbox": [1, 2, 3, 4], "class": "a"}
+BOX = {"bbox": [1.0, 2.0, 3.0, 4.0], "class": "a"}
 MASKS = [{"a": {"size": [2, 3], "counts": [1, 2, 3]}}, {"b": {"size": [2, 3], "counts": "123"}}, {}]
 
 # A model's settings, with some good predictions and outcomes for the fuzzer to spoil.
 MODELS = {
-    "regression": ({}, [1.5, -2, {"0.05": 1, "0.5": 2, "0.95": 3}], [0, 2.5]),
+    "regression": ({}, [1.5, -2, {"0.05": 1.0, "0.5": 2.0, "0.95": 3.0}], [0, 2.5]),
     "regression/settled": ({"settle": "1h", "default_outcome": 0, "variant": "region"}, [1.5, 0], [0, 2.5]),
     "regression/paths": ({"fields": {"id": ["id", "meta.part"]}, "timezone": "Europe/Paris"}, [1.5], [2.5]),
     "binary": ({}, [0.2, 0.9, 1, "true"], [0, 1, False]),
     "binary/raw": ({"scores": "raw", "classes": ["a", "b"]}, [-3.5, 8, "a"], ["a", "b"]),
     "multiclass": (ABC, ["a", [0.2, 0.3, 0.5], {"b": 0.9, "c": 0.1}], ["a", "b", "c"]),
     "multilabel": (ABC, [[], ["a", "b"], {"b": 0.9, "c": 0.1}], [[], ["a", "c"]]),
-    "ranking": ({}, [[], ["a", 7, "b"]], [[], ["a"], {"a": 2, "b": 1}]),
+    "ranking": ({}, [[], ["a", 7, "b"]], [[], ["a"], {"a": 2.0, "b": 1.0}]),
     "detection": (ABC, [[], [BOX | {"score": 0.5}] * 2], [[], [BOX, BOX | {"iscrowd": 0}]]),
     "segmentation": (ABC, MASKS, MASKS),
 }
@@ -78,18 +81,29 @@ def spoiled(draw, value):
     return value
 
 
+def flooded(value, number):
+    """The value with all its fractions replaced, since sums overflow only with several."""
+    if isinstance(value, dict):
+        return {key: flooded(inner, number) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [flooded(inner, number) for inner in value]
+    return number if isinstance(value, float) else value
+
+
 @st.composite
 def events(draw, predictions, outcomes):
     halves = {"prediction": draw(st.sampled_from(predictions)), "outcome": draw(st.sampled_from(outcomes))}
     halves.pop(draw(st.sampled_from([None, None, *halves])), None)
-    others = {"timestamp": START - 5, "outcome_timestamp": START, "weight": 2, "decision": 1, "region": "north"}
+    others = {"timestamp": START - 5, "outcome_timestamp": START, "weight": 2.0, "decision": 1, "region": "north"}
     others = {name: others[name] for name in draw(st.sets(st.sampled_from(list(others)), max_size=3))}
     rest = {"id": draw(st.integers(0, 5)), "meta": {"part": 1}, **dict(sorted(others.items()))}
-    match draw(st.integers(0, 3)):
+    match draw(st.integers(0, 4)):
         case 0:
             return rest | halves
         case 1:
             return draw(spoiled(rest | halves))
+        case 2:
+            return flooded(rest | halves, draw(st.sampled_from(NUMBERS)))
     return rest | {name: draw(st.just(value) | spoiled(value)) for name, value in halves.items()}
 
 
@@ -155,7 +169,7 @@ def test_every_task_is_fuzzed():
 @pytest.mark.parametrize("name", [name for name in MODELS if name.partition("/")[0] in TASKS])
 def test_any_body_is_answered(name, caplog):
     task, (model, predictions, outcomes) = name.partition("/")[0], MODELS[name]
-    model = {"task": task, "segments": ["region"], "windows": [4, "1h"], **model}
+    model = {"task": task, "segments": ["region"], "windows": [4, "1h"], "baseline": {"first": 2}, **model}
     model["metrics"] = every_metric(**model)
     good = {"id": "good", "meta": {"part": 1}, "prediction": predictions[0], "outcome": outcomes[0]}
 
@@ -173,6 +187,7 @@ def test_any_body_is_answered(name, caplog):
                     assert last == {"accepted": 1, "rejected": 0, "errors": []}
                     msgspec.json.encode([answer.error if isinstance(answer, Refusal) else answer for answer in answers])
                     assert not [sample for sample in rig.scrape().samples if not math.isfinite(sample.value)]
+                    render([describe(rig.model.report, examples=examples(rig.model, rig.now))], live=True)
                     rig.wait(40 * MINUTE)
             finally:
                 rig.pipeline.close()
