@@ -27,6 +27,8 @@ PAIR = {"id": "a", "prediction": 1, "outcome": 1}
         ({"id": "\ud800"}, None, "malformed"),
         ({"region": "x" * 257}, "region", "too_long"),
         ({"prediction": None, "outcome": "N/A"}, None, "empty"),
+        ({"timestamp": -1e38}, "timestamp", "invalid_value"),
+        ({"timestamp": "0001-01-01T00:00:00Z"}, "timestamp", "invalid_value"),
         ({"timestamp": "yesterday"}, "timestamp", "invalid_value"),
         ({"timestamp": START + 2 * DAY}, "timestamp", "future_timestamp"),
         ({"timestamp": "9999-01-01"}, "timestamp", "future_timestamp"),

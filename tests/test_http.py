@@ -95,6 +95,13 @@ def test_stalled_uploads_hold_nothing_up(service):
     assert "Traceback" not in service.log
 
 
+def test_malformed_http_stays_out_of_the_log(service):
+    with socket.create_connection(("127.0.0.1", service.port)) as connection:
+        connection.sendall(b"GET / HTTP/1.1\r\nAuthorization: private\0\r\n\r\n")
+        assert b" 400 " in connection.recv(100)
+    assert "private" not in service.log
+
+
 def test_a_token_guards_all_but_metrics_and_probes(daemon):
     service = daemon(auth={"token": "s3cret"})
     basic = "Basic " + base64.b64encode(b"anyone:s3cret").decode()

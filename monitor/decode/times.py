@@ -13,6 +13,7 @@ from monitor.columns import Floats
 from monitor.decode.cells import Cells, Invalid, is_blank, number, text
 
 MAX_AHEAD = 300.0
+_YEAR_2 = datetime(2, 1, 1, tzinfo=UTC).timestamp()
 
 # A Unix time past these is in ms, µs or ns. In the next larger unit it would lie after the year 5000.
 _UNIT_LIMITS = np.array([1e11, 1e14, 1e17])
@@ -45,6 +46,7 @@ def read_times(cells: Cells, zone: tzinfo | None, now: Floats | float, pattern: 
         stated = np.array(cells.each(read), float) if _may_be_digits(pattern) else cells.numbers(read)
         seconds = stated / _PER_SECOND[np.searchsorted(_UNIT_LIMITS, np.abs(stated))]
     cells.reject_where(seconds > now + MAX_AHEAD, "is more than 5 minutes ahead of the clock", "future_timestamp")
+    cells.reject_where(seconds <= _YEAR_2, "lies before the year 2, so it is taken for a time that was never set")
     return seconds
 
 

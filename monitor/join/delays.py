@@ -6,7 +6,9 @@ from monitor.columns import Floats
 from monitor.config.values import DAY, HOUR, MINUTE
 
 DELAY_BOUNDS = (1.0, 10.0, MINUTE, 5 * MINUTE, 15 * MINUTE, HOUR, 6 * HOUR, DAY, 3 * DAY, 7 * DAY, 14 * DAY, 30 * DAY)
-DELAY_TOTAL = "delay_ms"
+
+# The sum is kept in two whole numbers, and no delay adds more than ten years, so that neither can outgrow 64 bits.
+_SECONDS, _MILLISECONDS, _LONGEST = "delay_s", "delay_ms", 3650 * DAY
 
 
 def delay_key(bound: float) -> str:
@@ -15,4 +17,9 @@ def delay_key(bound: float) -> str:
 
 def count_delays(seconds: Floats) -> dict[str, int]:
     within = {delay_key(bound): int(np.count_nonzero(seconds <= bound)) for bound in (*DELAY_BOUNDS, np.inf)}
-    return within | {DELAY_TOTAL: round(1000 * float(np.maximum(seconds, 0).sum()))}
+    whole, rest = divmod(round(1000 * float(seconds.clip(0, _LONGEST).sum())), 1000)
+    return within | {_SECONDS: whole, _MILLISECONDS: rest}
+
+
+def total_delay(counts: dict[str, int]) -> float:
+    return counts.get(_SECONDS, 0) + counts.get(_MILLISECONDS, 0) / 1000

@@ -11,6 +11,8 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
+from aiohttp.log import server_logger
 from aiohttp.typedefs import Handler
 
 from monitor.config.server import Address, check_exposure
@@ -51,6 +53,7 @@ async def running(
         app = web.Application(middlewares=[_guard])
         app[DAEMON] = daemon
         app.add_routes(all_routes())
+        server_logger.addFilter(_is_our_fault)
         runner = web.AppRunner(app, access_log=None, auto_decompress=False, shutdown_timeout=3, keepalive_timeout=300)
         await runner.setup()
         stack.push_async_callback(runner.cleanup)
@@ -74,6 +77,11 @@ async def serve(path: Path, listen: Address | None, data_dir: Path | None, peers
         while await signals.get() == signal.SIGHUP:
             await daemon.reload()
     log.info("stopped")
+
+
+def _is_our_fault(record: logging.LogRecord) -> bool:
+    """Malformed HTTP gets its 400. Logging it would let anyone fill the log, and may quote a token."""
+    return not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
 
 
 @web.middleware
