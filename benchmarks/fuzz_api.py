@@ -45,8 +45,10 @@ def main():
     models = {task: {"task": task, "segments": ["decision"], **settings} for task, settings in TASKS.items()}
     with Server(models, auth={"token": TOKEN}) as server:
         failed = fuzz(server.folder, server.url, *sys.argv[1:])
-        faults = re.findall(r".*(?:/monitor/.*\.py|Warning:).*", server.log)
-        print(*faults, sep="\n")
+        # aiohttp logs a traceback of its own for each request that is not valid HTTP.
+        entries = re.split(r"\n(?=\d{4}-\d\d-\d\d )", server.log)
+        faults = {entry.partition("\n")[2] for entry in entries if re.search(r"/monitor/.*\.py|Warning:", entry)}
+        print(*faults, sep="\n\n")
         return failed or bool(faults)
 
 
