@@ -50,7 +50,7 @@ def test_the_fleet_equals_one_daemon_through_a_restart_a_join_and_a_kill(kafka, 
             busy = [*scrape.all("model_monitor_rebuilding"), *scrape.all("model_monitor_kafka_lag_messages")]
             settled = held == list(holding) * 2 and not any(one.value for one in busy)
             counts = [scrape.get(f"model_{half}_total", model=m) for m in MODELS for half in ("predictions", "pairs")]
-            return settled and counts >= [pairs + 200, pairs] * 2 and min(counts) >= pairs and scrape
+            return settled and counts == [pairs + 200, pairs] * 2 and scrape
 
         scrape = eventually(whole)
         assert values(scrape) == pytest.approx(values(single.scrape()), rel=1e-9)

@@ -12,7 +12,7 @@ import numpy as np
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from monitor.config.sources import KafkaSource
-from monitor.config.values import MINUTE
+from monitor.config.values import HOUR
 from monitor.decode.batch import OUTCOME, PREDICTION, Batch
 from monitor.errors import UserError
 from monitor.pipeline.model import Model
@@ -139,8 +139,11 @@ class Kafka(Source):
         now, max_delay = self.clock(), self.model.plan.config.max_delay
         for topic in (topic for topic in by_topic if halves and (topic, number) in self._trimmed):
             self._trimmed.remove((topic, number))
-            if (kept := max(now - by_topic[topic][0].timestamp()[1] / 1000, 0)) < max_delay:
-                self._faults.note("retention", short_retention(topic, kept // MINUTE * MINUTE, max_delay), now)
+            kept = max(now - by_topic[topic][0].timestamp()[1] / 1000, 0)
+            # Where only time limits a topic, its settings tell, and a young first message may just follow a silence.
+            settings = self._surveyor.topic_settings.get(topic, {}) if self._surveyor else {}
+            if kept < max_delay and settings.get("retention.bytes") != "-1":
+                self._faults.note("retention", short_retention(topic, kept - kept % HOUR or kept // 1, max_delay), now)
         survey = self._surveyor and self._surveyor.latest
         if not halves or not survey or set(survey.counts.values()) != {self._count} or self._count < 2:
             return
