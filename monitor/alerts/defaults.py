@@ -38,12 +38,13 @@ def default_alerts(model: ModelConfig, listed: list[Choice]) -> list[AlertSpec]:
     ]
     if model.task in changes.TASKS:
         alerts.append({"metric": "drift"})
+    # Seasons move predictions and inputs too, and often do no harm.
+    moved = {"worse_by": PSI_MARGIN, "severity": "info"}
     if PREDICTIONS in watched(model):
-        alerts.append({"name": "ModelPredictionDrift", "metric": "prediction_psi", "worse_by": PSI_MARGIN})
+        alerts.append({"name": "ModelPredictionDrift", "metric": "prediction_psi", **moved})
     names: set[str] = set()
     for position, feature in enumerate(model.features, 1):
         name = "".join(word.capitalize() for word in re.findall("[A-Za-z0-9]+", feature))
         names.add(name := f"{name}_{position}" if name in names or not name else name)
-        alert = {"metric": {"feature_psi": {"feature": feature}}, "worse_by": PSI_MARGIN, "severity": "info"}
-        alerts.append(alert | {"name": f"ModelFeatureDrift{name}"})
+        alerts.append({"name": f"ModelFeatureDrift{name}", "metric": {"feature_psi": {"feature": feature}}, **moved})
     return [AlertSpec.model_validate(alert) for alert in alerts]

@@ -56,6 +56,8 @@ class Verdict:
         text = f"{subject} is {self.value:.4g} in {self.window} ({self.support:,.0f} samples)"
         if not self.alert.spec.worse_by:
             return f"{text}; the alert is for {self.alert.limit}"
+        if self.alert.subject.kind == "psi":
+            return text
         return f"{text}, with no baseline yet" if np.isnan(self.baseline) else f"{text}; baseline {self.baseline:.4g}"
 
 

@@ -20,7 +20,7 @@ _NEVER = np.iinfo(np.int64).max
 class Sample:
     """What it holds depends on the rows alone, not on their batching. Rows that it has seen before change nothing.
 
-    A kept row has `group` (its place in `segments`), `position` among that group's rows, and `time`. `progress` has,
+    A kept row has `group` (its place in `segments`) and `time`. `progress` has,
     by group: `seen` rows, those `taken` before it was `done`, the times of their `start` and `end`, and the last `seq`.
     """
 
@@ -37,19 +37,20 @@ class Sample:
         self.is_saved = False
 
     def add(self, rows: Rows, groupings: list[Ints], named: dict[int, Segment]) -> None:
-        own = self._admit(named, rows)
+        own, draw = self._admit(named, rows), _draw(rows["event"])
         for grouping in groupings:
-            progress, group = self.progress, own[grouping]
-            new = np.flatnonzero((rows["seq"] > progress["seq"][group]) & (group >= 0))
-            if len(new) < len(group):
+            progress, group, new = self.progress, own[grouping], np.arange(len(grouping))
+            if rows["seq"][0] <= progress["seq"].max() or group.min() < 0:
+                new = np.flatnonzero((rows["seq"] > progress["seq"][group]) & (group >= 0))
                 group = group[new]
-            progress["seq"][group] = rows["seq"][new]
             counts = np.bincount(group, minlength=len(self.segments))
             progress["seen"] += counts
             if (wanted := (counts > 0) & ~progress["done"]).any():
                 which = slice(None) if wanted[counts > 0].all() else wanted[group]
-                self._take(rows, new[which], group[which])
-        if self._added > OVERALL_ROWS // 2 + length(self._parts[0] if self._parts else {}) // 2:
+                self._take(rows, new[which], group[which], np.where(wanted, counts, 0), draw)
+        present = own[own >= 0]
+        self.progress["seq"][present] = np.maximum(self.progress["seq"][present], rows["seq"][-1])
+        if self._added > OVERALL_ROWS + length(self._parts[0] if self._parts else {}) // 2:
             self.rows()
 
     def close(self) -> None:
@@ -65,7 +66,8 @@ class Sample:
 
     def rows(self) -> Rows:
         if self._added:
-            self._parts = [concat(take(part, self._drawn(part["group"], part["position"])) for part in self._parts)]
+            cutoffs = self._cutoffs()
+            self._parts = [concat(take(one, _draw(one["event"]) < cutoffs[one["group"]]) for one in self._parts)]
             self._added = 0
         return self._parts[0] if self._parts else {}
 
@@ -79,37 +81,38 @@ class Sample:
         self._parts, self.is_saved = [rows] if rows else [], True
         self.changed = set(np.flatnonzero(self.progress["done"]).tolist())
 
-    def _take(self, rows: Rows, which: Ints, group: Ints) -> None:
-        first, progress, time = self._first, self.progress, rows[self._clock][which]
-        position = progress["taken"][group] + (ranks(group) if group.any() else np.arange(len(group)))
-        opening = np.flatnonzero(position == 0)
-        progress["start"][group[opening]] = time[opening]
-        past = position >= first.rows
-        if first.seconds:
-            past &= time >= progress["start"][group] + first.seconds
-        end = np.full(len(self.segments), _NEVER)
-        if past.any():
-            np.minimum.at(end, group[past], position[past])
-            inside = position < end[group]
-            which, group, position, time = which[inside], group[inside], position[inside], time[inside]
-        progress["taken"] += np.bincount(group, minlength=len(end))
+    def _take(self, rows: Rows, which: Ints, group: Ints, counts: Ints, draw: Column) -> None:
+        first, progress = self._first, self.progress
+        everything = slice(None) if len(which) == len(draw) else which
+        time, draw, ends = rows[self._clock][everything], draw[everything], np.full(len(counts), _NEVER)
+        taken, start = progress["taken"][counts > 0], progress["start"][counts > 0]
+        # Only a batch in which a group begins or ends needs each row's position.
+        if not taken.all() or time.max() >= start.min() + first.seconds or not first.seconds:
+            position = progress["taken"][group] + ranks(group)
+            progress["start"][group[position == 0]] = time[position == 0]
+            past = position >= first.rows
+            if first.seconds:
+                past &= time >= progress["start"][group] + first.seconds
+            np.minimum.at(ends, group[past], position[past])
+            inside = position < ends[group]
+            which, group, time, draw = which[inside], group[inside], time[inside], draw[inside]
+            counts = np.bincount(group, minlength=len(counts))
+        progress["taken"] += counts
         progress["end"][group] = time
-        drawn = np.flatnonzero(self._drawn(group, position))
+        drawn = np.flatnonzero(draw < self._cutoffs()[group])
         kept = take({name: values for name, values in rows.items() if _is_used(name)}, which[drawn])
-        self._parts.append(kept | take({"group": group, "position": position, "time": time}, drawn))
+        self._parts.append(kept | {"group": group[drawn].astype(np.int32), "time": time[drawn]})
         self._added, self.is_saved = self._added + len(drawn) + 500, False
-        self._finish((end < _NEVER) | ((progress["taken"] >= first.rows) & (not first.seconds)))
+        self._finish((ends < _NEVER) | ((progress["taken"] >= first.rows) & (not first.seconds)))
 
     def _finish(self, groups: Mask) -> None:
         self.changed.update(np.flatnonzero(groups & ~self.progress["done"]).tolist())
         self.progress["done"] |= groups
 
-    def _drawn(self, group: Ints, position: Column) -> Mask:
-        """Multiples of the golden ratio are evenly spread, and in step with no period. A smaller share nests."""
+    def _cutoffs(self) -> Ints:
+        """By group, the draw below which a row is kept. It only falls, so no dropped row is ever wanted back."""
         limit = np.where(np.arange(len(self.segments)) == 0, *self._limits)
-        share = limit / np.maximum(self.progress["taken"], limit)
-        drawn: Mask = (position.astype(np.uint64) * _GOLDEN >> np.uint64(32)).astype(float) < (share * 2**32)[group]
-        return drawn
+        return (limit / np.maximum(self.progress["taken"], limit) * 2**32).astype(np.int64)
 
     def _admit(self, named: dict[int, Segment], rows: Rows) -> Ints:
         """For each of the caller's groups, the own one or -1."""
@@ -122,10 +125,12 @@ class Sample:
             self._name(self.segments + new)
             self.progress = concat([self.progress, _no_progress(len(new))])
             share = min(SEGMENTS_ROWS, self._affordable) >> (len(self.segments) - 2).bit_length()
+            # Unlike a number of pairs, a span of time does not promise how many are kept.
+            share = min(share, max(First().rows, share // 4)) if self._first.seconds else share
             if (limit := max(100, share)) < self._limits[1]:
                 self._limits[1], self._added, self.is_saved = limit, self._added + bool(self._parts), False
                 self.changed.update(np.flatnonzero(self.progress["done"]).tolist())
-        own = np.full(self.most_segments, -1, np.int32)
+        own = np.full(self.most_segments, -1)
         own[list(named)] = [self._groups[segment] for segment in named.values()]
         return own
 
@@ -141,6 +146,11 @@ class Sample:
 
     def _name(self, segments: list[Segment]) -> None:
         self.segments, self._groups = segments, {segment: group for group, segment in enumerate(segments)}
+
+
+def _draw(events: Ints) -> Ints:
+    """From 0 to 2³². Multiples of the golden ratio are evenly spread, and in step with no period."""
+    return (events.astype(np.uint64) * _GOLDEN >> np.uint64(32)).view(np.int64)
 
 
 def _no_progress(size: int) -> Rows:

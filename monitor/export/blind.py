@@ -28,6 +28,13 @@ def blind_rules(plan: Plan) -> list[Rule]:
     free = "model_monitor_disk_free_bytes"
     started = f"time() - min by (model) (model_monitor_start_timestamp_seconds{model})"
     orphans = f"(sum by (model) (delta(model_pending_outcomes{model}[15m])) + {recent('expired_outcomes')})"
+    own_metrics = rule(
+        plan,
+        "ModelMetricFailing",
+        f"sum by (model, metric) (increase(model_metric_failures_total{model}[15m])) > 0",
+        "A model's own metric is failing.",
+        f"The metric {{{{ $labels.metric }}}} of {name} raises, or returns nonsense. The monitor's log says how.",
+    )
     return [
         rule(
             plan,
@@ -65,7 +72,7 @@ def blind_rules(plan: Plan) -> list[Rule]:
             "A model's predictions have stopped arriving.",
             f"No prediction of {name} has arrived for {{{{ $value | humanizeDuration }}}}.",
             pending=0,
-            keep=0,
+            keep=5 * MINUTE,
         ),
         rule(
             plan,
@@ -75,7 +82,7 @@ def blind_rules(plan: Plan) -> list[Rule]:
             "A model's outcomes have stopped arriving.",
             f"No real outcome for {name} has arrived for {{{{ $value | humanizeDuration }}}}.",
             pending=0,
-            keep=0,
+            keep=5 * MINUTE,
         ),
         rule(
             plan,
@@ -100,4 +107,13 @@ def blind_rules(plan: Plan) -> list[Rule]:
             f"{{{{ $value | humanizePercentage }}}} of the latest pairs of {name} were too old for every time window.",
             pending=10 * MINUTE,
         ),
+        rule(
+            plan,
+            "ModelOutcomeLeakage",
+            f"{recent('leakage')} / {recent('pairs')} > 0.01",
+            "A model's outcomes are stamped earlier than their predictions.",
+            f"In {{{{ $value | humanizePercentage }}}} of the latest pairs of {name}, the outcome came first. "
+            "The model may have seen it, or a clock is wrong.",
+        ),
+        *([own_metrics] if plan.config.custom_metrics else []),
     ]

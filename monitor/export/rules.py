@@ -10,7 +10,7 @@ from monitor.export.rule import Rule, literal, rule, selector
 from monitor.export.source_rules import source_rules
 from monitor.pipeline.plan import Plan
 
-BRIDGE = "1m"  # how long a verdict stands without a scrape
+BRIDGE = "5m"  # how long a verdict stands without a scrape
 
 
 def rule_groups(plans: Sequence[Plan]) -> dict[str, Any]:

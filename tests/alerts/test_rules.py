@@ -1,0 +1,147 @@
+"""Every kind of generated rule, run by `promtool test rules`."""
+
+import subprocess
+
+import pytest
+import yaml
+
+from monitor.config import ModelConfig
+from monitor.export.rules import rule_groups
+from monitor.pipeline.plan import plan_model
+from tests.support.outside import program
+
+ODD = '{{ "v2" }} \\'
+MODEL = {
+    "task": "regression",
+    "segments": ["version"],
+    "features": ["age"],
+    "max_silence": "30m",
+    "custom_metrics": {"own": {"function": "numpy.subtract"}},
+    "alerts": [
+        {"name": "High", "metric": "rmse", "window": "1h", "above": 120, "for": "10m", "severity": "critical"},
+        {"name": "Low", "metric": "r2", "below": 0.5, "where": {"version": ODD}},
+        {"name": "Outside", "metric": "mpe", "outside": [-0.1, 0.1]},
+        {"name": "Worse", "metric": "mae", "worse_by": "5%", "per_segment": True},
+        {"name": "Changed", "metric": "drift"},
+        {"name": "Moved", "metric": {"feature_psi": {"feature": "age"}}, "worse_by": 0.2},
+    ],
+}
+
+# An hour, a sample a minute.
+HEALTHY = {
+    "model_predictions_total": "0+100x60",
+    "model_outcomes_total": "0+100x60",
+    "model_pairs_total": "0+100x60",
+    "model_rejected_events_total": "0+1x60",
+    "model_late_pairs_total": "0+10x60",
+    "model_leakage_total": "0x60",
+    "model_metric_failures_total": "3x60",
+    "model_expired_outcomes_total": "0+60x60",
+    "model_pending_outcomes": "9000-60x60",
+    "model_monitor_storage_ok": "1x60",
+    "model_monitor_start_timestamp_seconds": "0x60",
+    "model_first_prediction_timestamp_seconds": "0x60",
+    "model_last_prediction_timestamp_seconds": "0+60x60",
+    "model_last_outcome_timestamp_seconds": "0+60x60",
+    "model_monitor_disk_free_bytes": "2e10x60",
+    "model_monitor_disk_size_bytes": "1e11x60",
+    "model_monitor_replica_up": "1x60",
+    "model_monitor_source_up": "1x60",
+    "model_monitor_source_lag_seconds": "2x60",
+    "model_monitor_kafka_misconfigured": "0x60",
+}
+
+FAULTS = [
+    (None, {}),
+    ("ModelMonitorDown", dict.fromkeys(HEALTHY)),
+    ("ModelMonitorCannotStore", {"model_monitor_storage_ok": "1x40 0x20"}),
+    ("ModelMonitorDiskFilling", {"model_monitor_disk_free_bytes": "1e6x60"}),
+    ("ModelMonitorDiskFilling", {"model_monitor_disk_free_bytes": "20000000000-50000000x60"}),
+    ("ModelPredictionsStopped", {"model_last_prediction_timestamp_seconds": "0x60"}),
+    ("ModelPredictionsStopped", {"model_last_prediction_timestamp_seconds": None}),
+    ("ModelOutcomesStopped", {"model_last_outcome_timestamp_seconds": "0x60"}),
+    ("ModelOutcomesStopped", {"model_last_outcome_timestamp_seconds": None}),
+    ("ModelOutcomesStopped", {"model_last_outcome_timestamp_seconds": "0x58 stale _"}),  # a failed scrape
+    ("ModelEventsRejected", {"model_rejected_events_total": "0+10x60"}),
+    ("ModelOutcomesUnmatched", {"model_pending_outcomes": "9000+30x60"}),
+    ("ModelPairsTooOld", {"model_late_pairs_total": "0+90x60"}),
+    ("ModelOutcomeLeakage", {"model_leakage_total": "0+5x60"}),
+    ("ModelMetricFailing", {"model_metric_failures_total": "0+1x60"}),
+    ("ModelFleetIncomplete", {"model_monitor_replica_up": "0x60"}),
+    ("ModelSourceDown", {"model_monitor_source_up": "0x60"}),
+    ("ModelSourceBehind", {"model_monitor_source_lag_seconds": "900x60"}),
+    ("ModelSourceMisconfigured", {"model_monitor_kafka_misconfigured": "1x60"}),
+]
+
+
+@pytest.fixture(scope="module")
+def groups():
+    kafka = {"kafka": {"brokers": ["127.0.0.1:9"], "topics": ["events"]}}
+    return rule_groups([plan_model("m", ModelConfig.model_validate(MODEL | {"sources": [kafka]}))])
+
+
+def series(name, values, **labels):
+    labels = {"instance": "a"} | ({} if "disk" in name else {"model": "m"}) | labels
+    return {
+        "series": name + "{" + ",".join(f"{key}={value!r}" for key, value in labels.items()) + "}",
+        "values": values,
+    }
+
+
+def healthy(**changes):
+    return [series(name, values) for name, values in (HEALTHY | changes).items() if values]
+
+
+def firing(at, *names):
+    samples = [{"labels": f'{{alertname="{name}"}}', "value": 1} for name in names if name]
+    return {"expr": 'count by (alertname) (ALERTS{alertstate="firing"})', "eval_time": at, "exp_samples": samples}
+
+
+def promtool(folder, groups, tests):
+    (folder / "rules.yml").write_text(yaml.safe_dump(groups))
+    tests = [test | {"interval": "1m"} for test in tests]
+    (folder / "test.yml").write_text(yaml.safe_dump({"rule_files": ["rules.yml"], "tests": tests}))
+    command = [program("promtool"), "test", "rules", "test.yml"]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_each_fault_fires_its_own_rule_and_no_other(tmp_path, groups):
+    rules = {rule["alert"] for rule in groups["groups"][0]["rules"]}
+    assert rules == {name for name, _ in FAULTS[1:]} | {alert["name"] for alert in MODEL["alerts"]}
+    cases = [
+        {"name": f"{name} {changes}", "input_series": healthy(**changes), "promql_expr_test": [firing("60m", name)]}
+        for name, changes in FAULTS
+    ]
+    promtool(tmp_path, groups, cases)
+
+
+def test_one_incident_is_one_page(tmp_path, groups):
+    """Through a value that hovers, a failed scrape while it is pending, and a move to another pod."""
+    first = series("model_alert_breached", "1x3 stale 1x9 0 1 0 0 1 1 stale", alert="High")
+    second = series("model_alert_breached", "_x22 1x8 0x30", alert="High", instance="b")
+    checks = [firing("9m"), *(firing(f"{minute}m", "High") for minute in range(10, 45)), firing("50m")]
+    promtool(tmp_path, groups, [{"input_series": [*healthy(), first, second], "promql_expr_test": checks}])
+
+
+def test_the_text_gives_model_segment_value_baseline_and_samples(tmp_path, groups):
+    facts = " Value: 1.5. Baseline: 1.25. Samples: 1000."
+    cases = {
+        "High": ("rmse is above 120", " in the window 1h." + facts),
+        "Low": ("r2 is below 0.5", f" for version {ODD} in the window last_1000." + facts),
+        "Outside": ("mpe is outside -0.1 to 0.1", " in the window last_1000." + facts),
+        "Worse": ("mae is worse than its baseline by over 5%", f" for version {ODD}." + facts),
+        "Changed": ("mpe has changed for the worse", f".{facts} The model now predicts higher than it did."),
+        "Moved": ("feature_psi{feature=age} is worse than its baseline by over 0.2", "." + facts),
+    }
+    inputs, checks = [series("model_drift_direction", "-1x20", signal="mpe")], []
+    for name, (condition, rest) in cases.items():
+        labels = {"alert": name} | ({"field": "version", "segment": ODD} if name == "Worse" else {})
+        for part, value in {"breached": 1, "value": 1.5, "baseline": 1.25, "samples": 1000}.items():
+            inputs.append(series(f"model_alert_{part}", f"{value}x20", **labels))
+        alert = {
+            "exp_labels": labels | {"model": "m", "severity": "critical" if name == "High" else "warning"},
+            "exp_annotations": {"summary": f"The model's {condition}.", "description": f"In m, {condition}{rest}"},
+        }
+        checks.append({"eval_time": "15m", "alertname": name, "exp_alerts": [alert]})
+    promtool(tmp_path, groups, [{"input_series": inputs, "alert_rule_test": checks}])
