@@ -20,6 +20,8 @@ from monitor.windows.reading import Reading
 from monitor.windows.summaries.sums import SAMPLES
 from monitor.windows.windows import Windows
 
+LATE = 300.0  # unless a prediction took longer to arrive, a search for those of some time can stop this much after it
+
 _UNUSED = {"kind", "key", "check", "met", "settles", "due", "deadline", "variant", "outcome", "outcome_time"}
 
 
@@ -30,11 +32,12 @@ class Predictions:
     """
 
     def __init__(self, ledger: Ledger, plan: Plan, origin: str, since: int, curves: list[Curve], now: float) -> None:
-        self._ledger, self._plan, self._origin, self._since = ledger, plan, origin, since
+        self._ledger, self._plan, self._since = ledger, plan, max(since, _features_since(ledger, plan))
+        self._origin = origin = f"{origin} and {self._since}"
         self._baseline = Baseline(ledger, "prediction baseline", origin, plan.config.baseline, plan.prediction_layout)
         if plan.holdout and not self._baseline.is_ready:
             self._baseline.load(plan.holdout)
-        self._through, *snapshot = ledger.get("predictions", [0])
+        self._through, self._last_late, *snapshot = ledger.get("predictions", [0, 0])
         self._build(curves, iter(snapshot), now)
         self.refit(curves, now)
 
@@ -56,7 +59,7 @@ class Predictions:
 
     def save(self) -> None:
         self._baseline.save()
-        self._ledger.put("predictions", [self._through, *self._windows.snapshot()])
+        self._ledger.put("predictions", [self._through, self._last_late, *self._windows.snapshot()])
 
     def _build(self, curves: list[Curve], snapshot: Iterator[Any], now: float) -> None:
         plan, ledger, is_ready = self._plan, self._ledger, self._baseline.is_ready
@@ -72,7 +75,7 @@ class Predictions:
 
         start, older = self._through, self._windows.restore(snapshot)
         if older is not None:
-            start = min(start, ledger.events.last_arrived_by(now - layout.lifetime)) if is_ready else 0
+            start = min(start, self._before(now - layout.lifetime)) if is_ready else 0
             older = self._estimator.prepare(older and take(older, older["seq"] > self._since))
         self._windows.catch_up(self._stored(start, advance=True), now, older)
 
@@ -83,11 +86,32 @@ class Predictions:
                 yield rows
 
     def _between(self, clock: str, start: float, end: float) -> Iterable[Rows]:
-        return self._stored(self._ledger.events.last_arrived_by(start - MAX_AHEAD))
+        for rows in self._stored(self._before(start - MAX_AHEAD)):
+            yield rows
+            if rows["arrival"][-1] > end + LATE and rows["seq"][-1] >= self._last_late:
+                return
+
+    def _before(self, moment: float) -> int:
+        """A `seq` up to which every stored event had arrived by then."""
+        first = self._ledger.one("SELECT min(last) FROM events_notes WHERE arrival_to >= ?", moment) or 1 << 62
+        return self._ledger.one("SELECT max(last) FROM events_notes WHERE last < ?", first) or 0
 
     def _rows(self, events: Rows) -> Rows:
         if not (made := events["kind"] & PREDICTION != 0).any():
             return {}
         rows = take({name: values for name, values in events.items() if name not in _UNUSED}, made)
         rows |= {"event": rows["seq"], "prediction_time": filled(rows, "prediction_time", rows["arrival"])}
+        if len(late := rows["seq"][rows["prediction_time"] < rows["arrival"] - LATE]):
+            self._last_late = max(self._last_late, int(late[-1]))
         return self._estimator.prepare(rows)
+
+
+def _features_since(ledger: Ledger, plan: Plan) -> int:
+    """Events from before a feature was listed were stored without it, and would make it look missing."""
+    features, since = ledger.get("features", [[], 0])
+    if set(plan.config.features) - set(features):
+        since = ledger.get("progress", {}).get("last_seq", 0)
+    if set(plan.config.features) != set(features):
+        with ledger.transaction():
+            ledger.put("features", [plan.config.features, since])
+    return int(since)

@@ -199,3 +199,23 @@ def test_intervals_match_the_textbook_and_widen_for_correlated_errors(rig):
     errors = np.random.default_rng(0).normal(size=10_000)
     assert half_width(errors) == pytest.approx([0.0196] * 2, rel=0.35)
     assert half_width(errors[:1000].repeat(10)) == pytest.approx([0.0196 * 10**0.5] * 2, rel=0.35)
+
+
+def test_a_feature_that_is_listed_later_gets_a_baseline_of_its_own(rig):
+    rig = rig(baseline={"first": 100})
+    rig.send(*({"id": at, "prediction": at % 7, "age": at % 5} for at in range(200)))
+    rig.scrape()
+    rig.reload(features=["age"])
+    rig.scrape()
+    rig.send(*({"id": at, "prediction": at % 7, "age": at % 5} for at in range(200, 400)))
+    rig.restart(crash=True)
+    assert rig.scrape().get("model_feature_psi", window="1h") == 0
+
+
+def test_a_lagged_window_of_predictions_finds_those_that_came_late(rig):
+    rig = rig(windows=[{"length": "1h", "lag": "2h"}])
+    rig.send({"id": 1, "prediction": 1})
+    rig.wait(HOUR)
+    rig.send({"id": 2, "prediction": 1}, {"id": 3, "prediction": 1, "timestamp": rig.now - HOUR})
+    rig.wait(1.5 * HOUR)
+    assert rig.scrape().get("model_prediction_samples") == 2
