@@ -1,6 +1,7 @@
 """The alerts of a model whose config has no `alerts` key."""
 
 import re
+import unicodedata
 from typing import Any
 
 from monitor.baseline import changes
@@ -24,6 +25,12 @@ _MARGINS = {"auc": "1%", "accuracy": "2%"}
 PSI_MARGIN = 0.2
 
 
+def camel_case(text: str) -> str:
+    """With only what Prometheus allows in an alert's name."""
+    plain = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
+    return "".join(word[0].upper() + word[1:] for word in re.findall("[A-Za-z0-9]+", plain))
+
+
 def default_alerts(model: ModelConfig, listed: list[Choice]) -> list[AlertSpec]:
     """On the main metrics among those listed, or else on the first that has a direction."""
     directed = [one for one in listed if one.metric.better in ("lower", "higher") and not one.metric.labels]
@@ -44,7 +51,7 @@ def default_alerts(model: ModelConfig, listed: list[Choice]) -> list[AlertSpec]:
         alerts.append({"name": "ModelPredictionDrift", "metric": "prediction_psi", **moved})
     names: set[str] = set()
     for position, feature in enumerate(model.features, 1):
-        name = "".join(word.capitalize() for word in re.findall("[A-Za-z0-9]+", feature))
+        name = camel_case(feature)
         names.add(name := f"{name}_{position}" if name in names or not name else name)
         alerts.append({"name": f"ModelFeatureDrift{name}", "metric": {"feature_psi": {"feature": feature}}, **moved})
     return [AlertSpec.model_validate(alert) for alert in alerts]

@@ -1,11 +1,10 @@
 """Checks a model's alerts against its metrics, windows and segments."""
 
-import re
 import unicodedata
 from dataclasses import dataclass
 from typing import Literal
 
-from monitor.alerts.defaults import default_alerts
+from monitor.alerts.defaults import camel_case, default_alerts
 from monitor.baseline import changes
 from monitor.baseline.bins import PREDICTIONS, histogram, missing_ratio, watched
 from monitor.baseline.estimates import can_estimate
@@ -136,5 +135,4 @@ def _name(spec: AlertSpec, subject: Subject, windows: tuple[Window, ...]) -> str
     condition = "Worse" if spec.worse_by else "Outside" if spec.outside else "High" if spec.above is not None else "Low"
     window = windows[0].label if windows and (spec.window or not spec.worse_by) else ""
     scope = "per segment" if spec.per_segment else " ".join(spec.where.values())
-    words = re.findall("[A-Za-z0-9]+", f"model {subject.key} {condition if windows else 'Drift'} {window} {scope}")
-    return "".join(word[0].upper() + word[1:] for word in words)
+    return camel_case(f"model {subject.key} {condition if windows else 'Drift'} {window} {scope}")
