@@ -68,6 +68,6 @@ async def _ask(session: aiohttp.ClientSession, at: Address, name: str, trust: ss
     except TimeoutError:
         return f"no answer within {TIMEOUT:.0f} s"
     except aiohttp.ClientError as error:
-        return str(error)
+        return "it refuses the connection" if isinstance(error.__cause__, ConnectionRefusedError) else str(error)
     except (msgspec.MsgspecError, ValueError, TypeError):
         return "its answer is not that of this version of model-monitor"

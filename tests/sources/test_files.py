@@ -96,6 +96,12 @@ def test_a_half_written_line_waits_and_a_whole_one_needs_no_line_end(logs):
     logs.assert_each_line_counts_once()
 
 
+@pytest.mark.parametrize("line_end", [b"\r\n", b"\r"])
+def test_other_line_ends(logs, line_end):
+    logs.write(logs.lines(3).replace(b"\n", line_end))
+    logs.assert_each_line_counts_once()
+
+
 def test_a_renamed_file_is_read_while_its_writer_goes_on_and_then_given_up(logs):
     logs.write()
     rotated = logs.rename()

@@ -50,7 +50,7 @@ def next_chunk(place: Place, file: BinaryIO, is_final: bool) -> Chunk | None:
         end = len(data) if line_end < 0 else line_end + 1
     elif data.startswith(b"\0"):  # where a truncated part was, if the writer does not append
         chunk, end = Chunk(place), len(data) - len(data.lstrip(b"\0"))
-    elif not (end := data.rfind(b"\n") + 1) and len(data) > MAX_LINE:
+    elif not (end := data.rfind(b"\n") + 1 or data.rfind(b"\r") + 1) and len(data) > MAX_LINE:
         chunk, end = Chunk(place._replace(skipping=True), is_too_long=True), len(data)
     else:
         end = len(data) if is_final or _is_whole(data[end:]) else end
