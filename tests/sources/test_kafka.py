@@ -58,8 +58,9 @@ def test_messages_bad_old_and_repeated(kafka, daemon):
 def test_a_backlog_neither_expires_nor_settles_before_it_is_read(kafka, daemon):
     predictions, outcomes = topics = kafka.topics(2, 2)
     kafka.send(predictions, halves("prediction", range(3000)), timestamp=ago(3 * DAY))
-    kafka.send(outcomes, halves("outcome", range(2990)), timestamp=ago(3 * DAY - 60))
-    slowly = {"max.partition.fetch.bytes": 1000, "queued.min.messages": 1}
+    for start in range(0, 2990, 598):
+        kafka.send(outcomes, halves("outcome", range(start, start + 598)), timestamp=ago(3 * DAY - 60))
+    slowly = {"max.partition.fetch.bytes": 1000, "queued.min.messages": 1, "fetch.queue.backoff.ms": 300}
     running = daemon(model(kafka.source(topics, **slowly), settle="1h", default_outcome=0, max_delay="1d"))
     scrape = showing(running, "model_pairs_total", 3000)
     assert scrape.get("model_defaulted_outcomes_total") == 10

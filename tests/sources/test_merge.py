@@ -1,10 +1,16 @@
+import asyncio
+
 import numpy as np
 import pytest
 from sklearn.metrics import mean_absolute_error
 
+from monitor.config.server import Address
 from monitor.fleet import wire
 from monitor.fleet.merge import Merged
+from monitor.fleet.peers import Fetcher, Peers
+from monitor.pipeline.plan import load
 from monitor.pipeline.supply import Supply
+from tests.support.certificates import self_signed
 from tests.support.daemon import run
 
 HIGH = {"name": "High", "metric": "mae", "window": "1h", "above": 1, "min_samples": 1, "per_segment": True}
@@ -126,6 +132,14 @@ def test_plain_sidecars_by_address_and_by_name(daemon, merger):
         f"The replica {first} is missing"
         in fleet.request("GET", "/", headers={"Authorization": "Bearer secret"}).body.decode()
     )
+
+
+def test_replicas_are_asked_over_tls_with_the_configs_certificate(daemon, tmp_path):
+    certificate, key = self_signed(tmp_path)
+    replica = daemon(tls={"cert_file": str(certificate), "key_file": str(key)})
+    (config, _), address = load(replica.config), Address("127.0.0.1", replica.port)
+    answers = asyncio.run(Fetcher(Peers([address])).fetch(config, now=0))
+    assert list(answers[str(address)].models) == ["m"]
 
 
 def test_merge_needs_peers():
