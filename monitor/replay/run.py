@@ -49,6 +49,8 @@ class Result:
 def replay(
     plan: Plan, paths: Sequence[Path], now: float, progress: ShowProgress, every: float | None, with_page: bool
 ) -> Result:
+    # Once glibc has freed a block this large, it keeps smaller ones for reuse instead of mapping each afresh.
+    bytes(31 << 20)
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory(prefix="model-monitor-")))
         timeline = stack.enter_context(closing(Timeline(folder / "timeline.sqlite")))
