@@ -87,7 +87,7 @@ def with_baseline(choice: Choice, reading: Reading, window: str, baseline: Readi
         for at, group in enumerate(groups.tolist()):
             worse, rows = (one[:, baseline.groups[reading.segments[group]]] for one in _hours(choice, baseline))
             share = kept[group] * days[group] / taken[group]
-            allowed[at] = max(allowed[at], cycle_allowance(worse, rows, share, size[group], own[group], 3.0))
+            allowed[at] = cycle_allowance(allowed[at], worse, rows, share, size[group], own[group], 3.0)
         return allowed
 
     worsening = badness(choice, value) - badness(choice, usual)

@@ -101,7 +101,7 @@ def interval(choice: Choice, reading: Reading, window: str) -> tuple[float, floa
     """95%, for all pairs. It is even on a scale that keeps it within the metric's range."""
     metric, (value, support) = choice.metric, (float(one[0]) for one in values(choice, reading, window))
     error, parts = (float(one[0]) for one in standard_error(choice, reading, window))
-    if np.isnan(value + error):
+    if not np.isfinite(value + error):
         return np.nan, np.nan
     reach = error * (1.96 + 2.4 / (parts - 1) + 3 / (parts - 1) ** 2)  # Student's t, to within 1%
     if metric.name in _SHARES or (metric.unit == "ratio" and metric.better == "higher"):

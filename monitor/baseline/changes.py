@@ -87,7 +87,9 @@ class Changes:
         worsening = sign * (level - usual) if state.count and abs(level) > abs(usual) else 0.0
         margin, allowance = MPE_MARGIN if is_mpe else LOSS_MARGIN * usual, Z * float(np.hypot(error, usual_error))
         if hours and worsening > margin:
-            allowance = max(allowance, margin + cycle_allowance(sign * hours[0], hours[1], hours[2], size, error, 2.0))
+            allowance = margin + cycle_allowance(
+                allowance - margin, sign * hours[0], hours[1], hours[2], size, error, 2.0
+            )
         verdicts = (bool(worsening > max(margin, limit)) for limit in (allowance, max(allowance / 3, 3 * error)))
         evaluable = bool(state.count or state.scale is not None)
         change = Change(self._signal, state.count, state.at, state.direction, level, usual, size, evaluable, *verdicts)
