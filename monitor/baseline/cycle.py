@@ -26,6 +26,7 @@ def cycle_allowance(
     ends = np.maximum(np.searchsorted(rows, rows[starts] + 0.75 * size * share), starts + 1)
     held = rows[ends] - rows[starts]
     excess, errors = (totals[ends] - totals[starts]) / held, error * np.sqrt(size / held)
+    if (stands_out := excess > clear * errors).any():
+        return max(by_chance, float((excess + 3 * np.hypot(error, errors))[stands_out].max()))
     # In a small baseline a bad hour may not stand out, so what luck alone seldom gives counts too.
-    allowed = by_chance + float(np.max(excess - 1.5 * errors, initial=0.0))
-    return float(np.max(excess + 3 * np.hypot(error, errors), where=excess > clear * errors, initial=allowed))
+    return by_chance + float(np.max(excess - 1.5 * errors, initial=0.0))
