@@ -7,7 +7,7 @@ from itertools import pairwise, takewhile
 
 import numpy as np
 
-from monitor.columns import Ints, Rows, concat, length, take
+from monitor.columns import Ints, Rows, concat, size_in_bytes, take
 from monitor.store.database import Database, pack, unpack
 
 BLOCK_BYTES = 96 << 10
@@ -34,7 +34,7 @@ class Blocks:
         if not len(seq):
             return
         # Rows that share a `seq` stay together.
-        starts = np.unique(np.searchsorted(seq, seq[:: max(1, BLOCK_BYTES * len(seq) // _bytes(rows))]))
+        starts = np.unique(np.searchsorted(seq, seq[:: max(1, BLOCK_BYTES * len(seq) // size_in_bytes(rows))]))
         bounds = [*starts.tolist(), len(seq)]
         lasts = seq[np.array(bounds[1:]) - 1].tolist()
         packed = (pack(take(rows, slice(*span))) for span in pairwise(bounds))
@@ -83,14 +83,9 @@ def chunks(parts: Iterable[Rows]) -> Iterator[Rows]:
     gathered, size = [], 0
     for part in parts:
         gathered.append(part)
-        size += _bytes(part) + 2000
+        size += size_in_bytes(part) + 2000
         if size >= CHUNK_BYTES:
             yield concat(gathered)
             gathered, size = [], 0
     if gathered:
         yield concat(gathered)
-
-
-def _bytes(rows: Rows) -> int:
-    held = (sum(map(len, filter(None, values.tolist()))) for values in rows.values() if values.dtype == object)
-    return sum(values.nbytes for values in rows.values()) + sum(held) if length(rows) else 0

@@ -16,27 +16,26 @@ class Recent:
         self._most = most
         self._slot_columns = [f"slot:{position}" for position in range(slicings)]
         self._parts: list[Rows] = []
-        self._kept = self._added = 0
+        self._is_exact = True  # one part, with no row to spare
+        self._added = 0  # since spare rows were last dropped
 
     def add(self, rows: Rows, slots: list[Ints]) -> None:
         self._parts.append(rows | dict(zip(self._slot_columns, slots, strict=True)))
-        self._added += length(rows)
-        # Trimming touches every row, so it waits until as many again have come.
-        if self._added > self._kept or len(self._parts) > 100:
+        self._is_exact, self._added = False, self._added + length(rows)
+        if len(self._parts) > 100:
             self.rows()
+        elif 3 * self._added > sum(map(length, self._parts)):
+            self._drop_spare()
 
     def rows(self) -> Rows:
-        if self._added:
-            newer = [self._newer(np.concatenate([part[name] for part in self._parts])) for name in self._slot_columns]
-            keep = np.zeros(self._kept + self._added, bool)
+        if not self._is_exact:
+            self._drop_spare()
+            rows, self._parts = concat(self._parts), []
+            keep = np.zeros(length(rows), bool)
             keep[-self._most :] = True
-            for counts in newer:
-                keep |= counts < self._most
-            pieces = np.split(keep, np.cumsum([length(part) for part in self._parts[:-1]], dtype=int))
-            self._parts = [
-                concat(take(part, np.flatnonzero(some)) for part, some in zip(self._parts, pieces, strict=True))
-            ]
-            self._kept, self._added = length(self._parts[0]), 0
+            for name in self._slot_columns:
+                keep |= self._newer(rows[name]) < self._most
+            self._parts, self._is_exact = [take(rows, keep)], True
         return self._parts[0] if self._parts else {}
 
     def last(self, size: int) -> Iterator[tuple[Rows, Ints]]:
@@ -57,7 +56,23 @@ class Recent:
             part[name] = np.where(np.isin(part[name], slots), np.uint16(GONE), part[name])
 
     def restore(self, rows: Rows) -> None:
-        self._parts, self._kept, self._added = [rows] if rows else [], length(rows), 0
+        self._parts = [rows] if rows else []
+
+    def _drop_spare(self) -> None:
+        """Drops a part's rows of the segments that later parts have enough of. That takes counts alone, no sorting."""
+        size = 1 + max((int(part[name].max()) for part in self._parts for name in self._slot_columns), default=0)
+        later, later_rows = {name: np.zeros(size, np.int64) for name in self._slot_columns}, 0
+        for position, part in reversed(list(enumerate(self._parts))):
+            keep = np.zeros(length(part), bool)
+            keep[max(0, len(keep) + later_rows - self._most) :] = True
+            for name, counts in later.items():
+                counts[GONE] = self._most
+                if (wanted := counts < self._most).any():
+                    keep |= wanted[part[name]]
+                    counts += np.bincount(part[name], minlength=size)
+            later_rows += len(keep)
+            self._parts[position] = take(part, keep)
+        self._parts, self._added = list(filter(length, self._parts)), 0
 
     @staticmethod
     def _newer(slots: Ints) -> Ints:

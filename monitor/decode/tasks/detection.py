@@ -54,6 +54,6 @@ def _bboxes(lists: Holders) -> Floats:
     corners = nested.lists
     whole = corners.sizes == 4
     bboxes[corners.rows[whole]] = corners.items().numbers()[whole.repeat(corners.sizes)].reshape(-1, 4)
-    given.reject_where(np.isnan(bboxes.sum(axis=1)), "is not a bbox: [x, y, width, height]")
+    given.reject_where(np.isnan(bboxes).any(axis=1), "is not a bbox: [x, y, width, height]")
     given.reject_where(np.minimum(bboxes[:, 2], bboxes[:, 3]) < 0, "has a negative width or height")
     return bboxes
