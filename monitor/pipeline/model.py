@@ -93,6 +93,7 @@ class Model:
     def refresh(self, now: float, may_settle: bool) -> None:
         evaluable = not self.supply().rebuilding
         for stream in self.streams if may_settle else ():
+            stream.catch_up(now)  # some of what it joins may be due already
             stream.settle(now)
         self.report = self._assess(now, evaluable)
 

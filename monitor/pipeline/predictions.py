@@ -75,7 +75,7 @@ class Predictions:
 
         start, older = self._through, self._windows.restore(snapshot)
         if older is not None:
-            start = min(start, self._before(now - layout.lifetime)) if is_ready else 0
+            start = min(start, self._ledger.events.seq_before(now - layout.lifetime)) if is_ready else 0
             older = self._estimator.prepare(older and take(older, older["seq"] > self._since))
         self._windows.catch_up(self._stored(start, advance=True), now, older)
 
@@ -86,15 +86,10 @@ class Predictions:
                 yield rows
 
     def _between(self, clock: str, start: float, end: float) -> Iterable[Rows]:
-        for rows in self._stored(self._before(start - MAX_AHEAD)):
+        for rows in self._stored(self._ledger.events.seq_before(start - MAX_AHEAD)):
             yield rows
             if rows["arrival"][-1] > end + LATE and rows["seq"][-1] >= self._last_late:
                 return
-
-    def _before(self, moment: float) -> int:
-        """A `seq` up to which every stored event had arrived by then."""
-        first = self._ledger.one("SELECT min(last) FROM events_notes WHERE arrival_to >= ?", moment) or 1 << 62
-        return self._ledger.one("SELECT max(last) FROM events_notes WHERE last < ?", first) or 0
 
     def _rows(self, events: Rows) -> Rows:
         if not (made := events["kind"] & PREDICTION != 0).any():

@@ -73,6 +73,11 @@ class Events:
     def last_arrived_by(self, moment: float) -> int:
         return self._blocks.last_arrived_by(moment)
 
+    def seq_before(self, moment: float) -> int:
+        """A `seq` up to which every stored event had arrived by then."""
+        first = self._database.one("SELECT min(last) FROM events_notes WHERE arrival_to >= ?", moment) or 1 << 62
+        return self._database.one("SELECT max(last) FROM events_notes WHERE last < ?", first) or 0
+
     def drop_through(self, last: int) -> tuple[int, int]:
         """Returns how many predictions and outcomes were still waiting."""
         query = "SELECT total(waiting_predictions), total(waiting_outcomes) FROM events_notes WHERE last <= ?"
