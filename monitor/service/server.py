@@ -4,7 +4,6 @@ import asyncio
 import gc
 import logging
 import signal
-import sys
 import time
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -24,6 +23,7 @@ from monitor.service.answers import Refusal
 from monitor.service.daemon import DAEMON, Daemon
 from monitor.service.routes import all_routes
 from monitor.service.tls import Certificate
+from monitor.service.tuning import tune_process
 from monitor.sources.running import check_sources
 
 log = logging.getLogger(__name__)
@@ -69,7 +69,7 @@ async def serve(path: Path, listen: Address | None, data_dir: Path | None, peers
     signals: asyncio.Queue[int] = asyncio.Queue()
     for number in signal.SIGHUP, signal.SIGTERM, signal.SIGINT:
         asyncio.get_running_loop().add_signal_handler(number, signals.put_nowait, number)
-    sys.setswitchinterval(0.001)  # so that a busy worker delays an answer by a millisecond, not five
+    tune_process()
     async with running(path, listen, data_dir, peers=peers) as daemon:
         gc.freeze()
         scheme, models = "https" if daemon.config.tls else "http", ", ".join(daemon.pipeline.models)
