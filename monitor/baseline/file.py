@@ -14,7 +14,7 @@ from monitor.decode.events import Decoder
 from monitor.decode.files import read_file
 from monitor.decode.files.chunk import describe_rejection
 from monitor.errors import UserError
-from monitor.store.database import pack
+from monitor.store.packing import pack
 
 # Blank rows, and halves with nothing to join them by, are no part of a baseline.
 _SKIPPED = ("empty", "missing_id")

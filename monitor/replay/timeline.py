@@ -8,7 +8,8 @@ import numpy as np
 from monitor.columns import Column, Rows, concat, length, run_starts, take
 from monitor.join.joiner import STEP_BYTES, STEP_ROWS
 from monitor.replay import repeats
-from monitor.store.database import Database, pack, unpack
+from monitor.store.database import Database
+from monitor.store.packing import pack, unpack
 
 RUN_BYTES = 32 << 20
 BLOCKS_PER_RUN = 64  # the merge holds about one block of each run

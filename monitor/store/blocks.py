@@ -8,7 +8,8 @@ from itertools import pairwise, takewhile
 import numpy as np
 
 from monitor.columns import Ints, Rows, concat, size_in_bytes, take
-from monitor.store.database import Database, pack, unpack
+from monitor.store.database import Database
+from monitor.store.packing import pack, unpack
 
 BLOCK_BYTES = 96 << 10
 CHUNK_BYTES = 4 << 20

@@ -9,8 +9,8 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from monitor.columns import Rows
 from monitor.errors import StoreError
+from monitor.store.packing import pack, unpack
 
 _STATE = "CREATE TABLE IF NOT EXISTS state (name TEXT PRIMARY KEY, value BLOB);"
 _ARRAY = 1
@@ -79,27 +79,6 @@ def failure(path: Path, error: Exception) -> StoreError:
     return StoreError(f"cannot use {path}: {error}")
 
 
-def pack(rows: Rows) -> bytes:
-    return _encoder.encode(
-        {
-            name: (
-                values.dtype.str,
-                values.shape,
-                values.tolist() if values.dtype == object else np.ascontiguousarray(values).data,
-            )
-            for name, values in rows.items()
-        }
-    )
-
-
-def unpack(data: bytes | memoryview) -> Rows:
-    """The numeric columns are read-only views of `data`."""
-    return {
-        name: np.fromiter(values, object, len(values)) if isinstance(values, list) else np.ndarray(shape, dtype, values)
-        for name, (dtype, shape, values) in _columns.decode(data).items()
-    }
-
-
 def dumps(value: Any) -> bytes:
     return _encoder.encode(value)
 
@@ -114,4 +93,3 @@ def _extend(value: Any) -> Any:
 
 _encoder = msgspec.msgpack.Encoder(enc_hook=_extend)
 _values = msgspec.msgpack.Decoder(ext_hook=lambda _, data: unpack(data)[""].copy())
-_columns = msgspec.msgpack.Decoder(dict[str, tuple[str, tuple[int, ...], memoryview | list[bytes | None]]])

@@ -8,7 +8,8 @@ from typing import Any
 
 from monitor.columns import Rows, concat, length
 from monitor.decode.batch import Batch
-from monitor.store.database import Database, dumps, loads, pack, unpack
+from monitor.store.database import Database, dumps, loads
+from monitor.store.packing import pack, unpack
 
 _SCHEMA = "CREATE TABLE IF NOT EXISTS batches (last INTEGER PRIMARY KEY, rows BLOB, texts BLOB);"
 

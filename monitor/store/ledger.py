@@ -9,7 +9,8 @@ import msgspec
 from monitor.columns import Rows
 from monitor.decode.batch import Texts
 from monitor.store import blocks, events, pairs
-from monitor.store.database import Database, dumps, loads, pack, unpack
+from monitor.store.database import Database, dumps, loads
+from monitor.store.packing import pack, unpack
 
 _SCHEMA = f"""
     {events.SCHEMA} {pairs.SCHEMA}

@@ -1,0 +1,51 @@
+"""Columns as bytes. Fresh pages of disk cost more CPU than these two cheap ways to need fewer."""
+
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from monitor.columns import Column, Rows
+
+# Columns that mostly repeat the row before, and columns of whole numbers that lie close together.
+_REPEATING = frozenset(["kind", "arrival", "prediction_time", "outcome_time", "due"])
+_CLOSE = frozenset(["seq", "event", "met"])
+_WORTH_IT = 64  # rows
+
+_encoder = msgspec.msgpack.Encoder()
+_decoder = msgspec.msgpack.Decoder(
+    dict[str, tuple[str, tuple[int, ...], memoryview | list[bytes | None], memoryview | None, int | None]]
+)
+
+
+def pack(rows: Rows) -> bytes:
+    return _encoder.encode({name: _pack(name, values) for name, values in rows.items()})
+
+
+def unpack(data: bytes | memoryview) -> Rows:
+    """The numeric columns may be read-only views of `data`."""
+    return {name: _unpack(*packed) for name, packed in _decoder.decode(data).items()}
+
+
+def _pack(name: str, values: Column) -> tuple[Any, ...]:
+    repeats = base = None
+    if name in _REPEATING and len(values) > _WORTH_IT:
+        ends = np.append((values[1:] != values[:-1]).nonzero()[0], len(values) - 1)
+        if 4 * len(ends) < len(values):
+            repeats = ends.astype("<i4") + 1
+            repeats[1:] -= repeats[:-1].copy()
+            values = values[ends]
+    elif name in _CLOSE and len(values) > _WORTH_IT:
+        base = int(values.min())
+        values = (values - base).astype(np.min_scalar_type(int(values.max()) - base))
+    data = values.tolist() if values.dtype == object else np.ascontiguousarray(values).data
+    return values.dtype.str, values.shape, data, None if repeats is None else repeats.data, base
+
+
+def _unpack(dtype: str, shape: tuple[int, ...], data: Any, repeats: memoryview | None, base: int | None) -> Column:
+    if isinstance(data, list):
+        return np.fromiter(data, object, len(data))
+    values: Column = np.ndarray(shape, dtype, data)
+    if repeats is not None:
+        return values.repeat(np.frombuffer(repeats, "<i4"))
+    return values if base is None else values.astype(np.int64) + base
