@@ -27,7 +27,7 @@ GROUP_BYTES = 1 << 20
 LISTED_ERRORS = 20
 
 # A commit costs as much as ten small requests. While requests overlap, each group waits this long to grow.
-GATHER_SECONDS = 0.002
+GATHER_SECONDS = 0.003
 
 Answer = dict[str, Any]
 

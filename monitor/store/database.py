@@ -35,6 +35,7 @@ class Database:
                 PRAGMA synchronous = {"FULL" if durable else "OFF"};
                 PRAGMA secure_delete = OFF;
                 PRAGMA cache_size = -512;
+                PRAGMA wal_autocheckpoint = 256;
                 PRAGMA journal_size_limit = {32 << 20};
                 BEGIN; {_STATE} {schema} COMMIT;
             """)
