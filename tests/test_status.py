@@ -171,6 +171,17 @@ def test_a_blind_monitor_does_not_look_healthy(rig, events, seconds, warning):
     assert status["state"] == "healthy"
 
 
+def test_old_outcomes_that_expire_are_not_taken_for_new_unmatched_ones(rig):
+    rig, history = rig(max_delay="2h", alerts=[{"metric": "mae", "above": 9}]), History()
+    rig.send(*({"id": id, "outcome": 1} for id in range(100)))
+    rig.wait(110 * MINUTE)
+    status_of(rig, history)
+    rig.wait(20 * MINUTE)
+    rig.send_pairs([1] * 40, [1] * 40)
+    status = status_of(rig, history)
+    assert (status["counts"]["expired_outcomes"], status["warnings"]) == (100, [])
+
+
 @pytest.mark.parametrize(("span", "covered"), [(DAY, DAY), (None, 5 * DAY)])
 def test_history_is_bounded_and_even(rig, span, covered):
     rig, history = rig(windows=[1], metrics=["mae"]), History(span)

@@ -11,6 +11,7 @@ import numpy as np
 from monitor.columns import Floats
 from monitor.config.values import DAY, MINUTE
 from monitor.errors import StoreError
+from monitor.export.counters import GAUGES
 from monitor.metrics.registry import Breakdown
 from monitor.pipeline.model import Model
 from monitor.pipeline.report import Report
@@ -94,11 +95,12 @@ class History:
         return [point.at for point in points], dict(zip(latest.rows, _table(points, latest.rows), strict=True))
 
     def growth(self, seconds: float) -> Counter[str]:
-        """How much each count has grown in about that long, or since the start."""
+        """How much each count has grown in about that long, or since the start. Only a gauge may have fallen."""
         if not (points := [point for point in self._points if point.counts]):
             return Counter()
         then = next((point for point in reversed(points) if point.at <= points[-1].at - seconds), points[0])
-        return Counter(self._counts) - Counter(then.counts)
+        changes = {name: count - then.counts.get(name, 0) for name, count in self._counts.items()}
+        return Counter({name: change for name, change in changes.items() if change > 0 or name in GAUGES})
 
     def state(self) -> list[Any]:
         keys = self._points[-1].rows if self._points else {}
