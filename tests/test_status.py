@@ -182,6 +182,15 @@ def test_old_outcomes_that_expire_are_not_taken_for_new_unmatched_ones(rig):
     assert (status["counts"]["expired_outcomes"], status["warnings"]) == (100, [])
 
 
+def test_defaults_do_not_hide_that_no_outcome_ever_came(rig):
+    rig = rig(settle="1m", default_outcome=0, max_silence={"outcomes": "2h"}, alerts=[{"metric": "mae", "above": 9}])
+    rig.send(*({"id": id, "prediction": 1} for id in range(40)))
+    rig.wait(HOUR)
+    assert status_of(rig)["state"] == "healthy"
+    rig.wait(2 * HOUR)
+    assert status_of(rig)["summary"] == "No outcome has arrived in the 3 h since the first prediction."
+
+
 @pytest.mark.parametrize(("span", "covered"), [(DAY, DAY), (None, 5 * DAY)])
 def test_history_is_bounded_and_even(rig, span, covered):
     rig, history = rig(windows=[1], metrics=["mae"]), History(span)

@@ -1,6 +1,9 @@
 """The rules that say the monitor cannot see, so that its silence is never taken for health."""
 
-from monitor.config.values import DAY, HOUR, MINUTE
+from typing import NamedTuple
+
+from monitor.config import ModelConfig
+from monitor.config.values import DAY, HOUR, MINUTE, format_duration
 from monitor.export.rule import Rule, rule, selector
 from monitor.pipeline.plan import Plan
 from monitor.store.folder import RESERVE_BYTES
@@ -8,12 +11,32 @@ from monitor.store.folder import RESERVE_BYTES
 # A model that runs once a day, give or take an hour, is not silent.
 USUAL_SILENCE = DAY + HOUR
 
+# The status page warns by these too. A share counts once it rests on enough events.
+RECENT = 15 * MINUTE
+REJECTED_SHARE, FEWEST_REJECTED = 0.01, 5
+LOST_SHARE, FEWEST_FOR_LOST = 0.5, 10  # of outcomes that find no prediction, and of pairs that are too old
+
+
+class Patience(NamedTuple):
+    """How long each may stay away, in seconds."""
+
+    prediction: float
+    outcome: float
+    first_outcome: float
+
+
+def patience(model: ModelConfig) -> Patience:
+    """The first outcomes may take all of `max_delay`."""
+    silence = model.max_silence
+    first_outcome = silence.outcomes or max(model.max_delay, USUAL_SILENCE)
+    return Patience(silence.predictions or USUAL_SILENCE, silence.outcomes or USUAL_SILENCE, first_outcome)
+
 
 def blind_rules(plan: Plan) -> list[Rule]:
-    name, model, silence = plan.name, selector(model=plan.name), plan.config.max_silence
+    name, model, span = plan.name, selector(model=plan.name), format_duration(RECENT)
 
     def recent(counter: str) -> str:
-        return f"sum by (model) (increase(model_{counter}_total{model}[15m]))"
+        return f"sum by (model) (increase(model_{counter}_total{model}[{span}]))"
 
     def since(event: str, which: str = "max") -> str:
         return f"time() - {which} by (model) (model_{event}_timestamp_seconds{model})"
@@ -21,17 +44,15 @@ def blind_rules(plan: Plan) -> list[Rule]:
     def never(half: str) -> str:
         return f"unless on (model) model_last_{half}_timestamp_seconds{model}"
 
-    no_predictions, no_outcomes = silence.predictions or USUAL_SILENCE, silence.outcomes or USUAL_SILENCE
-    # The first outcomes may take all of `max_delay`.
-    no_first_outcome = silence.outcomes or max(plan.config.max_delay, USUAL_SILENCE)
+    no_predictions, no_outcomes, no_first_outcome = patience(plan.config)
     rejected = recent("rejected_events")
     free = "model_monitor_disk_free_bytes"
     started = f"time() - min by (model) (model_monitor_start_timestamp_seconds{model})"
-    orphans = f"(sum by (model) (delta(model_pending_outcomes{model}[15m])) + {recent('expired_outcomes')})"
+    orphans = f"(sum by (model) (delta(model_pending_outcomes{model}[{span}])) + {recent('expired_outcomes')})"
     own_metrics = rule(
         plan,
         "ModelMetricFailing",
-        f"sum by (model, metric) (increase(model_metric_failures_total{model}[15m])) > 0",
+        f"sum by (model, metric) (increase(model_metric_failures_total{model}[{span}])) > 0",
         "A model's own metric is failing.",
         f"The metric {{{{ $labels.metric }}}} of {name} raises, or returns nonsense. The monitor's log says how.",
     )
@@ -87,14 +108,15 @@ def blind_rules(plan: Plan) -> list[Rule]:
         rule(
             plan,
             "ModelEventsRejected",
-            f"{rejected} / ({rejected} + {recent('predictions')} + {recent('outcomes')}) > 0.01 and {rejected} >= 5",
+            f"{rejected} / ({rejected} + {recent('predictions')} + {recent('outcomes')}) > {REJECTED_SHARE}"
+            f" and {rejected} >= {FEWEST_REJECTED}",
             "A model's events are being rejected.",
             f"{{{{ $value | humanizePercentage }}}} of the events for {name} were rejected in the last 15 minutes.",
         ),
         rule(
             plan,
             "ModelOutcomesUnmatched",
-            f"{orphans} / {recent('outcomes')} > 0.5 and {recent('outcomes')} >= 10",
+            f"{orphans} / {recent('outcomes')} > {LOST_SHARE} and {recent('outcomes')} >= {FEWEST_FOR_LOST}",
             "A model's outcomes find no prediction.",
             f"{{{{ $value | humanizePercentage }}}} of the latest outcomes for {name} found no prediction.",
             pending=10 * MINUTE,
@@ -102,7 +124,7 @@ def blind_rules(plan: Plan) -> list[Rule]:
         rule(
             plan,
             "ModelPairsTooOld",
-            f"{recent('late_pairs')} / {recent('pairs')} > 0.5 and {recent('pairs')} >= 10",
+            f"{recent('late_pairs')} / {recent('pairs')} > {LOST_SHARE} and {recent('pairs')} >= {FEWEST_FOR_LOST}",
             "A model's pairs arrive too old for its time windows.",
             f"{{{{ $value | humanizePercentage }}}} of the latest pairs of {name} were too old for every time window.",
             pending=10 * MINUTE,

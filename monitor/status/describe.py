@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from monitor.config.values import MINUTE
+from monitor.export.blind import RECENT
 from monitor.export.counters import COUNTERS, GAUGES
 from monitor.pipeline.model import Rejection
 from monitor.pipeline.report import Report
@@ -32,7 +32,7 @@ def describe(
     history = history or History()
     times, lines = history.read(report)
     alerts = verdicts.alerts(report, history)
-    warnings = [*notices, *verdicts.blind_spots(report, history.growth(15 * MINUTE))]
+    warnings = [*notices, *verdicts.blind_spots(report, history.growth(RECENT))]
     state, summary = verdicts.state(report, alerts, warnings)
     pairs = examples.sample.pairs if examples else {}
     windows = [describe_window(report, label, lines, pairs) for label in report.samples]

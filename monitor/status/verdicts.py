@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from monitor.alerts.judge import Verdict
-from monitor.export.blind import USUAL_SILENCE
+from monitor.export.blind import FEWEST_FOR_LOST, FEWEST_REJECTED, LOST_SHARE, REJECTED_SHARE, patience
 from monitor.pipeline.report import Report
 from monitor.status.history import History
 from monitor.status.numbers import defined, duration
@@ -58,17 +58,22 @@ def _verdict(verdict: Verdict) -> dict[str, Any]:
 
 
 def blind_spots(report: Report, recent: Counter[str]) -> Iterator[str]:
-    """What the generated rules for a blind monitor would find. `recent` has the counts' growth in 15 minutes."""
-    silence = report.plan.config.max_silence
-    for half, limit in ("prediction", silence.predictions), ("outcome", silence.outcomes):
-        if (quiet := report.at - report.times.get(f"last_{half}", report.at)) > (limit or USUAL_SILENCE):
+    """What the generated rules for a blind monitor would find. `recent` has the counts' latest growth."""
+    limits = patience(report.plan.config)
+    for half, limit in ("prediction", limits.prediction), ("outcome", limits.outcome):
+        if (quiet := report.at - report.times.get(f"last_{half}", report.at)) > limit:
             yield f"No {half} has arrived for {duration(quiet)}."
+    waited = report.at - report.times.get("first_prediction", report.at)
+    if "last_outcome" not in report.times and waited > limits.first_outcome:
+        yield f"No outcome has arrived in the {duration(waited)} since the first prediction."
     rejected, outcomes, pairs = recent["rejected"], recent["outcomes"], recent["pairs"]
-    if rejected >= 5 and (share := rejected / (rejected + recent["predictions"] + outcomes)) > 0.01:
+    events = rejected + recent["predictions"] + outcomes
+    orphans = recent["pending_outcomes"] + recent["expired_outcomes"]
+    if rejected >= FEWEST_REJECTED and (share := rejected / events) > REJECTED_SHARE:
         yield f"{share:.0%} of the latest events were rejected."
-    if outcomes >= 10 and (share := (recent["pending_outcomes"] + recent["expired_outcomes"]) / outcomes) > 0.5:
+    if outcomes >= FEWEST_FOR_LOST and (share := orphans / outcomes) > LOST_SHARE:
         yield f"{min(share, 1):.0%} of the latest outcomes found no prediction. Do both halves carry the same id?"
-    if pairs >= 10 and (share := recent["late_pairs"] / pairs) > 0.5:
+    if pairs >= FEWEST_FOR_LOST and (share := recent["late_pairs"] / pairs) > LOST_SHARE:
         yield f"{share:.0%} of the latest pairs were too old for every time window."
     if leaks := recent["leaks"]:
         yield f"{leaks:,} of the latest outcomes are stamped earlier than their prediction, which may be leakage."
