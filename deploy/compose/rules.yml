@@ -3,7 +3,7 @@ groups:
 - name: model-monitor.chick_weight
   rules:
   - alert: WeightWorse
-    expr: max without (instance, pod) (last_over_time(model_alert_breached{model="chick_weight", alert="WeightWorse"}[1m]))
+    expr: max without (instance, pod) (last_over_time(model_alert_breached{model="chick_weight", alert="WeightWorse"}[5m]))
       == 1
     for: 10s
     keep_firing_for: 15m
@@ -54,7 +54,7 @@ groups:
     expr: time() - max by (model) (model_last_prediction_timestamp_seconds{model="chick_weight"}) > 90000 or (time() - min
       by (model) (model_monitor_start_timestamp_seconds{model="chick_weight"}) > 90000 unless on (model) model_last_prediction_timestamp_seconds{model="chick_weight"})
     for: 0s
-    keep_firing_for: 0s
+    keep_firing_for: 5m
     labels:
       severity: warning
       model: chick_weight
@@ -65,7 +65,7 @@ groups:
     expr: time() - max by (model) (model_last_outcome_timestamp_seconds{model="chick_weight"}) > 90000 or (time() - min by
       (model) (model_first_prediction_timestamp_seconds{model="chick_weight"}) > 90000 unless on (model) model_last_outcome_timestamp_seconds{model="chick_weight"})
     for: 0s
-    keep_firing_for: 0s
+    keep_firing_for: 5m
     labels:
       severity: warning
       model: chick_weight
@@ -107,6 +107,18 @@ groups:
     annotations:
       summary: A model's pairs arrive too old for its time windows.
       description: '{{ $value | humanizePercentage }} of the latest pairs of chick_weight were too old for every time window.'
+  - alert: ModelOutcomeLeakage
+    expr: sum by (model) (increase(model_leakage_total{model="chick_weight"}[15m])) / sum by (model) (increase(model_pairs_total{model="chick_weight"}[15m]))
+      > 0.01
+    for: 5m
+    keep_firing_for: 15m
+    labels:
+      severity: warning
+      model: chick_weight
+    annotations:
+      summary: A model's outcomes are stamped earlier than their predictions.
+      description: In {{ $value | humanizePercentage }} of the latest pairs of chick_weight, the outcome came first. The model
+        may have seen it, or a clock is wrong.
   - alert: ModelFleetIncomplete
     expr: min by (model) (model_monitor_replica_up{model="chick_weight"}) == 0 or max by (model) (model_monitor_missing_partitions{model="chick_weight"})
       > 0
@@ -121,7 +133,7 @@ groups:
 - name: model-monitor.phishing
   rules:
   - alert: PhishingWorse
-    expr: max without (instance, pod) (last_over_time(model_alert_breached{model="phishing", alert="PhishingWorse"}[1m]))
+    expr: max without (instance, pod) (last_over_time(model_alert_breached{model="phishing", alert="PhishingWorse"}[5m]))
       == 1
     for: 10s
     keep_firing_for: 15m
@@ -170,7 +182,7 @@ groups:
     expr: time() - max by (model) (model_last_prediction_timestamp_seconds{model="phishing"}) > 90000 or (time() - min by
       (model) (model_monitor_start_timestamp_seconds{model="phishing"}) > 90000 unless on (model) model_last_prediction_timestamp_seconds{model="phishing"})
     for: 0s
-    keep_firing_for: 0s
+    keep_firing_for: 5m
     labels:
       severity: warning
       model: phishing
@@ -181,7 +193,7 @@ groups:
     expr: time() - max by (model) (model_last_outcome_timestamp_seconds{model="phishing"}) > 90000 or (time() - min by (model)
       (model_first_prediction_timestamp_seconds{model="phishing"}) > 90000 unless on (model) model_last_outcome_timestamp_seconds{model="phishing"})
     for: 0s
-    keep_firing_for: 0s
+    keep_firing_for: 5m
     labels:
       severity: warning
       model: phishing
@@ -223,6 +235,18 @@ groups:
     annotations:
       summary: A model's pairs arrive too old for its time windows.
       description: '{{ $value | humanizePercentage }} of the latest pairs of phishing were too old for every time window.'
+  - alert: ModelOutcomeLeakage
+    expr: sum by (model) (increase(model_leakage_total{model="phishing"}[15m])) / sum by (model) (increase(model_pairs_total{model="phishing"}[15m]))
+      > 0.01
+    for: 5m
+    keep_firing_for: 15m
+    labels:
+      severity: warning
+      model: phishing
+    annotations:
+      summary: A model's outcomes are stamped earlier than their predictions.
+      description: In {{ $value | humanizePercentage }} of the latest pairs of phishing, the outcome came first. The model
+        may have seen it, or a clock is wrong.
   - alert: ModelFleetIncomplete
     expr: min by (model) (model_monitor_replica_up{model="phishing"}) == 0 or max by (model) (model_monitor_missing_partitions{model="phishing"})
       > 0

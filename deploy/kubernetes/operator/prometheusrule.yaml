@@ -8,7 +8,7 @@ spec:
   - name: model-monitor.eta
     rules:
     - alert: EtaErrorHigh
-      expr: max without (instance, pod) (last_over_time(model_alert_breached{model="eta", alert="EtaErrorHigh"}[1m])) == 1
+      expr: max without (instance, pod) (last_over_time(model_alert_breached{model="eta", alert="EtaErrorHigh"}[5m])) == 1
       for: 5m
       keep_firing_for: 15m
       labels:
@@ -56,7 +56,7 @@ spec:
       expr: time() - max by (model) (model_last_prediction_timestamp_seconds{model="eta"}) > 90000 or (time() - min by (model)
         (model_monitor_start_timestamp_seconds{model="eta"}) > 90000 unless on (model) model_last_prediction_timestamp_seconds{model="eta"})
       for: 0s
-      keep_firing_for: 0s
+      keep_firing_for: 5m
       labels:
         severity: warning
         model: eta
@@ -67,7 +67,7 @@ spec:
       expr: time() - max by (model) (model_last_outcome_timestamp_seconds{model="eta"}) > 90000 or (time() - min by (model)
         (model_first_prediction_timestamp_seconds{model="eta"}) > 1209600 unless on (model) model_last_outcome_timestamp_seconds{model="eta"})
       for: 0s
-      keep_firing_for: 0s
+      keep_firing_for: 5m
       labels:
         severity: warning
         model: eta
@@ -109,6 +109,18 @@ spec:
       annotations:
         summary: A model's pairs arrive too old for its time windows.
         description: '{{ $value | humanizePercentage }} of the latest pairs of eta were too old for every time window.'
+    - alert: ModelOutcomeLeakage
+      expr: sum by (model) (increase(model_leakage_total{model="eta"}[15m])) / sum by (model) (increase(model_pairs_total{model="eta"}[15m]))
+        > 0.01
+      for: 5m
+      keep_firing_for: 15m
+      labels:
+        severity: warning
+        model: eta
+      annotations:
+        summary: A model's outcomes are stamped earlier than their predictions.
+        description: In {{ $value | humanizePercentage }} of the latest pairs of eta, the outcome came first. The model may
+          have seen it, or a clock is wrong.
     - alert: ModelFleetIncomplete
       expr: min by (model) (model_monitor_replica_up{model="eta"}) == 0 or max by (model) (model_monitor_missing_partitions{model="eta"})
         > 0
