@@ -41,6 +41,7 @@ class Outbox:
         self._buffer, self._stats = bytearray(), Stats()
         self._sent_bytes = 0
         self._lock = threading.RLock()  # re-entrant, since a signal handler may log
+        self._reporting = threading.RLock()
         self._progress, self._wake = threading.Condition(self._lock), threading.Event()
         self._retired = self._closed = False
         self._causes: dict[str, str] = {}  # the latest cause of each kind of loss that is not logged yet
@@ -159,12 +160,13 @@ class Outbox:
 
     def _report(self) -> None:
         """Log handlers may block, so the sending thread does this, and not under the lock."""
-        with self._lock:
-            due = {loss: self._causes.pop(loss) for loss in list(self._causes) if self._may_log(loss)}
-        for loss, cause in due.items():
-            log.warning(
-                "model %s: events %s (%d so far): %s", self._endpoint.model, loss, vars(self._stats)[loss], cause
-            )
+        with self._reporting:  # so that `close` returns only once a message under way has been logged
+            with self._lock:
+                due = {loss: self._causes.pop(loss) for loss in list(self._causes) if self._may_log(loss)}
+            for loss, cause in due.items():
+                log.warning(
+                    "model %s: events %s (%d so far): %s", self._endpoint.model, loss, vars(self._stats)[loss], cause
+                )
 
     def _may_log(self, kind: str) -> bool:
         if time.monotonic() < self._quiet_until.get(kind, 0):
