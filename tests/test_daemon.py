@@ -3,6 +3,7 @@
 import asyncio
 import http.client
 import itertools
+import os
 import random
 import shutil
 import signal
@@ -55,6 +56,15 @@ def test_reloads(daemon):
     assert (scrape.get("model_monitor_config_last_reload_successful"), scrape.get("model_mse")) == (0, 4)
 
     assert reload(service, {"gone": REGRESSION}).get("model_mae", model="gone", window="1h") == 2
+
+
+def test_a_second_restart_does_not_cut_short_the_grace_after_downtime(daemon):
+    service = daemon()
+    service.stop()
+    os.utime(marker := service.folder / "data/ALIVE", (1e9, 1e9))
+    service.start().scrape()
+    service.stop()
+    assert marker.stat().st_mtime == 1e9
 
 
 def test_a_folder_in_use_is_refused(daemon):

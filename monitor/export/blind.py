@@ -13,6 +13,7 @@ USUAL_SILENCE = DAY + HOUR
 
 # The status page warns by these too. A share counts once it rests on enough events.
 RECENT = 15 * MINUTE
+LEAKED_SHARE = 0.01
 REJECTED_SHARE, FEWEST_REJECTED = 0.01, 5
 LOST_SHARE, FEWEST_FOR_LOST = 0.5, 10  # of outcomes that find no prediction, and of pairs that are too old
 
@@ -132,7 +133,7 @@ def blind_rules(plan: Plan) -> list[Rule]:
         rule(
             plan,
             "ModelOutcomeLeakage",
-            f"{recent('leakage')} / {recent('pairs')} > 0.01",
+            f"{recent('leakage')} / {recent('pairs')} > {LEAKED_SHARE}",
             "A model's outcomes are stamped earlier than their predictions.",
             f"In {{{{ $value | humanizePercentage }}}} of the latest pairs of {name}, the outcome came first. "
             "The model may have seen it, or a clock is wrong.",

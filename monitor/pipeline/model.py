@@ -39,7 +39,7 @@ class Model:
         self.rejected: Counter[str] = Counter()
         self.latest_rejections: deque[Rejection] = deque(maxlen=20)
         self.write_failure: str | None = None
-        self.work_failure: str | None = None
+        self.work_failures: dict[str, str] = {}  # by kind of work, so that one succeeding hides no other failing
         with self.stream.opened(now) as opened:
             self._breaches: set[Breach] = {tuple(breach) for breach in opened.ledger.get("breaches", [])}
         self.report = self._assess(now, evaluable=not plan.config.kafka)
@@ -62,6 +62,10 @@ class Model:
     def unreported(self) -> int:
         """Accepted events that the last report lacks."""
         return sum(stream.inbox.accepted - stream.reported for stream in self.streams)
+
+    @property
+    def work_failure(self) -> str | None:
+        return min(self.work_failures.copy().values(), default=None)
 
     @property
     def stores(self) -> bool:

@@ -56,6 +56,10 @@ class Pipeline:
         """After downtime or a jump of the clock, puts off settling and expiry so that the sources can catch up."""
         self._grace_until = self.clock() + min(missed, LONGEST_GRACE)
 
+    @property
+    def in_grace(self) -> bool:
+        return self.clock() < self._grace_until
+
     def check_room(self) -> None:
         """Call it before accepting events."""
         if self.folder.free_bytes() < RESERVE_BYTES:
@@ -64,16 +68,14 @@ class Pipeline:
     def tick(self) -> None:
         """The periodic work: joining, settling, expiry and saving."""
         for model in self.models.values():
-            with self._isolated(model):
-                now = self.clock()
-                model.tick(now, now >= self._grace_until, INDEX_BUDGET // len(self.models))
+            with self._isolated(model, "tick"):
+                model.tick(self.clock(), not self.in_grace, INDEX_BUDGET // len(self.models))
 
     def refresh(self) -> None:
         """Gives each model a new `report`, with every event accepted so far."""
         for model in self.models.values():
-            with self._isolated(model):
-                now = self.clock()
-                model.refresh(now, now >= self._grace_until)
+            with self._isolated(model, "refresh"):
+                model.refresh(self.clock(), not self.in_grace)
 
     def close(self) -> None:
         with ExitStack() as closing:
@@ -82,14 +84,14 @@ class Pipeline:
                 closing.callback(model.close, self.clock())
 
     @contextmanager
-    def _isolated(self, model: Model) -> Iterator[None]:
+    def _isolated(self, model: Model, work: str) -> Iterator[None]:
         """One model's trouble stops no other. Its events stay in its inbox, and the next call tries again."""
         try:
             yield
-            model.work_failure = None
+            model.work_failures.pop(work, None)
         except Exception as error:
             if not self._durable:
                 raise
-            if model.work_failure != str(error):
+            if model.work_failures.get(work) != str(error):
                 log.error("model %s: %s", model.plan.name, error, exc_info=not isinstance(error, StoreError))
-            model.work_failure = str(error)
+            model.work_failures[work] = str(error)

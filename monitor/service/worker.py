@@ -81,7 +81,8 @@ class Worker:
         self._pipeline.tick()
         if self.histories.is_due(self._pipeline.models, self._pipeline.clock()):
             self._refresh_now()
-        if abs((now := self._pipeline.clock()) - self._beat) >= HEARTBEAT_SECONDS:
+        # Not during a grace, so that a quick second restart does not cut it short.
+        if abs((now := self._pipeline.clock()) - self._beat) >= HEARTBEAT_SECONDS and not self._pipeline.in_grace:
             self._pipeline.folder.mark_alive(now)
             self._beat = now
 

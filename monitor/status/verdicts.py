@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from monitor.alerts.judge import Verdict
-from monitor.export.blind import FEWEST_FOR_LOST, FEWEST_REJECTED, LOST_SHARE, REJECTED_SHARE, patience
+from monitor.export.blind import FEWEST_FOR_LOST, FEWEST_REJECTED, LEAKED_SHARE, LOST_SHARE, REJECTED_SHARE, patience
 from monitor.pipeline.report import Report
 from monitor.status.history import History
 from monitor.status.numbers import defined, duration
@@ -75,7 +75,7 @@ def blind_spots(report: Report, recent: Counter[str]) -> Iterator[str]:
         yield f"{min(share, 1):.0%} of the latest outcomes found no prediction. Do both halves carry the same id?"
     if pairs >= FEWEST_FOR_LOST and (share := recent["late_pairs"] / pairs) > LOST_SHARE:
         yield f"{share:.0%} of the latest pairs were too old for every time window."
-    if leaks := recent["leaks"]:
+    if (leaks := recent["leaks"]) > LEAKED_SHARE * pairs:
         yield f"{leaks:,} of the latest outcomes are stamped earlier than their prediction, which may be leakage."
 
 
