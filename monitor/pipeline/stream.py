@@ -114,6 +114,7 @@ class Stream:
                     ledger.pairs.drop_through(pairs)
                     ledger.drop_texts_through(texts)
             ledger.give_back_space()
+            self.inbox.give_back_space()
 
     def tidy(self, now: float, index_budget: int) -> None:
         """The work that only bounds memory and the length of a restart."""

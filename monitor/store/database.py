@@ -1,5 +1,6 @@
 """A SQLite file, used for what it does best: atomic, durable writes of blobs. The rows are inside the blobs."""
 
+import shutil
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ import msgspec
 import numpy as np
 
 from monitor.errors import StoreError
+from monitor.store.folder import RESERVE_BYTES
 from monitor.store.packing import pack, unpack
 
 _STATE = "CREATE TABLE IF NOT EXISTS state (name TEXT PRIMARY KEY, value BLOB);"
@@ -66,9 +68,12 @@ class Database:
         self.execute("REPLACE INTO state VALUES (?, ?)", (name, dumps(value)))
 
     def give_back_space(self) -> None:
-        """Some free pages are kept for reuse. The rest go back to the disk, a share at a time."""
-        if (free := self.one("PRAGMA freelist_count")) > SPARE_PAGES:
-            self._connection.executescript(f"PRAGMA incremental_vacuum({min(free - SPARE_PAGES // 2, SPARE_PAGES)})")
+        """Free pages go back to the disk, a share at a time. Unless space is short, some are kept for reuse."""
+        if free := self.one("PRAGMA freelist_count"):
+            spare = 0 if shutil.disk_usage(self.path).free < 2 * RESERVE_BYTES else SPARE_PAGES
+            if free > spare:
+                pages = min(free - spare // 2, SPARE_PAGES)
+                self._connection.executescript(f"PRAGMA incremental_vacuum({pages}); PRAGMA wal_checkpoint(TRUNCATE);")
 
     def close(self) -> None:
         self._connection.close()

@@ -79,6 +79,10 @@ class Inbox:
         with self._lock, self._database.transaction():
             self._database.execute("DELETE FROM batches WHERE last < ?", (done,))
 
+    def give_back_space(self) -> None:
+        with self._lock:
+            self._database.give_back_space()
+
     def close(self) -> None:
         with self._lock:
             self._database.close()
