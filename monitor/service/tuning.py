@@ -1,6 +1,7 @@
 """Settings of the process that suit a long-lived daemon."""
 
 import ctypes
+import gc
 import platform
 import sys
 
@@ -9,6 +10,7 @@ _TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3  # from malloc.h
 
 def tune_process() -> None:
     sys.setswitchinterval(0.002)  # so that a busy worker delays an answer by two milliseconds, not five
+    gc.set_threshold(50_000)  # a batch makes many lists and no cycles, so frequent collections only scan them in vain
     if platform.libc_ver()[0] == "glibc":
         # Each step frees arrays that the next one needs again. Returning them to the kernel costs a tenth of the CPU.
         for option, megabytes in (_TRIM_THRESHOLD, 32), (_TOP_PAD, 8), (_MMAP_THRESHOLD, 8):
