@@ -92,16 +92,22 @@ class Stream:
             while opened.ledger.events.any_due(until):
                 self._step(opened, lambda: opened.joiner.settle(until), now)
 
+    def expire_events(self, now: float) -> None:
+        """Drops old events, panes and segments. Pairs and their texts stay."""
+        until = min(now, self.complete_until)
+        with self.opened(now) as opened:
+            opened.views.expire(until)
+            while events := opened.ledger.events.last_arrived_by(until - self._plan.config.max_delay):
+                self.catch_up(now)
+                with opened.ledger.transaction():
+                    opened.joiner.expire_through(events)
+
     def expire(self, now: float) -> None:
+        self.expire_events(now)
         max_delay, layout = self._plan.config.max_delay, self._plan.layout
         until = min(now, self.complete_until)
         with self.opened(now) as opened:
             ledger, views = opened.ledger, opened.views
-            views.expire(until)
-            while events := ledger.events.last_arrived_by(until - max_delay):
-                self.catch_up(now)
-                with ledger.transaction():
-                    opened.joiner.expire_through(events)
             if self.progress.first_seq > max(views.saved_through, 1) + STEP_ROWS and self._durable:
                 self._save(opened, now)  # nothing else can go until a snapshot covers it
             # A pair stays while it can be corrected or a pane rebuilt from it; texts, while it may name a new segment.
@@ -116,11 +122,15 @@ class Stream:
             ledger.give_back_space()
             self.inbox.give_back_space()
 
+    def sweep_index(self, now: float, budget: int) -> None:
+        with self.opened(now) as opened:
+            opened.ledger.events.index.sweep(budget, self.progress.first_seq, self.progress.last_seq)
+
     def tidy(self, now: float, index_budget: int) -> None:
         """The work that only bounds memory and the length of a restart."""
         self.catch_up(now, leaving=0 if abs(now - self._joined_at) >= JOIN_SECONDS else STEP_ROWS - 1)
+        self.sweep_index(now, index_budget)
         with self.opened(now) as opened:
-            opened.ledger.events.index.sweep(index_budget, self.progress.first_seq, self.progress.last_seq)
             if opened.views.wants_saving(now):
                 self._save(opened, now)
 

@@ -72,26 +72,16 @@ class Player:
     def _join(self, now: float) -> None:
         """The later the better: pairs that have left a time window by `now` are never summarised for it."""
         self._model.stream.catch_up(now)
-        with self._model.stream.opened(now) as opened:
-            joined = opened.joiner.progress
-            opened.ledger.events.index.sweep(INDEX_BUDGET, joined.first_seq, joined.last_seq)
+        self._model.stream.sweep_index(now, INDEX_BUDGET)
 
     def _look(self, now: float, regular: bool) -> None:
         """The other looks only tell whether a breach has lasted for its `for`."""
         self._join(now)
         self._model.stream.settle(now)
-        self._expire(now)
+        self._model.stream.expire_events(now)  # not pairs: the window `all` and the report need every one
         self._model.refresh(now, may_settle=False)
         self.incidents.observe(self._model.report.verdicts, now, may_open=regular)
         self._watch(self._model.report)
         if regular:
             self._looked_at, self._fed_at_look, self._due = now, self._fed, np.inf
             self.looks += 1
-
-    def _expire(self, now: float) -> None:
-        """Unlike the daemon, it keeps every pair and its id, for the window `all` and the report."""
-        with self._model.stream.opened(now) as opened:
-            opened.views.expire(now)
-            while events := opened.ledger.events.last_arrived_by(now - self._model.plan.config.max_delay):
-                with opened.ledger.transaction():
-                    opened.joiner.expire_through(events)
