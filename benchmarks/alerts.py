@@ -50,7 +50,7 @@ class Watch:
     def fires(self, outcome, prediction):
         """By the first alert, judged afresh: a breach that stands from the window before does not count."""
         report = self.report(outcome, prediction)
-        return judge(report.plan.alerts[:1], report.reading, set())[0].breached
+        return judge(report.plan.alerts[:1], report.aggregates, set())[0].breached
 
 
 @contextmanager
@@ -161,16 +161,20 @@ def coverage(scale):
         rng, held = np.random.default_rng(0), {}
         with watch(task=task, windows=[1_000_000], alerts=[]) as one:
             whole = one.report(*draw(rng, 1_000_000))
-            truth = {found.choice: found.value[0] for found in whole.measured if whole.plan.has_interval(found.choice)}
+            truth = {
+                found.configured: found.value[0]
+                for found in whole.measured
+                if whole.plan.has_interval(found.configured)
+            }
         with watch(task=task, windows=[1000, "1h"], alerts=[]) as one:
             for run in range(round(1000 * scale)):
                 one.now += 2 * HOUR
                 # In a burst, or spread over the hour.
                 report = one.report(*draw(rng, 3000), timestamp=one.now - np.linspace(3000 * (run % 2), 0, 3000))
-                for found in (found for found in report.measured if found.choice in truth):
+                for found in (found for found in report.measured if found.configured in truth):
                     lower, upper = report.interval(found)
-                    held.setdefault(found.choice.key, {}).setdefault(found.window, []).append(
-                        lower <= truth[found.choice] <= upper
+                    held.setdefault(found.configured.key, {}).setdefault(found.window, []).append(
+                        lower <= truth[found.configured] <= upper
                     )
         for name, windows in held.items():
             print(f"  {name:10}", *(f"{window} {np.mean(hits):6.1%}  " for window, hits in windows.items()), flush=True)

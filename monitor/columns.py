@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from monitor.roles import Role, role_of
+
 Column = NDArray[Any]
 Floats = NDArray[np.float64]
 Ints = NDArray[np.integer[Any]]
@@ -33,12 +35,20 @@ def take(rows: Rows, which: Column | slice) -> Rows:
     return {name: values[which] for name, values in rows.items()}
 
 
+def select(rows: Rows, roles: Role, *names: str) -> Rows:
+    """The columns that have one of these roles or names."""
+    return {name: values for name, values in rows.items() if role_of(name) in roles or name in names}
+
+
 def column(rows: Rows, name: str, absent: float = np.nan) -> Column:
+    """A declared column, or `absent` for each row if it has been left out."""
+    role_of(name)
     return rows[name] if name in rows else np.full(length(rows), absent)
 
 
 def filled(rows: Rows, name: str, fallback: Column | float) -> Floats:
     """A column of numbers, with `fallback` wherever it is absent."""
+    role_of(name)
     if name not in rows:
         return np.broadcast_to(fallback, length(rows))
     return np.where(np.isnan(rows[name]), fallback, rows[name])

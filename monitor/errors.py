@@ -22,6 +22,6 @@ class SettingError(UserError):
 
 def suggest(wrong: str, valid: Iterable[str]) -> str:
     """The nearest valid spelling, or else all of them."""
-    choices = list(valid)
-    nearest = difflib.get_close_matches(wrong.lower(), choices, n=1)
-    return f"did you mean {nearest[0]!r}?" if nearest else f"expected one of: {', '.join(choices)}"
+    metrics = list(valid)
+    nearest = difflib.get_close_matches(wrong.lower(), metrics, n=1)
+    return f"did you mean {nearest[0]!r}?" if nearest else f"expected one of: {', '.join(metrics)}"

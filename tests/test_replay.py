@@ -112,7 +112,7 @@ def test_a_timeline_is_a_stable_sort_that_knows_the_repeats(tmp_path_factory, ch
         line = timeline.Timeline(tmp_path_factory.mktemp("timeline") / "file")
         for chunk in chunks:
             times, keys = np.array(chunk).T
-            line.add({"arrival": times.astype(float), "key": (keys - 100) << 56, "check": np.ones_like(keys)}, {})
+            line.add({"arrival": times.astype(float), "id_high": (keys - 100) << 56, "id_low": np.ones_like(keys)}, {})
         line.finish(0)
         rows = concat(line)
     events = [event for chunk in chunks for event in chunk]

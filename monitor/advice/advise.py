@@ -17,7 +17,7 @@ from monitor.metrics.binary import decisions, has_score
 from monitor.metrics.thresholds import Goal
 from monitor.pipeline.plan import Plan
 from monitor.pipeline.sample import Sample
-from monitor.windows.summaries import weights
+from monitor.windows.accumulators import weights
 
 USUAL_PAIRS, MOST_PAIRS = 20_000, 200_000
 USUAL_GOALS, MOST_GOALS = ("f1", "mcc"), 8
@@ -30,7 +30,9 @@ def read_request(plan: Plan, goals: Iterable[str] = (), pairs: str | None = None
         raise UserError(f"advice is for binary models, and {plan.name} is a {plan.config.task} model")
     if pairs is not None and not (pairs.isdecimal() and len(pairs) < 10 and 0 < int(pairs) <= MOST_PAIRS):
         raise UserError(f"pairs: expected a whole number from 1 to {MOST_PAIRS}, not {pairs[:50]!r}")
-    gauged = (choice.parameters["goal"] for choice in plan.choices if choice.metric.name == "best_threshold")
+    gauged = (
+        configured.parameters["goal"] for configured in plan.metrics if configured.metric.name == "best_threshold"
+    )
     if len(asked := dict.fromkeys(goals)) > MOST_GOALS:
         raise UserError(f"goal: at most {MOST_GOALS} at a time")
     try:
@@ -74,7 +76,7 @@ def scored_by_variant(sample: Sample) -> dict[Any, Rows]:
     if not length(pairs) or not (column(pairs, "form", SCORE) == SCORE).any():
         return {None: {}}
     rows = {"score": pairs["prediction"], "outcome": pairs["outcome"], "weight": weights(pairs)}
-    rows |= {"decision": decisions(pairs, config.threshold), "key": column(pairs, "key", 0)}
+    rows |= {"decision": decisions(pairs, config.threshold), "id_high": column(pairs, "id_high", 0)}
     if not sample.variants:
         return {None: take(rows, has_score(pairs))}
     hashes = pairs[segment_column(str(config.variant))]
@@ -93,6 +95,6 @@ def _lack(rows: Rows) -> str | None:
 
 def _side_by_side(variants: list[Rows]) -> Rows:
     """A row for each id that every variant has scored, with a column of scores for each."""
-    keys = reduce(np.intersect1d, (rows["key"] for rows in variants))
-    aligned = [take(rows, np.intersect1d(rows["key"], keys, return_indices=True)[1]) for rows in variants]
+    keys = reduce(np.intersect1d, (rows["id_high"] for rows in variants))
+    aligned = [take(rows, np.intersect1d(rows["id_high"], keys, return_indices=True)[1]) for rows in variants]
     return aligned[0] | {"score": np.column_stack([rows["score"] for rows in aligned])}

@@ -12,13 +12,13 @@ from monitor.baseline.bins import BINS, bin_counts, bins_of, psi, table_name
 from monitor.baseline.cycle import FEWEST_ROWS, cycle_allowance
 from monitor.columns import Floats, Ints, Mask
 from monitor.config.values import DAY
-from monitor.metrics.choice import Choice
+from monitor.metrics.configured import ConfiguredMetric
 from monitor.metrics.measure import samples
+from monitor.windows.accumulators import Table
+from monitor.windows.accumulators.sums import SAMPLES
+from monitor.windows.aggregates import Aggregates
 from monitor.windows.parts import BLOCKS
-from monitor.windows.reading import Reading
 from monitor.windows.segments import Segment
-from monitor.windows.summaries import Table
-from monitor.windows.summaries.sums import SAMPLES
 
 FALSE_ALARMS = 0.00135  # three standard errors, on one side
 
@@ -42,67 +42,69 @@ def strictness(judged: int) -> float:
     return -NormalDist().inv_cdf(FALSE_ALARMS / max(judged, 1))
 
 
-def matching(reading: Reading, baseline: Reading, by_group: Floats) -> Floats:
+def matching(aggregates: Aggregates, baseline: Aggregates, by_group: Floats) -> Floats:
     """The baseline's values in the reading's order of groups; NaN where it lacks the segment."""
     padded = np.concatenate([by_group, np.full((1, *by_group.shape[1:]), np.nan)])
-    return padded[[baseline.groups.get(segment, -1) for segment in reading.segments]]
+    return padded[[baseline.groups.get(segment, -1) for segment in aggregates.segments]]
 
 
-def badness(choice: Choice, value: Floats) -> Floats:
-    return {"lower": value, "higher": -value, "zero": np.abs(value)}[choice.metric.better]
+def badness(configured: ConfiguredMetric, value: Floats) -> Floats:
+    return {"lower": value, "higher": -value, "zero": np.abs(value)}[configured.metric.better]
 
 
-def with_segment(choice: Choice, reading: Reading, window: str, segment: Segment) -> Comparison:
-    value, support = values(choice, reading, window)
+def with_segment(configured: ConfiguredMetric, aggregates: Aggregates, window: str, segment: Segment) -> Comparison:
+    value, support = values(configured, aggregates, window)
 
     def theirs(by_group: Floats) -> Floats:
-        return np.full(len(value), by_group[reading.groups[segment]] if segment in reading.groups else np.nan)
+        return np.full(len(value), by_group[aggregates.groups[segment]] if segment in aggregates.groups else np.nan)
 
     def allowance(z: float, groups: Ints) -> Floats:
-        error = standard_error(choice, reading, window).size
+        error = standard_error(configured, aggregates, window).size
         # A small segment can look steady by luck, so it is held to vary at least as the other does.
         own = np.fmax(error, theirs(error) * np.sqrt(theirs(support) / support))
         return z * np.hypot(own, theirs(error))[groups]
 
-    worsening = badness(choice, value) - theirs(badness(choice, value))
+    worsening = badness(configured, value) - theirs(badness(configured, value))
     return Comparison(value, support, theirs(value), theirs(support), worsening, allowance)
 
 
-def with_baseline(choice: Choice, reading: Reading, window: str, baseline: Reading) -> Comparison:
-    value, support = values(choice, reading, window)
-    usual, usual_support = (matching(reading, baseline, one) for one in values(choice, baseline, BASELINE))
+def with_baseline(
+    configured: ConfiguredMetric, aggregates: Aggregates, window: str, baseline: Aggregates
+) -> Comparison:
+    value, support = values(configured, aggregates, window)
+    usual, usual_support = (matching(aggregates, baseline, one) for one in values(configured, baseline, BASELINE))
 
     def allowance(z: float, groups: Ints) -> Floats:
-        progress, size = progress_of(baseline), samples(reading, window)
-        taken = matching(reading, baseline, progress.total("taken"))
-        kept = matching(reading, baseline, samples(baseline, BASELINE))
-        usual_error = matching(reading, baseline, standard_error(choice, baseline, BASELINE).size)
-        own = standard_error(choice, reading, window).size
+        progress, size = progress_of(baseline), samples(aggregates, window)
+        taken = matching(aggregates, baseline, progress.total("taken"))
+        kept = matching(aggregates, baseline, samples(baseline, BASELINE))
+        usual_error = matching(aggregates, baseline, standard_error(configured, baseline, BASELINE).size)
+        own = standard_error(configured, aggregates, window).size
         own = np.where(np.isnan(own), usual_error * np.sqrt(kept / size), own)
         # The window varies at least as the baseline's blocks did; one shorter than a block has its own noise on top.
         blocks = size / (taken / BLOCKS)
         floor = usual_error**2 * BLOCKS / np.maximum(blocks, 1) + own**2 * np.maximum(1 - blocks, 0)
         allowed = (z * np.sqrt(np.maximum(own**2, floor) + usual_error**2))[groups]
-        days = matching(reading, baseline, _days(progress))
+        days = matching(aggregates, baseline, _days(progress))
         for at, group in enumerate(groups.tolist()):
-            worse, rows = (one[:, baseline.groups[reading.segments[group]]] for one in _hours(choice, baseline))
+            worse, rows = (one[:, baseline.groups[aggregates.segments[group]]] for one in _hours(configured, baseline))
             share = kept[group] * days[group] / taken[group]
             allowed[at] = cycle_allowance(allowed[at], worse, rows, share, size[group], own[group], 3.0)
         return allowed
 
-    worsening = badness(choice, value) - badness(choice, usual)
+    worsening = badness(configured, value) - badness(configured, usual)
     return Comparison(value, support, usual, usual_support, worsening, allowance)
 
 
-def follows_baseline(reading: Reading, window: str, baseline: Reading) -> Mask:
+def follows_baseline(aggregates: Aggregates, window: str, baseline: Aggregates) -> Mask:
     """False while a window still holds pairs from before a reset, which another model predicted."""
-    return ~(samples(reading, window) > matching(reading, baseline, progress_of(baseline).total("seen")))
+    return ~(samples(aggregates, window) > matching(aggregates, baseline, progress_of(baseline).total("seen")))
 
 
-def distribution(feature: str, reading: Reading, window: str, baseline: Reading) -> Comparison:
+def distribution(feature: str, aggregates: Aggregates, window: str, baseline: Aggregates) -> Comparison:
     """The PSI of predictions or of a feature."""
-    counts, usual = bin_counts(bins_of(reading, window, feature)), bin_counts(bins_of(baseline, BASELINE, feature))
-    expected = matching(reading, baseline, usual)
+    counts, usual = bin_counts(bins_of(aggregates, window, feature)), bin_counts(bins_of(baseline, BASELINE, feature))
+    expected = matching(aggregates, baseline, usual)
     index, size, kept = psi(counts, expected), counts.sum(1), expected.sum(1)
 
     def allowance(z: float, groups: Ints) -> Floats:
@@ -110,11 +112,11 @@ def distribution(feature: str, reading: Reading, window: str, baseline: Reading)
         freedom = np.maximum((counts + expected > 0).sum(1) - 1, 1)
         noise = (freedom + z * np.sqrt(2 * freedom) + z**2) * (1 / size + 1 / kept)
         progress, table = progress_of(baseline), baseline.parts[f"{BASELINE}/hours"][table_name(feature)]
-        daily = matching(reading, baseline, progress.total("taken") / _days(progress))
+        daily = matching(aggregates, baseline, progress.total("taken") / _days(progress))
         cells = table | {"group": table["part"] * len(usual) + table["group"]}
         hourly = bin_counts(Table(cells, 24 * len(usual))).reshape(24, len(usual), BINS)
         beyond_noise = psi(hourly, usual) - (usual > 0).sum(1) / hourly.sum(2)
-        worst = matching(reading, baseline, np.fmax.reduce(beyond_noise, initial=0.0))
+        worst = matching(aggregates, baseline, np.fmax.reduce(beyond_noise, initial=0.0))
         # Less than a day's predictions may differ from the whole day as much as an hour of the baseline did.
         cycle = np.where((size < 0.9 * daily) & (kept >= FEWEST_ROWS), 1.5 * worst, 0)
         allowed: Floats = (np.sqrt(noise) + np.sqrt(cycle))[groups] ** 2
@@ -129,11 +131,11 @@ def _days(progress: Table) -> Floats:
     return days
 
 
-def _hours(choice: Choice, baseline: Reading) -> tuple[Floats, Floats]:
+def _hours(configured: ConfiguredMetric, baseline: Aggregates) -> tuple[Floats, Floats]:
     """By hour of the day, then group: how bad the baseline was, and its rows."""
-    if (key := ("hours", choice)) not in baseline.memo:
+    if (key := ("hours", configured)) not in baseline.memo:
         parts, groups = baseline.parts[f"{BASELINE}/hours"], len(baseline.segments)
-        sizes, worse = parts[SAMPLES.name], badness(choice, of_parts(choice, parts, groups).value)
+        sizes, worse = parts[SAMPLES.name], badness(configured, of_parts(configured, parts, groups).value)
         rows = np.bincount(sizes["part"] * groups + sizes["group"], sizes["samples"], worse.size)
         baseline.memo[key] = worse, rows.reshape(worse.shape)
     found: tuple[Floats, Floats] = baseline.memo[key]

@@ -8,7 +8,7 @@ from monitor.baseline import changes
 from monitor.baseline.bins import PREDICTIONS, watched
 from monitor.config import ModelConfig
 from monitor.config.alerts import AlertSpec
-from monitor.metrics.choice import Choice
+from monitor.metrics.configured import ConfiguredMetric
 
 MAIN_METRICS = {
     "regression": ("rmse", "mae"),
@@ -31,7 +31,7 @@ def camel_case(text: str) -> str:
     return "".join(word[0].upper() + word[1:] for word in re.findall("[A-Za-z0-9]+", plain))
 
 
-def default_alerts(model: ModelConfig, listed: list[Choice]) -> list[AlertSpec]:
+def default_alerts(model: ModelConfig, listed: list[ConfiguredMetric]) -> list[AlertSpec]:
     """On the main metrics among those listed, or else on the first that has a direction."""
     directed = [one for one in listed if one.metric.better in ("lower", "higher") and not one.metric.labels]
     main = [one for name in MAIN_METRICS[model.task] for one in directed if one.metric.name == name]

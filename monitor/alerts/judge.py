@@ -13,7 +13,7 @@ from monitor.alerts.sampling import values
 from monitor.baseline.baseline import BASELINE
 from monitor.baseline.changes import latest_change
 from monitor.columns import Floats, Ints, Mask
-from monitor.windows.reading import Reading
+from monitor.windows.aggregates import Aggregates
 from monitor.windows.segments import ALL, Segment
 
 Breach = tuple[str, str, str]  # the alert's name, the segment's field and its value
@@ -21,7 +21,7 @@ Breach = tuple[str, str, str]  # the alert's name, the segment's field and its v
 # A breach ends only when the worsening is within this share of its allowance, so that one incident is one page.
 RELEASE = 1 / 3
 
-NOTHING = Reading([ALL], {BASELINE: {}})
+NOTHING = Aggregates([ALL], {BASELINE: {}})
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class _Finding(NamedTuple):
     breached: Mask
 
 
-def judge(alerts: Iterable[Alert], reading: Reading, before: set[Breach]) -> list[Verdict]:
+def judge(alerts: Iterable[Alert], aggregates: Aggregates, before: set[Breach]) -> list[Verdict]:
     """With too little data an alert keeps its verdict from `before`: an outage must not resolve a page.
 
     A reading without even an unfinished baseline comes from no stream at all, so under it every verdict stands.
@@ -81,29 +81,29 @@ def judge(alerts: Iterable[Alert], reading: Reading, before: set[Breach]) -> lis
     for alert in alerts:
         breached = {Segment(field, value) for name, field, value in before if name == alert.name}
         with np.errstate(all="ignore"):
-            verdicts += (_of_change if alert.subject.kind == "drift" else _of_windows)(alert, reading, breached)
+            verdicts += (_of_change if alert.subject.kind == "drift" else _of_windows)(alert, aggregates, breached)
     return verdicts
 
 
-def _of_change(alert: Alert, reading: Reading, before: set[Segment]) -> Iterator[Verdict]:
-    if not (change := latest_change(reading.changes)):
+def _of_change(alert: Alert, aggregates: Aggregates, before: set[Segment]) -> Iterator[Verdict]:
+    if not (change := latest_change(aggregates.changes)):
         # A stream that has seen no pair has been reset.
-        yield Verdict(alert, ALL, bool(before) and not reading.baseline, False, remark="no pairs yet")
+        yield Verdict(alert, ALL, bool(before) and not aggregates.baseline, False, remark="no pairs yet")
         return
     evaluable = change.evaluable and change.samples >= alert.spec.min_samples
     breached = (change.still_worse if before else change.worse) if evaluable else bool(before) and change.evaluable
     yield Verdict(alert, ALL, breached, evaluable, change.level, change.samples, change.usual, remark=change.text)
 
 
-def _of_windows(alert: Alert, whole: Reading, before: set[Segment]) -> Iterator[Verdict]:
-    reading = whole if alert.subject.kind == "metric" else whole.predictions or NOTHING
-    baseline = (whole if alert.subject.kind == "estimate" else reading).baseline
-    segments = _scope(alert, reading) + ([] if whole.baseline else sorted(before))
-    judged = np.array([reading.groups[one] for one in segments if one in reading.groups], int)
-    was = np.array([segment in before for segment in reading.segments])
-    findings = [_find(alert, reading, window.label, baseline or NOTHING, judged, was) for window in alert.windows]
+def _of_windows(alert: Alert, whole: Aggregates, before: set[Segment]) -> Iterator[Verdict]:
+    aggregates = whole if alert.subject.kind == "metric" else whole.predictions or NOTHING
+    baseline = (whole if alert.subject.kind == "estimate" else aggregates).baseline
+    segments = _scope(alert, aggregates) + ([] if whole.baseline else sorted(before))
+    judged = np.array([aggregates.groups[one] for one in segments if one in aggregates.groups], int)
+    was = np.array([segment in before for segment in aggregates.segments])
+    findings = [_find(alert, aggregates, window.label, baseline or NOTHING, judged, was) for window in alert.windows]
     for segment in dict.fromkeys(segments):
-        if (group := reading.groups.get(segment)) is None:
+        if (group := aggregates.groups.get(segment)) is None:
             yield Verdict(alert, segment, segment in before, False)
             continue
         found = max(findings, key=lambda one: (one.breached[group], one.evaluable[group], one.support[group] > 0))
@@ -115,15 +115,15 @@ def _of_windows(alert: Alert, whole: Reading, before: set[Segment]) -> Iterator[
         yield Verdict(alert, segment, breached, evaluable, value, support, usual, found.window)
 
 
-def _scope(alert: Alert, reading: Reading) -> list[Segment]:
+def _scope(alert: Alert, aggregates: Aggregates) -> list[Segment]:
     if not alert.spec.per_segment:
         return [alert.only or ALL]
     other = alert.against
-    return [one for one in reading.segments[1:] if not other or (one.field == other.field and one != other)]
+    return [one for one in aggregates.segments[1:] if not other or (one.field == other.field and one != other)]
 
 
-def _find(alert: Alert, reading: Reading, window: str, baseline: Reading, judged: Ints, was: Mask) -> _Finding:
-    spec, found = alert.spec, _compare(alert, reading, window, baseline)
+def _find(alert: Alert, aggregates: Aggregates, window: str, baseline: Aggregates, judged: Ints, was: Mask) -> _Finding:
+    spec, found = alert.spec, _compare(alert, aggregates, window, baseline)
     evaluable = (found.support >= spec.min_samples) & ~np.isnan(found.value)
     if not spec.worse_by:
         low, high = spec.outside or (spec.below, spec.above)
@@ -132,7 +132,7 @@ def _find(alert: Alert, reading: Reading, window: str, baseline: Reading, judged
 
     evaluable &= ~np.isnan(found.baseline) & (found.baseline_support >= min(spec.min_samples, 30))
     if alert.subject.kind == "metric" and not alert.against:
-        evaluable &= compare.follows_baseline(reading, window, baseline)
+        evaluable &= compare.follows_baseline(aggregates, window, baseline)
     excess = found.worsening - spec.worse_by.amount * (np.abs(found.baseline) if spec.worse_by.relative else 1)
     judged, breached = judged[evaluable[judged]], np.zeros(len(evaluable), bool)
     if len(suspects := judged[excess[judged] > 1e-12 * np.abs(found.value[judged])]):
@@ -142,13 +142,15 @@ def _find(alert: Alert, reading: Reading, window: str, baseline: Reading, judged
     return _Finding(window, found.value, found.support, found.baseline, evaluable, breached)
 
 
-def _compare(alert: Alert, reading: Reading, window: str, baseline: Reading) -> Comparison:
-    if not (choice := alert.subject.choice):
-        return compare.distribution(alert.subject.feature, reading, window, baseline)
+def _compare(alert: Alert, aggregates: Aggregates, window: str, baseline: Aggregates) -> Comparison:
+    if not (configured := alert.subject.configured):
+        return compare.distribution(alert.subject.feature, aggregates, window, baseline)
     if alert.against:
-        return compare.with_segment(choice, reading, window, alert.against)
+        return compare.with_segment(configured, aggregates, window, alert.against)
     if alert.spec.worse_by:
-        return compare.with_baseline(choice, reading, window, baseline)
-    value, support = values(choice, reading, window)
-    usual, usual_support = (compare.matching(reading, baseline, one) for one in values(choice, baseline, BASELINE))
+        return compare.with_baseline(configured, aggregates, window, baseline)
+    value, support = values(configured, aggregates, window)
+    usual, usual_support = (
+        compare.matching(aggregates, baseline, one) for one in values(configured, baseline, BASELINE)
+    )
     return Comparison(value, support, usual, usual_support, value, lambda _, groups: np.zeros(len(groups)))

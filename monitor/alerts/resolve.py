@@ -13,7 +13,7 @@ from monitor.config.alerts import AlertSpec
 from monitor.config.tasks import MetricSpec
 from monitor.config.windows import Window
 from monitor.errors import SettingError, suggest
-from monitor.metrics.choice import Choice, choose
+from monitor.metrics.configured import ConfiguredMetric, configure
 from monitor.metrics.registry import Metric
 from monitor.windows.segments import Segment, segment_of
 
@@ -27,7 +27,7 @@ class Subject:
 
     kind: Kind
     key: str  # `rmse`, `auc_estimated` or `feature_psi{feature=age}`
-    choice: Choice | None = None
+    configured: ConfiguredMetric | None = None
     feature: str = PREDICTIONS
 
 
@@ -56,7 +56,7 @@ class Alert:
         return f"{self.subject.key} {'has' if self.subject.kind == 'drift' else 'is'} {self.limit}"
 
 
-def resolve_alerts(model: ModelConfig, listed: list[Choice]) -> list[Alert]:
+def resolve_alerts(model: ModelConfig, listed: list[ConfiguredMetric]) -> list[Alert]:
     """`listed` are the model's metrics, which its default alerts are chosen from."""
     alerts: dict[str, Alert] = {}
     spelled = {window: window for window in model.windows}
@@ -86,11 +86,11 @@ def find_segment(model: ModelConfig, values: dict[str, str], *place: str | int) 
     raise SettingError(f"add [{', '.join(values)}] to the model's `segments` first", *place)
 
 
-def missing_share(model: ModelConfig, feature: str) -> Choice:
-    name, summaries = "feature_missing_ratio", (histogram(model, feature),)
+def missing_share(model: ModelConfig, feature: str) -> ConfiguredMetric:
+    name, accumulators = "feature_missing_ratio", (histogram(model, feature),)
     about = {"help": "Share of predictions that lack the feature.", "formula": "missing / all", "task": model.task}
-    metric = Metric(name=name, unit="ratio", better="lower", needs=lambda _: summaries, value=missing_ratio, **about)  # type: ignore[arg-type]
-    return Choice(f"{name}{{feature={feature}}}", metric, {}, {"feature": feature}, summaries)
+    metric = Metric(name=name, unit="ratio", better="lower", needs=lambda _: accumulators, value=missing_ratio, **about)  # type: ignore[arg-type]
+    return ConfiguredMetric(f"{name}{{feature={feature}}}", metric, {}, {"feature": feature}, accumulators)
 
 
 def _subject(model: ModelConfig, spec: MetricSpec, place: Place) -> Subject:
@@ -109,21 +109,21 @@ def _subject(model: ModelConfig, spec: MetricSpec, place: Place) -> Subject:
             return Subject("psi", key, feature=feature)
         return Subject("missing", key, missing_share(model, feature), feature)
     name = spec.name.removesuffix("_estimated")
-    choice = choose(model, spec.model_copy(update={"name": name}), *place)
-    if labels := choice.metric.labels:
+    configured = configure(model, spec.model_copy(update={"name": name}), *place)
+    if labels := configured.metric.labels:
         picked = ", ".join(f"{label}: NAME" for label in labels)
         raise SettingError(f"has a series per class; pick one, as in {{{name}: {{{picked}}}}}", *place)
     if name == spec.name:
-        return Subject("metric", choice.key, choice)
-    if not can_estimate(model, choice):
+        return Subject("metric", configured.key, configured)
+    if not can_estimate(model, configured):
         raise SettingError(f"{name} of a {model.task} model cannot be estimated without outcomes", *place)
-    return Subject("estimate", choice.key.replace(name, spec.name, 1), choice)
+    return Subject("estimate", configured.key.replace(name, spec.name, 1), configured)
 
 
 def _check(model: ModelConfig, spec: AlertSpec, subject: Subject, place: Place) -> None:
     if spec.per_segment and not model.slicings:
         raise SettingError("the model has no `segments`", *place, "per_segment")
-    better = subject.choice.metric.better if subject.choice else "zero"
+    better = subject.configured.metric.better if subject.configured else "zero"
     if spec.worse_by and better == "none":
         raise SettingError(f"{subject.key} has no bad direction; use `above` or `below`", *place, "worse_by")
     if spec.worse_by and spec.worse_by.relative and better == "zero":

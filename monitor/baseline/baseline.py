@@ -1,4 +1,4 @@
-"""A stored baseline, and its summaries."""
+"""A stored baseline, and its accumulators."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,10 +11,10 @@ from monitor.columns import Floats, Ints, Rows, concat, length, take
 from monitor.config.alerts import MAX_BASELINE, BaselineSpec, First
 from monitor.config.values import HOUR
 from monitor.store.database import Database
+from monitor.windows.accumulators import Accumulator, Table, Tables, accumulate
+from monitor.windows.aggregates import Aggregates
 from monitor.windows.layout import Layout
 from monitor.windows.parts import OnDemand, in_blocks, in_parts
-from monitor.windows.reading import Reading
-from monitor.windows.summaries import Summary, Table, Tables, summarise
 from monitor.windows.windows import Windows
 
 BASELINE = "baseline"  # the label of its one window
@@ -25,7 +25,7 @@ def hour_of_day(times: Floats) -> Ints:
     return (times // HOUR % 24).astype(np.int64)
 
 
-def progress_of(baseline: Reading) -> Table:
+def progress_of(baseline: Aggregates) -> Table:
     """A row per stream and group: rows `seen` since the baseline began, those `taken`, and their span in `seconds`."""
     return Table(baseline.windows[BASELINE].get(_PROGRESS, {}), len(baseline.segments))
 
@@ -41,8 +41,8 @@ class Baseline:
         stored_origin, state = store.get(name, (None, None))
         if stored_origin == origin:
             self.sample.restore(state, store.get(f"{name} rows"))
-        self._summaries: Sequence[Summary] = ()
-        self._reading = Reading([], {})
+        self._accumulators: Sequence[Accumulator] = ()
+        self._aggregates = Aggregates([], {})
 
     @property
     def is_ready(self) -> bool:
@@ -58,25 +58,25 @@ class Baseline:
         self.sample = Sample(First(MAX_BASELINE, 0.0), layout.clock, self.sample.most_segments)
         Windows(layout, lambda *_: (), lambda _: holdout.segments, self.sample.add).add(holdout.pairs, 0.0)
         self.sample.close()
-        self._summaries = ()
+        self._accumulators = ()
 
-    def read(self, summaries: Sequence[Summary]) -> Reading:
+    def read(self, accumulators: Sequence[Accumulator]) -> Aggregates:
         """What has been worked out from it stays in its `memo` for as long as its rows are the same."""
         sample, progress = self.sample, self.sample.progress
-        if summaries is not self._summaries:
-            self._summaries, self._reading = summaries, Reading([], {BASELINE: {}})
+        if accumulators is not self._accumulators:
+            self._accumulators, self._aggregates = accumulators, Aggregates([], {BASELINE: {}})
             sample.changed.update(np.flatnonzero(progress["done"]).tolist())
         if sample.changed:
-            self._reading = self._summarise(summaries, list(sample.changed))
+            self._aggregates = self._accumulate(accumulators, list(sample.changed))
             sample.changed.clear()
-        elif len(self._reading.segments) != len(sample.segments):
-            self._reading = replace(self._reading, memo={})
+        elif len(self._aggregates.segments) != len(sample.segments):
+            self._aggregates = replace(self._aggregates, memo={})
         table = {"group": np.arange(len(sample.segments)), "taken": progress["taken"].copy()}
         table["seen"] = np.where(self._from_file, np.inf, progress["seen"])
         table["seconds"] = np.abs(progress["end"] - progress["start"])
-        windows = {BASELINE: self._reading.windows[BASELINE] | {_PROGRESS: table}}
-        self._reading = replace(self._reading, segments=sample.segments, windows=windows, shared=self._from_file)
-        return self._reading
+        windows = {BASELINE: self._aggregates.windows[BASELINE] | {_PROGRESS: table}}
+        self._aggregates = replace(self._aggregates, segments=sample.segments, windows=windows, shared=self._from_file)
+        return self._aggregates
 
     def save(self) -> None:
         self._store.put(self._name, (self._origin, self.sample.state()))
@@ -84,18 +84,18 @@ class Baseline:
             self._store.put(f"{self._name} rows", self.sample.rows())
             self.sample.is_saved = True
 
-    def _summarise(self, summaries: Sequence[Summary], changed: list[int]) -> Reading:
+    def _accumulate(self, accumulators: Sequence[Accumulator], changed: list[int]) -> Aggregates:
         if not length(rows := self.sample.rows()):
-            return Reading([], {BASELINE: {}})
+            return Aggregates([], {BASELINE: {}})
         rows = take(rows, self.sample.progress["done"][rows["group"]])
         renewed = take(rows, np.isin(rows["group"], changed))
-        new, old = summarise(summaries, renewed, [renewed["group"]]), self._reading.windows[BASELINE]
+        new, old = accumulate(accumulators, renewed, [renewed["group"]]), self._aggregates.windows[BASELINE]
         tables: Tables = {}
-        for name in (one.name for one in summaries):
+        for name in (one.name for one in accumulators):
             kept = take(old[name], ~np.isin(old[name]["group"], changed)) if old.get(name) else {}
             tables[name] = concat([kept, new.get(name, {})])
         if not self._layout.segment_errors:
             rows = take(rows, rows["group"] == 0)
-        blocks = in_blocks(summaries, [(rows, rows["group"])])
-        hours = OnDemand(summaries, lambda one: in_parts(one, rows, rows["group"], hour_of_day(rows["time"])))
-        return Reading([], {BASELINE: tables}, {f"{BASELINE}/blocks": blocks, f"{BASELINE}/hours": hours})
+        blocks = in_blocks(accumulators, [(rows, rows["group"])])
+        hours = OnDemand(accumulators, lambda one: in_parts(one, rows, rows["group"], hour_of_day(rows["time"])))
+        return Aggregates([], {BASELINE: tables}, {f"{BASELINE}/blocks": blocks, f"{BASELINE}/hours": hours})

@@ -7,9 +7,9 @@ import numpy as np
 from monitor.columns import Floats, Ints, Rows, column, length
 from monitor.config import ModelConfig
 from monitor.decode.features import CATEGORY, feature_column
-from monitor.windows.reading import Reading
-from monitor.windows.summaries import Summary, Table
-from monitor.windows.summaries.tally import Tally
+from monitor.windows.accumulators import Accumulator, Table
+from monitor.windows.accumulators.tally import Tally
+from monitor.windows.aggregates import Aggregates
 
 # Numbers take the first 20 bins, and the commonest categories the next 20.
 _FIRST_CATEGORY, _OTHER, MISSING, BINS = 20, 40, 41, 42
@@ -49,7 +49,7 @@ class _Bins:
         return bins
 
 
-def histogram(model: ModelConfig, feature: str, baseline: Rows | None = None) -> Summary:
+def histogram(model: ModelConfig, feature: str, baseline: Rows | None = None) -> Accumulator:
     """Until there is a baseline, it tells only what is missing."""
 
     def values(rows: Rows) -> Floats:
@@ -64,8 +64,8 @@ def histogram(model: ModelConfig, feature: str, baseline: Rows | None = None) ->
     )
 
 
-def bins_of(reading: Reading, window: str, feature: str) -> Table:
-    return Table(reading.windows.get(window, {}).get(table_name(feature), {}), len(reading.segments))
+def bins_of(aggregates: Aggregates, window: str, feature: str) -> Table:
+    return Table(aggregates.windows.get(window, {}).get(table_name(feature), {}), len(aggregates.segments))
 
 
 def table_name(feature: str) -> str:

@@ -1,4 +1,4 @@
-"""Metrics without outcomes: a calibrated probability q counts as q of that class, in the usual summaries."""
+"""Metrics without outcomes: a calibrated probability q counts as q of that class, in the usual accumulators."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -11,20 +11,20 @@ from monitor.config import ModelConfig
 from monitor.decode.tasks.binary import SCORE
 from monitor.decode.tasks.multiclass import probabilities
 from monitor.metrics.binary import has_score
-from monitor.metrics.choice import Choice
+from monitor.metrics.configured import ConfiguredMetric
 from monitor.metrics.multiclass import CONFUSION
 from monitor.metrics.multiclass_scores import AGAINST_REST, UNSCORED
-from monitor.windows.summaries import Summary, weights
+from monitor.windows.accumulators import Accumulator, weights
 
 MOST_CURVES = 20  # more classes than this share one curve
 
 
-def can_estimate(model: ModelConfig, choice: Choice) -> bool:
-    metric = choice.metric
+def can_estimate(model: ModelConfig, configured: ConfiguredMetric) -> bool:
+    metric = configured.metric
     if metric.labels or metric.failures or metric.name == "ece":
         return False
     if model.task == "multiclass":
-        return all(one in (CONFUSION, UNSCORED, AGAINST_REST) for one in choice.summaries)
+        return all(one in (CONFUSION, UNSCORED, AGAINST_REST) for one in configured.accumulators)
     return model.task == "binary"
 
 
@@ -46,16 +46,18 @@ def fit_curves(model: ModelConfig, pairs: Rows) -> list[Curve]:
 
 
 class Estimator:
-    """`summaries` have the names and tables of the real ones, and read predictions that `prepare` has seen."""
+    """`accumulators` have the names and tables of the real ones, and read predictions that `prepare` has seen."""
 
-    def __init__(self, model: ModelConfig, choices: Sequence[Choice], curves: list[Curve]) -> None:
+    def __init__(self, model: ModelConfig, metrics: Sequence[ConfiguredMetric], curves: list[Curve]) -> None:
         self._curves, self._is_binary = curves, model.task == "binary"
-        real = {one.name: one for choice in choices if curves for one in choice.summaries}
-        lifts = {CONFUSION.name: self._confusion, AGAINST_REST.name: self._against_rest}
-        self.summaries = [_Expected(name, one, lifts[name]) if name in lifts else one for name, one in real.items()]
+        real = {one.name: one for configured in metrics if curves for one in configured.accumulators}
+        adders = {CONFUSION.name: self._confusion, AGAINST_REST.name: self._against_rest}
+        self.accumulators = [
+            _Expected(name, one, adders[name]) if name in adders else one for name, one in real.items()
+        ]
 
     def prepare(self, rows: Rows) -> Rows:
-        if self._is_binary and self.summaries and rows:
+        if self._is_binary and self.accumulators and rows:
             return rows | {"outcome": self._curves[0](rows["prediction"])}
         return rows
 
@@ -82,16 +84,16 @@ class Estimator:
 
 
 @dataclass(frozen=True)
-class _Expected(Summary):
+class _Expected(Accumulator):
     name: str
-    real: Summary
+    real: Accumulator
     terms: Callable[[Rows], Rows]
 
-    def lift(self, pairs: Rows) -> Rows:
+    def add(self, pairs: Rows) -> Rows:
         return self.terms(pairs)
 
     def merge(self, table: Rows, group: Ints) -> Rows:
         return self.real.merge(table, group)
 
-    def shrink(self, table: Rows) -> Rows:
-        return self.real.shrink(table)
+    def compact(self, table: Rows) -> Rows:
+        return self.real.compact(table)

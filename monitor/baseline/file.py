@@ -7,13 +7,14 @@ from pathlib import Path
 import numpy as np
 from xxhash import xxh3_64
 
-from monitor.columns import Rows, concat, filled, length, take
+from monitor.columns import Rows, concat, filled, length, select, take
 from monitor.config.alerts import MAX_BASELINE
 from monitor.decode.batch import OUTCOME, PREDICTION
 from monitor.decode.events import Decoder
 from monitor.decode.files import read_file
 from monitor.decode.files.chunk import describe_rejection
 from monitor.errors import UserError
+from monitor.roles import Role
 from monitor.store.packing import pack
 
 # Blank rows, and halves with nothing to join them by, are no part of a baseline.
@@ -36,7 +37,8 @@ def read_holdout(path: Path, decoder: Decoder) -> Holdout:
             if problem.reason not in _SKIPPED:
                 raise UserError(describe_rejection(path, line, problem.field, problem.error))
         rows = take(batch.rows, batch.rows["kind"] == PREDICTION | OUTCOME)
-        parts.append({name: rows[name] for name in sorted(rows.keys() - {"kind", "key", "check", "arrival", "due"})})
+        rows = select(rows, Role.PREDICTION | Role.SEGMENT | Role.OUTCOME, "prediction_time", "outcome_time")
+        parts.append(dict(sorted(rows.items())))
         segments |= batch.texts.segments
         digest.update(pack(parts[-1]))
         if (size := size + length(rows)) > MAX_BASELINE:

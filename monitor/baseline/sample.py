@@ -4,15 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from monitor.columns import Column, Ints, Mask, Rows, concat, length, ranks, take
+from monitor.columns import Column, Ints, Mask, Rows, concat, length, ranks, select, take
 from monitor.config.alerts import First
+from monitor.roles import Role
 from monitor.store.pairs import corrected_outcomes
 from monitor.windows.segments import ALL, Segment
 
 # Past these numbers of rows, an even sample stands for them all. Wide rows meet the limit in bytes first.
 OVERALL_ROWS, SEGMENTS_ROWS, MOST_BYTES = 100_000, 400_000, 48 << 20
 
-_UNUSED = {"seq", "arrival", "prediction_time", "outcome_time", "variant"}
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _NEVER = np.iinfo(np.int64).max
 
@@ -100,7 +100,7 @@ class Sample:
         progress["taken"] += counts
         progress["end"][group] = time
         drawn = np.flatnonzero(draw < self._cutoffs()[group])
-        kept = take({name: values for name, values in rows.items() if _is_used(name)}, which[drawn])
+        kept = take(_kept_columns(rows), which[drawn])
         self._parts.append(kept | {"group": group[drawn].astype(np.int32), "time": time[drawn]})
         self._added, self.is_saved = self._added + len(drawn) + 500, False
         self._finish((ends < _NEVER) | ((progress["taken"] >= first.rows) & (not first.seconds)))
@@ -158,10 +158,10 @@ def _no_progress(size: int) -> Rows:
     return {name: np.zeros(size, kind) for name, kind in kinds.items()}
 
 
-def _is_used(name: str) -> bool:
-    return name not in _UNUSED and not name.startswith(("segment:", "slot:"))
+def _kept_columns(rows: Rows) -> Rows:
+    return select(rows, Role.PREDICTION | Role.OUTCOME, "event")
 
 
 def _width(row: Rows) -> int:
-    kept = [values for name, values in row.items() if _is_used(name)]
+    kept = _kept_columns(row).values()
     return 20 + sum(len(values[0] or b"") + 40 if values.dtype == object else values.nbytes for values in kept)

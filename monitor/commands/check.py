@@ -22,6 +22,6 @@ def run(arguments: Namespace) -> None:
     print(f"{arguments.config} is valid")
     for plan in plans:
         print(f"  {plan.name} ({plan.config.task})")
-        print(f"    metrics: {', '.join(choice.key for choice in plan.choices)}")
+        print(f"    metrics: {', '.join(configured.key for configured in plan.metrics)}")
         print(f"    windows: {', '.join(window.label for window in plan.layout.windows)}")
         print(f"    alerts:  {', '.join(alert.name for alert in plan.alerts) or 'none'}")

@@ -1,14 +1,4 @@
-"""Decoded events, as the store and the join see them.
-
-Columns of an event:
-
-- `kind`: which halves it holds
-- `key`, `check`: the two halves of its id's 128-bit hash. Without an id, `key` is random and `check` is 0
-- `arrival`; `prediction_time` and `outcome_time` where the event states them; `due` under `settle`
-- `sent`, from Kafka: when its message was written, which stands in for a time that it does not state
-- `outcome`: the only column with the outcome's value
-- `prediction` and any further columns of the task; `weight`; `variant`; `segment:FIELD`, a hash of the value
-"""
+"""Decoded events, as the store and the join see them. `monitor.roles` lists their columns."""
 
 import sys
 from dataclasses import dataclass, field

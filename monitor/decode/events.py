@@ -48,8 +48,8 @@ class Decoder:
         rows["kind"] = predicts * np.uint8(PREDICTION) | observes * np.uint8(OUTCOME)
         rows["arrival"] = np.full(size, now, float)
         ids = self._ids(cells, size)
-        rows["key"], rows["check"] = self._keys(ids)
-        for row in ((rows["check"] == 0) & (predicts != observes)).nonzero()[0].tolist():
+        rows["id_high"], rows["id_low"] = self._keys(ids)
+        for row in ((rows["id_low"] == 0) & (predicts != observes)).nonzero()[0].tolist():
             lacking = next((n for n in names.id if n not in cells or cells[n].values[row] in (None, "")), names.id[0])
             problems.add(row, lacking, "missing_id", "is needed to join a prediction with its outcome")
         rows |= self._times(cells, now)
@@ -91,8 +91,8 @@ class Decoder:
         if names.timestamp in cells:
             times["prediction_time"] = times["outcome_time"] = read_times(cells[names.timestamp], zone, now, written)
         if names.outcome_timestamp in cells:
-            own = {"own": read_times(cells[names.outcome_timestamp], zone, now, written)}
-            times["outcome_time"] = filled(own, "own", times.get("outcome_time", np.nan))
+            own = read_times(cells[names.outcome_timestamp], zone, now, written)
+            times["outcome_time"] = np.where(np.isnan(own), times.get("outcome_time", np.nan), own)
         return times
 
     def _companions(self, cells: dict[str, Cells], rows: Rows, texts: Texts) -> Rows:

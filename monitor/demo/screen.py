@@ -17,9 +17,9 @@ def table(reports: Iterable[Report], seconds: float) -> Table:
     shown = Table("model", "pairs", "last 1,000 pairs", "alerts", box=box.SIMPLE_HEAD, caption=f"after {seconds:.0f} s")
     for report in reports:
         values = [
-            f"{measured.choice.key} {measured.value[0]:.3g}"
+            f"{measured.configured.key} {measured.value[0]:.3g}"
             for measured in report.measured
-            if measured.window == "last_1000" and measured.choice.key in _SHOWN
+            if measured.window == "last_1000" and measured.configured.key in _SHOWN
             if not isinstance(measured.value, Breakdown) and not math.isnan(measured.value[0])
         ]
         shown.add_row(report.plan.name, f"{report.counts.get('pairs', 0):,}", "  ".join(values), _verdict(report))

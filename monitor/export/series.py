@@ -29,7 +29,7 @@ def add_report(families: Families, report: Report) -> None:
         _add_measured(families, report, measured)
     add_verdicts(families, report)
     add_drift(families, report)
-    for name, failures in {one.metric.name: one.metric.failures for one in report.plan.choices}.items():
+    for name, failures in {one.metric.name: one.metric.failures for one in report.plan.metrics}.items():
         if failures:
             help = "Calls of a user's own metric that raised or returned nonsense."
             families.add("model_metric_failures_total", help, failures(), model | {"metric": name})
@@ -41,16 +41,16 @@ def add_report(families: Families, report: Report) -> None:
 
 
 def _add_measured(families: Families, report: Report, measured: Measured) -> None:
-    metric, value = measured.choice.metric, measured.value
+    metric, value = measured.configured.metric, measured.value
     window = {"model": report.plan.name, "window": measured.window}
-    labels = window | measured.choice.labels
+    labels = window | measured.configured.labels
     if isinstance(value, Breakdown):
         for row, (group, number) in enumerate(zip(value.group.tolist(), value.value.tolist(), strict=True)):
             segment, own = report.segments[group], {name: texts[row] for name, texts in value.labels.items()}
             families.add(series_name(metric.name, segment), metric.help, number, labels | segment_labels(segment) | own)
     else:
         # One class's series may be part of the whole set already.
-        if not any(one.metric.name == metric.name and one.metric.labels for one in report.plan.choices):
+        if not any(one.metric.name == metric.name and one.metric.labels for one in report.plan.metrics):
             _add_groups(families, report, metric.name, metric.help, value, labels)
         name = series_name(metric.name)
         for end, bound in zip(("lower", "upper"), report.interval(measured), strict=True):

@@ -8,7 +8,7 @@ from monitor.export.counters import GAUGES
 from monitor.fleet.wire import ModelState, Replica, meaning
 from monitor.pipeline.parts import Part
 from monitor.pipeline.plan import Plan
-from monitor.pipeline.supply import Supply
+from monitor.pipeline.source_status import SourceStatus
 
 
 @dataclass
@@ -27,7 +27,7 @@ class _Tally:
 class Merged:
     def __init__(self) -> None:
         self.parts: list[Part] = []
-        self.supply = Supply("fleet", rebuilding=True)
+        self.source_status = SourceStatus("fleet", rebuilding=True)
         self.states: dict[str, ModelState] = {}  # of the replicas that count, by address
         self.missing: dict[str, str] = {}  # why each of the others does not
         self.missing_partitions = 0
@@ -44,14 +44,14 @@ class Merged:
         states = self.states.values()
         # During a rebalance, or while one is cut off from the brokers, two replicas hold one partition.
         offered = (part for state in states for part in state.read_parts())
-        chosen = {part.name: part for part in sorted(offered, key=lambda part: part.complete_until)}
-        self._expected = sorted({name for state in states for name in state.supply.expected}) or self._expected
+        chosen = {part.name: part for part in sorted(offered, key=lambda part: part.watermark)}
+        self._expected = sorted({name for state in states for name in state.source_status.expected}) or self._expected
         self.missing_partitions = len(set(self._expected) - chosen.keys())
 
         gone = [self._remains(part) for part in self.parts if part.name not in chosen]
         self.parts = [*map(self._tallied, chosen.values()), *gone]
         incomplete = self.missing_partitions or not states or (plan.config.kafka and not self._expected)
-        self.supply = Supply(
+        self.source_status = SourceStatus(
             "fleet",
             rebuilding=bool(incomplete) or any(part.rebuilding for part in chosen.values()),
             others=self._notices(),
@@ -79,14 +79,14 @@ class Merged:
     def _remains(self, part: Part) -> Part:
         """Its windows go, since they would no longer age. What waited in a partition will be back."""
         counts = {name: n for name, n in part.counts.items() if name not in GAUGES or part.name in self._expected}
-        return part._replace(reading=None, counts=counts)
+        return part._replace(aggregates=None, counts=counts)
 
     def _notices(self) -> list[str]:
         notices = [f"The replica {address} is missing: {why}." for address, why in self.missing.items()]
         if self.missing_partitions:
             notices.append(f"No replica holds {self.missing_partitions} of the {len(self._expected)} partitions.")
         for address, state in self.states.items():
-            notices += [f"{address}: {state.supply.error}"] if state.supply.error else []
+            notices += [f"{address}: {state.source_status.error}"] if state.source_status.error else []
             notices += [] if state.stores else [f"{address} cannot store events."]
-        faults = {fault: cause for state in self.states.values() for fault, cause in state.supply.faults.items()}
+        faults = {fault: cause for state in self.states.values() for fault, cause in state.source_status.faults.items()}
         return [*notices, *faults.values()]

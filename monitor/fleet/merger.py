@@ -46,7 +46,7 @@ class Merger:
                 help = "0 while a replica's summaries are missing from the fleet's values."
                 families.add("model_monitor_replica_up", help, address in states, model | {"replica": address})
             for address, state in states.items():
-                add_intake(families, state.unreported, state.stores, state.supply, model | {"replica": address})
+                add_intake(families, state.unreported, state.stores, state.source_status, model | {"replica": address})
             help = "Kafka partitions that no replica holds."
             families.add("model_monitor_missing_partitions", help, merged.missing_partitions, model)
 
@@ -56,7 +56,6 @@ class Merger:
         for name, merged in self._merged.items():
             model, before = self._pipeline.models[name], merged.missing
             merged.update(model.plan, answers)
-            model.remote_parts, model.rejected = merged.parts, merged.rejected
-            model.supply = partial(getattr, merged, "supply")
+            model.take_remote(merged.parts, merged.rejected, merged.source_status)
             for address in merged.missing.keys() - before.keys():
                 log.warning("model %s: the replica %s is missing: %s", name, address, merged.missing[address])

@@ -11,10 +11,10 @@ from monitor.pipeline.model import Model
 from monitor.pipeline.parts import Part
 from monitor.pipeline.pipeline import Pipeline
 from monitor.pipeline.plan import Plan
-from monitor.pipeline.supply import Supply
+from monitor.pipeline.source_status import SourceStatus
 from monitor.store.database import dumps, loads
 from monitor.store.folder import RESERVE_BYTES
-from monitor.windows.reading import Reading
+from monitor.windows.aggregates import Aggregates
 
 PATH = "/v1/summaries"
 VERSION = version("model-monitor")
@@ -24,13 +24,13 @@ _PROCESS = os.urandom(8).hex()
 class ModelState(msgspec.Struct):
     meaning: str
     parts: list[list[Any]]
-    supply: Supply
+    source_status: SourceStatus
     rejected: dict[str, int]
     unreported: int
     stores: bool
 
     def read_parts(self) -> list[Part]:
-        return [Part(name, Reading.from_plain(reading), *rest) for name, reading, *rest in self.parts]
+        return [Part(name, Aggregates.from_plain(aggregates), *rest) for name, aggregates, *rest in self.parts]
 
 
 class Replica(msgspec.Struct):
@@ -58,5 +58,7 @@ def decode(body: bytes) -> Replica:
 
 def _state(model: Model, has_room: bool) -> ModelState:
     unreported, plan = model.unreported, model.report.plan
-    parts = [[part.name, part.reading.to_plain(), *part[2:]] for part in model.parts if part.reading]
-    return ModelState(meaning(plan), parts, model.supply(), dict(model.rejected), unreported, has_room and model.stores)
+    parts = [[part.name, part.aggregates.to_plain(), *part[2:]] for part in model.parts if part.aggregates]
+    return ModelState(
+        meaning(plan), parts, model.source_status(), dict(model.rejected), unreported, has_room and model.stores
+    )

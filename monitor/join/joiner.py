@@ -58,7 +58,7 @@ class Joiner:
         """Sends a marker through the join for each prediction that is due."""
         due = self._ledger.events.take_due(now)
         size, default = length(due), self._decoder.default_outcome
-        markers = {"key": due["key"], "check": due["check"], "due": due["due"], "settles": due["seq"]}
+        markers = {"id_high": due["id_high"], "id_low": due["id_low"], "due": due["due"], "settles": due["seq"]}
         markers["kind"] = np.full(size, MARKER if default is None else MARKER | DEFAULTED, np.uint8)
         markers["arrival"] = np.full(size, now)
         return self._join(markers if default is None else markers | {"outcome": default.repeat(size)})

@@ -1,12 +1,7 @@
 """The rules of the join, as a pure function of new events and the stored history of their ids.
 
 Nothing about an id is ever updated in place. Its state is derived again from its events, which is why the result does
-not depend on how events were batched or on restarts. Besides the decoder's columns, an event here has:
-
-- `seq`: its place in the order of arrival
-- `met`, on an outcome: the `seq` of the last prediction that it met when it was joined, or 0
-- `settles`, on a marker: the `seq` of the prediction whose `settle` time has come
-- `deadline`, in a replay: when it expires. That clock moves in long strides, so the event may still be stored after it
+not depend on how events were batched or on restarts.
 """
 
 from collections import Counter
@@ -26,6 +21,7 @@ from monitor.columns import (
     length,
     mix,
     ranks,
+    select,
     split_by,
     stable_order,
     take,
@@ -33,6 +29,7 @@ from monitor.columns import (
 from monitor.decode.batch import OUTCOME, PREDICTION
 from monitor.decode.tasks.base import Combine
 from monitor.join.delays import count_delays
+from monitor.roles import Role
 
 # Further bits of `kind`.
 MARKER = 4
@@ -44,20 +41,6 @@ STALE = 32  # an outcome that lost to a later-stamped one: it is kept only to re
 MAX_PER_ID = 1000
 
 _NEVER = np.iinfo(np.int64).max
-_BOOKKEEPING = {
-    "kind",
-    "key",
-    "check",
-    "seq",
-    "met",
-    "settles",
-    "block",
-    "arrival",
-    "due",
-    "variant",
-    "sent",
-    "deadline",
-}
 _OF_OUTCOME = ("outcome", "outcome_time")
 
 
@@ -81,7 +64,7 @@ class _Match:
         self.rows = rows = concat([history, new])
         self.size, self.stored = length(rows), length(history)
         self.seq, self.kind = rows["seq"], rows["kind"].copy()
-        self.ids = _number_ids(rows["key"], rows["check"])
+        self.ids = _number_ids(rows["id_high"], rows["id_low"])
         if "deadline" in rows and rows["arrival"].max() > np.nanmin(rows["deadline"]):
             self.ids = _renumber_overdue(self.ids, rows["arrival"], rows["deadline"])
         self.sent = filled(rows, "sent", rows["arrival"])
@@ -102,7 +85,7 @@ class _Match:
         if len(crowded):
             first = crowded[_first_alike(self.ids[crowded], column(self.rows, "variant", 0)[crowded])]
             again, first, variants = crowded[first != crowded], first[first != crowded], crowded[first == crowded]
-            content = [name for name in self.rows if name not in _BOOKKEEPING and name not in _OF_OUTCOME]
+            content = list(_of_prediction(self.rows))
             same = _digest(self.rows, content, again) == _digest(self.rows, content, first)
             self._drop(again[same], PREDICTION, "duplicates")
             self._drop(again[~same], PREDICTION, "conflicts")
@@ -183,9 +166,9 @@ class _Match:
 
     def _pairs(self, made: Ints, completed: Ints, first: Ints, source: Ints) -> Rows:
         rows, arrival = self.rows, self.rows["arrival"]
-        pairs = {name: rows[name][made] for name in rows if name not in _BOOKKEEPING and name not in _OF_OUTCOME}
+        pairs = take(_of_prediction(rows), made)
         if "variant" in rows:
-            pairs["key"] = rows["key"][made]
+            pairs["id_high"] = rows["id_high"][made]
         # A correction keeps the pair's place, so its time is that of its first outcome.
         observed = filled(rows, "outcome_time", self.sent)[first]
         pairs["prediction_time"] = filled(rows, "prediction_time", self.sent)[made]
@@ -243,6 +226,10 @@ class _Match:
 
     def _count(self, what: str, where: Mask) -> None:
         self.counts[what] += int(np.count_nonzero(where))
+
+
+def _of_prediction(rows: Rows) -> Rows:
+    return select(rows, Role.PREDICTION | Role.SEGMENT, "prediction_time")
 
 
 def _number_ids(key: Column, check: Column) -> Ints:

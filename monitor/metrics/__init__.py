@@ -1,4 +1,4 @@
-"""Metrics: pure functions of summaries. Each module here registers its own on import."""
+"""Metrics: pure functions of accumulators. Each module here registers its own on import."""
 
 # In the order of the docs' table.
 # isort: off

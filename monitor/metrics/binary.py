@@ -8,9 +8,9 @@ from monitor.columns import Floats, Mask, Rows, column, filled, take
 from monitor.config import ModelConfig
 from monitor.decode.tasks.binary import CLASS, SCORE
 from monitor.metrics.registry import POSITIVE, Breakdown, Parameter, metric
-from monitor.windows.summaries import Summary, Table, weights
-from monitor.windows.summaries.scores import Curves, Scores
-from monitor.windows.summaries.sums import Mean, Sums, mean
+from monitor.windows.accumulators import Accumulator, Table, weights
+from monitor.windows.accumulators.scores import Curves, Scores
+from monitor.windows.accumulators.sums import Mean, Sums, mean
 
 binary = partial(metric, "binary")
 
@@ -64,7 +64,7 @@ SCORES = Scores("scores", _points)
 LOG_LOSS = Mean("log_loss", _log_loss)
 
 
-def confusion_of(model: ModelConfig) -> list[Summary]:
+def confusion_of(model: ModelConfig) -> list[Accumulator]:
     return [Sums(f"confusion({model.threshold})", partial(_confusion, threshold=model.threshold))]
 
 

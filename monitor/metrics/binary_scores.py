@@ -13,10 +13,10 @@ from monitor.metrics.binary import (
     needs_probabilities,
     rarer_class,
 )
-from monitor.windows.summaries import Table, weights
-from monitor.windows.summaries.scores import Curves
-from monitor.windows.summaries.sums import Mean, mean
-from monitor.windows.summaries.tally import Tally
+from monitor.windows.accumulators import Table, weights
+from monitor.windows.accumulators.scores import Curves
+from monitor.windows.accumulators.sums import Mean, mean
+from monitor.windows.accumulators.tally import Tally
 
 _BIN_EDGES = np.arange(1, 10) / 10
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from monitor.columns import Floats
 from monitor.metrics.registry import Breakdown, metric
-from monitor.windows.summaries import Table
+from monitor.windows.accumulators import Table
 
-# Turns a summary's table into one with a row per group and class: `class`, the weights `tp`, `fp` and `fn`, and how
+# Turns an table's table into one with a row per group and class: `class`, the weights `tp`, `fp` and `fn`, and how
 # many pairs had the class as their outcome (`outcomes`) and as their prediction (`predictions`).
 PerClass = Callable[[Table], Table]
 

@@ -11,10 +11,10 @@ from monitor.decode.tasks.vision import coco_masks
 from monitor.metrics.overlap import Shared, find
 from monitor.metrics.registry import metric
 from monitor.ragged import places, unpack_lists
-from monitor.windows.summaries import Table, weights
-from monitor.windows.summaries.detections import Detections
-from monitor.windows.summaries.scores import Curves
-from monitor.windows.summaries.tally import Tally
+from monitor.windows.accumulators import Table, weights
+from monitor.windows.accumulators.detections import Detections
+from monitor.windows.accumulators.scores import Curves
+from monitor.windows.accumulators.tally import Tally
 
 IOUS, RECALLS, MOST_DETECTIONS = np.linspace(0.5, 0.95, 10), np.linspace(0, 1, 101), 100
 
@@ -106,8 +106,8 @@ def _areas(curves: Curves, hit: Floats, miss: Floats, wanted: Floats, count: Flo
     """Each point's part of its class's average precision: the best precision from there on, at 101 recalls."""
     hits, tries = curves.so_far(hit), curves.so_far(hit + miss)
     precision = np.nan_to_num(hits / tries)
-    lift = 2.0 * curves.spread(np.arange(len(curves.starts))[::-1])  # so that no curve's maximum reaches another
-    best = np.maximum.accumulate((precision + lift)[::-1])[::-1] - lift
+    add = 2.0 * curves.spread(np.arange(len(curves.starts))[::-1])  # so that no curve's maximum reaches another
+    best = np.maximum.accumulate((precision + add)[::-1])[::-1] - add
     # A point that pools several detections gains its recall on the way, not at its end.
     halfway = np.nan_to_num((hits - hit / 2) / (tries - (hit + miss) / 2))
     best = np.where(count > 1, np.maximum(best, halfway), best)

@@ -7,9 +7,9 @@ import numpy as np
 from monitor.columns import Floats, Rows, concat, length
 from monitor.metrics import by_class
 from monitor.metrics.registry import Breakdown, metric
-from monitor.windows.summaries import Table, weights
-from monitor.windows.summaries.scores import Curves
-from monitor.windows.summaries.tally import Tally, sum_by
+from monitor.windows.accumulators import Table, weights
+from monitor.windows.accumulators.scores import Curves
+from monitor.windows.accumulators.tally import Tally, sum_by
 
 
 def _cells(pairs: Rows) -> Rows:

@@ -10,9 +10,9 @@ from monitor.config import ModelConfig
 from monitor.decode.tasks.multiclass import probabilities
 from monitor.metrics.binary import EPSILON
 from monitor.metrics.registry import metric
-from monitor.windows.summaries import Table, weights
-from monitor.windows.summaries.scores import Curves, Scores
-from monitor.windows.summaries.sums import Mean, Sums, mean
+from monitor.windows.accumulators import Table, weights
+from monitor.windows.accumulators.scores import Curves, Scores
+from monitor.windows.accumulators.sums import Mean, Sums, mean
 
 MAX_PAIRED_CLASSES = 20  # one against one keeps a curve for every two classes
 

@@ -12,9 +12,9 @@ from monitor.metrics import by_class
 from monitor.metrics.overlap import find, row_f1
 from monitor.metrics.registry import metric
 from monitor.ragged import unpack_lists
-from monitor.windows.summaries import Summary, Table, weights
-from monitor.windows.summaries.sums import Mean, mean
-from monitor.windows.summaries.tally import Tally
+from monitor.windows.accumulators import Accumulator, Table, weights
+from monitor.windows.accumulators.sums import Mean, mean
+from monitor.windows.accumulators.tally import Tally
 
 
 def _labels(pairs: Rows, threshold: float) -> Rows:
@@ -42,7 +42,7 @@ def _row_f1(pairs: Rows, threshold: float) -> Floats:
     return row_f1(*(np.bincount(labels["pair"], members, length(pairs)) for members in sets))
 
 
-def _class_counts(model: ModelConfig) -> list[Summary]:
+def _class_counts(model: ModelConfig) -> list[Accumulator]:
     return [Tally(f"label_counts({model.threshold})", ("class",), partial(_counts, threshold=model.threshold))]
 
 

@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 
 class Shared(Generic[T]):
-    """Keeps the result for the latest batch of pairs, which several summaries and windows ask for in turn.
+    """Keeps the result for the latest batch of pairs, which several accumulators and windows ask for in turn.
 
     `work` may read only the two halves. Holding on to those keeps other pairs from taking their place in memory.
     """

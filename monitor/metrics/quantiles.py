@@ -10,8 +10,8 @@ from monitor.columns import Floats, Rows, length, take
 from monitor.decode.tasks.regression import quantiles, rounded
 from monitor.metrics.registry import Parameter
 from monitor.metrics.regression import regression
-from monitor.windows.summaries import Table
-from monitor.windows.summaries.sums import Mean, mean
+from monitor.windows.accumulators import Table
+from monitor.windows.accumulators.sums import Mean, mean
 
 _LEVEL = {"level": Parameter(Annotated[float, Field(gt=0, lt=1)], optional=True)}
 

@@ -13,7 +13,7 @@ from monitor.decode.tasks.ranking import GRADED, RANKED
 from monitor.metrics.overlap import Shared, find, row_f1
 from monitor.metrics.registry import Parameter, metric
 from monitor.ragged import places, row_starts, unpack_lists
-from monitor.windows.summaries.sums import Mean, mean
+from monitor.windows.accumulators.sums import Mean, mean
 
 
 class Hits:

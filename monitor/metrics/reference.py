@@ -1,6 +1,6 @@
 """Writes the docs' table of metrics from the registry: `python -m monitor.metrics.reference > docs/metrics.md`."""
 
-from monitor.metrics.choice import FEW_CLASSES
+from monitor.metrics.configured import FEW_CLASSES
 from monitor.metrics.registry import METRICS, Metric, Parameter
 
 _INTRODUCTION = f"""\

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from monitor.columns import Floats, Ints
 from monitor.config import ModelConfig
-from monitor.windows.summaries import Summary
+from monitor.windows.accumulators import Accumulator
 
 Direction = Literal["lower", "higher", "zero", "none"]  # which way is better
 Unit = Literal["outcome", "outcome²", "ratio", "number"]
@@ -35,7 +35,7 @@ class Parameter:
 
 @dataclass(frozen=True, kw_only=True)
 class Metric:
-    """`needs(model, **parameters)` names the summaries whose tables go to `value(*tables, **parameters)`.
+    """`needs(model, **parameters)` names the accumulators whose tables go to `value(*tables, **parameters)`.
 
     `value` gives a number per group, NaN where it is undefined. `support(*tables)` counts the pairs that it rests on,
     for `min_samples`; by default, all but those that the first table counts as `excluded`.
@@ -50,7 +50,7 @@ class Metric:
     undefined: str = "no pairs"
     unit: Unit
     better: Direction
-    needs: Callable[..., Sequence[Summary]]
+    needs: Callable[..., Sequence[Accumulator]]
     value: Callable[..., Floats | Breakdown]
     support: Callable[..., Floats] | None = None
     excludes: bool = False  # whether a guard can leave pairs out

@@ -9,8 +9,8 @@ from monitor.columns import Floats, Rows
 from monitor.config import ModelConfig
 from monitor.config.tasks import ZeroGuard
 from monitor.metrics.registry import POSITIVE, Parameter, metric
-from monitor.windows.summaries import Table
-from monitor.windows.summaries.sums import SAMPLES, Largest, Mean, Spread, mean
+from monitor.windows.accumulators import Table
+from monitor.windows.accumulators.sums import SAMPLES, Largest, Mean, Spread, mean
 
 regression = partial(metric, "regression")
 

@@ -11,9 +11,9 @@ from monitor.decode.tasks.vision import coco_masks
 from monitor.metrics.by_class import class_f1, macro
 from monitor.metrics.overlap import Shared
 from monitor.metrics.registry import metric
-from monitor.windows.summaries import Table, weights
-from monitor.windows.summaries.sums import Sums
-from monitor.windows.summaries.tally import Tally
+from monitor.windows.accumulators import Table, weights
+from monitor.windows.accumulators.sums import Sums
+from monitor.windows.accumulators.tally import Tally
 
 
 class _Compared(NamedTuple):

@@ -10,8 +10,8 @@ from pydantic import AfterValidator
 from monitor.columns import Floats, Ints, Rows
 from monitor.metrics.binary import SCORE_COUNTS, SCORES, binary, if_scored, rarer_class
 from monitor.metrics.registry import Parameter
-from monitor.windows.summaries import Table
-from monitor.windows.summaries.scores import Curves
+from monitor.windows.accumulators import Table
+from monitor.windows.accumulators.scores import Curves
 
 _NUMBER = r"(\d{1,9}(?:\.\d+)?)"
 

@@ -1,5 +1,6 @@
 """One monitored model: events in, reports out."""
 
+import math
 from collections import Counter, deque
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
@@ -10,12 +11,12 @@ from typing import Any, NamedTuple
 from monitor.alerts.judge import Breach
 from monitor.decode.batch import Batch, Problem
 from monitor.errors import StoreError
-from monitor.pipeline.parts import Part, aligned_readings, pooled_counts, pooled_times
+from monitor.pipeline.parts import Part, aligned_aggregates, pooled_counts, pooled_times
 from monitor.pipeline.plan import Plan
 from monitor.pipeline.report import Report, assess
+from monitor.pipeline.source_status import SourceStatus
 from monitor.pipeline.stream import Stream
-from monitor.pipeline.supply import Supply
-from monitor.windows.reading import Reading
+from monitor.windows.aggregates import Aggregates
 from monitor.windows.segments import ALL
 
 # Each stream waits for a full step before it joins. Past this many events over all of them, none does.
@@ -35,7 +36,7 @@ class Model:
         self.stream = Stream(folder, plan, now, durable)  # for events that are posted, or read from files
         self.partitions: dict[str, Stream] = {}  # by the name of their part. Replaced, never changed
         self.remote_parts: list[Part] = []
-        self.supply: Callable[[], Supply] = Supply
+        self.source_status: Callable[[], SourceStatus] = SourceStatus
         self.rejected: Counter[str] = Counter()
         self.latest_rejections: deque[Rejection] = deque(maxlen=20)
         self.write_failure: str | None = None
@@ -51,7 +52,7 @@ class Model:
     @property
     def notices(self) -> list[str]:
         """What stands between the model's source and a full picture, in sentences."""
-        return self.supply().notices
+        return self.source_status().notices
 
     @property
     def unprocessed(self) -> int:
@@ -95,7 +96,7 @@ class Model:
             stream.tidy(now, index_budget // (len(self.partitions) or 1))
 
     def refresh(self, now: float, may_settle: bool) -> None:
-        evaluable = not self.supply().rebuilding
+        evaluable = not self.source_status().rebuilding
         for stream in self.streams if may_settle else ():
             stream.catch_up(now)  # some of what it joins may be due already
             stream.settle(now)
@@ -110,9 +111,25 @@ class Model:
             stream.reconfigure(plan, now)
         self.plan, self.remote_parts = plan, []
 
+    def attach_source(self, status: Callable[[], SourceStatus]) -> None:
+        """Reports will ask `status` how the model's source stands."""
+        self.source_status = status
+
+    def detach_source(self) -> None:
+        """From now on events are only posted, so none is waited for."""
+        self.source_status = SourceStatus
+        self.stream.set_watermark(math.inf)
+        self.stream.end_rebuilding()
+
+    def take_remote(self, parts: list[Part], rejected: Counter[str], status: SourceStatus) -> None:
+        """In a merger: what the replicas hold, for the next report."""
+        self.remote_parts = parts
+        self.rejected = rejected
+        self.attach_source(lambda: status)
+
     def open_partition(self, name: str, folder: Path, now: float) -> Stream:
         stream = Stream(folder, self.plan, now, durable=True)
-        stream.complete_until, stream.rebuilding = 0.0, True
+        stream.start_rebuilding()
         self.partitions = self.partitions | {name: stream}
         return stream
 
@@ -131,10 +148,10 @@ class Model:
     def _assess(self, now: float, evaluable: bool) -> Report:
         own = [self.stream.part(now), *(stream.part(now, name) for name, stream in self.partitions.items())]
         parts = own + self.remote_parts
-        readings = aligned_readings(parts, self.plan.layout.max_segments)
-        report = assess(self.plan, readings, pooled_counts(parts), pooled_times(parts), self._breaches, now)
+        by_stream = aligned_aggregates(parts, self.plan.layout.max_segments)
+        report = assess(self.plan, by_stream, pooled_counts(parts), pooled_times(parts), self._breaches, now)
         if not evaluable:
-            nothing = Reading([ALL], {window: {} for window in report.reading.windows})
+            nothing = Aggregates([ALL], {window: {} for window in report.aggregates.windows})
             report = replace(report, verdicts=assess(self.plan, [nothing], {}, {}, self._breaches, now).verdicts)
         breaches = {verdict.breach for verdict in report.verdicts if verdict.breached}
         if breaches != self._breaches:

@@ -1,21 +1,21 @@
-"""A model's summaries come in parts that share no pair: one for each stream, here or in another replica."""
+"""A model's accumulators come in parts that share no pair: one for each stream, here or in another replica."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from monitor.windows.reading import Reading
+from monitor.windows.aggregates import Aggregates
 from monitor.windows.segments import ALL, MISSING, OTHER, Segment
 
 
 class Part(NamedTuple):
     name: str  # the same in every replica that holds these events
-    reading: Reading | None  # None in a part that has gone, and whose counts remain
+    aggregates: Aggregates | None  # None in a part that has gone, and whose counts remain
     counts: dict[str, int]
     times: dict[str, float]
     rebuilding: bool
-    complete_until: float
+    watermark: float
 
 
 def pooled_counts(parts: Sequence[Part]) -> dict[str, int]:
@@ -31,13 +31,13 @@ def pooled_times(parts: Sequence[Part]) -> dict[str, float]:
     return {name: min(found) if name.startswith("first_") else max(found) for name, found in moments.items()}
 
 
-def aligned_readings(parts: Sequence[Part], max_segments: int) -> list[Reading]:
+def aligned_aggregates(parts: Sequence[Part], max_segments: int) -> list[Aggregates]:
     """Each part names its own segments. One keeps its name only within the cap, and if no part may have pooled it."""
-    readings = [part.reading for part in parts if part.reading]
-    if len(readings) == 1:
-        return readings
-    segments = dict.fromkeys(segment for reading in readings for segment in reading.segments)
-    named = [set(reading.segments) for reading in readings]
+    by_stream = [part.aggregates for part in parts if part.aggregates]
+    if len(by_stream) == 1:
+        return by_stream
+    segments = dict.fromkeys(segment for aggregates in by_stream for segment in aggregates.segments)
+    named = [set(aggregates.segments) for aggregates in by_stream]
     taken: Counter[str] = Counter()
     pooled: dict[Segment, Segment] = {}
     for segment in segments:
@@ -48,4 +48,6 @@ def aligned_readings(parts: Sequence[Part], max_segments: int) -> list[Reading]:
             taken[segment.field] += 1
         else:
             pooled[segment] = other
-    return [replace(reading, segments=[pooled.get(one, one) for one in reading.segments]) for reading in readings]
+    return [
+        replace(aggregates, segments=[pooled.get(one, one) for one in aggregates.segments]) for aggregates in by_stream
+    ]

@@ -11,9 +11,9 @@ from monitor.config.document import Document
 from monitor.config.schema import validate
 from monitor.decode.events import Decoder
 from monitor.errors import SettingError, UserError
-from monitor.metrics.choice import Choice, choose, usual_metrics
+from monitor.metrics.configured import ConfiguredMetric, configure, default_metrics
+from monitor.windows.accumulators.sums import SAMPLES
 from monitor.windows.layout import Layout
-from monitor.windows.summaries.sums import SAMPLES
 
 _CLOCKS = {"outcome": "outcome_time", "prediction": "prediction_time", "arrival": "arrival"}
 
@@ -23,30 +23,30 @@ class Plan:
     name: str
     config: ModelConfig
     decoder: Decoder
-    choices: tuple[Choice, ...]
+    metrics: tuple[ConfiguredMetric, ...]
     alerts: tuple[Alert, ...]
     layout: Layout
-    prediction_layout: Layout  # its summaries come with the baseline
-    estimated: tuple[Choice, ...]
+    prediction_layout: Layout  # its accumulators come with the baseline
+    estimated: tuple[ConfiguredMetric, ...]
     holdout: Holdout | None
 
-    def has_baseline(self, choice: Choice) -> bool:
-        return not choice.metric.labels and choice.metric.better != "none"
+    def has_baseline(self, configured: ConfiguredMetric) -> bool:
+        return not configured.metric.labels and configured.metric.better != "none"
 
-    def has_interval(self, choice: Choice) -> bool:
+    def has_interval(self, configured: ConfiguredMetric) -> bool:
         """Not where resampling misleads; and for a user's own metric, which may be slow, only if an alert has it."""
-        is_costly = choice.metric.failures and all(alert.subject.choice != choice for alert in self.alerts)
-        return self.has_baseline(choice) and choice.metric.name not in ("max_error", "ece") and not is_costly
+        is_costly = configured.metric.failures and all(alert.subject.configured != configured for alert in self.alerts)
+        return self.has_baseline(configured) and configured.metric.name not in ("max_error", "ece") and not is_costly
 
 
 def plan_model(name: str, model: ModelConfig) -> Plan:
     """A metric or window that an alert names is measured too."""
-    specs = usual_metrics(model) if model.metrics is None else model.metrics
-    listed = [choose(model, spec, "metrics", position) for position, spec in enumerate(specs)]
+    specs = default_metrics(model) if model.metrics is None else model.metrics
+    listed = [configure(model, spec, "metrics", position) for position, spec in enumerate(specs)]
     alerts, decoder = resolve_alerts(model, listed), Decoder(model)
-    alerted = [one.subject.choice for one in alerts if one.subject.choice and one.subject.kind != "missing"]
-    choices = tuple(dict.fromkeys([*listed, *alerted]))
-    summaries = {one.name: one for choice in choices for one in choice.summaries}
+    alerted = [one.subject.configured for one in alerts if one.subject.configured and one.subject.kind != "missing"]
+    metrics = tuple(dict.fromkeys([*listed, *alerted]))
+    accumulators = {one.name: one for configured in metrics for one in configured.accumulators}
     by_segment = [one for one in alerts if one.spec.per_segment or one.only or one.against]
     holdout = _holdout(model, decoder)
     layout = Layout(
@@ -54,7 +54,7 @@ def plan_model(name: str, model: ModelConfig) -> Plan:
         clock=_CLOCKS[model.window_by],
         slicings=model.slicings,
         max_segments=model.max_segments,
-        summaries=(SAMPLES, *summaries.values()),
+        accumulators=(SAMPLES, *accumulators.values()),
         segment_errors=any(alert.spec.worse_by for alert in by_segment),
         origin=holdout.digest if holdout else repr(tuple(model.baseline.first)),
     )
@@ -63,8 +63,8 @@ def plan_model(name: str, model: ModelConfig) -> Plan:
         clock="arrival" if model.window_by == "arrival" else "prediction_time",
         slicings=model.slicings if any(alert.subject.kind != "metric" for alert in by_segment) else (),
     )
-    estimated = tuple(choice for choice in choices if can_estimate(model, choice))
-    return Plan(name, model, decoder, choices, tuple(alerts), layout, prediction_layout, estimated, holdout)
+    estimated = tuple(configured for configured in metrics if can_estimate(model, configured))
+    return Plan(name, model, decoder, metrics, tuple(alerts), layout, prediction_layout, estimated, holdout)
 
 
 def _holdout(model: ModelConfig, decoder: Decoder) -> Holdout | None:

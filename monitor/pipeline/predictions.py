@@ -10,19 +10,18 @@ from monitor.baseline.baseline import Baseline
 from monitor.baseline.bins import histogram, watched
 from monitor.baseline.calibration import Curve
 from monitor.baseline.estimates import Estimator
-from monitor.columns import Rows, filled, length, take
+from monitor.columns import Rows, filled, length, select, take
 from monitor.decode.batch import PREDICTION
 from monitor.decode.times import MAX_AHEAD
 from monitor.pipeline.plan import Plan
+from monitor.roles import Role
 from monitor.store.database import dumps
 from monitor.store.ledger import Ledger
-from monitor.windows.reading import Reading
-from monitor.windows.summaries.sums import SAMPLES
+from monitor.windows.accumulators.sums import SAMPLES
+from monitor.windows.aggregates import Aggregates
 from monitor.windows.windows import Windows
 
 LATE = 300.0  # unless a prediction took longer to arrive, a search for those of some time can stop this much after it
-
-_UNUSED = {"kind", "key", "check", "met", "settles", "due", "deadline", "variant", "outcome", "outcome_time"}
 
 
 class Predictions:
@@ -54,7 +53,7 @@ class Predictions:
     def expire(self, now: float) -> None:
         self._windows.expire(now)
 
-    def read(self, now: float) -> Reading:
+    def read(self, now: float) -> Aggregates:
         return replace(self._windows.read(now), baseline=self._baseline.read(self._histograms))
 
     def save(self) -> None:
@@ -67,9 +66,12 @@ class Predictions:
         self._histograms = (SAMPLES, *(histogram(plan.config, one, usual) for one in watched(plan.config)))
         self._estimator = Estimator(plan.config, plan.estimated, curves)
         # Without a baseline, bins tell only which features are missing.
-        summaries = (*self._histograms[: None if is_ready or plan.config.features else 1], *self._estimator.summaries)
+        accumulators = (
+            *self._histograms[: None if is_ready or plan.config.features else 1],
+            *self._estimator.accumulators,
+        )
         origin = repr((self._origin, is_ready, xxh3_64_hexdigest(dumps(curves))))
-        layout = replace(plan.prediction_layout, summaries=summaries, origin=origin)
+        layout = replace(plan.prediction_layout, accumulators=accumulators, origin=origin)
         watcher = None if plan.holdout else self._baseline.sample.add
         self._windows = Windows(layout, self._between, lambda event: ledger.texts_of(event)[1], watcher)
 
@@ -94,7 +96,7 @@ class Predictions:
     def _rows(self, events: Rows) -> Rows:
         if not (made := events["kind"] & PREDICTION != 0).any():
             return {}
-        rows = take({name: values for name, values in events.items() if name not in _UNUSED}, made)
+        rows = take(select(events, Role.PREDICTION | Role.SEGMENT, "seq", "arrival", "prediction_time"), made)
         rows |= {"event": rows["seq"], "prediction_time": filled(rows, "prediction_time", rows["arrival"])}
         if len(late := rows["seq"][rows["prediction_time"] < rows["arrival"] - LATE]):
             self._last_late = max(self._last_late, int(late[-1]))

@@ -17,7 +17,7 @@ from monitor.baseline.changes import Change, latest_change
 from monitor.columns import Floats
 from monitor.metrics.measure import Measured, samples
 from monitor.pipeline.plan import Plan
-from monitor.windows.reading import Reading, merge_readings
+from monitor.windows.aggregates import Aggregates, merge_aggregates
 from monitor.windows.segments import Segment
 
 
@@ -35,7 +35,7 @@ class Report:
 
     plan: Plan
     at: float
-    reading: Reading
+    aggregates: Aggregates
     samples: dict[str, Floats]  # by window, then group
     measured: list[Measured]
     verdicts: list[Verdict]
@@ -44,53 +44,55 @@ class Report:
 
     @property
     def segments(self) -> list[Segment]:
-        return self.reading.segments
+        return self.aggregates.segments
 
     def interval(self, measured: Measured) -> tuple[float, float]:
         """95%, for all pairs."""
-        if not self.plan.has_interval(measured.choice):
+        if not self.plan.has_interval(measured.configured):
             return np.nan, np.nan
-        return sampling.interval(measured.choice, self.reading, measured.window)
+        return sampling.interval(measured.configured, self.aggregates, measured.window)
 
     def baseline(self, measured: Measured) -> Floats:
         """By group."""
-        reading, baseline, config = self.reading, self.reading.baseline or NOTHING, self.plan.config
-        if not self.plan.has_baseline(measured.choice):
+        aggregates, baseline, config = self.aggregates, self.aggregates.baseline or NOTHING, self.plan.config
+        if not self.plan.has_baseline(measured.configured):
             return np.full(len(self.segments), np.nan)
         if other := find_segment(config, config.baseline.segment):
-            values = sampling.values(measured.choice, reading, measured.window).value
-            return np.full(len(values), values[reading.groups[other]] if other in reading.groups else np.nan)
-        return matching(reading, baseline, sampling.values(measured.choice, baseline, BASELINE).value)
+            values = sampling.values(measured.configured, aggregates, measured.window).value
+            return np.full(len(values), values[aggregates.groups[other]] if other in aggregates.groups else np.nan)
+        return matching(aggregates, baseline, sampling.values(measured.configured, baseline, BASELINE).value)
 
     def estimate(self, measured: Measured) -> float:
         """From the same window of predictions, without their outcomes."""
-        if measured.choice not in self.plan.estimated:
+        if measured.configured not in self.plan.estimated:
             return np.nan
-        return float(sampling.values(measured.choice, self.reading.predictions or NOTHING, measured.window).value[0])
+        return float(
+            sampling.values(measured.configured, self.aggregates.predictions or NOTHING, measured.window).value[0]
+        )
 
     @property
     def baseline_ready(self) -> bool:
-        return bool(samples(self.reading.baseline or NOTHING, BASELINE)[0])
+        return bool(samples(self.aggregates.baseline or NOTHING, BASELINE)[0])
 
     @property
     def baseline_samples(self) -> int:
-        return int(progress_of(self.reading.baseline or NOTHING).total("taken")[0])
+        return int(progress_of(self.aggregates.baseline or NOTHING).total("taken")[0])
 
     @property
     def change(self) -> Change | None:
-        return latest_change(self.reading.changes)
+        return latest_change(self.aggregates.changes)
 
     @cached_property
     def drift(self) -> list[Drift]:
-        reading = self.reading.predictions or NOTHING
+        aggregates = self.aggregates.predictions or NOTHING
         with np.errstate(all="ignore"):
             return [
                 Drift(
                     feature,
                     window,
-                    float(distribution(feature, reading, window, reading.baseline or NOTHING).value[0]),
-                    float(missing_ratio(bins_of(reading, window, feature))[0]),
-                    float(samples(reading, window)[0]),
+                    float(distribution(feature, aggregates, window, aggregates.baseline or NOTHING).value[0]),
+                    float(missing_ratio(bins_of(aggregates, window, feature))[0]),
+                    float(samples(aggregates, window)[0]),
                 )
                 for feature in watched(self.plan.config)
                 for window in self.samples
@@ -99,14 +101,18 @@ class Report:
 
 def assess(
     plan: Plan,
-    readings: Sequence[Reading],
+    by_stream: Sequence[Aggregates],
     counts: dict[str, int],
     times: dict[str, float],
     breaches: set[Breach],
     now: float,
 ) -> Report:
-    """`readings` has one from each stream; `breaches` are those of the last report."""
-    reading = merge_readings(plan.layout.summaries, readings)
-    sizes = {window: samples(reading, window) for window in reading.windows}
-    measured = [sampling.measured(choice, reading, window) for choice in plan.choices for window in reading.windows]
-    return Report(plan, now, reading, sizes, measured, judge(plan.alerts, reading, breaches), counts, times)
+    """`by_stream` has one from each stream; `breaches` are those of the last report."""
+    aggregates = merge_aggregates(plan.layout.accumulators, by_stream)
+    sizes = {window: samples(aggregates, window) for window in aggregates.windows}
+    measured = [
+        sampling.measured(configured, aggregates, window)
+        for configured in plan.metrics
+        for window in aggregates.windows
+    ]
+    return Report(plan, now, aggregates, sizes, measured, judge(plan.alerts, aggregates, breaches), counts, times)

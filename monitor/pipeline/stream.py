@@ -35,7 +35,7 @@ class Opened:
 class Stream:
     """`inbox` and the attributes are for any thread; the methods are for one at a time.
 
-    A source that feeds it keeps `complete_until`: every event that was sent before that moment has been accepted.
+    A source that feeds it keeps `watermark`: every event that was sent before that moment has been accepted.
     Nothing expires or settles on a later clock, so a source that is behind loses no pair.
     """
 
@@ -45,7 +45,7 @@ class Stream:
         self._joined_at = now
         self.progress = Progress()
         self.reported = 0  # how many of the inbox's events the last report holds
-        self.complete_until = math.inf
+        self.watermark = math.inf
         self.rebuilding = False
         try:
             make_folder(folder)
@@ -75,6 +75,18 @@ class Stream:
                 raise failure(self.folder / "ledger.sqlite", error) from error
             raise
 
+    def start_rebuilding(self) -> None:
+        """A source has a backlog to read: until it moves the watermark, nothing expires and no verdict changes."""
+        self.watermark = 0.0
+        self.rebuilding = True
+
+    def end_rebuilding(self) -> None:
+        self.rebuilding = False
+
+    def set_watermark(self, moment: float) -> None:
+        """Every event that was sent before this moment has been accepted."""
+        self.watermark = moment
+
     def catch_up(self, now: float, leaving: int = 0) -> None:
         """Joins what has been accepted so far, except for at most `leaving` events."""
         target = self.inbox.accepted - leaving
@@ -85,7 +97,7 @@ class Stream:
                 self._joined_at = now
 
     def settle(self, now: float) -> None:
-        until = min(now, self.complete_until)
+        until = min(now, self.watermark)
         with self.opened(now) as opened:
             if opened.ledger.events.any_due(until):
                 self.catch_up(now)
@@ -94,7 +106,7 @@ class Stream:
 
     def expire_events(self, now: float) -> None:
         """Drops old events, panes and segments. Pairs and their texts stay."""
-        until = min(now, self.complete_until)
+        until = min(now, self.watermark)
         with self.opened(now) as opened:
             opened.views.expire(until)
             while events := opened.ledger.events.last_arrived_by(until - self._plan.config.max_delay):
@@ -105,7 +117,7 @@ class Stream:
     def expire(self, now: float) -> None:
         self.expire_events(now)
         max_delay, layout = self._plan.config.max_delay, self._plan.layout
-        until = min(now, self.complete_until)
+        until = min(now, self.watermark)
         with self.opened(now) as opened:
             ledger, views = opened.ledger, opened.views
             if self.progress.first_seq > max(views.saved_through, 1) + STEP_ROWS and self._durable:
@@ -135,12 +147,12 @@ class Stream:
                 self._save(opened, now)
 
     def part(self, now: float, name: str | None = None) -> Part:
-        """Its summaries, with every event accepted so far. Without a `name`, no other store holds these events."""
-        state = self.rebuilding, self.complete_until  # first: a rebuild ends with its last events in the inbox
+        """Its accumulators, with every event accepted so far. Without a `name`, no other store holds these events."""
+        state = self.rebuilding, self.watermark  # first: a rebuild ends with its last events in the inbox
         self.catch_up(now)
         with self.opened(now) as opened:
-            progress, reading = opened.joiner.progress, opened.views.read(now)
-            return Part(name or self._identity, reading, progress.counts, dict(progress.times), *state)
+            progress, aggregates = opened.joiner.progress, opened.views.read(now)
+            return Part(name or self._identity, aggregates, progress.counts, dict(progress.times), *state)
 
     def check(self, plan: Plan) -> None:
         """Refuses a config under which the stored events would be misread."""

@@ -11,7 +11,7 @@ from monitor.join.joiner import Step
 from monitor.pipeline.plan import Plan
 from monitor.pipeline.predictions import Predictions
 from monitor.store.ledger import Ledger
-from monitor.windows.reading import Reading
+from monitor.windows.aggregates import Aggregates
 from monitor.windows.segments import Segment
 from monitor.windows.windows import Windows
 
@@ -56,8 +56,8 @@ class Views:
         self._windows.expire(now)
         self._predictions.expire(now)
 
-    def read(self, now: float) -> Reading:
-        baseline = self._baseline.read(self._plan.layout.summaries)
+    def read(self, now: float) -> Aggregates:
+        baseline = self._baseline.read(self._plan.layout.accumulators)
         found = self._changes.read(self._baseline, baseline.memo)
         return replace(
             self._windows.read(now), baseline=baseline, predictions=self._predictions.read(now), changes=found

@@ -58,11 +58,11 @@ class Player:
     def _feed(self, rows: Rows) -> None:
         model, config, now = self._model, self._model.plan.config, float(rows["arrival"][-1])
         del rows["place"]
-        rows["check"] = self._timeline.repeats.checks(rows)
+        rows["id_low"] = self._timeline.repeats.checks(rows)
         ids = [name and name.decode() for name in rows.pop("id").tolist()] if "id" in rows else [None] * length(rows)
         if config.settle:
             rows["due"] = filled(rows, "prediction_time", rows["arrival"]) + config.settle
-        if self._timeline.end - self._timeline.start > config.max_delay and rows["check"].any():
+        if self._timeline.end - self._timeline.start > config.max_delay and rows["id_low"].any():
             rows["deadline"] = rows["arrival"] + config.max_delay
         model.accept(Batch(rows, Texts(ids, self._timeline.segment_names(rows))), now)
         self._fed += length(rows)

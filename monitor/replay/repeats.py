@@ -18,7 +18,7 @@ class Repeats:
         self._repeated: Column | None = None
 
     def add(self, rows: Rows) -> None:
-        self._held.append(rows["key"][rows["check"] != 0])
+        self._held.append(rows["id_high"][rows["id_low"] != 0])
         if sum(map(len, self._held)) >= _HELD:
             self._store()
 
@@ -37,9 +37,9 @@ class Repeats:
     def checks(self, rows: Rows) -> Column:
         """The column `check`, in which an id that never returns is no id."""
         if (repeated := self._repeated) is None:
-            return rows["check"]
-        nearest = repeated[repeated.searchsorted(rows["key"])]
-        return np.where(nearest == rows["key"], rows["check"], 0)
+            return rows["id_low"]
+        nearest = repeated[repeated.searchsorted(rows["id_high"])]
+        return np.where(nearest == rows["id_high"], rows["id_low"], 0)
 
     def _store(self) -> None:
         keys, self._held = np.sort(np.concatenate([np.empty(0, np.int64), *self._held])), []

@@ -13,8 +13,8 @@ from monitor.pipeline.pipeline import Pipeline
 from monitor.pipeline.plan import Plan
 from monitor.pipeline.report import Report
 from monitor.replay.incidents import Incident
+from monitor.replay.loading import Tally, read_files
 from monitor.replay.player import Player
-from monitor.replay.reading import Tally, read_files
 from monitor.replay.timeline import Timeline
 from monitor.replay.whole import WHOLE, read_whole
 from monitor.status.history import History
@@ -80,9 +80,9 @@ def replay(
 
 def _whole(model: Model, timeline: Timeline) -> Whole:
     with model.stream.opened(model.report.at) as opened:
-        reading = read_whole(model.plan.layout, opened.ledger.pairs.after(0), timeline.segment_names)
-    measured = [measure(choice, reading, WHOLE) for choice in model.plan.choices]
-    return Whole(reading.segments, samples(reading, WHOLE), measured)
+        aggregates = read_whole(model.plan.layout, opened.ledger.pairs.after(0), timeline.segment_names)
+    measured = [measure(configured, aggregates, WHOLE) for configured in model.plan.metrics]
+    return Whole(aggregates.segments, samples(aggregates, WHOLE), measured)
 
 
 def _page(model: Model, history: History, tally: Tally, paths: Sequence[Path]) -> str:

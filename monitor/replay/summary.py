@@ -22,7 +22,7 @@ def summarise(result: Result) -> dict[str, Any]:
     estimated: dict[str, dict[str, float]] = {}
     for one in report.measured:
         if np.isfinite(estimate := report.estimate(one)):
-            estimated.setdefault(one.window, {})[one.choice.key] = estimate
+            estimated.setdefault(one.window, {})[one.configured.key] = estimate
     segments: dict[str, dict[str, Any]] = {}
     for group, segment in enumerate(whole.segments[1:], 1):
         segments.setdefault(segment.field, {})[segment.value] = _values(whole.measured, whole.samples, group)
@@ -50,11 +50,11 @@ def _values(measured: Sequence[Measured], samples: Floats, group: int) -> dict[s
     values: dict[str, float] = {"samples": int(samples[group])}
     for one in measured:
         if not isinstance(one.value, Breakdown):
-            values[one.choice.key] = float(one.value[group])
+            values[one.configured.key] = float(one.value[group])
             continue
         for row in np.flatnonzero(one.value.group == group).tolist():
-            labels = one.choice.labels | {name: texts[row] for name, texts in one.value.labels.items()}
-            key = one.choice.metric.name + "{" + ",".join(map("=".join, labels.items())) + "}"
+            labels = one.configured.labels | {name: texts[row] for name, texts in one.value.labels.items()}
+            key = one.configured.metric.name + "{" + ",".join(map("=".join, labels.items())) + "}"
             values[key] = float(one.value.value[row])
     return {key: value for key, value in values.items() if np.isfinite(value)}
 

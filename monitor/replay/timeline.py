@@ -52,11 +52,11 @@ class Timeline:
         last = self.end if self.size > self.untimed else default
         timed = self._database.one("SELECT max(rowid) FROM blocks") or 0
         for rows in _gathered(self._stored("SELECT rows FROM untimed"), RUN_BYTES):
-            keys, which = np.unique(rows["key"], return_inverse=True)
+            keys, which = np.unique(rows["id_high"], return_inverse=True)
             times = np.full(len(keys), np.inf)
             for other in self._stored(f"SELECT rows FROM blocks WHERE rowid <= {timed}"):
-                at = np.searchsorted(keys, other["key"]).clip(max=len(keys) - 1)
-                same = keys[at] == other["key"]
+                at = np.searchsorted(keys, other["id_high"]).clip(max=len(keys) - 1)
+                same = keys[at] == other["id_high"]
                 np.minimum.at(times, at[same], other["arrival"][same])
             self._add_timed(rows | {"arrival": np.minimum(times[which], last)})
         self._end_run()

@@ -14,8 +14,8 @@ from monitor.decode.records import Parsed
 from monitor.errors import UserError
 from monitor.pipeline.model import Model
 from monitor.pipeline.pipeline import Pipeline
+from monitor.pipeline.source_status import SourceStatus
 from monitor.pipeline.stream import Stream
-from monitor.pipeline.supply import Supply
 
 log = logging.getLogger(__name__)
 
@@ -48,11 +48,11 @@ class Source(ABC):
         """Reads from the stored positions until `stopping` is set. After an exception it is called again."""
 
     @abstractmethod
-    def supply(self) -> Supply:
+    def source_status(self) -> SourceStatus:
         """For any thread."""
 
     def start(self) -> None:
-        self.model.supply = self.supply
+        self.model.attach_source(self.source_status)
         self._thread.start()
 
     def stop(self) -> None:
@@ -61,7 +61,7 @@ class Source(ABC):
 
     def seconds_behind(self, streams: Iterable[Stream]) -> float:
         now = self.clock()
-        return max(0.0, now - min((stream.complete_until or self.began_at for stream in streams), default=now))
+        return max(0.0, now - min((stream.watermark or self.began_at for stream in streams), default=now))
 
     def wait_for_room(self) -> bool:
         """False if the source is to stop instead. Meanwhile events stay where they are, so none is lost."""

@@ -1,14 +1,12 @@
 """Keeps a source running for each model that has one, through reloads."""
 
 import asyncio
-import math
 from collections.abc import Sequence
 from importlib.util import find_spec
 
 from monitor.errors import UserError
 from monitor.pipeline.model import Model
 from monitor.pipeline.plan import Plan
-from monitor.pipeline.supply import Supply
 from monitor.sources.base import Host, Source
 from monitor.sources.files.source import Files
 
@@ -36,7 +34,7 @@ class Sources:
         for name, model in self._host.pipeline.models.items():
             if name in self._running:
                 continue
-            model.supply, model.stream.complete_until, model.stream.rebuilding = Supply, math.inf, False
+            model.detach_source()
             if model.plan.config.sources:
                 self._running[name] = self._create(model)
                 self._running[name].start()

@@ -45,13 +45,13 @@ def examples(model: Model, now: float) -> Examples:
     limit, names = _SEARCHES[model.plan.config.task]
     sample = newest_pairs(model, now, limit)
     pairs = sample.pairs
-    for choice in filter(None, (chosen(model.plan, name) for name in names if length(pairs))):
-        pairs["alone"] = values = of_each_pair(choice, pairs)
+    for configured in filter(None, (chosen(model.plan, name) for name in names if length(pairs))):
+        pairs["alone"] = values = of_each_pair(configured, pairs)
         if np.isfinite(values).any():
-            error = np.nan_to_num(values if choice.metric.better == "lower" else 1 - values)
+            error = np.nan_to_num(values if configured.metric.better == "lower" else 1 - values)
             worst = np.argsort(error, kind="stable")[: -LISTED - 1 : -1]
             rows = [_row(model, pairs, row, now) for row in worst[error[worst] > 1e-12].tolist()]
-            found = {"among": length(pairs), "metric": choice.key, "unit": choice.metric.unit, "pairs": rows}
+            found = {"among": length(pairs), "metric": configured.key, "unit": configured.metric.unit, "pairs": rows}
             return Examples(sample, found)
     return Examples(sample, None)
 

@@ -47,7 +47,7 @@ class Ended(NamedTuple):
 def overall(report: Report) -> dict[Key, list[float]]:
     """The `LINES` of each metric in each window, over all segments; and the drift of the predictions."""
     return {
-        (one.choice.key, one.window): [
+        (one.configured.key, one.window): [
             one.value[0],
             *report.interval(one),
             report.baseline(one)[0],

@@ -51,9 +51,9 @@ def _residuals(scope: Scope) -> Iterator[Picture]:
 def _curves(scope: Scope) -> Iterator[Picture]:
     """ROC and reliability, a line for each variant."""
     config = scope.report.plan.config
-    reading, size = scope.reading(SCORES)
-    table = reading.table(scope.window, SCORES).rows
-    variants = {one.value: group for group, one in enumerate(reading.segments) if one.field == config.variant}
+    aggregates, size = scope.aggregates(SCORES)
+    table = aggregates.table(scope.window, SCORES).rows
+    variants = {one.value: group for group, one in enumerate(aggregates.segments) if one.field == config.variant}
     groups: dict[Any, int] = variants or {None: 0}
     curves = {name: take(table, table["group"] == group) for name, group in groups.items() if table}
     curves = {name: one for name, one in curves.items() if length(one) and not np.isin(one["score"], (0, 1)).all()}

@@ -8,31 +8,31 @@ from monitor.columns import Floats, Rows, length, take
 from monitor.config.tasks import MetricSpec
 from monitor.config.windows import CountWindow, TimeWindow
 from monitor.errors import SettingError
-from monitor.metrics.choice import Choice, choose
+from monitor.metrics.configured import ConfiguredMetric, configure
 from monitor.metrics.measure import measure
 from monitor.metrics.registry import Breakdown
 from monitor.pipeline.plan import Plan
 from monitor.pipeline.report import Report
-from monitor.windows.reading import Reading
+from monitor.windows.accumulators import Accumulator, accumulate
+from monitor.windows.accumulators.sums import SAMPLES
+from monitor.windows.aggregates import Aggregates
 from monitor.windows.segments import ALL
-from monitor.windows.summaries import Summary, summarise
-from monitor.windows.summaries.sums import SAMPLES
 
 
-def chosen(plan: Plan, name: str) -> Choice | None:
+def chosen(plan: Plan, name: str) -> ConfiguredMetric | None:
     """The metric as the config has it, or else with its defaults. None if it does not suit the model."""
     try:
-        usual = choose(plan.config, MetricSpec(name=name))
+        usual = configure(plan.config, MetricSpec(name=name))
     except SettingError:
         return None
-    alike = (one for one in plan.choices if (one.metric.name, one.metric.labels) == (name, usual.metric.labels))
+    alike = (one for one in plan.metrics if (one.metric.name, one.metric.labels) == (name, usual.metric.labels))
     return next(alike, usual)
 
 
-def of_each_pair(choice: Choice, pairs: Rows) -> Floats:
+def of_each_pair(configured: ConfiguredMetric, pairs: Rows) -> Floats:
     """What the metric is for each pair alone."""
-    tables = summarise([SAMPLES, *choice.summaries], pairs, [np.arange(length(pairs))])
-    values = measure(choice, Reading([ALL] * length(pairs), {"": tables}), "").value
+    tables = accumulate([SAMPLES, *configured.accumulators], pairs, [np.arange(length(pairs))])
+    values = measure(configured, Aggregates([ALL] * length(pairs), {"": tables}), "").value
     assert not isinstance(values, Breakdown)
     return values
 
@@ -56,19 +56,19 @@ class Scope:
             pairs = take(pairs, (age <= window.length) & ((age >= 0) | (not window.lag)))
         return cls(report, label, pairs)
 
-    def reading(self, *summaries: Summary) -> tuple[Reading, int]:
+    def aggregates(self, *accumulators: Accumulator) -> tuple[Aggregates, int]:
         """The window's own summaries if it keeps these, or else those of the sample; and the pairs that they hold."""
-        if {one.name for one in summaries} <= {one.name for one in self.report.plan.layout.summaries}:
-            return self.report.reading, int(self.report.samples[self.window][0])
-        tables = summarise([SAMPLES, *summaries], self.pairs, [np.zeros(length(self.pairs), np.int64)])
-        return Reading([ALL], {self.window: tables}), length(self.pairs)
+        if {one.name for one in accumulators} <= {one.name for one in self.report.plan.layout.accumulators}:
+            return self.report.aggregates, int(self.report.samples[self.window][0])
+        tables = accumulate([SAMPLES, *accumulators], self.pairs, [np.zeros(length(self.pairs), np.int64)])
+        return Aggregates([ALL], {self.window: tables}), length(self.pairs)
 
     def breakdown(self, name: str) -> tuple[dict[tuple[str, ...], float], int]:
         """A metric's series over all segments, by their labels; and the pairs that they rest on."""
-        if not (choice := chosen(self.report.plan, name)):
+        if not (configured := chosen(self.report.plan, name)):
             return {}, 0
-        reading, size = self.reading(*choice.summaries)
-        found = measure(choice, reading, self.window).value
+        aggregates, size = self.aggregates(*configured.accumulators)
+        found = measure(configured, aggregates, self.window).value
         assert isinstance(found, Breakdown)
         rows = np.flatnonzero((found.group == 0) & np.isfinite(found.value)).tolist()
         return {tuple(names[row] for names in found.labels.values()): float(found.value[row]) for row in rows}, size

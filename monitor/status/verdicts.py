@@ -44,7 +44,7 @@ def alerts(report: Report, history: History) -> list[dict[str, Any]]:
 def subject(verdict: Verdict) -> tuple[str, str]:
     """The chart that a verdict belongs to. An estimate is drawn with its metric."""
     watched = verdict.alert.subject
-    return watched.choice.key if watched.choice else watched.key, verdict.window
+    return watched.configured.key if watched.configured else watched.key, verdict.window
 
 
 def _verdict(verdict: Verdict) -> dict[str, Any]:

@@ -32,7 +32,7 @@ def describe_window(report: Report, label: str, lines: dict[Key, Floats], pairs:
     return {
         "window": label,
         "samples": int(report.samples[label][0]),
-        "lead_metric": lead.choice.key if lead else None,
+        "lead_metric": lead.configured.key if lead else None,
         "metrics": [
             *(_metric(report, one, lines) for one in plain),
             *([_charted(report, (PSI, label), lines) | _ABOUT_PSI] if (PSI, label) in lines else []),
@@ -55,15 +55,15 @@ def _lead(report: Report, plain: list[Measured]) -> Measured | None:
 
     def rank(one: Measured) -> tuple[int, ...]:
         is_undefined = bool(np.isnan(_values(one)[0]))
-        return is_undefined, one.choice.metric.better == "none", places.get(one.choice.key, len(places))
+        return is_undefined, one.configured.metric.better == "none", places.get(one.configured.key, len(places))
 
     return min(plain, key=rank, default=None)
 
 
 def _metric(report: Report, measured: Measured, lines: dict[Key, Floats]) -> dict[str, Any]:
-    metric = measured.choice.metric
+    metric = measured.configured.metric
     about = {"help": metric.help, "unit": metric.unit, "better": metric.better, "excluded": int(measured.excluded[0])}
-    return _charted(report, (measured.choice.key, measured.window), lines) | about
+    return _charted(report, (measured.configured.key, measured.window), lines) | about
 
 
 def _charted(report: Report, key: Key, lines: dict[Key, Floats]) -> dict[str, Any]:
@@ -86,7 +86,7 @@ def _segments(report: Report, plain: list[Measured], lead: Measured) -> list[dic
     samples, values, baselines = report.samples[lead.window], _values(lead), report.baseline(lead)
     in_breach = {one.segment for one in report.verdicts if one.breached}
     breached = np.array([segment in in_breach for segment in report.segments])
-    merit = {"lower": -values, "zero": -np.abs(values)}.get(lead.choice.metric.better, values)
+    merit = {"lower": -values, "zero": -np.abs(values)}.get(lead.configured.metric.better, values)
     thin = (lead.support < THIN) | np.isnan(values)
     order = np.lexsort((merit, thin, ~breached))
     return [
@@ -97,7 +97,7 @@ def _segments(report: Report, plain: list[Measured], lead: Measured) -> list[dic
             "breached": bool(breached[group]),
             "thin": bool(thin[group]),
             "baseline": defined(baselines[group]),
-            "values": {one.choice.key: defined(_values(one)[group]) for one in plain},
+            "values": {one.configured.key: defined(_values(one)[group]) for one in plain},
         }
         for group in order[(order > 0) & (samples[order] > 0)][:MOST_SEGMENTS].tolist()
     ]

@@ -34,7 +34,7 @@ class Events:
 
     def history(self, rows: Rows, first_seq: int, last_seq: int) -> Rows:
         """In order, the stored events that share an id with these (and a few that do not), each with its `block`."""
-        seqs = self.index.find(rows["key"][(rows["check"] != 0) | ("settles" in rows)], last_seq)
+        seqs = self.index.find(rows["id_high"][(rows["id_low"] != 0) | ("settles" in rows)], last_seq)
         seqs = seqs[seqs >= first_seq]
         parts = []
         for last, block, wanted in self._blocks.holding(seqs):
@@ -87,5 +87,5 @@ class Events:
 
     def _remember(self, rows: Rows) -> None:
         # An event without an id is only ever sought again to settle it.
-        sought = (rows["check"] != 0) | ("due" in rows)
-        self.index.add(rows["key"][sought], rows["seq"][sought])
+        sought = (rows["id_low"] != 0) | ("due" in rows)
+        self.index.add(rows["id_high"][sought], rows["seq"][sought])

@@ -1,1 +1,1 @@
-"""Keeps summaries of the recent pairs, per window and segment."""
+"""Keeps accumulators of the recent pairs, per window and segment."""

@@ -6,8 +6,8 @@ from functools import cached_property
 from monitor.config.values import DAY
 from monitor.config.windows import CountWindow, TimeWindow, Window
 from monitor.decode.times import MAX_AHEAD
+from monitor.windows.accumulators import Accumulator
 from monitor.windows.panes import PANES
-from monitor.windows.summaries import Summary
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class Layout:
     clock: str  # the column that places a row in time
     slicings: tuple[tuple[str, ...], ...]
     max_segments: int
-    summaries: tuple[Summary, ...]
+    accumulators: tuple[Accumulator, ...]
     segment_errors: bool = False  # whether segments need error bars
     origin: str = ""  # whatever else the windows, or those who watch their rows, depend on
 
@@ -46,5 +46,5 @@ class Layout:
     def fingerprint(self) -> str:
         """Saved windows can be used while this stays the same."""
         windows = [window.size for window in self.counted], [(window.length, window.lag) for window in self.timed]
-        names = sorted(one.name for one in self.summaries)
+        names = sorted(one.name for one in self.accumulators)
         return repr((windows, self.clock, self.slicings, self.max_segments, names, self.origin))

@@ -1,4 +1,4 @@
-"""A time window, as summaries of sixty equal spans of time."""
+"""A time window, as accumulators of sixty equal spans of time."""
 
 from collections.abc import Callable, Iterable, Sequence
 
@@ -7,8 +7,8 @@ import numpy as np
 from monitor.columns import Floats, Ints, Rows, split_by
 from monitor.config.windows import TimeWindow
 from monitor.decode.times import MAX_AHEAD
-from monitor.windows.summaries import Summary, Tables, merge_tables
-from monitor.windows.summaries.parts import summarise_parts
+from monitor.windows.accumulators import Accumulator, Tables, merge_tables
+from monitor.windows.accumulators.parts import accumulate_parts
 
 PANES = 60
 
@@ -17,8 +17,8 @@ Refill = Callable[[float, float], Iterable[tuple[Rows, Floats, list[Ints]]]]
 
 
 class Panes:
-    def __init__(self, window: TimeWindow, summaries: Sequence[Summary]) -> None:
-        self._window, self._summaries = window, summaries
+    def __init__(self, window: TimeWindow, accumulators: Sequence[Accumulator]) -> None:
+        self._window, self._accumulators = window, accumulators
         self.width = window.length / PANES
         self.tables: dict[int, Tables] = {}
         self.stale: set[int] = set()  # to be built from the store when they are next read
@@ -40,9 +40,9 @@ class Panes:
                 self._spoil(pane)  # a long lag would otherwise fill memory with panes that wait their turn
                 continue
             taken[pane] = which
-        parts = summarise_parts(self._summaries, rows, groupings, list(taken.values()))
+        parts = accumulate_parts(self._accumulators, rows, groupings, list(taken.values()))
         for pane, added in zip(taken, parts, strict=True):
-            self.tables[pane] = self._shrunk([self.tables.get(pane, {}), added])
+            self.tables[pane] = self._compacted([self.tables.get(pane, {}), added])
 
     def correct(self, times: Floats) -> None:
         for pane in np.unique(self._panes(times)).tolist():
@@ -68,12 +68,12 @@ class Panes:
         *older, newest = self.each(now, refill) or [{}]
         # From one scrape to the next, mostly the newest pane alone has changed.
         if list(map(id, older)) != list(map(id, self._older[0])):
-            self._older = older, self._shrunk(older)
-        return merge_tables(self._summaries, [self._older[1], newest])
+            self._older = older, self._compacted(older)
+        return merge_tables(self._accumulators, [self._older[1], newest])
 
-    def _shrunk(self, parts: list[Tables]) -> Tables:
-        tables = merge_tables(self._summaries, parts)
-        return {one.name: one.shrink(tables[one.name]) for one in self._summaries if one.name in tables}
+    def _compacted(self, parts: list[Tables]) -> Tables:
+        tables = merge_tables(self._accumulators, parts)
+        return {one.name: one.compact(tables[one.name]) for one in self._accumulators if one.name in tables}
 
     def _spoil(self, pane: int) -> None:
         self.tables.pop(pane, None)

@@ -8,13 +8,13 @@ import numpy as np
 
 from monitor.columns import Floats, Ints, Rows, column, concat, length, split_by, take
 from monitor.config.windows import CountWindow
+from monitor.windows.accumulators import Tables, accumulate
+from monitor.windows.aggregates import Aggregates, regroup
 from monitor.windows.layout import Layout
 from monitor.windows.panes import Panes
 from monitor.windows.parts import Grouped, OnDemand, Parts, in_blocks, in_spans
-from monitor.windows.reading import Reading, regroup
 from monitor.windows.recent import Recent
 from monitor.windows.segments import ALL, NameFinder, Segment, Slicing
-from monitor.windows.summaries import Tables, summarise
 
 # At least the stored rows from one moment to another on a clock.
 Between = Callable[[str, float, float], Iterable[Rows]]
@@ -27,7 +27,7 @@ LATEST = 1000
 
 
 class Windows:
-    """A row needs `seq`, `event`, `arrival`, the layout's clock, and whatever its summaries read."""
+    """A row needs `seq`, `event`, `arrival`, the layout's clock, and whatever its accumulators read."""
 
     def __init__(
         self, layout: Layout, between: Between, find_names: NameFinder, watcher: Watcher | None = None
@@ -39,7 +39,7 @@ class Windows:
             self._slicings.append(Slicing(fields, layout.max_segments, 1 + sum(one.size for one in self._slicings)))
         sizes = [window.size for window in layout.counted] + [LATEST] * bool(layout.timed)
         self._recent = Recent(max(sizes, default=0), len(self._slicings))
-        self._panes = {window: Panes(window, layout.summaries) for window in layout.timed}
+        self._panes = {window: Panes(window, layout.accumulators) for window in layout.timed}
         self._counted: dict[int, tuple[Grouped, Tables, Parts]] = {}  # by size, until the rows change
 
     def add(self, rows: Rows, now: float) -> None:
@@ -70,7 +70,7 @@ class Windows:
                 self._recent.forget(position, idle)
                 self._counted = {}
 
-    def read(self, now: float) -> Reading:
+    def read(self, now: float) -> Aggregates:
         layout = self.layout
         tables: dict[str, Tables] = {}
         parts: dict[str, Parts] = {}
@@ -79,15 +79,15 @@ class Windows:
         for timed, panes in self._panes.items():
             tables[timed.label] = panes.merged(now, self._refill)
             parts[f"{timed.label}/blocks"] = self._latest(since=panes.live(now).start * panes.width)
-            spans = in_spans(layout.summaries, panes.each(now, self._refill), layout.segment_errors)
+            spans = in_spans(layout.accumulators, panes.each(now, self._refill), layout.segment_errors)
             parts[f"{timed.label}/spans"] = spans
         named = self._named()
         numbers = {group: number for number, group in enumerate(named)}
 
         def renumbered(some: Parts) -> Parts:
-            return OnDemand(layout.summaries, lambda one: regroup({"": some[one.name]}, numbers).get("", {}))
+            return OnDemand(layout.accumulators, lambda one: regroup({"": some[one.name]}, numbers).get("", {}))
 
-        return Reading(
+        return Aggregates(
             list(named.values()),
             {window.label: regroup(tables[window.label], numbers) for window in layout.windows},
             {way: renumbered(some) for way, some in parts.items()} if layout.segment_errors else parts,
@@ -136,17 +136,17 @@ class Windows:
         return named
 
     def _last(self, size: int) -> tuple[Grouped, Tables, Parts]:
-        """The last rows of the groups that need error bars; the summaries of every group; and the former in blocks."""
+        """The last rows of the groups that need error bars; the tables of every group; and the former in blocks."""
         if size not in self._counted:
             layout, bases = self.layout, [0, *(slicing.base for slicing in self._slicings)]
-            summaries = layout.summaries if CountWindow(size) in layout.counted else ()
-            wanted = zip(bases if summaries or layout.segment_errors else [0], self._recent.last(size), strict=False)
+            accumulators = layout.accumulators if CountWindow(size) in layout.counted else ()
+            wanted = zip(bases if accumulators or layout.segment_errors else [0], self._recent.last(size), strict=False)
             grouped: Grouped = [(rows, slots.astype(np.int64) + base) for base, (rows, slots) in wanted]
-            parts = [summarise(summaries, rows, [group]) for rows, group in grouped]
+            parts = [accumulate(accumulators, rows, [group]) for rows, group in grouped]
             names = {name for part in parts for name in part}
             tables = {name: concat(part.get(name, {}) for part in parts) for name in names}
             grouped = grouped if layout.segment_errors else grouped[:1]
-            self._counted[size] = grouped, tables, in_blocks(layout.summaries, grouped)
+            self._counted[size] = grouped, tables, in_blocks(layout.accumulators, grouped)
         return self._counted[size]
 
     def _latest(self, since: float) -> Parts:
@@ -155,7 +155,7 @@ class Windows:
         if all(mask.all() for mask in masks):
             return blocks
         inside = [(take(rows, mask), group[mask]) for (rows, group), mask in zip(grouped, masks, strict=True)]
-        return in_blocks(self.layout.summaries, inside)
+        return in_blocks(self.layout.accumulators, inside)
 
     def _groupings(self, rows: Rows, slots: list[Ints]) -> list[Ints]:
         by_segment = (some.astype(np.int64) + one.base for some, one in zip(slots, self._slicings, strict=True))

@@ -12,7 +12,7 @@ from monitor.pipeline.plan import plan_model
 from monitor.pipeline.report import assess
 from monitor.pipeline.reset import reset_baseline
 from monitor.store.database import dumps, loads
-from monitor.windows.reading import Reading
+from monitor.windows.aggregates import Aggregates
 from monitor.windows.segments import ALL, Segment
 from tests.support.rig import DAY, HOUR
 from tests.support.traffic import MODELS, pair
@@ -89,7 +89,7 @@ def test_segments_that_come_and_go_do_not_pile_up(rig):
         own = send(rig, 10, seed=day, batch=f"b{day}")
         assert rig.scrape().by("segment", "model_segment_rmse_baseline", window="1h") == pytest.approx({f"b{day}": own})
         rig.wait(2 * DAY)
-    assert len(rig.model.report.reading.baseline.segments) <= 10
+    assert len(rig.model.report.aggregates.baseline.segments) <= 10
 
 
 def test_a_canary_is_judged_against_the_segment_beside_it(rig):
@@ -178,10 +178,10 @@ def test_default_alerts_catch_harm_in_every_task_also_when_pooled(rig, task):
         assert not rig.send(*(pair(task, random, harm) for _ in range(count)))
         assert any(rig.scrape().by("alert", "model_alert_breached").values()) == bool(harm)
     report = rig.model.report
-    assert all(lower <= one.value[0] <= upper for one in report.measured if report.plan.has_interval(one.choice)
+    assert all(lower <= one.value[0] <= upper for one in report.measured if report.plan.has_interval(one.configured)
                for lower, upper in [report.interval(one)])  # fmt: skip
-    sent = Reading.from_plain(loads(dumps(report.reading.to_plain())))
-    pooled = assess(report.plan, [Reading([ALL], {}), sent], {}, {}, set(), rig.now)
+    sent = Aggregates.from_plain(loads(dumps(report.aggregates.to_plain())))
+    pooled = assess(report.plan, [Aggregates([ALL], {}), sent], {}, {}, set(), rig.now)
     assert [(one.breached, one.text) for one in pooled.verdicts] == [
         (one.breached, one.text) for one in report.verdicts
     ]

@@ -71,7 +71,7 @@ def test_a_partition_that_never_reaches_its_end_is_still_complete_up_to_a_moment
     def after(read, at, end):
         partition.offsets["t"] = read
         partition.pursue(Survey(at, {"t": 1}, {("t", 0): end}))
-        return stream.rebuilding, stream.complete_until
+        return stream.rebuilding, stream.watermark
 
     assert after(read=0, at=9, end=0) == (True, 0)  # from before it was gained
     assert after(read=50, at=11, end=100) == (True, 0)

@@ -70,7 +70,7 @@ class Logs:
 
     def _start(self):
         self.source = Files(self.rig.model, Host(self.rig.pipeline, None, lambda: None, 10**6))
-        self.rig.model.supply = self.source.supply
+        self.rig.model.source_status = self.source.source_status
         self._following.enter_context(self.source.resumed())
 
 
@@ -88,7 +88,7 @@ def test_a_half_written_line_waits_and_a_whole_one_needs_no_line_end(logs):
     line = logs.lines(1)
     logs.write(line[:-3])
     logs.poll()
-    assert logs.source.supply().lag == len(line) - 3
+    assert logs.source.source_status().lag == len(line) - 3
     logs.crash()
     logs.write(line[-3:-1])
     logs.assert_each_line_counts_once()

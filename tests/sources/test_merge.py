@@ -9,7 +9,7 @@ from monitor.fleet import wire
 from monitor.fleet.merge import Merged
 from monitor.fleet.peers import Fetcher, Peers
 from monitor.pipeline.plan import load
-from monitor.pipeline.supply import Supply
+from monitor.pipeline.source_status import SourceStatus
 from tests.support.certificates import self_signed
 from tests.support.daemon import run
 
@@ -35,27 +35,27 @@ class Fleet:
             answers[name].process = str(replica.folder)
         model = self.merger.model
         self.merged.update(model.plan, answers)
-        model.remote_parts, model.supply = self.merged.parts, lambda: self.merged.supply
+        model.remote_parts, model.source_status = self.merged.parts, lambda: self.merged.source_status
         return self.merger.scrape()
 
 
-def hold(replica, name, errors, complete_until=0.0):
+def hold(replica, name, errors, watermark=0.0):
     """Gives a replica one of two partitions, with these errors in it."""
     model, decoder = replica.model, replica.model.plan.decoder
     stream = model.open_partition(name, replica.folder / name, replica.now)
-    stream.rebuilding, stream.complete_until = not complete_until, complete_until
+    stream.rebuilding, stream.watermark = not watermark, watermark
     records = {"prediction": [0] * len(errors), "outcome": errors, "region": [name] * len(errors)}
     model.accept(decoder.decode(records, len(errors), replica.now), replica.now, into=stream)
-    model.supply = lambda: Supply("kafka", expected=["p0", "p1"])
+    model.source_status = lambda: SourceStatus("kafka", expected=["p0", "p1"])
 
 
 def test_a_partition_counts_once_and_no_gap_resolves_an_alert_or_resets_a_counter(rig):
     fleet = Fleet(rig, **MODEL)
     a, b, rebuilding, rebuilt = (fleet.replica() for _ in range(4))
-    hold(a, "p0", [0, 0], complete_until=1)
-    hold(b, "p1", [6], complete_until=1)
+    hold(a, "p0", [0, 0], watermark=1)
+    hold(b, "p1", [6], watermark=1)
     hold(rebuilding, "p1", [0])
-    hold(rebuilt, "p1", [6, 6], complete_until=2)
+    hold(rebuilt, "p1", [6, 6], watermark=2)
 
     def state(**replicas):
         scrape = fleet.scrape(**replicas)

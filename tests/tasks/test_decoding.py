@@ -14,7 +14,7 @@ from monitor.decode.tasks.segmentation import read_masks
 from monitor.errors import SettingError
 from monitor.metrics.registry import METRICS
 from monitor.pipeline.plan import plan_model
-from monitor.windows.summaries import summarise
+from monitor.windows.accumulators import accumulate
 from tests.tasks.oracles import PARAMETERS
 from tests.tasks.samples import SETTINGS, encoded, events
 
@@ -145,7 +145,7 @@ def test_whatever_is_sent_is_rejected_or_can_be_measured(task, data):
     batch = decode(task, [other | {half: data.draw(damaged(other[half]))}, good])
     assert 1 not in batch.problems
     plan = plan_model("m", model(task, metrics=[{name: PARAMETERS.get(name, {})} for name in METRICS[task]]))
-    tables = summarise(plan.layout.summaries, batch.rows, [np.zeros(2 - len(batch.problems), int)])
+    tables = accumulate(plan.layout.accumulators, batch.rows, [np.zeros(2 - len(batch.problems), int)])
     assert not any(np.isnan(values).any() for table in tables.values() for values in table.values())
 
 

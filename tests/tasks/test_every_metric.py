@@ -12,9 +12,9 @@ from monitor.config import ModelConfig
 from monitor.metrics.measure import measure
 from monitor.metrics.registry import METRICS, Breakdown
 from monitor.pipeline.plan import plan_model
-from monitor.windows.reading import Reading
+from monitor.windows.accumulators import accumulate, merge_tables
+from monitor.windows.aggregates import Aggregates
 from monitor.windows.segments import ALL
-from monitor.windows.summaries import merge_tables, summarise
 from tests.support.rig import MINUTE, Rig, ndjson
 from tests.tasks.oracles import ORACLES, PARAMETERS
 from tests.tasks.samples import SETTINGS, events
@@ -72,13 +72,13 @@ def decoded(task):
 
 
 def values(plan, parts):
-    summaries = plan.layout.summaries
-    tables = [summarise(summaries, part, [np.zeros(len(part["event"]), int)]) for part in parts]
-    reading, found = Reading([ALL], {"all": merge_tables(summaries, tables)}), {}
-    for choice in plan.choices:
-        value = measure(choice, reading, "all").value
+    accumulators = plan.layout.accumulators
+    tables = [accumulate(accumulators, part, [np.zeros(len(part["event"]), int)]) for part in parts]
+    aggregates, found = Aggregates([ALL], {"all": merge_tables(accumulators, tables)}), {}
+    for configured in plan.metrics:
+        value = measure(configured, aggregates, "all").value
         names = zip(*value.labels.values(), strict=True) if isinstance(value, Breakdown) else [()]
-        found |= {(choice.key, name): one for name, one in zip(names, getattr(value, "value", value), strict=True)}
+        found |= {(configured.key, name): one for name, one in zip(names, getattr(value, "value", value), strict=True)}
     return found
 
 

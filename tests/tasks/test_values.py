@@ -129,7 +129,7 @@ def test_a_thousand_classes_cost_only_the_cells_that_occur(rig):
         )
         model.wait(2 * MINUTE)
     assert model.scrape().get("model_macro_f1", window="1h") == 1
-    tables = model.model.report.reading.windows["1h"]
+    tables = model.model.report.aggregates.windows["1h"]
     assert len(tables["class_confusion"]["group"]) == 6 * 200
     assert sum(values.nbytes for table in tables.values() for values in table.values()) < 200_000
 
@@ -177,7 +177,7 @@ def test_map_stays_close_where_a_time_window_pools_detections(rig):
         model.send_pairs(outcomes, predictions, part="x")
         model.wait(HOUR / 10)
     scrape = model.scrape()
-    assert len(model.model.report.reading.windows["1h"]["detections"]["group"]) < 27_000  # of 54,000
+    assert len(model.model.report.aggregates.windows["1h"]["detections"]["group"]) < 27_000  # of 54,000
     for name in "model_map", "model_segment_map":
         assert scrape.get(name, window="1h") == pytest.approx(scrape.get(name, window="last_10000"), abs=5e-3)
 

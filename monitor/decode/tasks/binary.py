@@ -6,9 +6,12 @@ from monitor.columns import Column, Rows
 from monitor.config import ModelConfig
 from monitor.decode.cells import Cells, Classes, Invalid, number
 from monitor.decode.tasks.base import Task
+from monitor.roles import declare_prediction_columns
 
 # The `form` of a prediction. A bare 0 or 1 may be a class, or a score from a writer that drops the ".0".
 SCORE, EITHER, CLASS = 0, 1, 2
+
+declare_prediction_columns("form", "decision")
 
 
 class Binary(Task):

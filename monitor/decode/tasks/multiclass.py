@@ -6,9 +6,12 @@ from monitor.decode.cells import Cells, Classes
 from monitor.decode.tasks.base import Task
 from monitor.decode.tasks.nested import Holders, Nested, chances, in_order, positions, repeats, split
 from monitor.ragged import places, unpack_lists
+from monitor.roles import declare_prediction_columns
 
 CHANCE = np.dtype([("class", "<u2"), ("probability", "<f8")])
 ROUNDING = 1e-2
+
+declare_prediction_columns("probabilities")
 
 
 def probabilities(rows: Rows) -> Rows:

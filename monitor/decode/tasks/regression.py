@@ -5,8 +5,11 @@ from monitor.decode.cells import Cells
 from monitor.decode.tasks.base import Task
 from monitor.decode.tasks.nested import Nested, in_order, repeats, split
 from monitor.ragged import unpack_lists
+from monitor.roles import declare_prediction_columns
 
 QUANTILE = np.dtype([("level", "<f8"), ("value", "<f8")])
+
+declare_prediction_columns("quantiles", "no_median")
 
 
 def rounded(level: Column | float) -> Column:

@@ -42,7 +42,7 @@ def _metric_rows(plans: Sequence[Plan]) -> list[Row]:
     for task, metrics in shown_by_task(plans).items():
         plain: list[Json] = []
         for shown in metrics:
-            metric = shown.choice.metric
+            metric = shown.configured.metric
             if metric.labels == ("class",):
                 classes += worst.classes(shown)
             elif metric.labels:

@@ -27,7 +27,7 @@ def _pipeline(plans: Sequence[Plan]) -> list[Json]:
     delays = rate("model_outcome_delay_seconds_bucket", "model, le")
     irregular = [key for key in COUNTERS if key not in _REGULAR]
     in_window = [Query(f"max by (model) ({series('model_samples', WINDOW)})", "{{model}}")]
-    if any(choice.metric.excludes for plan in plans for choice in plan.choices):
+    if any(configured.metric.excludes for plan in plans for configured in plan.metrics):
         excluded = f"max by (model, metric) ({series('model_excluded_samples', WINDOW)})"
         in_window.append(Query(excluded, "{{model}} left out of {{metric}}"))
     return [

@@ -32,7 +32,7 @@ def over_time(shown: Shown) -> Json:
         "lower": shown.where(Plan.has_interval),
         "upper": shown.where(Plan.has_interval),
         "baseline": shown.where(Plan.has_baseline),
-        "estimated": shown.where(lambda plan, choice: choice in plan.estimated),
+        "estimated": shown.where(lambda plan, configured: configured in plan.estimated),
     }
     queries = [
         Query(shown.value(), "{{model}}"),
@@ -40,7 +40,7 @@ def over_time(shown: Shown) -> Json:
         *_limits(shown),
     ]
     styles = [*_per_model(shown.plans), *_STYLES]
-    return lines(shown.choice.key, f"{shown.description}\n\n{_KEY}", shown.unit, queries, styles)
+    return lines(shown.configured.key, f"{shown.description}\n\n{_KEY}", shown.unit, queries, styles)
 
 
 def _limits(shown: Shown) -> Iterator[Query]:
@@ -48,7 +48,11 @@ def _limits(shown: Shown) -> Iterator[Query]:
     for plan in shown.plans:
         for alert in plan.alerts:
             spec, subject = alert.spec, alert.subject
-            if subject.kind == "metric" and subject.choice == shown.choice and not (spec.per_segment or alert.only):
+            if (
+                subject.kind == "metric"
+                and subject.configured == shown.configured
+                and not (spec.per_segment or alert.only)
+            ):
                 own = series(
                     "model_samples", equals("model", plan.name), WINDOW, equals("window", alert.windows[0].label)
                 )

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from monitor.export.dashboard.queries import WINDOW, equals, of_models, series
-from monitor.metrics.choice import Choice
+from monitor.metrics.configured import ConfiguredMetric
 from monitor.pipeline.plan import Plan
 
 _UNITS = {"ratio": "percentunit", "number": "none", "outcome": "short", "outcome²": "short"}
@@ -14,35 +14,35 @@ _BETTER = {"lower": " Lower is better.", "higher": " Higher is better.", "zero":
 
 @dataclass(frozen=True)
 class Shown:
-    choice: Choice
+    configured: ConfiguredMetric
     plans: Sequence[Plan]
 
     @property
     def unit(self) -> str:
-        return _UNITS[self.choice.metric.unit]
+        return _UNITS[self.configured.metric.unit]
 
     @property
     def description(self) -> str:
-        metric = self.choice.metric
+        metric = self.configured.metric
         facts = f"{metric.help}{_IN_UNITS.get(metric.unit, '')}{_BETTER[metric.better]}"
         return f"{facts}\n\n`{metric.formula.replace('`', '')}`\n\nAbsent with: {metric.undefined}."
 
     def value(self, pattern: str = "model_{}", by: Sequence[str] = (), at: str = "") -> str:
         """Where several daemons watch a model, the worst of them: an average of ratios would mean nothing."""
-        metric = self.choice.metric
+        metric = self.configured.metric
         # An empty label is an absent one, so `pinball` does not pick up `pinball{level=0.9}`.
-        own = [equals(name, self.choice.labels.get(name, "")) for name in metric.parameters]
+        own = [equals(name, self.configured.labels.get(name, "")) for name in metric.parameters]
         found = series(pattern.format(metric.name), of_models(self.plans), WINDOW, *own)
         worst = "min" if metric.better == "higher" else "max"
         return f"{worst} by ({', '.join(['model', *by])}) ({found}{at})"
 
-    def where(self, holds: Callable[[Plan, Choice], object]) -> "Shown":
-        return Shown(self.choice, [plan for plan in self.plans if holds(plan, self.choice)])
+    def where(self, holds: Callable[[Plan, ConfiguredMetric], object]) -> "Shown":
+        return Shown(self.configured, [plan for plan in self.plans if holds(plan, self.configured)])
 
 
 def shown_by_task(plans: Sequence[Plan]) -> dict[str, list[Shown]]:
-    measuring: dict[str, dict[Choice, list[Plan]]] = {}
+    measuring: dict[str, dict[ConfiguredMetric, list[Plan]]] = {}
     for plan in plans:
-        for choice in plan.choices:
-            measuring.setdefault(plan.config.task, {}).setdefault(choice, []).append(plan)
-    return {task: [Shown(*entry) for entry in choices.items()] for task, choices in measuring.items()}
+        for configured in plan.metrics:
+            measuring.setdefault(plan.config.task, {}).setdefault(configured, []).append(plan)
+    return {task: [Shown(*entry) for entry in metrics.items()] for task, metrics in measuring.items()}

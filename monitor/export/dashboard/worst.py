@@ -6,7 +6,7 @@ from monitor.config.alerts import AlertSpec
 from monitor.export.dashboard.panels import Json, Query, bars, lines, matrix, tall
 from monitor.export.dashboard.queries import WINDOW, series
 from monitor.export.dashboard.shown import Shown
-from monitor.metrics.choice import Choice
+from monitor.metrics.configured import ConfiguredMetric
 from monitor.pipeline.plan import Plan
 
 _WORST = 10
@@ -36,20 +36,21 @@ def classes(shown: Shown) -> list[Json]:
 
 def confusions(shown: Shown) -> list[Json]:
     return [
-        _confusion(Shown(shown.choice, [plan]), plan.name, plan.config.classes or ("0", "1")) for plan in shown.plans
+        _confusion(Shown(shown.configured, [plan]), plan.name, plan.config.classes or ("0", "1"))
+        for plan in shown.plans
     ]
 
 
-def _ranks_segments(plan: Plan, choice: Choice) -> bool:
+def _ranks_segments(plan: Plan, configured: ConfiguredMetric) -> bool:
     """By the first metric that has an alert, or else the first of all; and by each that segments are judged on."""
-    candidates = [*(alert.subject.choice for alert in plan.alerts), *plan.choices]
-    first = next((one for one in candidates if one in plan.choices and one and plan.has_baseline(one)), None)
-    judged = [alert.subject.choice for alert in plan.alerts if alert.spec.per_segment or alert.only]
-    return bool(plan.config.slicings) and plan.has_baseline(choice) and choice in [first, *judged]
+    candidates = [*(alert.subject.configured for alert in plan.alerts), *plan.metrics]
+    first = next((one for one in candidates if one in plan.metrics and one and plan.has_baseline(one)), None)
+    judged = [alert.subject.configured for alert in plan.alerts if alert.spec.per_segment or alert.only]
+    return bool(plan.config.slicings) and plan.has_baseline(configured) and configured in [first, *judged]
 
 
 def _now_and_over_time(shown: Shown, parts: str, value: Callable[[str], str], legend: str, scope: str) -> list[Json]:
-    better, key = shown.choice.metric.better, shown.choice.key
+    better, key = shown.configured.metric.better, shown.configured.key
     pick, order = ("bottomk", "sort") if better == "higher" else ("topk", "sort_desc")
 
     def worst(at: str) -> str:

@@ -17,7 +17,7 @@ from monitor.config.tasks import CustomMetric
 from monitor.errors import SettingError
 from monitor.metrics.custom.guard import Guard
 from monitor.metrics.regression import if_point
-from monitor.windows.summaries.sums import Mean, mean
+from monitor.windows.accumulators.sums import Mean, mean
 
 
 def from_function(model: ModelConfig, spec: CustomMetric, arguments: dict[str, Any], guard: Guard) -> dict[str, Any]:
@@ -40,19 +40,19 @@ def from_function(model: ModelConfig, spec: CustomMetric, arguments: dict[str, A
         )
         return found
 
-    summary = Mean(f"function({guard.name}, {spec.function}, {arguments}, {_version(function)})", losses)
+    accumulator = Mean(f"function({guard.name}, {spec.function}, {arguments}, {_version(function)})", losses)
     return {
         "help": f"Mean of {spec.function}.",
         "formula": f"mean {spec.function}(y, p)",
         "better": "lower",
-        "needs": lambda _: [summary],
+        "needs": lambda _: [accumulator],
         "value": mean,
         "excludes": True,
     }
 
 
 def _version(function: Callable[..., object]) -> str:
-    """Part of the summary's name, so that windows are refilled when the daemon starts with edited code."""
+    """Part of the accumulator's name, so that windows are refilled when the daemon starts with edited code."""
     return _file_digest(getattr(inspect.getmodule(function), "__file__", None))
 
 

@@ -20,9 +20,9 @@ from monitor.metrics.binary import decisions, has_score
 from monitor.metrics.custom.guard import Guard
 from monitor.metrics.multiclass import CONFUSION
 from monitor.metrics.regression import if_point
-from monitor.windows.summaries import Summary, Table
-from monitor.windows.summaries.sums import Mean, mean
-from monitor.windows.summaries.tally import Tally
+from monitor.windows.accumulators import Accumulator, Table
+from monitor.windows.accumulators.sums import Mean, mean
+from monitor.windows.accumulators.tally import Tally
 
 Make = Callable[[], Any]
 
@@ -46,14 +46,14 @@ def from_river(model: ModelConfig, spec: CustomMetric, arguments: dict[str, Any]
     if isinstance(sample, base.BinaryMetric) and model.task == "multiclass" and "pos_val" not in arguments:
         raise SettingError(f"{name} is about one class; name it with `arguments: {{pos_val: CLASS}}`")
 
-    summary: Summary
+    accumulator: Accumulator
     if isinstance(sample, base.MeanMetric):
         if model.scores == "raw":
             raise SettingError(f"{name} needs probabilities, not `scores: raw`")
-        summary = Mean(f"river({guard.name}, {name}, {arguments})", partial(_losses, model, sample, guard))
+        accumulator = Mean(f"river({guard.name}, {name}, {arguments})", partial(_losses, model, sample, guard))
         value = partial(_of_mean, make, guard)
     elif _rests_on_confusion(sample):
-        summary = CONFUSION if model.task == "multiclass" else _decided(model.threshold)
+        accumulator = CONFUSION if model.task == "multiclass" else _decided(model.threshold)
         value = partial(_of_confusion, make, guard, _names(model))
     else:
         raise SettingError(
@@ -64,9 +64,9 @@ def from_river(model: ModelConfig, spec: CustomMetric, arguments: dict[str, Any]
         "help": f"river's {name}.",
         "formula": f"river.metrics.{name}",
         "better": "higher" if sample.bigger_is_better else "lower",
-        "needs": lambda _: [summary],
+        "needs": lambda _: [accumulator],
         "value": value,
-        "excludes": isinstance(summary, Mean),
+        "excludes": isinstance(accumulator, Mean),
     }
 
 
@@ -83,7 +83,7 @@ def _names(model: ModelConfig) -> tuple[object, ...]:
 
 def _decided(threshold: float) -> Tally:
     def cells(pairs: Rows) -> Rows:
-        return CONFUSION.lift(pairs | {"prediction": decisions(pairs, threshold)})
+        return CONFUSION.add(pairs | {"prediction": decisions(pairs, threshold)})
 
     return Tally(f"decided({threshold})", CONFUSION.keys, cells)
 

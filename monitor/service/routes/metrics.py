@@ -50,7 +50,7 @@ def _render(daemon: Daemon) -> bytes:
 def _add_model(families: Families, model: Model, daemon: Daemon, has_room: bool) -> None:
     add, labels = families.add, {"model": model.plan.name}
     # Read before the report, which may be replaced meanwhile: better to overstate what a scrape lacks.
-    add_intake(families, model.unreported, has_room and model.stores, model.supply(), labels)
+    add_intake(families, model.unreported, has_room and model.stores, model.source_status(), labels)
     add_report(families, model.report)
     for reason in REASONS:
         add("model_rejected_events_total", "Rows rejected.", model.rejected[reason], labels | {"reason": reason})

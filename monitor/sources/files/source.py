@@ -9,7 +9,7 @@ from functools import cache
 from typing import BinaryIO
 
 from monitor.pipeline.model import Model
-from monitor.pipeline.supply import Supply
+from monitor.pipeline.source_status import SourceStatus
 from monitor.sources.base import Host, Source
 from monitor.sources.files.finding import Found, beside, continuation, matching
 from monitor.sources.files.place import MARK_BYTES, MAX_LINE, Chunk, Place, inode_of, next_chunk
@@ -40,14 +40,14 @@ class Files(Source):
         self._first_seen: dict[str, float] = {}
         self._errors: list[str] = []
         self._no_match = f"No file matches {', '.join(self._patterns)}."
-        model.stream.complete_until, model.stream.rebuilding = 0.0, True
+        model.stream.start_rebuilding()
 
-    def supply(self) -> Supply:
+    def source_status(self) -> SourceStatus:
         stream, files = self.model.stream, self._matching
         offsets = {one.place.inode: one.place.offset for one in list(self._followed)}
         lag = sum(max(0, found.status.st_size - offsets.get(inode, 0)) for inode, found in files.items())
         behind, others = self.seconds_behind([stream]), [] if files else [self._no_match]
-        return Supply("file", self.error, stream.rebuilding, lag, behind, len(files), others=others)
+        return SourceStatus("file", self.error, stream.rebuilding, lag, behind, len(files), others=others)
 
     def read(self) -> None:
         with self.resumed():
@@ -84,9 +84,9 @@ class Files(Source):
                         self._commit(followed, Chunk(followed.place))  # it may be filled and renamed during downtime
         self.report(self._errors[0] if self._errors else None)
         if not self.stopping.is_set():
-            self.model.stream.rebuilding = False
+            self.model.stream.end_rebuilding()
             if not self._errors:
-                self.model.stream.complete_until = min(self._first_seen.values(), default=now)
+                self.model.stream.set_watermark(min(self._first_seen.values(), default=now))
 
     def _follow(self, followed: _Followed, now: float) -> None:
         path, status = self._matching.get(followed.place.inode, (followed.place.path, None))

@@ -25,5 +25,6 @@ class Partition:
             if goal and self.lag(goal):
                 return
             if goal:
-                self.stream.complete_until, self.stream.rebuilding = goal.at, False
+                self.stream.set_watermark(goal.at)
+                self.stream.end_rebuilding()
         self._goal = None

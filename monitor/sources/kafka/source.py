@@ -16,7 +16,7 @@ from monitor.config.values import HOUR
 from monitor.decode.batch import OUTCOME, PREDICTION, Batch
 from monitor.errors import UserError
 from monitor.pipeline.model import Model
-from monitor.pipeline.supply import Supply
+from monitor.pipeline.source_status import SourceStatus
 from monitor.sources.base import Host, Source
 from monitor.sources.kafka.clients import client_settings, describe, leave
 from monitor.sources.kafka.faults import Faults, short_retention, topic_faults
@@ -45,14 +45,14 @@ class Kafka(Source):
         self._failure: Exception | None = None
         self._refusal: str | None = None
 
-    def supply(self) -> Supply:
+    def source_status(self) -> SourceStatus:
         partitions, survey = self._partitions, self._surveyor and self._surveyor.latest
         held = list((partitions or {}).values())
         rebuilding = partitions is None or any(one.stream.rebuilding for one in held)
         lag = sum(one.lag(survey) for one in held) if survey and not self.error and partitions is not None else None
         expected = [self._name(number) for number in range(self._count)] if self._cluster else []
         behind = self.clock() - self.began_at if partitions is None else self.seconds_behind(one.stream for one in held)
-        return Supply("kafka", self.error, rebuilding, lag, behind, len(held), expected, self._found)
+        return SourceStatus("kafka", self.error, rebuilding, lag, behind, len(held), expected, self._found)
 
     def read(self) -> None:
         self.host.pipeline.check_room()  # a replica that cannot store stays out of the group, so that others take over

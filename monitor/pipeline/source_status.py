@@ -15,7 +15,7 @@ FAULTS = (
 )
 
 
-class Supply(msgspec.Struct, frozen=True):
+class SourceStatus(msgspec.Struct, frozen=True):
     kind: str = ""  # kafka, file, fleet, or nothing
     error: str | None = None  # why it cannot read just now
     rebuilding: bool = False  # its windows lack events that it will get, so no verdict can be trusted

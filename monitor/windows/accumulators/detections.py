@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from monitor.columns import Ints, Rows, run_starts, take
-from monitor.windows.summaries.base import Summary
-from monitor.windows.summaries.scores import Curves
+from monitor.windows.accumulators.base import Accumulator
+from monitor.windows.accumulators.scores import Curves
 
 # A group is exact up to this many detections. Past that, its classes share about half as many points.
 OVERALL_POINTS, SEGMENT_POINTS = 8192, 2048
@@ -15,7 +15,7 @@ FEWEST_POINTS = 16  # of one class
 
 
 @dataclass(frozen=True)
-class Detections(Summary):
+class Detections(Accumulator):
     """`points` gives `curve` (the class), `score`, `event`, `count` (1), and the weights `hit` and `miss`.
 
     Those two have a column for each IoU threshold. Equal scores go by `event`, as COCO's go by image.
@@ -24,14 +24,14 @@ class Detections(Summary):
     name: str
     points: Callable[[Rows], Rows]
 
-    def lift(self, pairs: Rows) -> Rows:
+    def add(self, pairs: Rows) -> Rows:
         return self.points(pairs)
 
     def merge(self, table: Rows, group: Ints) -> Rows:
         table = table | {"group": group.astype(np.int32, copy=False)}
         return take(table, np.lexsort((table["event"], -table["score"], table["curve"], table["group"])))
 
-    def shrink(self, table: Rows) -> Rows:
+    def compact(self, table: Rows) -> Rows:
         """Pools neighbours, most finely where the hits are."""
         group = table["group"]
         limit = np.where(group == 0, OVERALL_POINTS, SEGMENT_POINTS)

@@ -6,24 +6,24 @@ import numpy as np
 
 from monitor.columns import Column, Floats, Ints, Rows, concat, filled, length, take
 
-# Each summary's table, by the summary's name. A table has a `group` column; a group is a segment, or 0 for all pairs.
+# Each accumulator's table, by its name. A table has a `group` column; a group is a segment, or 0 for all pairs.
 Tables = dict[str, Rows]
 
 
-class Summary(ABC):
-    """`name` must spell out every setting that the summary depends on: saved windows are kept or refilled by it."""
+class Accumulator(ABC):
+    """`name` must spell out every setting that the accumulator depends on: saved windows are kept or refilled by it."""
 
     name: str
 
     @abstractmethod
-    def lift(self, pairs: Rows) -> Rows:
+    def add(self, pairs: Rows) -> Rows:
         """A table with a row per pair, in order; or any rows, with each one's pair in a column `pair`."""
 
     @abstractmethod
     def merge(self, table: Rows, group: Ints) -> Rows:
         """The smallest table that says the same about each group."""
 
-    def shrink(self, table: Rows) -> Rows:
+    def compact(self, table: Rows) -> Rows:
         """Trades accuracy for a bounded size, in a merged table that a time window keeps."""
         return table
 
@@ -51,23 +51,23 @@ def weights(pairs: Rows) -> Floats:
     return filled(pairs, "weight", 1.0)
 
 
-def summarise(summaries: Iterable[Summary], pairs: Rows, groupings: Sequence[Ints]) -> Tables:
+def accumulate(accumulators: Iterable[Accumulator], pairs: Rows, groupings: Sequence[Ints]) -> Tables:
     """Each grouping gives every pair a group; no group occurs in two of them."""
     tables: Tables = {}
-    for summary in summaries if length(pairs) else ():
-        lifted = summary.lift(pairs)
-        pair = lifted.pop("pair", slice(None))
-        if length(lifted):
-            tables[summary.name] = concat(summary.merge(lifted, group[pair]) for group in groupings)
+    for accumulator in accumulators if length(pairs) else ():
+        added = accumulator.add(pairs)
+        pair = added.pop("pair", slice(None))
+        if length(added):
+            tables[accumulator.name] = concat(accumulator.merge(added, group[pair]) for group in groupings)
     return tables
 
 
-def merge_tables(summaries: Iterable[Summary], parts: Sequence[Tables]) -> Tables:
+def merge_tables(accumulators: Iterable[Accumulator], parts: Sequence[Tables]) -> Tables:
     if len(parts := [part for part in parts if part]) == 1:
         return parts[0]
     tables: Tables = {}
-    for summary in summaries:
-        if length(whole := concat(part.get(summary.name, {}) for part in parts)):
+    for accumulator in accumulators:
+        if length(whole := concat(part.get(accumulator.name, {}) for part in parts)):
             group = whole.pop("group")
-            tables[summary.name] = summary.merge(whole, group)
+            tables[accumulator.name] = accumulator.merge(whole, group)
     return tables

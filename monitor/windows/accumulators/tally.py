@@ -7,18 +7,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from monitor.columns import Ints, Rows
-from monitor.windows.summaries.base import Summary
+from monitor.windows.accumulators.base import Accumulator
 
 
 @dataclass(frozen=True)
-class Tally(Summary):
+class Tally(Accumulator):
     """`terms` gives the `keys`, which are integers from 0 up, and the columns to sum. Merged rows are in key order."""
 
     name: str
     keys: tuple[str, ...]
     terms: Callable[[Rows], Rows]
 
-    def lift(self, pairs: Rows) -> Rows:
+    def add(self, pairs: Rows) -> Rows:
         return self.terms(pairs)
 
     def merge(self, table: Rows, group: Ints) -> Rows:

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from monitor.columns import Column, Floats, Ints, Rows, run_starts, stable_order, take
-from monitor.windows.summaries.base import Summary
+from monitor.windows.accumulators.base import Accumulator
 
 # A curve is exact up to this many distinct scores. Past that, it is thinned to about half as many.
 OVERALL_POINTS, SEGMENT_POINTS = 4096, 384
 
 
 @dataclass(frozen=True)
-class Scores(Summary):
+class Scores(Accumulator):
     """`points` gives `score`, `positive` and `negative`; and `curve`, if a group has several (one a class, say).
 
     Merged rows are in order of group, curve and score.
@@ -22,7 +22,7 @@ class Scores(Summary):
     name: str
     points: Callable[[Rows], Rows]
 
-    def lift(self, pairs: Rows) -> Rows:
+    def add(self, pairs: Rows) -> Rows:
         return self.points(pairs)
 
     def merge(self, table: Rows, group: Ints) -> Rows:
@@ -35,7 +35,7 @@ class Scores(Summary):
         starts = run_starts(*_curve_keys(table), table["score"])
         return table if len(starts) == len(order) else _pooled(table, starts, starts)
 
-    def shrink(self, table: Rows) -> Rows:
+    def compact(self, table: Rows) -> Rows:
         """Pools neighbouring scores into bins of equal weight, each at its median score.
 
         Only the order of scores matters, so tiny or bunched ones fare no worse. The classes weigh the same, so a rare

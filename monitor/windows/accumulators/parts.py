@@ -5,21 +5,21 @@ from collections.abc import Sequence
 import numpy as np
 
 from monitor.columns import Ints, Rows, length, stable_order, take
-from monitor.windows.summaries.base import Summary, Tables, summarise
+from monitor.windows.accumulators.base import Accumulator, Tables, accumulate
 
 _SMALL = 3000  # a pass costs about as much as this many rows
 
 
-def summarise_parts(
-    summaries: Sequence[Summary], rows: Rows, groupings: list[Ints], parts: Sequence[Ints | slice]
+def accumulate_parts(
+    accumulators: Sequence[Accumulator], rows: Rows, groupings: list[Ints], parts: Sequence[Ints | slice]
 ) -> list[Tables]:
-    """What `summarise` gives for each part. In one pass, each part has a range of group numbers to itself."""
+    """What `accumulate` gives for each part. In one pass, each part has a range of group numbers to itself."""
     listed = [part for part in parts if not isinstance(part, slice)]
     if len(listed) < 3 or sum(map(len, listed)) > _SMALL * len(listed):
-        return [summarise(summaries, take(rows, part), [groups[part] for groups in groupings]) for part in parts]
+        return [accumulate(accumulators, take(rows, part), [groups[part] for groups in groupings]) for part in parts]
     which, span = np.concatenate(listed), 1 + max(int(groups.max()) for groups in groupings)
     base = np.repeat(np.arange(len(listed)) * span, list(map(len, listed)))
-    together = summarise(summaries, take(rows, which), [groups[which] + base for groups in groupings])
+    together = accumulate(accumulators, take(rows, which), [groups[which] + base for groups in groupings])
     each: list[Tables] = [{} for _ in listed]
     for name, table in together.items():
         part, group = np.divmod(table["group"], span)

@@ -1,4 +1,4 @@
-"""Summaries with one row per group."""
+"""Accumulators with one row per group."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from monitor.columns import Column, Floats, Ints, Rows, length, take
-from monitor.windows.summaries.base import Summary, Table, weights
+from monitor.windows.accumulators.base import Accumulator, Table, weights
 
 
 class _Groups:
@@ -32,7 +32,7 @@ class _Groups:
         return largest[self.present]
 
 
-class Additive(Summary):
+class Additive(Accumulator):
     def merge(self, table: Rows, group: Ints) -> Rows:
         groups = _Groups(group)
         return {"group": groups.present} | {name: groups.sum(values) for name, values in table.items()}
@@ -45,7 +45,7 @@ class Sums(Additive):
     name: str
     terms: Callable[[Rows], Rows]
 
-    def lift(self, pairs: Rows) -> Rows:
+    def add(self, pairs: Rows) -> Rows:
         return self.terms(pairs)
 
 
@@ -56,7 +56,7 @@ class Mean(Additive):
     name: str
     value: Callable[[Rows], Floats]
 
-    def lift(self, pairs: Rows) -> Rows:
+    def add(self, pairs: Rows) -> Rows:
         values, weight = self.value(pairs), weights(pairs)
         if not (excluded := np.isnan(values)).any():
             return {"weight": weight, "total": weight * values, "excluded": np.zeros(len(values))}
@@ -69,11 +69,11 @@ def mean(table: Table) -> Floats:
 
 
 @dataclass(frozen=True)
-class Largest(Summary):
+class Largest(Accumulator):
     name: str
     value: Callable[[Rows], Floats]
 
-    def lift(self, pairs: Rows) -> Rows:
+    def add(self, pairs: Rows) -> Rows:
         return {"largest": (values := self.value(pairs)), "excluded": np.isnan(values)}
 
     def merge(self, table: Rows, group: Ints) -> Rows:
@@ -83,7 +83,7 @@ class Largest(Summary):
 
 
 @dataclass(frozen=True)
-class Spread(Summary):
+class Spread(Accumulator):
     """`squares` is the weighted sum of squared deviations from the mean.
 
     The mean is held as one real value plus an offset: alone, its rounding would swamp a small spread of large values.
@@ -92,7 +92,7 @@ class Spread(Summary):
     name: str
     value: Callable[[Rows], Floats]
 
-    def lift(self, pairs: Rows) -> Rows:
+    def add(self, pairs: Rows) -> Rows:
         zeros, values = np.zeros(length(pairs)), self.value(pairs)
         rows = {"weight": weights(pairs), "pivot": values, "offset": zeros, "squares": zeros}
         known = ~np.isnan(values)

@@ -1,4 +1,4 @@
-"""A metric as one model uses it: with its parameters, and the summaries that they call for."""
+"""A metric as one model uses it: with its parameters, and the accumulators that they call for."""
 
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -14,7 +14,7 @@ from monitor.config.tasks import MetricSpec
 from monitor.errors import SettingError, suggest
 from monitor.metrics.custom import custom_metric
 from monitor.metrics.registry import METRICS, Breakdown, Metric, Parameter
-from monitor.windows.summaries import Summary, Table
+from monitor.windows.accumulators import Accumulator, Table
 
 Path = tuple[str | int, ...]
 
@@ -22,22 +22,22 @@ FEW_CLASSES = 20  # up to this many, the usual metrics include those with a seri
 
 
 @dataclass(frozen=True)
-class Choice:
+class ConfiguredMetric:
     key: str  # `rmse`, or `huber{delta=1}`
     metric: Metric = field(compare=False)
     parameters: dict[str, Any] = field(compare=False)
     labels: dict[str, str] = field(compare=False)
-    summaries: tuple[Summary, ...] = field(compare=False)
+    accumulators: tuple[Accumulator, ...] = field(compare=False)
 
 
-def usual_metrics(model: ModelConfig) -> list[MetricSpec]:
+def default_metrics(model: ModelConfig) -> list[MetricSpec]:
     few_classes = len(model.classes or ()) <= FEW_CLASSES
     usual = [one for one in METRICS[model.task].values() if one.usual and not one.unsuited(model)]
     specs = [MetricSpec(name=one.name, overall_only=bool(one.labels)) for one in usual if few_classes or not one.labels]
     return specs + [MetricSpec(name=name) for name in model.custom_metrics]
 
 
-def choose(model: ModelConfig, spec: MetricSpec, *path: str | int) -> Choice:
+def configure(model: ModelConfig, spec: MetricSpec, *path: str | int) -> ConfiguredMetric:
     """`path` is where the config names the metric."""
     known = METRICS[model.task]
     if spec.name not in (names := [*known, *model.custom_metrics]):
@@ -50,7 +50,7 @@ def choose(model: ModelConfig, spec: MetricSpec, *path: str | int) -> Choice:
     parameters = _parameters(metric, spec.parameters, path)
     labels = {name: _spelled(value) for name, value in parameters.items()}
     key = metric.name + ("{" + ",".join(map("=".join, labels.items())) + "}" if labels else "")
-    return Choice(key, metric, parameters, labels, tuple(metric.needs(model, **parameters)))
+    return ConfiguredMetric(key, metric, parameters, labels, tuple(metric.needs(model, **parameters)))
 
 
 def _spelled(value: Any) -> str:
