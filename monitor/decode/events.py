@@ -65,6 +65,11 @@ class Decoder:
             rows, texts.ids = take(rows, good), list(compress(texts.ids, good.tolist()))
         return Batch(rows, texts, problems)
 
+    def due(self, rows: Rows, sent: Floats) -> Floats:
+        """When each prediction settles: `settle` after its own time, or after it was `sent` if it states none."""
+        assert self.model.settle is not None
+        return filled(rows, "prediction_time", sent) + self.model.settle
+
     def _ids(self, cells: dict[str, Cells], size: int) -> list[str | None]:
         if any(name not in cells for name in self.model.fields.id):
             return [None] * size
@@ -108,7 +113,7 @@ class Decoder:
         if self.model.variant in cells:
             found["variant"] = found[segment_column(self.model.variant)]
         if self.model.settle:
-            found["due"] = filled(rows, "prediction_time", rows["arrival"]) + self.model.settle
+            found["due"] = self.due(rows, rows["arrival"])
         return found
 
     def _default_outcome(self) -> Column | None:
