@@ -188,7 +188,7 @@ def test_defaults_do_not_hide_that_no_outcome_ever_came(rig):
     rig.wait(HOUR)
     assert status_of(rig)["state"] == "healthy"
     rig.wait(2 * HOUR)
-    assert status_of(rig)["summary"] == "No outcome has arrived in the 3 h since the first prediction."
+    assert status_of(rig)["summary"] == "No outcome has arrived for 3 h."
 
 
 @pytest.mark.parametrize(("span", "covered"), [(DAY, DAY), (None, 5 * DAY)])

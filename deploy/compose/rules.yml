@@ -14,11 +14,11 @@ groups:
       summary: The model's mae is worse than its baseline by over 20%.
       description: 'In chick_weight, mae is worse than its baseline by over 20% for {{ $labels.field }} {{ $labels.segment
         }} in the window last_1000.{{ with printf "model_alert_value{model=%q, alert=%q, field=%q, segment=%q}" $labels.model
-        $labels.alert $labels.field $labels.segment | query }}{{ . | first | value | printf " Value: %.4g." }}{{ end }}{{
+        $labels.alert $labels.field $labels.segment | query }} Value: {{ . | first | value | printf "%.4g" }}.{{ end }}{{
         with printf "model_alert_baseline{model=%q, alert=%q, field=%q, segment=%q}" $labels.model $labels.alert $labels.field
-        $labels.segment | query }} Baseline:{{ . | first | value | printf " %.4g." }}{{ end }}{{ with printf "model_alert_samples{model=%q,
-        alert=%q, field=%q, segment=%q}" $labels.model $labels.alert $labels.field $labels.segment | query }}{{ . | first
-        | value | printf " Samples: %.0f." }}{{ end }}'
+        $labels.segment | query }} Baseline: {{ . | first | value | printf "%.4g" }}.{{ end }}{{ with printf "model_alert_samples{model=%q,
+        alert=%q, field=%q, segment=%q}" $labels.model $labels.alert $labels.field $labels.segment | query }} Samples: {{
+        . | first | value | printf "%.0f" }}.{{ end }}'
   - alert: ModelMonitorDown
     expr: absent(model_predictions_total{model="chick_weight"})
     for: 5m
@@ -29,16 +29,6 @@ groups:
     annotations:
       summary: A model's monitor is down.
       description: Prometheus gets no series for chick_weight, so none of its alerts can fire.
-  - alert: ModelMonitorCannotStore
-    expr: model_monitor_storage_ok{model="chick_weight"} == 0
-    for: 2m
-    keep_firing_for: 15m
-    labels:
-      severity: critical
-      model: chick_weight
-    annotations:
-      summary: A model's monitor cannot store events.
-      description: The monitor of chick_weight cannot write to its data folder. See its log, and whether the disk is full.
   - alert: ModelMonitorDiskFilling
     expr: (model_monitor_disk_free_bytes < 536870912 or model_monitor_disk_free_bytes < model_monitor_disk_size_bytes / 4
       and predict_linear(model_monitor_disk_free_bytes[6h], 86400) < 134217728) and on (instance) model_predictions_total{model="chick_weight"}
@@ -50,78 +40,20 @@ groups:
     annotations:
       summary: A model's monitor is running out of disk.
       description: The disk that holds chick_weight has {{ $value | humanize1024 }}B left, and will soon be full.
-  - alert: ModelPredictionsStopped
-    expr: time() - max by (model) (model_last_prediction_timestamp_seconds{model="chick_weight"}) > 90000 or (time() - min
-      by (model) (model_monitor_start_timestamp_seconds{model="chick_weight"}) > 90000 unless on (model) model_last_prediction_timestamp_seconds{model="chick_weight"})
-    for: 0s
-    keep_firing_for: 5m
-    labels:
-      severity: warning
-      model: chick_weight
-    annotations:
-      summary: A model's predictions have stopped arriving.
-      description: No prediction of chick_weight has arrived for {{ $value | humanizeDuration }}.
-  - alert: ModelOutcomesStopped
-    expr: time() - max by (model) (model_last_outcome_timestamp_seconds{model="chick_weight"}) > 90000 or (time() - min by
-      (model) (model_first_prediction_timestamp_seconds{model="chick_weight"}) > 90000 unless on (model) model_last_outcome_timestamp_seconds{model="chick_weight"})
-    for: 0s
-    keep_firing_for: 5m
-    labels:
-      severity: warning
-      model: chick_weight
-    annotations:
-      summary: A model's outcomes have stopped arriving.
-      description: No real outcome for chick_weight has arrived for {{ $value | humanizeDuration }}.
-  - alert: ModelEventsRejected
-    expr: sum by (model) (increase(model_rejected_events_total{model="chick_weight"}[15m])) / (sum by (model) (increase(model_rejected_events_total{model="chick_weight"}[15m]))
-      + sum by (model) (increase(model_predictions_total{model="chick_weight"}[15m])) + sum by (model) (increase(model_outcomes_total{model="chick_weight"}[15m])))
-      > 0.01 and sum by (model) (increase(model_rejected_events_total{model="chick_weight"}[15m])) >= 5
-    for: 5m
+  - alert: ModelMonitorCannotStore
+    expr: max without (alert) (last_over_time(model_monitor_blind{model="chick_weight", alert="ModelMonitorCannotStore"}[5m]))
+      == 1
+    for: 2m
     keep_firing_for: 15m
     labels:
-      severity: warning
+      severity: critical
       model: chick_weight
     annotations:
-      summary: A model's events are being rejected.
-      description: '{{ $value | humanizePercentage }} of the events for chick_weight were rejected in the last 15 minutes.'
-  - alert: ModelOutcomesUnmatched
-    expr: (sum by (model) (delta(model_pending_outcomes{model="chick_weight"}[15m])) + sum by (model) (increase(model_expired_outcomes_total{model="chick_weight"}[15m])))
-      / sum by (model) (increase(model_outcomes_total{model="chick_weight"}[15m])) > 0.5 and sum by (model) (increase(model_outcomes_total{model="chick_weight"}[15m]))
-      >= 10
-    for: 10m
-    keep_firing_for: 15m
-    labels:
-      severity: warning
-      model: chick_weight
-    annotations:
-      summary: A model's outcomes find no prediction.
-      description: '{{ $value | humanizePercentage }} of the latest outcomes for chick_weight found no prediction.'
-  - alert: ModelPairsTooOld
-    expr: sum by (model) (increase(model_late_pairs_total{model="chick_weight"}[15m])) / sum by (model) (increase(model_pairs_total{model="chick_weight"}[15m]))
-      > 0.5 and sum by (model) (increase(model_pairs_total{model="chick_weight"}[15m])) >= 10
-    for: 10m
-    keep_firing_for: 15m
-    labels:
-      severity: warning
-      model: chick_weight
-    annotations:
-      summary: A model's pairs arrive too old for its time windows.
-      description: '{{ $value | humanizePercentage }} of the latest pairs of chick_weight were too old for every time window.'
-  - alert: ModelOutcomeLeakage
-    expr: sum by (model) (increase(model_leakage_total{model="chick_weight"}[15m])) / sum by (model) (increase(model_pairs_total{model="chick_weight"}[15m]))
-      > 0.01
-    for: 5m
-    keep_firing_for: 15m
-    labels:
-      severity: warning
-      model: chick_weight
-    annotations:
-      summary: A model's outcomes are stamped earlier than their predictions.
-      description: In {{ $value | humanizePercentage }} of the latest pairs of chick_weight, the outcome came first. The model
-        may have seen it, or a clock is wrong.
+      summary: A model's monitor cannot store events.
+      description: 'chick_weight: Events cannot be stored or joined. See the monitor''s log, and whether its disk is full.'
   - alert: ModelFleetIncomplete
-    expr: min by (model) (model_monitor_replica_up{model="chick_weight"}) == 0 or max by (model) (model_monitor_missing_partitions{model="chick_weight"})
-      > 0
+    expr: max by (model) (last_over_time(model_monitor_blind{model="chick_weight", alert="ModelFleetIncomplete"}[5m])) ==
+      1
     for: 10m
     keep_firing_for: 15m
     labels:
@@ -129,7 +61,78 @@ groups:
       model: chick_weight
     annotations:
       summary: A model's fleet-wide values lack a replica or a partition.
-      description: The merger of chick_weight lacks a replica or a partition. Its status page says which, and why.
+      description: 'chick_weight: The merger lacks a replica or a partition.'
+  - alert: ModelPredictionsStopped
+    expr: min by (model) (last_over_time(model_monitor_blind_value{model="chick_weight", alert="ModelPredictionsStopped"}[5m]))
+      and min by (model) (last_over_time(model_monitor_blind{model="chick_weight", alert="ModelPredictionsStopped"}[5m]))
+      == 1
+    for: 0s
+    keep_firing_for: 5m
+    labels:
+      severity: warning
+      model: chick_weight
+    annotations:
+      summary: A model's predictions have stopped arriving.
+      description: 'chick_weight: No prediction has arrived for {{ $value | humanizeDuration }}.'
+  - alert: ModelOutcomesStopped
+    expr: min by (model) (last_over_time(model_monitor_blind_value{model="chick_weight", alert="ModelOutcomesStopped"}[5m]))
+      and min by (model) (last_over_time(model_monitor_blind{model="chick_weight", alert="ModelOutcomesStopped"}[5m])) ==
+      1
+    for: 0s
+    keep_firing_for: 5m
+    labels:
+      severity: warning
+      model: chick_weight
+    annotations:
+      summary: A model's outcomes have stopped arriving.
+      description: 'chick_weight: No outcome has arrived for {{ $value | humanizeDuration }}.'
+  - alert: ModelEventsRejected
+    expr: max by (model) (last_over_time(model_monitor_blind_value{model="chick_weight", alert="ModelEventsRejected"}[5m]))
+      and max by (model) (last_over_time(model_monitor_blind{model="chick_weight", alert="ModelEventsRejected"}[5m])) == 1
+    for: 5m
+    keep_firing_for: 15m
+    labels:
+      severity: warning
+      model: chick_weight
+    annotations:
+      summary: A model's events are being rejected.
+      description: 'chick_weight: {{ $value | humanizePercentage }} of the latest events were rejected.'
+  - alert: ModelOutcomesUnmatched
+    expr: max by (model) (last_over_time(model_monitor_blind_value{model="chick_weight", alert="ModelOutcomesUnmatched"}[5m]))
+      and max by (model) (last_over_time(model_monitor_blind{model="chick_weight", alert="ModelOutcomesUnmatched"}[5m])) ==
+      1
+    for: 10m
+    keep_firing_for: 15m
+    labels:
+      severity: warning
+      model: chick_weight
+    annotations:
+      summary: A model's outcomes find no prediction.
+      description: 'chick_weight: {{ $value | humanizePercentage }} of the latest outcomes found no prediction. Do both carry
+        the same id?'
+  - alert: ModelPairsTooOld
+    expr: max by (model) (last_over_time(model_monitor_blind_value{model="chick_weight", alert="ModelPairsTooOld"}[5m])) and
+      max by (model) (last_over_time(model_monitor_blind{model="chick_weight", alert="ModelPairsTooOld"}[5m])) == 1
+    for: 10m
+    keep_firing_for: 15m
+    labels:
+      severity: warning
+      model: chick_weight
+    annotations:
+      summary: A model's pairs arrive too old for its time windows.
+      description: 'chick_weight: {{ $value | humanizePercentage }} of the latest pairs were too old for every time window.'
+  - alert: ModelOutcomeLeakage
+    expr: max by (model) (last_over_time(model_monitor_blind_value{model="chick_weight", alert="ModelOutcomeLeakage"}[5m]))
+      and max by (model) (last_over_time(model_monitor_blind{model="chick_weight", alert="ModelOutcomeLeakage"}[5m])) == 1
+    for: 5m
+    keep_firing_for: 15m
+    labels:
+      severity: warning
+      model: chick_weight
+    annotations:
+      summary: A model's outcomes are stamped earlier than their predictions.
+      description: 'chick_weight: In {{ $value | humanizePercentage }} of the latest pairs, the outcome is stamped earlier
+        than the prediction. That is leakage, or a clock is wrong.'
 - name: model-monitor.phishing
   rules:
   - alert: PhishingWorse
@@ -143,10 +146,10 @@ groups:
     annotations:
       summary: The model's auc is worse than its baseline by over 0.02.
       description: 'In phishing, auc is worse than its baseline by over 0.02 in the window last_1000.{{ with printf "model_alert_value{model=%q,
-        alert=%q}" $labels.model $labels.alert | query }}{{ . | first | value | printf " Value: %.4g." }}{{ end }}{{ with
-        printf "model_alert_baseline{model=%q, alert=%q}" $labels.model $labels.alert | query }} Baseline:{{ . | first | value
-        | printf " %.4g." }}{{ end }}{{ with printf "model_alert_samples{model=%q, alert=%q}" $labels.model $labels.alert
-        | query }}{{ . | first | value | printf " Samples: %.0f." }}{{ end }}'
+        alert=%q}" $labels.model $labels.alert | query }} Value: {{ . | first | value | printf "%.4g" }}.{{ end }}{{ with
+        printf "model_alert_baseline{model=%q, alert=%q}" $labels.model $labels.alert | query }} Baseline: {{ . | first |
+        value | printf "%.4g" }}.{{ end }}{{ with printf "model_alert_samples{model=%q, alert=%q}" $labels.model $labels.alert
+        | query }} Samples: {{ . | first | value | printf "%.0f" }}.{{ end }}'
   - alert: ModelMonitorDown
     expr: absent(model_predictions_total{model="phishing"})
     for: 5m
@@ -157,16 +160,6 @@ groups:
     annotations:
       summary: A model's monitor is down.
       description: Prometheus gets no series for phishing, so none of its alerts can fire.
-  - alert: ModelMonitorCannotStore
-    expr: model_monitor_storage_ok{model="phishing"} == 0
-    for: 2m
-    keep_firing_for: 15m
-    labels:
-      severity: critical
-      model: phishing
-    annotations:
-      summary: A model's monitor cannot store events.
-      description: The monitor of phishing cannot write to its data folder. See its log, and whether the disk is full.
   - alert: ModelMonitorDiskFilling
     expr: (model_monitor_disk_free_bytes < 536870912 or model_monitor_disk_free_bytes < model_monitor_disk_size_bytes / 4
       and predict_linear(model_monitor_disk_free_bytes[6h], 86400) < 134217728) and on (instance) model_predictions_total{model="phishing"}
@@ -178,78 +171,19 @@ groups:
     annotations:
       summary: A model's monitor is running out of disk.
       description: The disk that holds phishing has {{ $value | humanize1024 }}B left, and will soon be full.
-  - alert: ModelPredictionsStopped
-    expr: time() - max by (model) (model_last_prediction_timestamp_seconds{model="phishing"}) > 90000 or (time() - min by
-      (model) (model_monitor_start_timestamp_seconds{model="phishing"}) > 90000 unless on (model) model_last_prediction_timestamp_seconds{model="phishing"})
-    for: 0s
-    keep_firing_for: 5m
-    labels:
-      severity: warning
-      model: phishing
-    annotations:
-      summary: A model's predictions have stopped arriving.
-      description: No prediction of phishing has arrived for {{ $value | humanizeDuration }}.
-  - alert: ModelOutcomesStopped
-    expr: time() - max by (model) (model_last_outcome_timestamp_seconds{model="phishing"}) > 90000 or (time() - min by (model)
-      (model_first_prediction_timestamp_seconds{model="phishing"}) > 90000 unless on (model) model_last_outcome_timestamp_seconds{model="phishing"})
-    for: 0s
-    keep_firing_for: 5m
-    labels:
-      severity: warning
-      model: phishing
-    annotations:
-      summary: A model's outcomes have stopped arriving.
-      description: No real outcome for phishing has arrived for {{ $value | humanizeDuration }}.
-  - alert: ModelEventsRejected
-    expr: sum by (model) (increase(model_rejected_events_total{model="phishing"}[15m])) / (sum by (model) (increase(model_rejected_events_total{model="phishing"}[15m]))
-      + sum by (model) (increase(model_predictions_total{model="phishing"}[15m])) + sum by (model) (increase(model_outcomes_total{model="phishing"}[15m])))
-      > 0.01 and sum by (model) (increase(model_rejected_events_total{model="phishing"}[15m])) >= 5
-    for: 5m
+  - alert: ModelMonitorCannotStore
+    expr: max without (alert) (last_over_time(model_monitor_blind{model="phishing", alert="ModelMonitorCannotStore"}[5m]))
+      == 1
+    for: 2m
     keep_firing_for: 15m
     labels:
-      severity: warning
+      severity: critical
       model: phishing
     annotations:
-      summary: A model's events are being rejected.
-      description: '{{ $value | humanizePercentage }} of the events for phishing were rejected in the last 15 minutes.'
-  - alert: ModelOutcomesUnmatched
-    expr: (sum by (model) (delta(model_pending_outcomes{model="phishing"}[15m])) + sum by (model) (increase(model_expired_outcomes_total{model="phishing"}[15m])))
-      / sum by (model) (increase(model_outcomes_total{model="phishing"}[15m])) > 0.5 and sum by (model) (increase(model_outcomes_total{model="phishing"}[15m]))
-      >= 10
-    for: 10m
-    keep_firing_for: 15m
-    labels:
-      severity: warning
-      model: phishing
-    annotations:
-      summary: A model's outcomes find no prediction.
-      description: '{{ $value | humanizePercentage }} of the latest outcomes for phishing found no prediction.'
-  - alert: ModelPairsTooOld
-    expr: sum by (model) (increase(model_late_pairs_total{model="phishing"}[15m])) / sum by (model) (increase(model_pairs_total{model="phishing"}[15m]))
-      > 0.5 and sum by (model) (increase(model_pairs_total{model="phishing"}[15m])) >= 10
-    for: 10m
-    keep_firing_for: 15m
-    labels:
-      severity: warning
-      model: phishing
-    annotations:
-      summary: A model's pairs arrive too old for its time windows.
-      description: '{{ $value | humanizePercentage }} of the latest pairs of phishing were too old for every time window.'
-  - alert: ModelOutcomeLeakage
-    expr: sum by (model) (increase(model_leakage_total{model="phishing"}[15m])) / sum by (model) (increase(model_pairs_total{model="phishing"}[15m]))
-      > 0.01
-    for: 5m
-    keep_firing_for: 15m
-    labels:
-      severity: warning
-      model: phishing
-    annotations:
-      summary: A model's outcomes are stamped earlier than their predictions.
-      description: In {{ $value | humanizePercentage }} of the latest pairs of phishing, the outcome came first. The model
-        may have seen it, or a clock is wrong.
+      summary: A model's monitor cannot store events.
+      description: 'phishing: Events cannot be stored or joined. See the monitor''s log, and whether its disk is full.'
   - alert: ModelFleetIncomplete
-    expr: min by (model) (model_monitor_replica_up{model="phishing"}) == 0 or max by (model) (model_monitor_missing_partitions{model="phishing"})
-      > 0
+    expr: max by (model) (last_over_time(model_monitor_blind{model="phishing", alert="ModelFleetIncomplete"}[5m])) == 1
     for: 10m
     keep_firing_for: 15m
     labels:
@@ -257,4 +191,72 @@ groups:
       model: phishing
     annotations:
       summary: A model's fleet-wide values lack a replica or a partition.
-      description: The merger of phishing lacks a replica or a partition. Its status page says which, and why.
+      description: 'phishing: The merger lacks a replica or a partition.'
+  - alert: ModelPredictionsStopped
+    expr: min by (model) (last_over_time(model_monitor_blind_value{model="phishing", alert="ModelPredictionsStopped"}[5m]))
+      and min by (model) (last_over_time(model_monitor_blind{model="phishing", alert="ModelPredictionsStopped"}[5m])) == 1
+    for: 0s
+    keep_firing_for: 5m
+    labels:
+      severity: warning
+      model: phishing
+    annotations:
+      summary: A model's predictions have stopped arriving.
+      description: 'phishing: No prediction has arrived for {{ $value | humanizeDuration }}.'
+  - alert: ModelOutcomesStopped
+    expr: min by (model) (last_over_time(model_monitor_blind_value{model="phishing", alert="ModelOutcomesStopped"}[5m])) and
+      min by (model) (last_over_time(model_monitor_blind{model="phishing", alert="ModelOutcomesStopped"}[5m])) == 1
+    for: 0s
+    keep_firing_for: 5m
+    labels:
+      severity: warning
+      model: phishing
+    annotations:
+      summary: A model's outcomes have stopped arriving.
+      description: 'phishing: No outcome has arrived for {{ $value | humanizeDuration }}.'
+  - alert: ModelEventsRejected
+    expr: max by (model) (last_over_time(model_monitor_blind_value{model="phishing", alert="ModelEventsRejected"}[5m])) and
+      max by (model) (last_over_time(model_monitor_blind{model="phishing", alert="ModelEventsRejected"}[5m])) == 1
+    for: 5m
+    keep_firing_for: 15m
+    labels:
+      severity: warning
+      model: phishing
+    annotations:
+      summary: A model's events are being rejected.
+      description: 'phishing: {{ $value | humanizePercentage }} of the latest events were rejected.'
+  - alert: ModelOutcomesUnmatched
+    expr: max by (model) (last_over_time(model_monitor_blind_value{model="phishing", alert="ModelOutcomesUnmatched"}[5m]))
+      and max by (model) (last_over_time(model_monitor_blind{model="phishing", alert="ModelOutcomesUnmatched"}[5m])) == 1
+    for: 10m
+    keep_firing_for: 15m
+    labels:
+      severity: warning
+      model: phishing
+    annotations:
+      summary: A model's outcomes find no prediction.
+      description: 'phishing: {{ $value | humanizePercentage }} of the latest outcomes found no prediction. Do both carry
+        the same id?'
+  - alert: ModelPairsTooOld
+    expr: max by (model) (last_over_time(model_monitor_blind_value{model="phishing", alert="ModelPairsTooOld"}[5m])) and max
+      by (model) (last_over_time(model_monitor_blind{model="phishing", alert="ModelPairsTooOld"}[5m])) == 1
+    for: 10m
+    keep_firing_for: 15m
+    labels:
+      severity: warning
+      model: phishing
+    annotations:
+      summary: A model's pairs arrive too old for its time windows.
+      description: 'phishing: {{ $value | humanizePercentage }} of the latest pairs were too old for every time window.'
+  - alert: ModelOutcomeLeakage
+    expr: max by (model) (last_over_time(model_monitor_blind_value{model="phishing", alert="ModelOutcomeLeakage"}[5m])) and
+      max by (model) (last_over_time(model_monitor_blind{model="phishing", alert="ModelOutcomeLeakage"}[5m])) == 1
+    for: 5m
+    keep_firing_for: 15m
+    labels:
+      severity: warning
+      model: phishing
+    annotations:
+      summary: A model's outcomes are stamped earlier than their predictions.
+      description: 'phishing: In {{ $value | humanizePercentage }} of the latest pairs, the outcome is stamped earlier than
+        the prediction. That is leakage, or a clock is wrong.'

@@ -1,38 +1,55 @@
-"""The series that say whether a daemon can take in events. A fleet's merger repeats them for each replica."""
+"""The samples that say how well a daemon sees a model. A merger repeats each replica's, with a `replica` label."""
 
-from monitor.export.families import Families
-from monitor.pipeline.source_status import FAULTS, SourceStatus
-
-
-def add_disk(families: Families, free: int, size: int, labels: dict[str, str]) -> None:
-    families.add("model_monitor_disk_free_bytes", "Free space on the data folder's disk.", free, labels)
-    families.add("model_monitor_disk_size_bytes", "Size of the data folder's disk.", size, labels)
+from monitor import series
+from monitor.export.families import Families, Labels
+from monitor.health.observation import FleetStatus, IntakeStatus, Observation
+from monitor.health.state import State, assess_health
+from monitor.pipeline.source_status import FAULTS
 
 
-def add_intake(
-    families: Families, unreported: int, stores: bool, source_status: SourceStatus, labels: dict[str, str]
-) -> None:
-    def add(name: str, help: str, value: float | None, **more: str) -> None:
-        if value is not None:
-            families.add(f"model_monitor_{name}", help, value, labels | more)
+def add_disk(families: Families, free: int, size: int, labels: Labels) -> None:
+    families.add(series.DISK_FREE, free, labels)
+    families.add(series.DISK_SIZE, size, labels)
 
-    add("unprocessed_events", "Accepted events that this scrape lacks.", unreported)
-    add("storage_ok", "0 while events cannot be stored or joined.", stores)
-    if source_status.kind:
-        add("rebuilding", "1 while the windows lack events that the source has yet to read.", source_status.rebuilding)
-    if source_status.kind in ("kafka", "file"):
-        add("source_up", "0 while the model's source cannot be read.", not source_status.error)
-        add("source_lag_seconds", "How long ago the source was last known to be read in full.", source_status.behind)
-    if source_status.kind == "file":
-        add("followed_files", "Files that match the model's patterns.", source_status.held)
-        add("file_lag_bytes", "Bytes in those files that have not been read.", source_status.lag)
-    if source_status.kind == "kafka":
-        add("kafka_partitions", "Partitions that this replica holds.", source_status.held)
-        add("kafka_lag_messages", "Messages in those partitions that have not been read.", source_status.lag)
+
+def add_health(families: Families, seen: Observation) -> None:
+    model = {"model": seen.report.plan.name}
+    health = assess_health(seen)
+    for state in State:
+        families.add(series.STATE, state == health.state, model | {"state": state.value})
+    for condition, finding in health.findings:
+        labels = {**model, "alert": condition.alert, **finding.labels}
+        families.add(series.BLIND, finding.holds, labels)
+        families.add(series.BLIND_VALUE, finding.value, labels)
+    families.add(series.STARTED, seen.started_at, model)
+    _add_intake(families, seen.intake, model)
+    if seen.fleet:
+        _add_fleet(families, seen.fleet, model)
+
+
+def _add_fleet(families: Families, fleet: FleetStatus, model: Labels) -> None:
+    for address in fleet.missing_replicas:
+        families.add(series.REPLICA_UP, 0, model | {"replica": address})
+    for address, intake in fleet.replicas.items():
+        families.add(series.REPLICA_UP, 1, model | {"replica": address})
+        _add_intake(families, intake, model | {"replica": address})
+    families.add(series.MISSING_PARTITIONS, fleet.missing_partitions, model)
+
+
+def _add_intake(families: Families, intake: IntakeStatus, labels: Labels) -> None:
+    source = intake.source
+    families.add(series.UNPROCESSED, intake.unreported, labels)
+    families.add(series.STORAGE_OK, not intake.storage_failure, labels)
+    if source.kind:
+        families.add(series.REBUILDING, source.rebuilding, labels)
+    if source.kind in ("kafka", "file"):
+        families.add(series.SOURCE_UP, not source.error, labels)
+        families.add(series.SOURCE_LAG, source.behind, labels)
+    if source.kind == "file":
+        families.add(series.FOLLOWED_FILES, source.held, labels)
+        families.add(series.FILE_LAG, source.lag, labels)
+    if source.kind == "kafka":
+        families.add(series.KAFKA_PARTITIONS, source.held, labels)
+        families.add(series.KAFKA_LAG, source.lag, labels)
         for fault in FAULTS:
-            add(
-                "kafka_misconfigured",
-                "1 for a set-up that breaks the join.",
-                fault in source_status.faults,
-                cause=fault,
-            )
+            families.add(series.KAFKA_MISCONFIGURED, fault in source.faults, labels | {"cause": fault})

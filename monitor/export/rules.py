@@ -4,59 +4,68 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from monitor import series
 from monitor.alerts.resolve import Alert
-from monitor.export.blind import blind_rules
-from monitor.export.rule import Rule, literal, rule, selector
-from monitor.export.source_rules import source_rules
+from monitor.export.blind_rules import blind_rules
+from monitor.export.rule import Rule, latest, literal, rule, selector
 from monitor.pipeline.plan import Plan
-
-BRIDGE = "5m"  # how long a verdict stands without a scrape
+from monitor.series import Series
 
 
 def rule_groups(plans: Sequence[Plan]) -> dict[str, Any]:
-    groups = [
-        {
-            "name": f"model-monitor.{plan.name}",
-            "rules": [*(_of_alert(plan, one) for one in plan.alerts), *blind_rules(plan), *source_rules(plan)],
-        }
-        for plan in plans
-    ]
+    groups = []
+    for plan in plans:
+        rules = [_of_alert(plan, alert) for alert in plan.alerts]
+        groups.append({"name": f"model-monitor.{plan.name}", "rules": rules + blind_rules(plan)})
     return {"groups": groups}
 
 
 def _of_alert(plan: Plan, alert: Alert) -> Rule:
-    spec, kind = alert.spec, alert.subject.kind
-    labels = selector(model=plan.name, alert=alert.name)
-    if spec.per_segment:
-        where = " for {{ $labels.field }} {{ $labels.segment }}"
-    else:
-        where = literal(" for {} {}".format(*alert.only)) if alert.only else ""
-    usual = "Baseline" if not alert.against else literal("Baseline ({} {})".format(*alert.against))
-    facts = _fact(alert, "value", " Value: %.4g.") + _fact(alert, "baseline", " %.4g.", f" {usual}:")
-    facts += _fact(alert, "samples", " Samples: %.0f.")
-    if len(alert.windows) == 1:
-        where += f" in the window {alert.windows[0].label}"
-    if kind == "drift" and alert.subject.key == "mpe":
-        direction = json.dumps(f"model_drift_direction{selector(model=plan.name)}")
-        side = "{{ if gt (. | first | value) 0.0 }}lower{{ else }}higher{{ end }}"
-        facts += f"{{{{ with query {direction} }}}} The model now predicts {side} than it did.{{{{ end }}}}"
+    breached = latest(series.ALERT_BREACHED, selector(model=plan.name, alert=alert.name))
     return rule(
         plan,
         alert.name,
-        # Neither a failed scrape nor a new pod starts a new incident.
-        f"max without (instance, pod) (last_over_time(model_alert_breached{labels}[{BRIDGE}])) == 1",
+        f"max without (instance, pod) ({breached}) == 1",  # so that a new pod starts no new incident
         f"The model's {literal(alert.condition)}.",
-        f"In {plan.name}, {literal(alert.condition)}{where}.{facts}",
-        spec.severity,
-        spec.pending_for,
-        spec.keep_firing_for,
+        f"In {plan.name}, {literal(alert.condition)}{_scope(alert)}.{_facts(plan, alert)}",
+        severity=alert.spec.severity,
+        pending_for=alert.spec.pending_for,
+        keep_firing_for=alert.spec.keep_firing_for,
     )
 
 
-def _fact(alert: Alert, series: str, form: str, lead: str = "") -> str:
+def _scope(alert: Alert) -> str:
+    """The words that name the alert's segment and window, where it has one of each."""
+    words = ""
+    if alert.spec.per_segment:
+        words = " for {{ $labels.field }} {{ $labels.segment }}"
+    elif alert.only:
+        words = literal(f" for {alert.only.field} {alert.only.value}")
+    if len(alert.windows) == 1:
+        words += f" in the window {alert.windows[0].label}"
+    return words
+
+
+def _facts(plan: Plan, alert: Alert) -> str:
+    """The templates that give the numbers behind a verdict."""
+    baseline = literal(f"Baseline ({alert.against.field} {alert.against.value})") if alert.against else "Baseline"
+    facts = [
+        _fact(alert, series.ALERT_VALUE, "Value", "%.4g"),
+        _fact(alert, series.ALERT_BASELINE, baseline, "%.4g"),
+        _fact(alert, series.ALERT_SAMPLES, "Samples", "%.0f"),
+    ]
+    if alert.subject.kind == "drift" and alert.subject.key == "mpe":
+        direction = json.dumps(series.DRIFT_DIRECTION.name + selector(model=plan.name))
+        side = "{{ if gt (. | first | value) 0.0 }}lower{{ else }}higher{{ end }}"
+        facts.append(f"{{{{ with query {direction} }}}} The model now predicts {side} than it did.{{{{ end }}}}")
+    return "".join(facts)
+
+
+def _fact(alert: Alert, source: Series, title: str, number_format: str) -> str:
     """A template that looks up one number of the verdict, and says nothing if that is absent."""
-    names = ["model", "alert", *(["field", "segment"] if alert.spec.per_segment else [])]
-    query = f"model_alert_{series}{{{', '.join(f'{name}=%q' for name in names)}}}"
-    values = " ".join(f"$labels.{name}" for name in names)
-    number = f'{{{{ . | first | value | printf "{form}" }}}}'
-    return f'{{{{ with printf "{query}" {values} | query }}}}{lead}{number}{{{{ end }}}}'
+    labels = ["model", "alert", "field", "segment"] if alert.spec.per_segment else ["model", "alert"]
+    matchers = ", ".join(f"{label}=%q" for label in labels)
+    values = " ".join(f"$labels.{label}" for label in labels)
+    lookup = f'printf "{source.name}{{{matchers}}}" {values} | query'
+    number = f'{{{{ . | first | value | printf "{number_format}" }}}}'
+    return f"{{{{ with {lookup} }}}} {title}: {number}.{{{{ end }}}}"

@@ -1,71 +1,105 @@
-"""A model's report as Prometheus series."""
+"""A model's report as Prometheus samples."""
 
+import math
+
+from monitor import series
 from monitor.columns import Floats
-from monitor.export.counters import COUNTERS, GAUGES, TIMES
-from monitor.export.delays import add_delays
-from monitor.export.drift import add_drift
-from monitor.export.families import Families
-from monitor.export.verdicts import add_verdicts
+from monitor.export.families import Families, Labels
+from monitor.join.delays import DELAY_BOUNDS, delay_key, total_delay
 from monitor.metrics.measure import Measured
 from monitor.metrics.registry import Breakdown
 from monitor.pipeline.report import Report
+from monitor.series import Series, by_segment, companion
 from monitor.windows.segments import ALL, Segment
-
-
-def series_name(metric: str, segment: Segment = ALL) -> str:
-    """Segments have their own names, so that no total hides among the slices."""
-    return f"model_{metric}" if segment == ALL else f"model_segment_{metric}"
-
-
-def segment_labels(segment: Segment) -> dict[str, str]:
-    return {} if segment == ALL else {"field": segment.field, "segment": segment.value}
 
 
 def add_report(families: Families, report: Report) -> None:
     model = {"model": report.plan.name}
     for window, samples in report.samples.items():
-        _add_groups(families, report, "samples", "Pairs in the window.", samples, model | {"window": window})
+        _add_groups(families, report, series.SAMPLES, samples, model | {"window": window})
     for measured in report.measured:
-        _add_measured(families, report, measured)
-    add_verdicts(families, report)
-    add_drift(families, report)
-    for name, failures in {one.metric.name: one.metric.failures for one in report.plan.metrics}.items():
-        if failures:
-            help = "Calls of a user's own metric that raised or returned nonsense."
-            families.add("model_metric_failures_total", help, failures(), model | {"metric": name})
-    for key, series in (COUNTERS | GAUGES).items():
-        families.add(*series, report.counts.get(key, 0), model)
-    add_delays(families, report.counts, model)
-    for key, series in TIMES.items():
-        families.add(*series, report.times.get(key, float("nan")), model)
+        _add_measured(families, report, measured, model | {"window": measured.window} | measured.configured.labels)
+    for metric in {one.metric.name: one.metric for one in report.plan.metrics}.values():
+        if metric.failures:
+            families.add(series.METRIC_FAILURES, metric.failures(), model | {"metric": metric.name})
+    _add_verdicts(families, report, model)
+    _add_drift(families, report, model)
+    _add_join(families, report, model)
 
 
-def _add_measured(families: Families, report: Report, measured: Measured) -> None:
-    metric, value = measured.configured.metric, measured.value
-    window = {"model": report.plan.name, "window": measured.window}
-    labels = window | measured.configured.labels
-    if isinstance(value, Breakdown):
-        for row, (group, number) in enumerate(zip(value.group.tolist(), value.value.tolist(), strict=True)):
-            segment, own = report.segments[group], {name: texts[row] for name, texts in value.labels.items()}
-            families.add(series_name(metric.name, segment), metric.help, number, labels | segment_labels(segment) | own)
+def _add_measured(families: Families, report: Report, measured: Measured, labels: Labels) -> None:
+    metric = measured.configured.metric
+    own = series.of_metric(metric.name, metric.help)
+    if isinstance(measured.value, Breakdown):
+        _add_breakdown(families, report, own, measured.value, labels)
     else:
-        # One class's series may be part of the whole set already.
+        # A metric of one class is left out where the series of all classes, which hold it, are exported too.
         if not any(one.metric.name == metric.name and one.metric.labels for one in report.plan.metrics):
-            _add_groups(families, report, metric.name, metric.help, value, labels)
-        name = series_name(metric.name)
-        for end, bound in zip(("lower", "upper"), report.interval(measured), strict=True):
-            families.add(f"{name}_{end}", f"The {end} end of the 95% interval of {name}.", bound, labels)
-        help = f"What {metric.name} was in the baseline."
-        _add_groups(families, report, f"{metric.name}_baseline", help, report.baseline(measured), labels)
-        help = f"What {metric.name} should come to, from predictions without their outcomes."
-        families.add(f"{name}_estimated", help, report.estimate(measured), labels)
+            _add_groups(families, report, own, measured.value, labels)
+        lower, upper = report.interval(measured)
+        families.add(companion(own, "lower"), lower, labels)
+        families.add(companion(own, "upper"), upper, labels)
+        _add_groups(families, report, companion(own, "baseline"), report.baseline(measured), labels)
+        families.add(companion(own, "estimated"), report.estimate(measured), labels)
     if metric.excludes or measured.excluded[0]:
-        help = "Pairs in the window that a guard left out of the metric."
-        families.add("model_excluded_samples", help, measured.excluded[0], labels | {"metric": metric.name})
+        families.add(series.EXCLUDED_SAMPLES, measured.excluded[0], labels | {"metric": metric.name})
 
 
-def _add_groups(
-    families: Families, report: Report, name: str, help: str, values: Floats, labels: dict[str, str]
-) -> None:
+def _add_groups(families: Families, report: Report, overall: Series, values: Floats, labels: Labels) -> None:
+    """Adds a value for all pairs, and one for each segment."""
+    per_segment = by_segment(overall)
     for segment, value in zip(report.segments, values.tolist(), strict=True):
-        families.add(series_name(name, segment), help, value, labels | segment_labels(segment))
+        families.add(overall if segment == ALL else per_segment, value, labels | _segment_labels(segment))
+
+
+def _add_breakdown(families: Families, report: Report, overall: Series, found: Breakdown, labels: Labels) -> None:
+    per_segment = by_segment(overall)
+    for row, (group, value) in enumerate(zip(found.group.tolist(), found.value.tolist(), strict=True)):
+        segment = report.segments[group]
+        classes = {name: texts[row] for name, texts in found.labels.items()}
+        families.add(overall if segment == ALL else per_segment, value, labels | _segment_labels(segment) | classes)
+
+
+def _segment_labels(segment: Segment) -> Labels:
+    return {} if segment == ALL else {"field": segment.field, "segment": segment.value}
+
+
+def _add_verdicts(families: Families, report: Report, model: Labels) -> None:
+    for verdict in report.verdicts:
+        labels = model | {"alert": verdict.alert.name}
+        if verdict.alert.spec.per_segment:
+            labels |= _segment_labels(verdict.segment)
+        families.add(series.ALERT_BREACHED, verdict.breached, labels)
+        families.add(series.ALERT_EVALUABLE, verdict.evaluable, labels)
+        families.add(series.ALERT_VALUE, verdict.value, labels)
+        families.add(series.ALERT_BASELINE, verdict.baseline, labels)
+        families.add(series.ALERT_SAMPLES, verdict.support, labels)
+
+
+def _add_drift(families: Families, report: Report, model: Labels) -> None:
+    families.add(series.BASELINE_READY, report.baseline_ready, model)
+    families.add(series.BASELINE_SAMPLES, report.baseline_samples, model)
+    for drift in report.drift:
+        labels = model | {"window": drift.window}
+        if drift.feature:
+            labels["feature"] = drift.feature
+            families.add(series.FEATURE_PSI, drift.psi, labels)
+            families.add(series.FEATURE_MISSING, drift.missing, labels)
+        else:
+            families.add(series.PREDICTION_PSI, drift.psi, labels)
+            families.add(series.PREDICTION_SAMPLES, drift.samples, labels)
+    if change := report.change:
+        labels = model | {"signal": change.signal}
+        families.add(series.DRIFT_CHANGES, change.count, labels)
+        families.add(series.DRIFT_LAST_CHANGE, change.at, labels)
+        families.add(series.DRIFT_LEVEL, change.level, labels)
+        families.add(series.DRIFT_DIRECTION, change.direction, labels)
+
+
+def _add_join(families: Families, report: Report, model: Labels) -> None:
+    for key, count in (series.COUNTERS | series.GAUGES).items():
+        families.add(count, report.counts.get(key, 0), model)
+    for key, time in series.TIMES.items():
+        families.add(time, report.times.get(key), model)
+    within = {bound: report.counts.get(delay_key(bound), 0) for bound in (*DELAY_BOUNDS, math.inf)}
+    families.add_histogram(series.OUTCOME_DELAY, within, total_delay(report.counts), model)

@@ -1,1 +1,1 @@
-"""Fleet-wide values: each replica serves its summaries, and a merger pools them."""
+"""Fleet-wide values: each replica serves its aggregates, and a merger pools them."""

@@ -2,91 +2,117 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 
-from monitor.export.counters import GAUGES
-from monitor.fleet.wire import ModelState, Replica, meaning
+from monitor.fleet.records import ModelRecord, ReplicaRecord
+from monitor.fleet.schema import Schema
+from monitor.fleet.wire import read_part
+from monitor.health.observation import FleetStatus, IntakeStatus
 from monitor.pipeline.parts import Part
 from monitor.pipeline.plan import Plan
 from monitor.pipeline.source_status import SourceStatus
+from monitor.series import GAUGES
+
+Answers = Mapping[str, ReplicaRecord | str]  # by address: a replica's answer, or the reason that there is none
 
 
-@dataclass
-class _Tally:
-    """Counters that never fall, though a part may vanish, or be rebuilt from nothing. Prometheus would see a reset."""
+class _MonotonicCounts:
+    """A part's counters, kept from falling when it is rebuilt from nothing. Prometheus would take that for a reset."""
 
-    totals: Counter[str] = field(default_factory=Counter)
-    last: Mapping[str, int] = field(default_factory=dict)
+    def __init__(self) -> None:
+        self.totals: dict[str, int] = {}
+        self._last: Mapping[str, int] = {}
 
     def follow(self, counts: Mapping[str, int]) -> None:
         for name, count in counts.items():
-            self.totals[name] = count if name in GAUGES else self.totals[name] + max(0, count - self.last.get(name, 0))
-        self.last = counts
+            if name in GAUGES:
+                self.totals[name] = count
+            else:
+                growth = max(0, count - self._last.get(name, 0))
+                self.totals[name] = self.totals.get(name, 0) + growth
+        self._last = counts
 
 
 class Merged:
+    """One model across the fleet. `update` replaces its attributes, and never changes them, so any thread may read."""
+
     def __init__(self) -> None:
         self.parts: list[Part] = []
+        self.status = FleetStatus({}, {}, 0)
         self.source_status = SourceStatus("fleet", rebuilding=True)
-        self.states: dict[str, ModelState] = {}  # of the replicas that count, by address
-        self.missing: dict[str, str] = {}  # why each of the others does not
-        self.missing_partitions = 0
-        self._expected: list[str] = []
-        self._tallies: dict[str, _Tally] = {}
-        self._rejected: dict[str, Counter[str]] = {}  # by process
+        self.rejected: Counter[str] = Counter()
+        self._partitions: list[str] = []  # the names of the parts that the replicas should hold together
+        self._counts: dict[str, _MonotonicCounts] = {}  # by part
+        self._rejected: dict[str, Counter[str]] = {}  # by process, with those that have ended
 
-    @property
-    def rejected(self) -> Counter[str]:
-        return sum(self._rejected.values(), Counter())
+    def update(self, plan: Plan, answers: Answers) -> None:
+        replicas, missing = self._sort_out(plan, answers)
+        self.rejected = sum(self._rejected.values(), Counter())
 
-    def update(self, plan: Plan, answers: Mapping[str, Replica | str]) -> None:
-        self._sort_out(plan, answers)
-        states = self.states.values()
         # During a rebalance, or while one is cut off from the brokers, two replicas hold one partition.
-        offered = (part for state in states for part in state.read_parts())
-        chosen = {part.name: part for part in sorted(offered, key=lambda part: part.watermark)}
-        self._expected = sorted({name for state in states for name in state.source_status.expected}) or self._expected
-        self.missing_partitions = len(set(self._expected) - chosen.keys())
+        # The one that has read further counts.
+        offered = sorted((part for one in replicas.values() for part in one.parts), key=lambda part: part.watermark)
+        chosen = {part.name: part for part in offered}
+        windows = [window.label for window in plan.layout.windows]
+        present = [self._with_monotonic_counts(read_part(part, windows)) for part in chosen.values()]
 
-        gone = [self._remains(part) for part in self.parts if part.name not in chosen]
-        self.parts = [*map(self._tallied, chosen.values()), *gone]
-        incomplete = self.missing_partitions or not states or (plan.config.kafka and not self._expected)
-        self.source_status = SourceStatus(
-            "fleet",
-            rebuilding=bool(incomplete) or any(part.rebuilding for part in chosen.values()),
-            others=self._notices(),
-        )
+        if partitions := {name for one in replicas.values() for name in one.source.expected}:
+            self._partitions = sorted(partitions)
+        self.parts = present + [self._remains_of(part) for part in self.parts if part.name not in chosen]
+        intakes = {address: _intake(replica) for address, replica in replicas.items()}
+        self.status = FleetStatus(intakes, missing, len(set(self._partitions) - chosen.keys()))
 
-    def _sort_out(self, plan: Plan, answers: Mapping[str, Replica | str]) -> None:
-        states, missing, processes = {}, {}, set()
+        partitions_unknown = plan.config.kafka is not None and not self._partitions
+        is_incomplete = self.status.missing_partitions > 0 or not replicas or partitions_unknown
+        rebuilding = is_incomplete or any(part.rebuilding for part in present)
+        self.source_status = SourceStatus("fleet", rebuilding=rebuilding, others=self._notices())
+
+    def _sort_out(self, plan: Plan, answers: Answers) -> tuple[dict[str, ModelRecord], dict[str, str]]:
+        """By address: the records of the replicas that count, and why each of the others does not."""
+        schema = Schema.of(plan)
+        replicas: dict[str, ModelRecord] = {}
+        missing: dict[str, str] = {}
+        processes: set[str] = set()
         for address, answer in answers.items():
             if isinstance(answer, str):
                 missing[address] = answer
-            elif not (state := answer.models.get(plan.name)):
+            elif not (model := answer.models.get(plan.name)):
                 missing[address] = "it has no such model"
-            elif state.meaning != meaning(plan):
-                missing[address] = "it runs another version, or has other windows, segments or metrics"
+            elif mismatch := schema.mismatch(model.schema):
+                missing[address] = mismatch
             elif answer.process not in processes:
-                states[address], self._rejected[answer.process] = state, Counter(state.rejected)
                 processes.add(answer.process)
-        self.states, self.missing = states, missing
+                replicas[address] = model
+                self._rejected[answer.process] = Counter(model.rejected)
+        return replicas, missing
 
-    def _tallied(self, part: Part) -> Part:
-        if part.name not in self._tallies or not part.rebuilding:
-            self._tallies.setdefault(part.name, _Tally()).follow(part.counts)
-        return part._replace(counts=dict(self._tallies[part.name].totals))
+    def _with_monotonic_counts(self, part: Part) -> Part:
+        """While a part is rebuilt it counts old events again, so its counts wait until that is done."""
+        if part.name not in self._counts or not part.rebuilding:
+            self._counts.setdefault(part.name, _MonotonicCounts()).follow(part.counts)
+        return part._replace(counts=dict(self._counts[part.name].totals))
 
-    def _remains(self, part: Part) -> Part:
-        """Its windows go, since they would no longer age. What waited in a partition will be back."""
-        counts = {name: n for name, n in part.counts.items() if name not in GAUGES or part.name in self._expected}
+    def _remains_of(self, part: Part) -> Part:
+        """What is kept of a part that has gone: its counters, and for a partition, which will be back, its gauges.
+
+        Its windows go, since they would no longer age.
+        """
+        is_partition = part.name in self._partitions
+        counts = {name: count for name, count in part.counts.items() if is_partition or name not in GAUGES}
         return part._replace(aggregates=None, counts=counts)
 
     def _notices(self) -> list[str]:
-        notices = [f"The replica {address} is missing: {why}." for address, why in self.missing.items()]
-        if self.missing_partitions:
-            notices.append(f"No replica holds {self.missing_partitions} of the {len(self._expected)} partitions.")
-        for address, state in self.states.items():
-            notices += [f"{address}: {state.source_status.error}"] if state.source_status.error else []
-            notices += [] if state.stores else [f"{address} cannot store events."]
-        faults = {fault: cause for state in self.states.values() for fault, cause in state.source_status.faults.items()}
+        status = self.status
+        notices = [f"The replica {address} is missing: {why}." for address, why in status.missing_replicas.items()]
+        if status.missing_partitions:
+            notices.append(f"No replica holds {status.missing_partitions} of the {len(self._partitions)} partitions.")
+        faults: dict[str, str] = {}
+        for address, replica in status.replicas.items():
+            if replica.source.error:
+                notices.append(f"{address}: {replica.source.error}")
+            faults |= replica.source.faults
         return [*notices, *faults.values()]
+
+
+def _intake(replica: ModelRecord) -> IntakeStatus:
+    failure = None if replica.stores else "It cannot store events."
+    return IntakeStatus(replica.unreported, failure, replica.source)

@@ -1,61 +1,60 @@
-"""Feeds a daemon's models with the summaries of its peers."""
+"""Feeds a daemon's models with the aggregates of its replicas."""
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from functools import partial
 
 from monitor.config import Config
-from monitor.export.families import Families
-from monitor.export.health import add_disk, add_intake
-from monitor.fleet.merge import Merged
+from monitor.fleet.merge import Answers, Merged
 from monitor.fleet.peers import Fetcher, Peers
-from monitor.fleet.wire import Replica
+from monitor.fleet.records import ReplicaRecord
+from monitor.health.observation import FleetStatus
 from monitor.pipeline.pipeline import Pipeline
 
 log = logging.getLogger(__name__)
 
 
 class Merger:
+    """`on_worker` runs a function on the thread that may change the pipeline."""
+
     def __init__(
         self, peers: Peers, pipeline: Pipeline, on_worker: Callable[[Callable[[], None]], Awaitable[None]]
     ) -> None:
-        self._fetcher, self._pipeline, self._on_worker = Fetcher(peers), pipeline, on_worker
-        self._answers: Mapping[str, Replica | str] = {}
-        self._merged: dict[str, Merged] = {}
+        self._fetcher = Fetcher(peers)
+        self._pipeline = pipeline
+        self._on_worker = on_worker
+        self._merged: dict[str, Merged] = {}  # by model
         self._one_at_a_time = asyncio.Lock()
+        self.replicas: dict[str, ReplicaRecord] = {}  # those that answered the last pull, by address
         self.pulled_at = 0.0
         self._apply({})
 
     async def pull(self, config: Config) -> None:
-        """One that is under way will do, so that a replica which never answers cannot make a queue of scrapes."""
+        """Fetches and merges the replicas' aggregates.
+
+        It waits instead for a pull that is under way, so that a replica which never answers makes no queue of scrapes.
+        """
         is_under_way = self._one_at_a_time.locked()
         async with self._one_at_a_time:
             if not is_under_way:
                 self.pulled_at = self._pipeline.clock()
-                await self._on_worker(partial(self._apply, await self._fetcher.fetch(config, self.pulled_at)))
+                answers = await self._fetcher.fetch(config, self.pulled_at)
+                await self._on_worker(partial(self._apply, answers))
 
-    def add_series(self, families: Families) -> None:
-        """Each replica's health too, so that Prometheus need scrape only the merger."""
-        for address, answer in self._answers.items():
-            if isinstance(answer, Replica):
-                add_disk(families, answer.disk_free, answer.disk_size, {"replica": address})
-        for name, merged in self._merged.items():
-            model, states = {"model": name}, merged.states
-            for address in merged.missing | states:
-                help = "0 while a replica's summaries are missing from the fleet's values."
-                families.add("model_monitor_replica_up", help, address in states, model | {"replica": address})
-            for address, state in states.items():
-                add_intake(families, state.unreported, state.stores, state.source_status, model | {"replica": address})
-            help = "Kafka partitions that no replica holds."
-            families.add("model_monitor_missing_partitions", help, merged.missing_partitions, model)
+    def status_of(self, model: str) -> FleetStatus | None:
+        """None for a model that a reload has added since the last pull."""
+        merged = self._merged.get(model)
+        return merged.status if merged else None
 
-    def _apply(self, answers: Mapping[str, Replica | str]) -> None:
-        self._answers = answers
+    def _apply(self, answers: Answers) -> None:
+        self.replicas = {address: one for address, one in answers.items() if isinstance(one, ReplicaRecord)}
         self._merged = {name: self._merged.get(name) or Merged() for name in self._pipeline.models}
         for name, merged in self._merged.items():
-            model, before = self._pipeline.models[name], merged.missing
+            model = self._pipeline.models[name]
+            was_missing = merged.status.missing_replicas
             merged.update(model.plan, answers)
             model.take_remote(merged.parts, merged.rejected, merged.source_status)
-            for address in merged.missing.keys() - before.keys():
-                log.warning("model %s: the replica %s is missing: %s", name, address, merged.missing[address])
+            for address, why in merged.status.missing_replicas.items():
+                if address not in was_missing:
+                    log.warning("model %s: the replica %s is missing: %s", name, address, why)

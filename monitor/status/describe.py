@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from monitor.export.blind import RECENT
-from monitor.export.counters import COUNTERS, GAUGES
+from monitor.health.observation import RECENT, Observation
+from monitor.health.state import State, assess_health
 from monitor.pipeline.model import Rejection
 from monitor.pipeline.report import Report
-from monitor.status import verdicts
+from monitor.series import COUNTERS, GAUGES
+from monitor.status import sentences, verdicts
 from monitor.status.advisor import Advisor
 from monitor.status.examples import Examples
 from monitor.status.history import History
@@ -17,7 +18,16 @@ from monitor.status.windows import describe_window
 
 Status = dict[str, Any]
 
-_STATES = ("alerting", "warning", "healthy", "unjudged", "waiting")
+# The page's name for each state, the most urgent first.
+_STATES = {
+    State.DEGRADED: "alerting",
+    State.BLIND: "warning",
+    State.NOTICE: "healthy",
+    State.HEALTHY: "healthy",
+    State.UNJUDGED: "unjudged",
+    State.NO_ALERTS: "unjudged",
+    State.WAITING: "waiting",
+}
 
 
 def describe(
@@ -25,29 +35,28 @@ def describe(
     history: History | None = None,
     examples: Examples | None = None,
     rejections: Iterable[Rejection] = (),
-    notices: Iterable[str] = (),
+    seen: Observation | None = None,
     advisor: Advisor | None = None,
 ) -> Status:
-    """`notices` are sentences about trouble that the report cannot know of."""
+    """`seen` comes from a running daemon. Without it, health is judged on the report and its history alone."""
     history = history or History()
     times, lines = history.read(report)
     alerts = verdicts.alerts(report, history)
-    warnings = [*notices, *verdicts.blind_spots(report, history.growth(RECENT))]
-    state, summary = verdicts.state(report, alerts, warnings)
+    seen = seen or Observation(report, now=report.at, started_at=report.at, recent=history.growth(RECENT))
+    health = assess_health(seen)
+    warnings = sentences.warnings(seen, health)
     pairs = examples.sample.pairs if examples else {}
     windows = [describe_window(report, label, lines, pairs) for label in report.samples]
     return {
         "model": report.plan.name,
         "task": report.plan.config.task,
         "at": report.at,
-        "state": state,
-        "summary": summary,
+        "state": _STATES[health.state],
+        "summary": sentences.summary(report, health.state, alerts, warnings),
         "warnings": warnings,
         "alerts": alerts,
         "baseline": {"ready": report.baseline_ready, "samples": report.baseline_samples},
-        "change": {"at": defined(change.at), "text": change.text}
-        if (change := report.change) and change.count
-        else None,
+        "change": _change(report),
         "counts": {key: report.counts.get(key, 0) for key in COUNTERS | GAUGES},
         "last_prediction": report.times.get("last_prediction"),
         "last_outcome": report.times.get("last_outcome"),
@@ -61,12 +70,19 @@ def describe(
 
 
 def urgency(status: Status) -> int:
-    return _STATES.index(status["state"])
+    """A key that sorts the models most in need of attention first."""
+    return list(_STATES.values()).index(status["state"])
+
+
+def _change(report: Report) -> Status | None:
+    change = report.change
+    return {"at": defined(change.at), "text": change.text} if change and change.count else None
 
 
 def _causes(rejections: list[Rejection]) -> list[Status]:
-    """The newest first, each cause once."""
-    rows, latest = Counter(one.problem for one in reversed(rejections)), {problem: at for at, problem in rejections}
+    """Each cause of rejection once, the newest first."""
+    rows = Counter(one.problem for one in reversed(rejections))
+    latest = {one.problem: one.at for one in rejections}
     return [
         {"field": one.field, "reason": one.reason, "error": one.error, "rows": count, "at": latest[one]}
         for one, count in rows.items()
@@ -74,6 +90,6 @@ def _causes(rejections: list[Rejection]) -> list[Status]:
 
 
 def _lead_window(report: Report) -> str:
-    """The first with a breach, or else with pairs."""
+    """The window that the page opens on: the first with a breach, or else the first with pairs."""
     breached = {verdict.window for verdict in report.verdicts if verdict.breached}
     return max(report.samples, key=lambda label: (label in breached, report.samples[label][0] > 0))

@@ -7,6 +7,7 @@ import yaml
 
 from monitor.config import ModelConfig
 from monitor.export.rules import rule_groups
+from monitor.health.blind import CONDITIONS
 from monitor.pipeline.plan import plan_model
 from tests.support.outside import program
 
@@ -30,47 +31,18 @@ MODEL = {
 # An hour, a sample a minute.
 HEALTHY = {
     "model_predictions_total": "0+100x60",
-    "model_outcomes_total": "0+100x60",
-    "model_pairs_total": "0+100x60",
-    "model_rejected_events_total": "0+1x60",
-    "model_late_pairs_total": "0+10x60",
-    "model_leakage_total": "0x60",
     "model_metric_failures_total": "3x60",
-    "model_expired_outcomes_total": "0+60x60",
-    "model_pending_outcomes": "9000-60x60",
-    "model_monitor_storage_ok": "1x60",
-    "model_monitor_start_timestamp_seconds": "0x60",
-    "model_first_prediction_timestamp_seconds": "0x60",
-    "model_last_prediction_timestamp_seconds": "0+60x60",
-    "model_last_outcome_timestamp_seconds": "0+60x60",
     "model_monitor_disk_free_bytes": "2e10x60",
     "model_monitor_disk_size_bytes": "1e11x60",
-    "model_monitor_replica_up": "1x60",
-    "model_monitor_source_up": "1x60",
-    "model_monitor_source_lag_seconds": "2x60",
-    "model_monitor_kafka_misconfigured": "0x60",
 }
 
+# Those that Prometheus judges itself. tests/test_health.py has the ones that the daemon judges.
 FAULTS = [
     (None, {}),
     ("ModelMonitorDown", dict.fromkeys(HEALTHY)),
-    ("ModelMonitorCannotStore", {"model_monitor_storage_ok": "1x40 0x20"}),
     ("ModelMonitorDiskFilling", {"model_monitor_disk_free_bytes": "1e6x60"}),
     ("ModelMonitorDiskFilling", {"model_monitor_disk_free_bytes": "20000000000-50000000x60"}),
-    ("ModelPredictionsStopped", {"model_last_prediction_timestamp_seconds": "0x60"}),
-    ("ModelPredictionsStopped", {"model_last_prediction_timestamp_seconds": None}),
-    ("ModelOutcomesStopped", {"model_last_outcome_timestamp_seconds": "0x60"}),
-    ("ModelOutcomesStopped", {"model_last_outcome_timestamp_seconds": None}),
-    ("ModelOutcomesStopped", {"model_last_outcome_timestamp_seconds": "0x58 stale _"}),  # a failed scrape
-    ("ModelEventsRejected", {"model_rejected_events_total": "0+10x60"}),
-    ("ModelOutcomesUnmatched", {"model_pending_outcomes": "9000+30x60"}),
-    ("ModelPairsTooOld", {"model_late_pairs_total": "0+90x60"}),
-    ("ModelOutcomeLeakage", {"model_leakage_total": "0+5x60"}),
     ("ModelMetricFailing", {"model_metric_failures_total": "0+1x60"}),
-    ("ModelFleetIncomplete", {"model_monitor_replica_up": "0x60"}),
-    ("ModelSourceDown", {"model_monitor_source_up": "0x60"}),
-    ("ModelSourceBehind", {"model_monitor_source_lag_seconds": "900x60"}),
-    ("ModelSourceMisconfigured", {"model_monitor_kafka_misconfigured": "1x60"}),
 ]
 
 
@@ -108,10 +80,29 @@ def promtool(folder, groups, tests):
 
 def test_each_fault_fires_its_own_rule_and_no_other(tmp_path, groups):
     rules = {rule["alert"] for rule in groups["groups"][0]["rules"]}
-    assert rules == {name for name, _ in FAULTS[1:]} | {alert["name"] for alert in MODEL["alerts"]}
+    others = {alert["name"] for alert in MODEL["alerts"]} | {condition.alert for condition in CONDITIONS}
+    assert rules == {name for name, _ in FAULTS[1:]} | others
     cases = [
         {"name": f"{name} {changes}", "input_series": healthy(**changes), "promql_expr_test": [firing("60m", name)]}
         for name, changes in FAULTS
+    ]
+    promtool(tmp_path, groups, cases)
+
+
+def test_a_blind_alert_outlasts_a_failed_scrape_and_ignores_a_blip_or_one_idle_daemon(tmp_path, groups):
+    def case(alert, fires, **daemons):
+        inputs = healthy()
+        for instance, values in daemons.items():
+            inputs.append(series("model_monitor_blind", values, alert=alert, instance=instance))
+            inputs.append(series("model_monitor_blind_value", "1x20", alert=alert, instance=instance))
+        return {"input_series": inputs, "promql_expr_test": [firing("20m", alert if fires else None)]}
+
+    cases = [
+        case("ModelSourceDown", True, a="0x13 1x2 stale 1x3"),
+        case("ModelSourceDown", False, a="0x12 1x2 0x6"),
+        case("ModelEventsRejected", True, a="1x20", b="0x20"),
+        case("ModelPredictionsStopped", False, a="1x20", b="0x20"),
+        case("ModelPredictionsStopped", True, a="1x20", b="1x20"),
     ]
     promtool(tmp_path, groups, cases)
 

@@ -35,7 +35,7 @@ class Fleet:
             answers[name].process = str(replica.folder)
         model = self.merger.model
         self.merged.update(model.plan, answers)
-        model.remote_parts, model.source_status = self.merged.parts, lambda: self.merged.source_status
+        model.take_remote(self.merged.parts, self.merged.rejected, self.merged.source_status)
         return self.merger.scrape()
 
 
@@ -87,7 +87,7 @@ def test_a_replica_with_other_windows_is_left_out_and_named(rig):
     (same := fleet.replica()).send_pairs([1], [0])
     (other := fleet.replica(windows=[1000, "2h"])).send_pairs([9], [0])
     assert fleet.scrape(same=same, other=other).get("model_mae", window="last_1000") == 1
-    assert list(fleet.merged.missing) == ["other"]
+    assert fleet.merged.status.missing_replicas == {"other": "it lacks the window 1h"}
 
 
 def test_a_segment_is_exact_or_pooled_and_the_cap_holds(rig):

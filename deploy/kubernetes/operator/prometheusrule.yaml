@@ -17,10 +17,10 @@ spec:
       annotations:
         summary: The model's mae is above 120.
         description: 'In eta, mae is above 120 in the window 1h.{{ with printf "model_alert_value{model=%q, alert=%q}" $labels.model
-          $labels.alert | query }}{{ . | first | value | printf " Value: %.4g." }}{{ end }}{{ with printf "model_alert_baseline{model=%q,
-          alert=%q}" $labels.model $labels.alert | query }} Baseline:{{ . | first | value | printf " %.4g." }}{{ end }}{{
-          with printf "model_alert_samples{model=%q, alert=%q}" $labels.model $labels.alert | query }}{{ . | first | value
-          | printf " Samples: %.0f." }}{{ end }}'
+          $labels.alert | query }} Value: {{ . | first | value | printf "%.4g" }}.{{ end }}{{ with printf "model_alert_baseline{model=%q,
+          alert=%q}" $labels.model $labels.alert | query }} Baseline: {{ . | first | value | printf "%.4g" }}.{{ end }}{{
+          with printf "model_alert_samples{model=%q, alert=%q}" $labels.model $labels.alert | query }} Samples: {{ . | first
+          | value | printf "%.0f" }}.{{ end }}'
     - alert: ModelMonitorDown
       expr: absent(model_predictions_total{model="eta"})
       for: 5m
@@ -31,16 +31,6 @@ spec:
       annotations:
         summary: A model's monitor is down.
         description: Prometheus gets no series for eta, so none of its alerts can fire.
-    - alert: ModelMonitorCannotStore
-      expr: model_monitor_storage_ok{model="eta"} == 0
-      for: 2m
-      keep_firing_for: 15m
-      labels:
-        severity: critical
-        model: eta
-      annotations:
-        summary: A model's monitor cannot store events.
-        description: The monitor of eta cannot write to its data folder. See its log, and whether the disk is full.
     - alert: ModelMonitorDiskFilling
       expr: (model_monitor_disk_free_bytes < 536870912 or model_monitor_disk_free_bytes < model_monitor_disk_size_bytes /
         4 and predict_linear(model_monitor_disk_free_bytes[6h], 86400) < 134217728) and on (instance) model_predictions_total{model="eta"}
@@ -52,78 +42,19 @@ spec:
       annotations:
         summary: A model's monitor is running out of disk.
         description: The disk that holds eta has {{ $value | humanize1024 }}B left, and will soon be full.
-    - alert: ModelPredictionsStopped
-      expr: time() - max by (model) (model_last_prediction_timestamp_seconds{model="eta"}) > 90000 or (time() - min by (model)
-        (model_monitor_start_timestamp_seconds{model="eta"}) > 90000 unless on (model) model_last_prediction_timestamp_seconds{model="eta"})
-      for: 0s
-      keep_firing_for: 5m
-      labels:
-        severity: warning
-        model: eta
-      annotations:
-        summary: A model's predictions have stopped arriving.
-        description: No prediction of eta has arrived for {{ $value | humanizeDuration }}.
-    - alert: ModelOutcomesStopped
-      expr: time() - max by (model) (model_last_outcome_timestamp_seconds{model="eta"}) > 90000 or (time() - min by (model)
-        (model_first_prediction_timestamp_seconds{model="eta"}) > 1209600 unless on (model) model_last_outcome_timestamp_seconds{model="eta"})
-      for: 0s
-      keep_firing_for: 5m
-      labels:
-        severity: warning
-        model: eta
-      annotations:
-        summary: A model's outcomes have stopped arriving.
-        description: No real outcome for eta has arrived for {{ $value | humanizeDuration }}.
-    - alert: ModelEventsRejected
-      expr: sum by (model) (increase(model_rejected_events_total{model="eta"}[15m])) / (sum by (model) (increase(model_rejected_events_total{model="eta"}[15m]))
-        + sum by (model) (increase(model_predictions_total{model="eta"}[15m])) + sum by (model) (increase(model_outcomes_total{model="eta"}[15m])))
-        > 0.01 and sum by (model) (increase(model_rejected_events_total{model="eta"}[15m])) >= 5
-      for: 5m
+    - alert: ModelMonitorCannotStore
+      expr: max without (alert) (last_over_time(model_monitor_blind{model="eta", alert="ModelMonitorCannotStore"}[5m])) ==
+        1
+      for: 2m
       keep_firing_for: 15m
       labels:
-        severity: warning
+        severity: critical
         model: eta
       annotations:
-        summary: A model's events are being rejected.
-        description: '{{ $value | humanizePercentage }} of the events for eta were rejected in the last 15 minutes.'
-    - alert: ModelOutcomesUnmatched
-      expr: (sum by (model) (delta(model_pending_outcomes{model="eta"}[15m])) + sum by (model) (increase(model_expired_outcomes_total{model="eta"}[15m])))
-        / sum by (model) (increase(model_outcomes_total{model="eta"}[15m])) > 0.5 and sum by (model) (increase(model_outcomes_total{model="eta"}[15m]))
-        >= 10
-      for: 10m
-      keep_firing_for: 15m
-      labels:
-        severity: warning
-        model: eta
-      annotations:
-        summary: A model's outcomes find no prediction.
-        description: '{{ $value | humanizePercentage }} of the latest outcomes for eta found no prediction.'
-    - alert: ModelPairsTooOld
-      expr: sum by (model) (increase(model_late_pairs_total{model="eta"}[15m])) / sum by (model) (increase(model_pairs_total{model="eta"}[15m]))
-        > 0.5 and sum by (model) (increase(model_pairs_total{model="eta"}[15m])) >= 10
-      for: 10m
-      keep_firing_for: 15m
-      labels:
-        severity: warning
-        model: eta
-      annotations:
-        summary: A model's pairs arrive too old for its time windows.
-        description: '{{ $value | humanizePercentage }} of the latest pairs of eta were too old for every time window.'
-    - alert: ModelOutcomeLeakage
-      expr: sum by (model) (increase(model_leakage_total{model="eta"}[15m])) / sum by (model) (increase(model_pairs_total{model="eta"}[15m]))
-        > 0.01
-      for: 5m
-      keep_firing_for: 15m
-      labels:
-        severity: warning
-        model: eta
-      annotations:
-        summary: A model's outcomes are stamped earlier than their predictions.
-        description: In {{ $value | humanizePercentage }} of the latest pairs of eta, the outcome came first. The model may
-          have seen it, or a clock is wrong.
+        summary: A model's monitor cannot store events.
+        description: 'eta: Events cannot be stored or joined. See the monitor''s log, and whether its disk is full.'
     - alert: ModelFleetIncomplete
-      expr: min by (model) (model_monitor_replica_up{model="eta"}) == 0 or max by (model) (model_monitor_missing_partitions{model="eta"})
-        > 0
+      expr: max by (model) (last_over_time(model_monitor_blind{model="eta", alert="ModelFleetIncomplete"}[5m])) == 1
       for: 10m
       keep_firing_for: 15m
       labels:
@@ -131,4 +62,72 @@ spec:
         model: eta
       annotations:
         summary: A model's fleet-wide values lack a replica or a partition.
-        description: The merger of eta lacks a replica or a partition. Its status page says which, and why.
+        description: 'eta: The merger lacks a replica or a partition.'
+    - alert: ModelPredictionsStopped
+      expr: min by (model) (last_over_time(model_monitor_blind_value{model="eta", alert="ModelPredictionsStopped"}[5m])) and
+        min by (model) (last_over_time(model_monitor_blind{model="eta", alert="ModelPredictionsStopped"}[5m])) == 1
+      for: 0s
+      keep_firing_for: 5m
+      labels:
+        severity: warning
+        model: eta
+      annotations:
+        summary: A model's predictions have stopped arriving.
+        description: 'eta: No prediction has arrived for {{ $value | humanizeDuration }}.'
+    - alert: ModelOutcomesStopped
+      expr: min by (model) (last_over_time(model_monitor_blind_value{model="eta", alert="ModelOutcomesStopped"}[5m])) and
+        min by (model) (last_over_time(model_monitor_blind{model="eta", alert="ModelOutcomesStopped"}[5m])) == 1
+      for: 0s
+      keep_firing_for: 5m
+      labels:
+        severity: warning
+        model: eta
+      annotations:
+        summary: A model's outcomes have stopped arriving.
+        description: 'eta: No outcome has arrived for {{ $value | humanizeDuration }}.'
+    - alert: ModelEventsRejected
+      expr: max by (model) (last_over_time(model_monitor_blind_value{model="eta", alert="ModelEventsRejected"}[5m])) and max
+        by (model) (last_over_time(model_monitor_blind{model="eta", alert="ModelEventsRejected"}[5m])) == 1
+      for: 5m
+      keep_firing_for: 15m
+      labels:
+        severity: warning
+        model: eta
+      annotations:
+        summary: A model's events are being rejected.
+        description: 'eta: {{ $value | humanizePercentage }} of the latest events were rejected.'
+    - alert: ModelOutcomesUnmatched
+      expr: max by (model) (last_over_time(model_monitor_blind_value{model="eta", alert="ModelOutcomesUnmatched"}[5m])) and
+        max by (model) (last_over_time(model_monitor_blind{model="eta", alert="ModelOutcomesUnmatched"}[5m])) == 1
+      for: 10m
+      keep_firing_for: 15m
+      labels:
+        severity: warning
+        model: eta
+      annotations:
+        summary: A model's outcomes find no prediction.
+        description: 'eta: {{ $value | humanizePercentage }} of the latest outcomes found no prediction. Do both carry the
+          same id?'
+    - alert: ModelPairsTooOld
+      expr: max by (model) (last_over_time(model_monitor_blind_value{model="eta", alert="ModelPairsTooOld"}[5m])) and max
+        by (model) (last_over_time(model_monitor_blind{model="eta", alert="ModelPairsTooOld"}[5m])) == 1
+      for: 10m
+      keep_firing_for: 15m
+      labels:
+        severity: warning
+        model: eta
+      annotations:
+        summary: A model's pairs arrive too old for its time windows.
+        description: 'eta: {{ $value | humanizePercentage }} of the latest pairs were too old for every time window.'
+    - alert: ModelOutcomeLeakage
+      expr: max by (model) (last_over_time(model_monitor_blind_value{model="eta", alert="ModelOutcomeLeakage"}[5m])) and max
+        by (model) (last_over_time(model_monitor_blind{model="eta", alert="ModelOutcomeLeakage"}[5m])) == 1
+      for: 5m
+      keep_firing_for: 15m
+      labels:
+        severity: warning
+        model: eta
+      annotations:
+        summary: A model's outcomes are stamped earlier than their predictions.
+        description: 'eta: In {{ $value | humanizePercentage }} of the latest pairs, the outcome is stamped earlier than the
+          prediction. That is leakage, or a clock is wrong.'

@@ -1,71 +1,71 @@
 """The top of the dashboard: is each model healthy?"""
 
+import math
 from collections.abc import Sequence
 
-from monitor.export.blind import blind_rules
-from monitor.export.dashboard.panels import Query, Row, tall, tiles, timeline
-from monitor.export.dashboard.queries import TARGETS, equals, of_models, one_of, series
+from monitor import series
+from monitor.export.dashboard.panels import Json, Query, Row, tall, tiles, timeline
+from monitor.export.dashboard.queries import equals, of_daemons, of_models, picked
+from monitor.health.state import State
 from monitor.pipeline.plan import Plan
 
 _GREY = "#808080"
-_MODEL_STATES = [
-    ("No alerts set", _GREY),
-    ("Too little data", _GREY),
-    ("Healthy", "green"),
-    ("Healthy, with a notice", "blue"),
-    ("Check the pipeline", "orange"),
-    ("Degraded", "red"),
-    ("Monitor down", "purple"),
-]
+_DOWN = ("Monitor down", "purple")  # the one state that the daemon cannot report itself
+_MODEL_STATES = {
+    State.DEGRADED: ("Degraded", "red"),
+    State.BLIND: ("Check the pipeline", "orange"),
+    State.NOTICE: ("Healthy, with a notice", "blue"),
+    State.HEALTHY: ("Healthy", "green"),
+    State.UNJUDGED: ("Too little data", _GREY),
+    State.NO_ALERTS: ("No alerts set", _GREY),
+    State.WAITING: ("Waiting for pairs", _GREY),
+}
 _ALERT_STATES = [("Too little data", _GREY), ("OK", "green"), ("Breached", "red")]
+_MEANING = (
+    "Every model, whichever is picked, as its status page has it.\n\n"
+    "- Degraded: an alert is breached.\n"
+    "- Check the pipeline: events have stopped, are rejected or cannot be stored. The status page says more.\n"
+    "- With a notice: only an alert of severity `info` is breached.\n"
+    "- Too little data: no alert can be judged."
+)
+
+# In rows of Grafana's grid.
+_FRAME_HEIGHT = 3  # a panel's title and axis
+_MAX_HEIGHT = 24  # about one screen
+_TILES_A_ROW = 4
 
 
 def health_row(plans: Sequence[Plan]) -> Row:
-    state = Query(_model_state(plans), "{{model}}")
-    meaning = (
-        "Every model, whichever is picked.\n\n"
-        "- Degraded: an alert is breached.\n"
-        "- Check the pipeline: a rule says that events have stopped, are rejected or cannot be stored.\n"
-        "- With a notice: only an alert of severity `info` is breached.\n"
-        "- Too little data: no alert can be judged."
-    )
+    query = Query(_model_state(plans), "{{model}}")
+    states = [_DOWN, *(_MODEL_STATES[state] for state in State)]
     panels = [
-        tall(tiles("Now", meaning, state, _MODEL_STATES), 3 + (len(plans) + 3) // 4),
-        tall(timeline("Over time", meaning, state, _MODEL_STATES), _height_of(len(plans))),
+        tall(tiles("Now", _MEANING, query, states), _height_of(math.ceil(len(plans) / _TILES_A_ROW))),
+        tall(timeline("Over time", _MEANING, query, states), _height_of(len(plans))),
     ]
     if alerts := sum(len(plan.alerts) for plan in plans):
-        breached, evaluable = (
-            f"max by (model, alert) ({series(f'model_alert_{x}')})" for x in ("breached", "evaluable")
-        )
-        verdict = Query(f"2 * {breached} > 0 or {evaluable}", "{{model}} {{alert}}")
-        meaning = "Each alert's verdict, before its `for` has passed. One segment that breaches it is enough."
-        panels.append(tall(timeline("Alerts", meaning, verdict, _ALERT_STATES), _height_of(alerts)))
+        panels.append(tall(_alerts(), _height_of(alerts)))
     return Row("Health", panels, across=2)
 
 
 def _model_state(plans: Sequence[Plan]) -> str:
-    """`or` keeps the first of its sides that has the model, so the gravest state comes first."""
-    models = of_models(plans)
-    blind = dict.fromkeys(rule["alert"] for plan in plans for rule in blind_rules(plan))
-    del blind["ModelMonitorDown"]  # it keeps firing for a while after the monitor is back
+    """The query for each model's state: 0 if it is down, or else its place in `State`, counted from 1.
 
-    def highest(name: str, *matchers: str) -> str:
-        return f"max by (model) ({name}{{{', '.join([TARGETS, *matchers])}}})"
-
-    sides = []
-    for plan in plans:
-        model = equals("model", plan.name)
-        sides.append(f"6 * absent(model_samples{{{TARGETS}, {model}}})")
-        if grave := [alert.name for alert in plan.alerts if alert.spec.severity != "info"]:
-            sides.append(f"5 * {highest('model_alert_breached', model, one_of('alert', grave))} > 0")
-    sides += [
-        f'4 * max by (model) (ALERTS{{alertstate="firing", {models}, {one_of("alertname", list(blind))}}})',
-        f"3 * {highest('model_alert_breached', models)} > 0",
-        f"1 + {highest('model_alert_evaluable', models)}",
-        f"0 * {highest('model_samples', models)}",
-    ]
+    `or` keeps the first of its sides that has the model, so of several daemons the gravest state is shown.
+    """
+    sides = [f"0 * absent({of_daemons(series.SAMPLES.name, equals('model', plan.name))})" for plan in plans]
+    for place, state in enumerate(State, 1):
+        in_state = of_daemons(series.STATE.name, of_models(plans), equals("state", state))
+        sides.append(f"{place} * max by (model) ({in_state} == 1)")
     return "\nor ".join(sides)
 
 
+def _alerts() -> Json:
+    breached = f"max by (model, alert) ({picked(series.ALERT_BREACHED)})"
+    evaluable = f"max by (model, alert) ({picked(series.ALERT_EVALUABLE)})"
+    query = Query(f"2 * {breached} > 0 or {evaluable}", "{{model}} {{alert}}")
+    meaning = "Each alert's verdict, before its `for` has passed. One segment that breaches it is enough."
+    return timeline("Alerts", meaning, query, _ALERT_STATES)
+
+
 def _height_of(lanes: int) -> int:
-    return min(3 + lanes, 24)
+    return min(_FRAME_HEIGHT + lanes, _MAX_HEIGHT)

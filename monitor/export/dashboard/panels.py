@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from itertools import count
 from typing import Any, NamedTuple
 
 Json = dict[str, Any]
 
 DATASOURCE = {"type": "prometheus", "uid": "${datasource}"}
-_COLUMNS = 24
+_COLUMNS = 24  # of Grafana's grid
 _LATEST = {"calcs": ["lastNotNull"], "fields": "", "values": False}
 
 
@@ -20,7 +19,7 @@ class Query(NamedTuple):
 class Row(NamedTuple):
     title: str
     panels: Sequence[Json]
-    across: int = 3
+    across: int = 3  # panels side by side
 
 
 def lines(title: str, description: str, unit: str, queries: Sequence[Query], styles: Sequence[Json] = ()) -> Json:
@@ -38,12 +37,14 @@ def bars(title: str, description: str, unit: str, query: Query, signed: bool = F
     options = {"orientation": "horizontal", "displayMode": "basic", "valueMode": "text", "reduceOptions": _LATEST}
     # Grafana hides the name of a lone bar unless the field has a display name.
     name = re.sub(r"{{(\w+)}}", r"${__field.labels.\1}", query.legend)
-    field = {"unit": unit, "color": fixed("orange"), "displayName": name, **({} if signed else {"min": 0})}
+    field: Json = {"unit": unit, "color": fixed("orange"), "displayName": name}
+    if not signed:
+        field["min"] = 0
     return _panel("bargauge", title, description, _targets([query], instant=True), options, field)
 
 
 def tiles(title: str, description: str, query: Query, states: Sequence[tuple[str, str]]) -> Json:
-    """The query gives each series its position in `states`, which are words with their colours."""
+    """A coloured tile for each series. The query gives its position in `states`: words with their colours."""
     options = {"colorMode": "background", "graphMode": "none", "textMode": "value_and_name", "reduceOptions": _LATEST}
     return _panel("stat", title, description, _targets([query], instant=True), options, _states(states))
 
@@ -61,7 +62,7 @@ def timeline(title: str, description: str, query: Query, states: Sequence[tuple[
 
 
 def matrix(title: str, description: str, expr: str, down: str, along: str, names: Iterable[str]) -> Json:
-    """Rows and columns are both in alphabetical order, so that equal names meet on the diagonal."""
+    """A table of two labels. Both are in alphabetical order, so that equal names meet on the diagonal."""
     corner = f"{down}\\{along}"  # as Grafana calls the column of row names
     order = {name: position for position, name in enumerate([corner, *sorted(names, key=str.casefold)])}
     targets = [target | {"format": "table"} for target in _targets([Query(expr, "")], instant=True)]
@@ -83,6 +84,7 @@ def fixed(colour: str) -> Json:
 
 
 def style(name: str, properties: Json, matcher: str = "byName") -> Json:
+    """An override of the properties of the series that match `name`."""
     return {
         "matcher": {"id": matcher, "options": name},
         "properties": [{"id": key, "value": value} for key, value in properties.items()],
@@ -94,21 +96,23 @@ def tall(panel: Json, height: int) -> Json:
 
 
 def laid_out(rows: Iterable[Row]) -> list[Json]:
-    """Panels share the width of their line. A row without panels is left out."""
+    """Gives each panel its id and place. Panels share the width of their line, and a row without any is left out."""
     placed: list[Json] = []
-    ids, y = count(1), 0
-    for row in filter(lambda row: row.panels, rows):
-        place = {"x": 0, "y": y, "w": _COLUMNS, "h": 1}
-        placed.append({"type": "row", "id": next(ids), "title": row.title, "collapsed": False, "panels": []})
-        placed[-1]["gridPos"], y = place, y + 1
+    y = 0
+    for row in rows:
+        if not row.panels:
+            continue
+        heading = {"type": "row", "title": row.title, "collapsed": False, "panels": []}
+        placed.append(heading | {"gridPos": {"x": 0, "y": y, "w": _COLUMNS, "h": 1}})
+        y += 1
         for first in range(0, len(row.panels), row.across):
             line = row.panels[first : first + row.across]
-            width, height = _COLUMNS // len(line), max(panel["gridPos"]["h"] for panel in line)
+            width = _COLUMNS // len(line)
+            height = max(panel["gridPos"]["h"] for panel in line)
             for position, panel in enumerate(line):
-                place = {"x": position * width, "y": y, "w": width, "h": height}
-                placed.append(panel | {"id": next(ids), "gridPos": place})
+                placed.append(panel | {"gridPos": {"x": position * width, "y": y, "w": width, "h": height}})
             y += height
-    return placed
+    return [panel | {"id": number} for number, panel in enumerate(placed, 1)]
 
 
 def _panel(

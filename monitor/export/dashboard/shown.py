@@ -3,9 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from monitor.export.dashboard.queries import WINDOW, equals, of_models, series
+from monitor.export.dashboard.queries import WINDOW, equals, of_models, picked
 from monitor.metrics.configured import ConfiguredMetric
 from monitor.pipeline.plan import Plan
+from monitor.series import Series, of_metric
 
 _UNITS = {"ratio": "percentunit", "number": "none", "outcome": "short", "outcome²": "short"}
 _IN_UNITS = {"outcome": " In the outcome's unit.", "outcome²": " In the square of the outcome's unit."}
@@ -14,6 +15,8 @@ _BETTER = {"lower": " Lower is better.", "higher": " Higher is better.", "zero":
 
 @dataclass(frozen=True)
 class Shown:
+    """A configured metric, with the models that measure it."""
+
     configured: ConfiguredMetric
     plans: Sequence[Plan]
 
@@ -27,16 +30,24 @@ class Shown:
         facts = f"{metric.help}{_IN_UNITS.get(metric.unit, '')}{_BETTER[metric.better]}"
         return f"{facts}\n\n`{metric.formula.replace('`', '')}`\n\nAbsent with: {metric.undefined}."
 
-    def value(self, pattern: str = "model_{}", by: Sequence[str] = (), at: str = "") -> str:
-        """Where several daemons watch a model, the worst of them: an average of ratios would mean nothing."""
+    @property
+    def series(self) -> Series:
+        return of_metric(self.configured.metric.name, self.configured.metric.help)
+
+    def query(self, series: Series, by: Sequence[str] = (), at: str = "") -> str:
+        """The query for one of the metric's series, by model and by the labels `by`. `at` is an `@` modifier.
+
+        Where several daemons watch a model, it takes the worst of them: an average of ratios would mean nothing.
+        """
         metric = self.configured.metric
         # An empty label is an absent one, so `pinball` does not pick up `pinball{level=0.9}`.
         own = [equals(name, self.configured.labels.get(name, "")) for name in metric.parameters]
-        found = series(pattern.format(metric.name), of_models(self.plans), WINDOW, *own)
+        found = picked(series, of_models(self.plans), WINDOW, *own)
         worst = "min" if metric.better == "higher" else "max"
         return f"{worst} by ({', '.join(['model', *by])}) ({found}{at})"
 
     def where(self, holds: Callable[[Plan, ConfiguredMetric], object]) -> "Shown":
+        """The same metric, of only the models for which this holds."""
         return Shown(self.configured, [plan for plan in self.plans if holds(plan, self.configured)])
 
 
@@ -45,4 +56,4 @@ def shown_by_task(plans: Sequence[Plan]) -> dict[str, list[Shown]]:
     for plan in plans:
         for configured in plan.metrics:
             measuring.setdefault(plan.config.task, {}).setdefault(configured, []).append(plan)
-    return {task: [Shown(*entry) for entry in metrics.items()] for task, metrics in measuring.items()}
+    return {task: [Shown(metric, models) for metric, models in metrics.items()] for task, metrics in measuring.items()}

@@ -4,31 +4,34 @@ from collections.abc import Callable, Sequence
 
 from monitor.config.alerts import AlertSpec
 from monitor.export.dashboard.panels import Json, Query, bars, lines, matrix, tall
-from monitor.export.dashboard.queries import WINDOW, series
+from monitor.export.dashboard.queries import WINDOW, picked
 from monitor.export.dashboard.shown import Shown
 from monitor.metrics.configured import ConfiguredMetric
 from monitor.pipeline.plan import Plan
+from monitor.series import SAMPLES, by_segment
 
-_WORST = 10
-_LARGEST_MATRIX = 20
-_ENOUGH = AlertSpec.model_fields["min_samples"].default
+_WORST = 10  # as many lines as one chart can tell apart
+_LARGEST_MATRIX = 20  # classes; more columns do not fit a panel
+_MIN_SAMPLES = AlertSpec.model_fields["min_samples"].default  # a smaller segment would rank worst by chance
 
 
 def segments(shown: Shown) -> list[Json]:
-    if not (shown := shown.where(_ranks_segments)).plans:
+    shown = shown.where(_ranks_segments)
+    if not shown.plans:
         return []
 
     def value(at: str) -> str:
-        sizes = f"max by (model, field, segment) ({series('model_segment_samples', WINDOW)}{at})"
-        return f"({shown.value('model_segment_{}', ['field', 'segment'], at)} and {sizes} >= {_ENOUGH})"
+        sizes = f"max by (model, field, segment) ({picked(by_segment(SAMPLES), WINDOW)}{at})"
+        values = shown.query(by_segment(shown.series), by=["field", "segment"], at=at)
+        return f"({values} and {sizes} >= {_MIN_SAMPLES})"
 
-    scope = f"Of the segments with at least {_ENOUGH} pairs in the window."
+    scope = f"Of the segments with at least {_MIN_SAMPLES} pairs in the window."
     return _now_and_over_time(shown, "segments", value, "{{model}} {{field}}={{segment}}", scope)
 
 
 def classes(shown: Shown) -> list[Json]:
     def value(at: str) -> str:
-        return shown.value(by=["class"], at=at)
+        return shown.query(shown.series, by=["class"], at=at)
 
     scope = "Of the classes that occur in the window."
     return _now_and_over_time(shown, "classes", value, "{{model}} {{class}}", scope)
@@ -42,15 +45,20 @@ def confusions(shown: Shown) -> list[Json]:
 
 
 def _ranks_segments(plan: Plan, configured: ConfiguredMetric) -> bool:
-    """By the first metric that has an alert, or else the first of all; and by each that segments are judged on."""
-    candidates = [*(alert.subject.configured for alert in plan.alerts), *plan.metrics]
-    first = next((one for one in candidates if one in plan.metrics and one and plan.has_baseline(one)), None)
+    """Whether this metric ranks the model's segments.
+
+    The first metric that has an alert does, or else the first of all; and so does each that segments are judged on.
+    """
+    alerted = [alert.subject.configured for alert in plan.alerts if alert.subject.configured]
+    first = next((one for one in [*alerted, *plan.metrics] if one in plan.metrics and plan.has_baseline(one)), None)
     judged = [alert.subject.configured for alert in plan.alerts if alert.spec.per_segment or alert.only]
     return bool(plan.config.slicings) and plan.has_baseline(configured) and configured in [first, *judged]
 
 
 def _now_and_over_time(shown: Shown, parts: str, value: Callable[[str], str], legend: str, scope: str) -> list[Json]:
-    better, key = shown.configured.metric.better, shown.configured.key
+    """Two panels of the worst `parts`. `value` makes their query, given an `@` modifier or none."""
+    better = shown.configured.metric.better
+    key = shown.configured.key
     pick, order = ("bottomk", "sort") if better == "higher" else ("topk", "sort_desc")
 
     def worst(at: str) -> str:
@@ -68,7 +76,7 @@ def _now_and_over_time(shown: Shown, parts: str, value: Callable[[str], str], le
 
 
 def _confusion(shown: Shown, model: str, names: Sequence[str]) -> Json:
-    cells = shown.value(by=["outcome", "prediction"])
+    cells = shown.query(shown.series, by=["outcome", "prediction"])
     if len(names) <= _LARGEST_MATRIX:
         about = "Pairs in the window, by weight. A row is a real outcome, and a column is what the model predicted."
         return tall(matrix(f"Confusion: {model}", about, cells, "outcome", "prediction", names), 5 + len(names))

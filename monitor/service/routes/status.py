@@ -1,3 +1,5 @@
+"""The status page, and the same as JSON."""
+
 import asyncio
 import contextlib
 
@@ -7,13 +9,13 @@ from monitor.errors import StoreError
 from monitor.pipeline.model import Model
 from monitor.service.answers import json_response
 from monitor.service.daemon import DAEMON, Daemon
+from monitor.service.observe import observe
 from monitor.service.worker import REFRESH_WAIT
 from monitor.status.advisor import Advisor
 from monitor.status.describe import Status, describe, urgency
 from monitor.status.examples import Examples, examples
 from monitor.status.page import HEADERS, MOST_DETAILED, render
 from monitor.status.starter import curl_line
-from monitor.store.folder import RESERVE_BYTES
 
 routes = web.RouteTableDef()
 
@@ -23,7 +25,8 @@ _one_at_a_time = asyncio.Lock()  # so that many viewers hold one sample in memor
 
 @routes.get("/")
 async def get_page(request: web.Request) -> web.Response:
-    daemon, only = request.app[DAEMON], request.query.get("model")
+    daemon = request.app[DAEMON]
+    only = request.query.get("model")
     await daemon.worker.refresh()
     models = dict(daemon.pipeline.models)
     detailed = [daemon.model(only)] if only else list(models.values())
@@ -32,7 +35,8 @@ async def get_page(request: web.Request) -> web.Response:
         statuses = {name: await _status(daemon, model, with_examples=False) for name, model in models.items()}
         detailed = sorted(detailed, key=lambda model: urgency(statuses[model.plan.name]))[:MOST_DETAILED]
     statuses |= {model.plan.name: await _status(daemon, model) for model in detailed}
-    url, has_token = f"{request.scheme}://{request.host}", bool(daemon.config.token)
+    url = f"{request.scheme}://{request.host}"
+    has_token = bool(daemon.config.token)
     starters = {model.plan.name: curl_line(model.plan, url, has_token) for model in detailed}
     page = await asyncio.to_thread(render, list(statuses.values()), live=True, only=only, starters=starters)
     return web.Response(text=page, content_type="text/html", headers=HEADERS)
@@ -56,32 +60,20 @@ async def _status(daemon: Daemon, model: Model, with_examples: bool = True) -> S
     async with _one_at_a_time:
         found = await _examples(daemon, model) if with_examples else None
         history = daemon.worker.histories.by_model.get(model.plan.name)
-        rejections, notices = list(model.latest_rejections), _notices(daemon, model)
-        return await asyncio.to_thread(describe, model.report, history, found, rejections, notices, _advisor)
+        rejections = list(model.latest_rejections)
+        seen = observe(daemon, model)
+        return await asyncio.to_thread(describe, seen.report, history, found, rejections, seen, _advisor)
 
 
 async def _examples(daemon: Daemon, model: Model) -> Examples | None:
-    """The page matters most when the store is failing or the worker is behind, so then it does without."""
+    """The stored pairs that the page shows. It matters most when the store or the worker fails, so then it has none."""
 
-    def look() -> Examples | None:
+    def read() -> Examples | None:
         is_current = (
             daemon.pipeline.models.get(model.plan.name) is model and model.report.plan.config == model.plan.config
         )
         return examples(model, daemon.pipeline.clock()) if is_current and not model.work_failure else None
 
     with contextlib.suppress(TimeoutError, StoreError):
-        return await asyncio.wait_for(daemon.worker.run(look), REFRESH_WAIT)
+        return await asyncio.wait_for(daemon.worker.run(read), REFRESH_WAIT)
     return None
-
-
-def _notices(daemon: Daemon, model: Model) -> list[str]:
-    is_full = daemon.pipeline.folder.free_bytes() < RESERVE_BYTES
-    age = daemon.pipeline.clock() - model.report.at
-    notices = {
-        "The disk is full, so events are refused.": is_full,
-        f"Events cannot be stored: {model.write_failure}": model.write_failure,
-        f"Events cannot be processed: {model.work_failure}": model.work_failure,
-        f"The monitor is behind: these figures are {age:.0f} s old.": age > 30,
-        "The config was not reloaded, and the old one still runs. The log says why.": not daemon.reload_ok,
-    }
-    return [*(text for text, holds in notices.items() if holds), *model.notices]

@@ -1,0 +1,216 @@
+"""The conditions under which the monitor cannot see, so that its silence is never taken for health.
+
+Each is one function with a `@condition` entry. Its series, its Prometheus rule, its warning on the status page and its
+effect on the model's state all follow from that entry.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from monitor.config import ModelConfig
+from monitor.config.values import DAY, HOUR, MINUTE
+from monitor.health.observation import Observation
+from monitor.pipeline.source_status import FAULTS
+
+DEFAULT_MAX_SILENCE = DAY + HOUR  # a model that runs once a day, give or take an hour, is not silent
+MAX_SOURCE_LAG = 5 * MINUTE  # a second or two is normal, and a restart or a rebalance takes well under this
+
+# Rejections and leakage should not happen at all, so only a stray share passes. Some outcomes are always unmatched or
+# late, so those count once they are the majority. The minimum counts keep one odd event in quiet traffic from alerting.
+MAX_REJECTED_SHARE = 0.01
+MIN_REJECTED = 5
+MAX_LEAKED_SHARE = 0.01
+MAX_LOST_SHARE = 0.5
+MIN_EVENTS_FOR_LOST_SHARE = 10
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Whether a condition holds now. A check yields none while it has nothing to go by."""
+
+    holds: bool
+    value: float = float("nan")  # in the condition's unit
+    cause: str | None = None  # a sentence that says more than the condition's text
+    labels: Mapping[str, str] = field(default_factory=dict)
+
+
+Check = Callable[[Observation], Iterator[Finding]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Condition:
+    """`among` says when the alert fires if several daemons watch the model: once the condition holds in `any` of them,
+    once it holds in `all`, or for `each` apart.
+    """
+
+    alert: str
+    check: Check
+    summary: str
+    text: str  # `{value}` and `{LABEL}` stand for those of the finding
+    unit: Literal["seconds", "share"] | None = None
+    labels: tuple[str, ...] = ()  # of its findings; each value is an alert of its own
+    among: Literal["any", "all", "each"] = "any"
+    severity: Literal["warning", "critical"] = "warning"
+    pending_for: float = 5 * MINUTE
+    keep_firing_for: float = 15 * MINUTE
+    applies: Callable[[ModelConfig], bool] = lambda model: True
+
+
+CONDITIONS: list[Condition] = []
+
+
+def condition(alert: str, **entry: Any) -> Callable[[Check], Check]:
+    """Registers a check, with its docstring as the alert's summary."""
+
+    def register(check: Check) -> Check:
+        CONDITIONS.append(Condition(alert=alert, check=check, summary=str(check.__doc__), **entry))
+        return check
+
+    return register
+
+
+def conditions_of(model: ModelConfig) -> list[Condition]:
+    return [one for one in CONDITIONS if one.applies(model)]
+
+
+@condition(
+    "ModelMonitorCannotStore",
+    text="Events cannot be stored or joined. See the monitor's log, and whether its disk is full.",
+    among="each",
+    severity="critical",
+    pending_for=2 * MINUTE,
+)
+def _cannot_store(seen: Observation) -> Iterator[Finding]:
+    """A model's monitor cannot store events."""
+    failure = seen.intake.storage_failure
+    yield Finding(bool(failure), cause=failure)
+    for address, replica in seen.fleet.replicas.items() if seen.fleet else ():
+        cause = f"The replica {address} cannot store events."
+        yield Finding(bool(replica.storage_failure), cause=cause, labels={"replica": address})
+
+
+@condition(
+    "ModelSourceDown",
+    text="The topics or files cannot be read. The monitor's status page and its log say why.",
+    severity="critical",
+    applies=lambda model: bool(model.sources),
+)
+def _source_down(seen: Observation) -> Iterator[Finding]:
+    """A model's monitor cannot read its source."""
+    errors = [one.source.error for one in seen.intakes if one.source.error]
+    yield Finding(bool(errors), cause=min(errors, default=None))
+
+
+@condition(
+    "ModelSourceBehind",
+    text="The monitor has not caught up with its source for {value}.",
+    unit="seconds",
+    pending_for=10 * MINUTE,
+    applies=lambda model: bool(model.sources),
+)
+def _source_behind(seen: Observation) -> Iterator[Finding]:
+    """A model's monitor is behind its source."""
+    lag = max((one.source.behind or 0.0 for one in seen.intakes if not one.source.error), default=0.0)
+    yield Finding(lag > MAX_SOURCE_LAG, lag)
+
+
+@condition(
+    "ModelSourceMisconfigured",
+    text="The topics have the fault {cause}. The monitor's status page and its log say what to change.",
+    labels=("cause",),
+    applies=lambda model: bool(model.kafka),
+)
+def _source_misconfigured(seen: Observation) -> Iterator[Finding]:
+    """A model's Kafka set-up loses pairs."""
+    found = {fault: cause for one in seen.intakes for fault, cause in one.source.faults.items()}
+    for fault in FAULTS:
+        yield Finding(fault in found, cause=found.get(fault), labels={"cause": fault})
+
+
+@condition("ModelFleetIncomplete", text="The merger lacks a replica or a partition.", pending_for=10 * MINUTE)
+def _fleet_incomplete(seen: Observation) -> Iterator[Finding]:
+    """A model's fleet-wide values lack a replica or a partition."""
+    if seen.fleet:
+        yield Finding(bool(seen.fleet.missing_replicas or seen.fleet.missing_partitions))
+
+
+# Silence is judged among `all` daemons, since one that gets no share of the traffic is no sign that it has stopped.
+# It has been waited for already, so its alerts fire at once.
+_SILENCE: dict[str, Any] = {"unit": "seconds", "among": "all", "pending_for": 0, "keep_firing_for": 5 * MINUTE}
+
+
+@condition("ModelPredictionsStopped", text="No prediction has arrived for {value}.", **_SILENCE)
+def _predictions_stopped(seen: Observation) -> Iterator[Finding]:
+    """A model's predictions have stopped arriving."""
+    limit = seen.report.plan.config.max_silence.predictions or DEFAULT_MAX_SILENCE
+    if last := seen.report.times.get("last_prediction"):
+        yield Finding(seen.now - last > limit, seen.now - last)
+    elif seen.now - seen.started_at > limit:
+        yield Finding(True, seen.now - seen.started_at)
+
+
+@condition("ModelOutcomesStopped", text="No outcome has arrived for {value}.", **_SILENCE)
+def _outcomes_stopped(seen: Observation) -> Iterator[Finding]:
+    """A model's outcomes have stopped arriving."""
+    model, times = seen.report.plan.config, seen.report.times
+    if last := times.get("last_outcome"):
+        limit = model.max_silence.outcomes or DEFAULT_MAX_SILENCE
+        yield Finding(seen.now - last > limit, seen.now - last)
+    elif first_prediction := times.get("first_prediction"):
+        # The first outcomes may take all of `max_delay`.
+        limit = model.max_silence.outcomes or max(model.max_delay, DEFAULT_MAX_SILENCE)
+        if seen.now - first_prediction > limit:
+            yield Finding(True, seen.now - first_prediction)
+
+
+@condition("ModelEventsRejected", text="{value} of the latest events were rejected.", unit="share")
+def _events_rejected(seen: Observation) -> Iterator[Finding]:
+    """A model's events are being rejected."""
+    rejected = seen.recent["rejected"]
+    share = _share(rejected, rejected + seen.recent["predictions"] + seen.recent["outcomes"])
+    yield Finding(share > MAX_REJECTED_SHARE and rejected >= MIN_REJECTED, share)
+
+
+@condition(
+    "ModelOutcomesUnmatched",
+    text="{value} of the latest outcomes found no prediction. Do both carry the same id?",
+    unit="share",
+    pending_for=10 * MINUTE,
+)
+def _outcomes_unmatched(seen: Observation) -> Iterator[Finding]:
+    """A model's outcomes find no prediction."""
+    outcomes = seen.recent["outcomes"]
+    # An old outcome that expires leaves the first count as it enters the second, so only new ones add to the sum.
+    share = _share(seen.recent["pending_outcomes"] + seen.recent["expired_outcomes"], outcomes)
+    yield Finding(share > MAX_LOST_SHARE and outcomes >= MIN_EVENTS_FOR_LOST_SHARE, share)
+
+
+@condition(
+    "ModelPairsTooOld",
+    text="{value} of the latest pairs were too old for every time window.",
+    unit="share",
+    pending_for=10 * MINUTE,
+)
+def _pairs_too_old(seen: Observation) -> Iterator[Finding]:
+    """A model's pairs arrive too old for its time windows."""
+    pairs = seen.recent["pairs"]
+    share = _share(seen.recent["late_pairs"], pairs)
+    yield Finding(share > MAX_LOST_SHARE and pairs >= MIN_EVENTS_FOR_LOST_SHARE, share)
+
+
+@condition(
+    "ModelOutcomeLeakage",
+    text="In {value} of the latest pairs, the outcome is stamped earlier than the prediction. "
+    "That is leakage, or a clock is wrong.",
+    unit="share",
+)
+def _outcome_leakage(seen: Observation) -> Iterator[Finding]:
+    """A model's outcomes are stamped earlier than their predictions."""
+    share = _share(seen.recent["leaks"], seen.recent["pairs"])
+    yield Finding(share > MAX_LEAKED_SHARE, share)
+
+
+def _share(part: int, whole: int) -> float:
+    """`part` as a share of `whole`, from 0 to 1."""
+    return min(max(part / whole, 0.0), 1.0) if whole else 0.0

@@ -1,0 +1,59 @@
+"""A model's health in words."""
+
+from typing import Any
+
+from monitor.health.blind import Condition, Finding
+from monitor.health.observation import Observation
+from monitor.health.state import Health, State
+from monitor.pipeline.report import Report
+from monitor.status.numbers import duration
+
+
+def warnings(seen: Observation, health: Health) -> list[str]:
+    """A sentence on each reason why the monitor may be blind."""
+    found = [_warning(condition, finding) for condition, finding in health.findings if finding.holds]
+    # A source's notices repeat the causes of its conditions, in a merger after the replica's address.
+    return [*seen.notices, *(one for one in found if not any(one in notice for notice in seen.notices))]
+
+
+def summary(report: Report, state: State, alerts: list[dict[str, Any]], warnings: list[str]) -> str:
+    """One sentence on why the model is in this state. `alerts` are the page's entries."""
+    breached = ", ".join(_breach(alert) for alert in alerts if alert["breached"])
+    unjudged = sum(alert["state"] == "unjudged" for alert in alerts)
+    learning = ""
+    if not report.baseline_ready:
+        learning = f" The baseline is being learnt: {report.baseline_samples:,} pairs so far."
+    match state:
+        case State.DEGRADED:
+            return f"Breached: {breached}"
+        case State.BLIND:
+            return warnings[0]
+        case State.NOTICE:
+            return f"Breached, with severity info only: {breached}"
+        case State.HEALTHY if unjudged:
+            return f"No alert is breached; {unjudged} cannot be judged yet.{learning}"
+        case State.HEALTHY:
+            return "No alert is breached."
+        case State.UNJUDGED:
+            return f"No alert has enough data yet.{learning}"
+        case State.NO_ALERTS:
+            return "No alert is configured."
+        case State.WAITING if report.counts.get("predictions"):
+            waits = "to settle" if report.plan.config.settle else "for their outcomes"
+            return f"Predictions are arriving, and wait {waits}."
+        case State.WAITING:
+            return "No prediction has arrived yet."
+
+
+def _warning(condition: Condition, finding: Finding) -> str:
+    value = duration(finding.value) if condition.unit == "seconds" else f"{finding.value:.0%}"
+    return finding.cause or condition.text.format(value=value, **finding.labels)
+
+
+def _breach(alert: dict[str, Any]) -> str:
+    """A breached alert's name, with the segments that breach it."""
+    name: str = alert["name"]
+    if alert["breached"] > 1:
+        return f"{name} in {alert['breached']} segments"
+    verdict = alert["verdicts"][0]
+    return f"{name} in {verdict['field']} {verdict['segment']}" if verdict["segment"] else name
