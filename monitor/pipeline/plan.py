@@ -11,6 +11,7 @@ from monitor.config.document import Document
 from monitor.config.schema import validate
 from monitor.decode.events import Decoder
 from monitor.errors import SettingError, UserError
+from monitor.fingerprint import fingerprint
 from monitor.metrics.configured import ConfiguredMetric, configure, default_metrics
 from monitor.windows.accumulators.sums import SAMPLES
 from monitor.windows.layout import Layout
@@ -56,7 +57,7 @@ def plan_model(name: str, model: ModelConfig) -> Plan:
         max_segments=model.max_segments,
         accumulators=(SAMPLES, *accumulators.values()),
         segment_errors=any(alert.spec.worse_by for alert in by_segment),
-        origin=holdout.digest if holdout else repr(tuple(model.baseline.first)),
+        baseline_fingerprint=holdout.digest if holdout else fingerprint(model.baseline.first),
     )
     prediction_layout = replace(
         layout,

@@ -71,7 +71,7 @@ class Predictions:
             *self._estimator.accumulators,
         )
         origin = repr((self._origin, is_ready, xxh3_64_hexdigest(dumps(curves))))
-        layout = replace(plan.prediction_layout, accumulators=accumulators, origin=origin)
+        layout = replace(plan.prediction_layout, accumulators=accumulators, baseline_fingerprint=origin)
         watcher = None if plan.holdout else self._baseline.sample.add
         self._windows = Windows(layout, self._between, lambda event: ledger.texts_of(event)[1], watcher)
 

@@ -25,7 +25,7 @@ RESET = "baseline reset"
 class Views:
     def __init__(self, ledger: Ledger, plan: Plan, now: float) -> None:
         self._ledger, self._plan, self._since = ledger, plan, ledger.get(RESET, 0)
-        self._origin = origin = f"{plan.layout.origin} after {self._since}"
+        self._origin = origin = f"{plan.layout.baseline_fingerprint} after {self._since}"
         self._baseline = Baseline(ledger, "baseline", origin, plan.config.baseline, plan.layout)
         if plan.holdout and not self._baseline.is_ready:
             self._baseline.load(plan.holdout)

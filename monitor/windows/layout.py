@@ -6,6 +6,7 @@ from functools import cached_property
 from monitor.config.values import DAY
 from monitor.config.windows import CountWindow, TimeWindow, Window
 from monitor.decode.times import MAX_AHEAD
+from monitor.fingerprint import fingerprint
 from monitor.windows.accumulators import Accumulator
 from monitor.windows.panes import PANES
 
@@ -18,7 +19,7 @@ class Layout:
     max_segments: int
     accumulators: tuple[Accumulator, ...]
     segment_errors: bool = False  # whether segments need error bars
-    origin: str = ""  # whatever else the windows, or those who watch their rows, depend on
+    baseline_fingerprint: str = ""  # of the `baseline` setting, or of the rows in its file
 
     @cached_property
     def counted(self) -> list[CountWindow]:
@@ -47,4 +48,4 @@ class Layout:
         """Saved windows can be used while this stays the same."""
         windows = [window.size for window in self.counted], [(window.length, window.lag) for window in self.timed]
         names = sorted(one.name for one in self.accumulators)
-        return repr((windows, self.clock, self.slicings, self.max_segments, names, self.origin))
+        return fingerprint(windows, self.clock, self.slicings, self.max_segments, names, self.baseline_fingerprint)
