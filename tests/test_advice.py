@@ -14,9 +14,9 @@ from monitor.advice.advise import advise, read_request
 from monitor.advice.folds import FOLDS, with_folds
 from monitor.advice.threshold import advise_threshold
 from monitor.errors import UserError
-from monitor.metrics.binary import SCORES
 from monitor.metrics.thresholds import Goal, best_cuts
 from monitor.pipeline.sample import newest_pairs
+from monitor.tasks.binary.score_metrics import SCORES
 from tests.support.daemon import run
 
 

@@ -15,6 +15,7 @@ from monitor.config import ModelConfig
 from monitor.decode.events import Decoder
 from monitor.decode.files import read_file, reader
 from monitor.errors import UserError
+from monitor.tasks import checked_task
 
 NOW = 1.8e9
 CLEAN = """id,timestamp,region,prediction,outcome
@@ -28,7 +29,7 @@ def read(path, content=None, **model):
     """The events' columns, ids and segment names, and each rejection as (line, field, error)."""
     if content is not None:
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    decoder = Decoder(ModelConfig.model_validate({"task": "regression", **model}))
+    decoder = Decoder(checked_task(ModelConfig.model_validate({"task": "regression", **model})))
     parts, ids, names, errors = [], [], set(), []
     for chunk in read_file(path, decoder):
         batch = decoder.decode(chunk.records, chunk.size, NOW, chunk.problems)

@@ -25,13 +25,12 @@ from monitor.decode.kserve import LoggedResponse
 from monitor.decode.records import JsonReader
 from monitor.decode.retries import with_ids
 from monitor.decode.standard import parse_standard
-from monitor.decode.tasks import TASKS
-from monitor.metrics.registry import METRICS
 from monitor.service.answers import Refusal
 from monitor.service.intake import Intake
 from monitor.status.describe import describe
 from monitor.status.examples import examples
 from monitor.status.page import render
+from monitor.tasks import TASKS
 from tests.support.rig import MINUTE, START, Rig, ndjson
 
 ABC = {"classes": ["a", "b", "c"]}
@@ -157,7 +156,7 @@ def every_metric(task, **settings):
     model = ModelConfig(task=task, **settings)
     return [
         {name: {key: PARAMETERS[key] for key in metric.parameters if key in PARAMETERS}}
-        for name, metric in METRICS[task].items()
+        for name, metric in TASKS[task].metrics.items()
         if not metric.unsuited(model)
     ]
 

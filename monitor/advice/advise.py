@@ -11,12 +11,12 @@ from monitor.advice.folds import with_folds
 from monitor.advice.threshold import advise_threshold
 from monitor.columns import Rows, column, length, take
 from monitor.decode.batch import segment_column
-from monitor.decode.tasks.binary import SCORE
 from monitor.errors import UserError
-from monitor.metrics.binary import decisions, has_score
 from monitor.metrics.thresholds import Goal
 from monitor.pipeline.plan import Plan
 from monitor.pipeline.sample import Sample
+from monitor.tasks.binary.pairs import decisions, has_score, is_surely_score
+from monitor.tasks.binary.task import Binary
 from monitor.windows.accumulators import weights
 
 USUAL_PAIRS, MOST_PAIRS = 20_000, 200_000
@@ -24,15 +24,17 @@ USUAL_GOALS, MOST_GOALS = ("f1", "mcc"), 8
 LEAST_OF_EACH_CLASS = 30
 
 
+def can_advise(plan: Plan) -> bool:
+    return isinstance(plan.task, Binary)
+
+
 def read_request(plan: Plan, goals: Iterable[str] = (), pairs: str | None = None) -> tuple[list[Goal], int]:
     """Checks what a user asked for. By default the goals are the usual ones and those of the model's gauges."""
-    if plan.config.task != "binary":
+    if not can_advise(plan):
         raise UserError(f"advice is for binary models, and {plan.name} is a {plan.config.task} model")
     if pairs is not None and not (pairs.isdecimal() and len(pairs) < 10 and 0 < int(pairs) <= MOST_PAIRS):
         raise UserError(f"pairs: expected a whole number from 1 to {MOST_PAIRS}, not {pairs[:50]!r}")
-    gauged = (
-        configured.parameters["goal"] for configured in plan.metrics if configured.metric.name == "best_threshold"
-    )
+    gauged = [one.parameters["goal"] for one in plan.metrics if "goal" in one.parameters]
     if len(asked := dict.fromkeys(goals)) > MOST_GOALS:
         raise UserError(f"goal: at most {MOST_GOALS} at a time")
     try:
@@ -73,7 +75,7 @@ def advise(sample: Sample, goals: Sequence[Goal]) -> dict[str, Any]:
 def scored_by_variant(sample: Sample) -> dict[Any, Rows]:
     """The pairs that have scores, under their variant's name or else under None."""
     pairs, config = sample.pairs, sample.plan.config
-    if not length(pairs) or not (column(pairs, "form", SCORE) == SCORE).any():
+    if not length(pairs) or not is_surely_score(pairs).any():
         return {None: {}}
     rows = {"score": pairs["prediction"], "outcome": pairs["outcome"], "weight": weights(pairs)}
     rows |= {"decision": decisions(pairs, config.threshold), "id_high": column(pairs, "id_high", 0)}

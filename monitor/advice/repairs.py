@@ -8,7 +8,7 @@ import numpy as np
 
 from monitor.baseline import calibration
 from monitor.columns import Floats, Rows
-from monitor.metrics.binary import EPSILON
+from monitor.tasks.binary.pairs import EPSILON
 
 
 @dataclass(frozen=True)

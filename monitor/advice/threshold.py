@@ -7,8 +7,8 @@ import numpy as np
 
 from monitor.advice.folds import SURE_SHARE, Gain, out_of_fold
 from monitor.columns import Floats, Rows, length
-from monitor.metrics.binary import SCORES
 from monitor.metrics.thresholds import Goal, best_cuts
+from monitor.tasks.binary.score_metrics import SCORES
 
 _DRAWS = 4000
 _NEGLIGIBLE = 0.004  # of the true positives or the true negatives, whichever are fewer

@@ -9,7 +9,7 @@ import numpy as np
 from monitor.alerts.sampling import of_parts, standard_error, values
 from monitor.baseline.baseline import BASELINE, progress_of
 from monitor.baseline.bins import BINS, bin_counts, bins_of, psi, table_name
-from monitor.baseline.cycle import FEWEST_ROWS, cycle_allowance
+from monitor.baseline.cycle import FEWEST_ROWS, Hours, cycle_allowance
 from monitor.columns import Floats, Ints, Mask
 from monitor.config.values import DAY
 from monitor.metrics.configured import ConfiguredMetric
@@ -89,7 +89,7 @@ def with_baseline(
         for at, group in enumerate(groups.tolist()):
             worse, rows = (one[:, baseline.groups[aggregates.segments[group]]] for one in _hours(configured, baseline))
             share = kept[group] * days[group] / taken[group]
-            allowed[at] = cycle_allowance(allowed[at], worse, rows, share, size[group], own[group], 3.0)
+            allowed[at] = cycle_allowance(allowed[at], Hours(worse, rows, share), size[group], own[group], 3.0)
         return allowed
 
     worsening = badness(configured, value) - badness(configured, usual)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 from monitor.alerts.defaults import camel_case, default_alerts
-from monitor.baseline import changes
 from monitor.baseline.bins import PREDICTIONS, histogram, missing_ratio, watched
 from monitor.baseline.estimates import can_estimate
 from monitor.config import ModelConfig
@@ -13,8 +12,10 @@ from monitor.config.alerts import AlertSpec
 from monitor.config.tasks import MetricSpec
 from monitor.config.windows import Window
 from monitor.errors import SettingError, suggest
-from monitor.metrics.configured import ConfiguredMetric, configure
-from monitor.metrics.registry import Metric
+from monitor.metrics.configured import ConfiguredMetric
+from monitor.metrics.registry import SHARE, Metric
+from monitor.tasks import Task
+from monitor.tasks.abilities import Drifting
 from monitor.windows.segments import Segment, segment_of
 
 Kind = Literal["metric", "estimate", "missing", "psi", "drift"]
@@ -56,16 +57,16 @@ class Alert:
         return f"{self.subject.key} {'has' if self.subject.kind == 'drift' else 'is'} {self.limit}"
 
 
-def resolve_alerts(model: ModelConfig, listed: list[ConfiguredMetric]) -> list[Alert]:
-    """`listed` are the model's metrics, which its default alerts are chosen from."""
+def resolve_alerts(task: Task, listed: list[ConfiguredMetric]) -> list[Alert]:
+    """The model's alerts. Default ones are chosen from its `listed` metrics."""
+    model = task.model
     alerts: dict[str, Alert] = {}
-    spelled = {window: window for window in model.windows}
+    spelled = {window: window for window in model.windows}  # `60m` and `1h` are equal, and the first spelling stands
     reference = find_segment(model, model.baseline.segment, "baseline", "segment")
-    for position, spec in enumerate(default_alerts(model, listed) if model.alerts is None else model.alerts):
-        subject = _subject(model, spec.metric, ("alerts", position, "metric"))
+    for position, spec in enumerate(default_alerts(task, listed) if model.alerts is None else model.alerts):
+        subject = _subject(task, spec.metric, ("alerts", position, "metric"))
         _check(model, spec, subject, ("alerts", position))
-        windows = model.windows if spec.worse_by else model.windows[: subject.kind != "drift"]
-        windows = (spelled.setdefault(spec.window, spec.window),) if spec.window else windows
+        windows = tuple(spelled.setdefault(window, window) for window in _windows(model, spec, subject))
         name = spec.name or _name(spec, subject, windows)
         if name in alerts:
             raise SettingError(f"another alert is called {name}; give each its own `name`", "alerts", position)
@@ -87,21 +88,39 @@ def find_segment(model: ModelConfig, values: dict[str, str], *place: str | int) 
 
 
 def missing_share(model: ModelConfig, feature: str) -> ConfiguredMetric:
-    name, accumulators = "feature_missing_ratio", (histogram(model, feature),)
-    about = {"help": "Share of predictions that lack the feature.", "formula": "missing / all", "task": model.task}
-    metric = Metric(name=name, unit="ratio", better="lower", needs=lambda _: accumulators, value=missing_ratio, **about)  # type: ignore[arg-type]
-    return ConfiguredMetric(f"{name}{{feature={feature}}}", metric, {}, {"feature": feature}, accumulators)
+    accumulators = (histogram(model, feature),)
+    metric = Metric(
+        name="feature_missing_ratio",
+        help="Share of predictions that lack the feature.",
+        formula="missing / all",
+        unit="ratio",
+        better="lower",
+        range=SHARE,
+        needs=lambda _: accumulators,
+        value=missing_ratio,
+    )
+    return ConfiguredMetric(f"{metric.name}{{feature={feature}}}", metric, {}, {"feature": feature}, accumulators)
 
 
-def _subject(model: ModelConfig, spec: MetricSpec, place: Place) -> Subject:
-    if spec.name == "drift" and model.task in changes.TASKS:
-        return Subject("drift", "mpe" if model.task == "regression" else "loss")
+def _windows(model: ModelConfig, spec: AlertSpec, subject: Subject) -> tuple[Window, ...]:
+    if subject.kind == "drift":
+        return ()
+    if spec.window:
+        return (spec.window,)
+    return model.windows if spec.worse_by else model.windows[:1]
+
+
+def _subject(task: Task, spec: MetricSpec, place: Place) -> Subject:
+    model = task.model
+    if spec.name == "drift" and isinstance(task, Drifting):
+        return Subject("drift", task.drift_subject)
     if spec.name == "prediction_psi" and PREDICTIONS in watched(model):
         return Subject("psi", spec.name)
     if spec.name in ("feature_psi", "feature_missing_ratio"):
         if spec.parameters.keys() != {"feature"}:
             raise SettingError(f"name the feature, as in {{{spec.name}: {{feature: age}}}}", *place)
-        if (feature := str(spec.parameters["feature"])) not in model.features:
+        feature = str(spec.parameters["feature"])
+        if feature not in model.features:
             hint = suggest(feature, model.features) if model.features else "it has none"
             raise SettingError(f"{feature!r} is not in the model's `features`; {hint}", *place)
         key = f"{spec.name}{{feature={feature}}}"
@@ -109,13 +128,13 @@ def _subject(model: ModelConfig, spec: MetricSpec, place: Place) -> Subject:
             return Subject("psi", key, feature=feature)
         return Subject("missing", key, missing_share(model, feature), feature)
     name = spec.name.removesuffix("_estimated")
-    configured = configure(model, spec.model_copy(update={"name": name}), *place)
+    configured = task.configure(spec.model_copy(update={"name": name}), *place)
     if labels := configured.metric.labels:
         picked = ", ".join(f"{label}: NAME" for label in labels)
         raise SettingError(f"has a series per class; pick one, as in {{{name}: {{{picked}}}}}", *place)
     if name == spec.name:
         return Subject("metric", configured.key, configured)
-    if not can_estimate(model, configured):
+    if not can_estimate(task, configured):
         raise SettingError(f"{name} of a {model.task} model cannot be estimated without outcomes", *place)
     return Subject("estimate", configured.key.replace(name, spec.name, 1), configured)
 
@@ -132,7 +151,15 @@ def _check(model: ModelConfig, spec: AlertSpec, subject: Subject, place: Place) 
 
 
 def _name(spec: AlertSpec, subject: Subject, windows: tuple[Window, ...]) -> str:
-    condition = "Worse" if spec.worse_by else "Outside" if spec.outside else "High" if spec.above is not None else "Low"
+    """The name of an alert that the config gives none, such as ModelRmseWorse."""
+    if subject.kind == "drift":
+        condition = "Drift"
+    elif spec.worse_by:
+        condition = "Worse"
+    elif spec.outside:
+        condition = "Outside"
+    else:
+        condition = "High" if spec.above is not None else "Low"
     window = windows[0].label if windows and (spec.window or not spec.worse_by) else ""
     scope = "per segment" if spec.per_segment else " ".join(spec.where.values())
-    return camel_case(f"model {subject.key} {condition if windows else 'Drift'} {window} {scope}")
+    return camel_case(f"model {subject.key} {condition} {window} {scope}")

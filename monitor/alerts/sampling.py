@@ -16,8 +16,6 @@ from monitor.windows.segments import ALL
 FEWEST_PARTS = 5
 JACKKNIFE_ROWS = 50_000  # past this, each part is large enough to be measured alone, which is cheaper
 
-_SHARES = ("auc", "average_precision", "weighted_auc", "pairwise_auc", "weighted_average_precision", "error_rate")
-
 
 class Values(NamedTuple):
     value: Floats
@@ -98,19 +96,37 @@ def _between(configured: ConfiguredMetric, parts: Parts) -> tuple[Error, Floats]
 
 
 def interval(configured: ConfiguredMetric, aggregates: Aggregates, window: str) -> tuple[float, float]:
-    """95%, for all pairs. It is even on a scale that keeps it within the metric's range."""
-    metric, (value, support) = configured.metric, (float(one[0]) for one in values(configured, aggregates, window))
-    error, parts = (float(one[0]) for one in standard_error(configured, aggregates, window))
-    if not np.isfinite(value + error):
+    """The 95% interval over all pairs. It is symmetric on a scale that keeps it within the metric's range."""
+    found = values(configured, aggregates, window)
+    error = standard_error(configured, aggregates, window)
+    value = float(found.value[0])
+    if not np.isfinite(value + error.size[0]):
         return np.nan, np.nan
-    reach = error * (1.96 + 2.4 / (parts - 1) + 3 / (parts - 1) ** 2)  # Student's t, to within 1%
-    if metric.name in _SHARES or (metric.unit == "ratio" and metric.better == "higher"):
-        if not 0 < value < 1:
-            return max(0.0, value - 3 / support), min(1.0, value + 3 / support)  # the rule of three
-        factor = np.exp(min(reach / (value * (1 - value)), 50))
-        return value / (value + (1 - value) * factor), value / (value + (1 - value) / factor)
-    if metric.better == "lower" and value > 0:
-        factor = np.exp(min(reach / value, 50))
-        return value / factor, value * factor
-    capped = metric.better == "higher" and not metric.failures
-    return value - reach, min(value + reach, 1.0) if capped else value + reach
+    reach = float(error.size[0]) * _student_t(float(error.parts[0]) - 1)
+    low, high = configured.metric.range
+    width = high - low
+    if np.isfinite(width):
+        lower, upper = _of_share((value - low) / width, reach / width, float(found.support[0]))
+        return low + width * lower, low + width * upper
+    if np.isfinite(low) and value > low:
+        factor = _exp(reach / (value - low))
+        return low + (value - low) / factor, low + (value - low) * factor
+    return max(value - reach, low), min(value + reach, high)
+
+
+def _of_share(share: float, reach: float, support: float) -> tuple[float, float]:
+    """An interval that is symmetric in log odds. For a correlation, that is Fisher's transformation."""
+    if not 0 < share < 1:
+        # The rule of three: what never happened in n trials has a rate below 3/n, with 95% confidence.
+        return max(0.0, share - 3 / support), min(1.0, share + 3 / support)
+    factor = _exp(reach / (share * (1 - share)))
+    return share / (share + (1 - share) * factor), share / (share + (1 - share) / factor)
+
+
+def _student_t(freedom: float) -> float:
+    """The 97.5% quantile, to within 1%: Fisher's expansion (Abramowitz and Stegun, 26.7.5), with rounded terms."""
+    return 1.96 + 2.4 / freedom + 3 / freedom**2
+
+
+def _exp(power: float) -> float:
+    return float(np.exp(min(power, 50)))  # no overflow

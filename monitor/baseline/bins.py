@@ -7,6 +7,7 @@ import numpy as np
 from monitor.columns import Floats, Ints, Rows, column, length
 from monitor.config import ModelConfig
 from monitor.decode.features import CATEGORY, feature_column
+from monitor.tasks import task_of
 from monitor.windows.accumulators import Accumulator, Table
 from monitor.windows.accumulators.tally import Tally
 from monitor.windows.aggregates import Aggregates
@@ -19,8 +20,8 @@ PREDICTIONS = ""  # stands where a feature's name would
 
 
 def watched(model: ModelConfig) -> list[str]:
-    """A list, a box or a mask has no distribution to speak of."""
-    return [PREDICTIONS] * (model.task in ("regression", "binary", "multiclass")) + list(model.features)
+    """What has a histogram: the features, and the predictions if they have a distribution."""
+    return [PREDICTIONS, *model.features] if task_of(model).distribution else list(model.features)
 
 
 @dataclass(frozen=True)
@@ -50,13 +51,14 @@ class _Bins:
 
 
 def histogram(model: ModelConfig, feature: str, baseline: Rows | None = None) -> Accumulator:
-    """Until there is a baseline, it tells only what is missing."""
+    """Counts rows in the bins that `baseline` sets. Until there is one, it tells only what is missing."""
+    are_classes = task_of(model).distribution == "classes"
 
     def values(rows: Rows) -> Floats:
         if feature != PREDICTIONS:
             return column(rows, feature_column(feature))
         predictions = column(rows, "prediction")
-        return CATEGORY * (1 + predictions) if model.task == "multiclass" else predictions
+        return CATEGORY * (1 + predictions) if are_classes else predictions
 
     bins = _Bins.fit(values(baseline or {}))
     return Tally(

@@ -25,7 +25,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     import json
 
-    from monitor.advice.advise import read_request
+    from monitor.advice.advise import can_advise, read_request
     from monitor.advice.fetch import Unreachable, from_daemon, from_folder
     from monitor.advice.terminal import show
     from monitor.pipeline.plan import load
@@ -33,9 +33,7 @@ def run(arguments: Namespace) -> None:
     config, plans = load(arguments.config)
     if arguments.model and arguments.model not in config.models:
         raise UserError(f"--model: no model is called {arguments.model!r}; {suggest(arguments.model, config.models)}")
-    plans = [
-        one for one in plans if one.name == arguments.model or (not arguments.model and one.config.task == "binary")
-    ]
+    plans = [plan for plan in plans if (plan.name == arguments.model if arguments.model else can_advise(plan))]
     if not plans:
         raise UserError(f"advice is for binary models, and {arguments.config} has none")
 

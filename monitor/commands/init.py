@@ -22,15 +22,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from typing import get_args
-
-    from monitor.config.tasks import TaskName
     from monitor.starter.propose import Given, Proposal
     from monitor.starter.writing import Setting, as_yaml
+    from monitor.tasks import TASKS
     from monitor.terminal import printable
 
-    if arguments.task and arguments.task not in get_args(TaskName):
-        raise UserError(f"--task: {arguments.task!r} is not valid; {suggest(arguments.task, get_args(TaskName))}")
+    if arguments.task and arguments.task not in TASKS:
+        raise UserError(f"--task: {arguments.task!r} is not valid; {suggest(arguments.task, TASKS)}")
     given = Given(arguments.prediction, arguments.outcome, arguments.task, arguments.timestamp_format)
     proposal = Proposal(arguments.files, given)
     name = arguments.model or re.sub(r"\W+", "_", arguments.files[0].name.partition(".")[0])[:63] or "model"

@@ -1,10 +1,11 @@
 """The whole config, and its validation with errors that name file, line, key and cause."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import BeforeValidator, Field, ValidationError, ValidationInfo, model_validator
 from pydantic_core import ErrorDetails
 
 from monitor.config.alerts import AlertSettings
@@ -36,9 +37,17 @@ class ModelConfig(TaskSettings, EventSettings, WindowSettings, AlertSettings, So
         return tuple(dict.fromkeys([*self.segments, *([(self.variant,)] if self.variant else [])]))
 
 
+def _by_its_task(given: Any, info: ValidationInfo) -> Any:
+    """Reads a model by its task's own schema, if the task adds keys."""
+    schemas = (info.context or {}).get("schemas", {})
+    if isinstance(given, dict) and (schema := schemas.get(str(given.get("task")))):
+        return schema.model_validate(given, context=info.context)
+    return given
+
+
 class Config(ServerSettings):
     data_dir: Annotated[RelativePath, Field(validate_default=True)] = Path("data")
-    models: Annotated[dict[str, ModelConfig], Field(min_length=1)]
+    models: Annotated[dict[str, Annotated[ModelConfig, BeforeValidator(_by_its_task)]], Field(min_length=1)]
 
     @model_validator(mode="after")
     def _names_suit_urls_and_folders(self) -> Self:
@@ -59,9 +68,11 @@ class Config(ServerSettings):
         return self
 
 
-def validate(document: Document) -> Config:
+def validate(document: Document, schemas: Mapping[str, type[ModelConfig]]) -> Config:
+    """`schemas` has each task's, by its name."""
+    context = {"folder": document.path.absolute().parent, "schemas": schemas}
     try:
-        return Config.model_validate(document.content, context={"folder": document.path.absolute().parent})
+        return Config.model_validate(document.content, context=context)
     except ValidationError as invalid:
         errors = invalid.errors()
         # A list whose only entry is wrong is reported as too short as well.

@@ -10,18 +10,7 @@ from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, mo
 
 from monitor.config.values import RelativePath, Section, Text, listed, mistake
 
-TaskName = Literal["regression", "binary", "multiclass", "multilabel", "ranking", "detection", "segmentation"]
-
 MAX_CLASSES = 50_000
-
-# The keys that only some tasks have.
-_TASKS_OF = {
-    "classes": ("binary", "multiclass", "multilabel", "detection", "segmentation"),
-    "threshold": ("binary", "multilabel"),
-    "scores": ("binary",),
-    "zero_guard": ("regression",),
-    "custom_metrics": ("regression", "binary", "multiclass"),
-}
 
 
 class ZeroGuard(Section):
@@ -77,7 +66,9 @@ class CustomMetric(Section):
 
 
 class TaskSettings(Section):
-    task: TaskName
+    """`monitor.tasks` checks the task's name, and which of these keys it takes."""
+
+    task: Text
     custom_metrics: dict[str, CustomMetric] = {}
     metrics: Annotated[tuple[WrittenMetric, ...], BeforeValidator(listed)] | None = None
     classes: Annotated[tuple[Text, ...], Field(min_length=1, max_length=MAX_CLASSES)] | None = None
@@ -91,19 +82,12 @@ class TaskSettings(Section):
         return (*given, *(MetricSpec(name=name) for name in info.data.get("custom_metrics", ())))
 
     @model_validator(mode="after")
-    def _keys_suit_the_task(self) -> Self:
-        for key, tasks in _TASKS_OF.items():
-            if key in self.model_fields_set and self.task not in tasks:
-                raise mistake(f"does not apply to {self.task} models, only to: {', '.join(tasks)}", key)
+    def _values_are_valid(self) -> Self:
         for name in self.custom_metrics:
             if not re.fullmatch(r"[a-z][a-z0-9_]{0,62}", name):
                 raise mistake("a metric's name has up to 63 lower-case letters, digits and `_`", "custom_metrics", name)
         if self.classes is not None and len(set(self.classes)) < len(self.classes):
             raise mistake("lists a class twice", "classes")
-        if self.task == "binary" and self.classes is not None and len(self.classes) != 2:
-            raise mistake("a binary model has two classes: [negative, positive]", "classes")
-        if self.task in ("multiclass", "multilabel") and len(self.classes or ()) < 2:
-            raise mistake(f"a {self.task} model must list its classes, at least two, as in [cat, dog, fox]", "classes")
         if self.scores == "probability" and not 0 <= self.threshold <= 1:
             raise mistake("must be from 0 to 1, unless `scores: raw`", "threshold")
         return self

@@ -9,20 +9,19 @@ import numpy as np
 from xxhash import xxh3_64_intdigest, xxh3_128_digest
 
 from monitor.columns import Column, Floats, Mask, Rows, filled, take
-from monitor.config import ModelConfig
 from monitor.decode.batch import OUTCOME, PREDICTION, Batch, Problems, Texts, segment_column
 from monitor.decode.cells import MAX_NUMBER, Cells, Records
 from monitor.decode.features import feature_column, feature_values
 from monitor.decode.records import JsonReader
-from monitor.decode.tasks import TASKS
+from monitor.decode.task import TaskDecoder
 from monitor.decode.times import read_times
 from monitor.errors import SettingError
 
 
 class Decoder:
-    def __init__(self, model: ModelConfig) -> None:
-        self.model = model
-        self.task = TASKS[model.task](model)
+    def __init__(self, task: TaskDecoder) -> None:
+        self.task = task
+        self.model = model = task.model
         self._segment_fields = list(dict.fromkeys(name for slicing in model.slicings for name in slicing))
         names = model.fields
         common = [*names.id, names.prediction, names.outcome, names.timestamp, names.outcome_timestamp, names.weight]

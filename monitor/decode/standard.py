@@ -3,19 +3,17 @@
 They use the standard names (`id`, `prediction`, ...), and pass on arrays as the model gave them.
 """
 
-import math
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
-from monitor.config import ModelConfig
 from monitor.config.events import Fields
 from monitor.decode.batch import Problems
 from monitor.decode.cells import Invalid
 from monitor.decode.events import Decoder
 from monitor.decode.records import JsonReader, Parsed
+from monitor.decode.task import TaskDecoder
 
-_ONE_VALUE_TASKS = ("regression", "binary", "multiclass")
 _STANDARD = Fields()
 _reader = lru_cache(64)(JsonReader)
 
@@ -25,7 +23,7 @@ Columns = dict[str, list[Any]]
 def parse_standard(decoder: Decoder, reader: JsonReader, body: bytes) -> Parsed:
     """NDJSON, in which a field under the config's own name wins over the standard one."""
     model = decoder.model
-    unwraps = model.task in _ONE_VALUE_TASKS and b"[" in body
+    unwraps = decoder.task.is_scalar and b"[" in body
     if dict(model.fields) == dict(_STANDARD) and not unwraps:
         return reader.ndjson(body)
     both_names = _reader((*decoder.fields, *Fields.model_fields))
@@ -33,7 +31,7 @@ def parse_standard(decoder: Decoder, reader: JsonReader, body: bytes) -> Parsed:
     given = {name: list(values) for name, values in both_names.records(parsed.items).items()}
     columns = given | _renamed(given, model.fields)
     if unwraps:
-        _unwrap_halves(columns, model, parsed.problems)
+        _unwrap(columns, decoder.task, parsed.problems)
     return replace(parsed, items=reader.items(dict(columns), len(parsed.items)))
 
 
@@ -53,29 +51,20 @@ def _renamed(given: Columns, fields: Fields) -> Columns:
     return spare
 
 
-def _unwrap_halves(columns: Columns, model: ModelConfig, problems: Problems) -> None:
-    """[[3.2]] is 3.2, and a binary model's [0.83, 0.17] is 0.17."""
-    for name in model.fields.prediction, model.fields.outcome:
-        values = columns.get(name, [])
-        scored = model.task == "binary" and name == model.fields.prediction
-        for row, value in enumerate(values):
-            while isinstance(value, list) and len(value) == 1:
-                value = value[0]
-            try:
-                values[row] = _positive(value, model) if scored and _are_two_probabilities(value) else value
-            except Invalid as invalid:
-                problems.add(row, name, invalid.reason, invalid.cause)
+def _unwrap(columns: Columns, task: TaskDecoder, problems: Problems) -> None:
+    """Takes each value out of its lists, so that [[3.2]] is 3.2, and lets the task read what its model returned."""
+    names = task.model.fields
+    if names.outcome in columns:
+        columns[names.outcome] = list(map(_unwrapped, columns[names.outcome]))
+    predictions = columns.get(names.prediction, [])
+    for row, output in enumerate(predictions):
+        try:
+            predictions[row] = task.from_model_output(_unwrapped(output))
+        except Invalid as invalid:
+            problems.add(row, names.prediction, invalid.reason, invalid.cause)
 
 
-def _are_two_probabilities(value: Any) -> bool:
-    two_floats = isinstance(value, list) and list(map(type, value)) == [float, float]
-    return two_floats and math.isclose(sum(value), 1, abs_tol=1e-2)
-
-
-def _positive(probabilities: list[float], model: ModelConfig) -> float:
-    if model.classes and list(model.classes) != sorted(model.classes):
-        raise Invalid(
-            f"{probabilities} could be in the order of `classes` or sorted by name, as scikit-learn gives them; "
-            f"send only the probability of {model.classes[1]!r}"
-        )
-    return probabilities[1]
+def _unwrapped(value: Any) -> Any:
+    while isinstance(value, list) and len(value) == 1:
+        value = value[0]
+    return value

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.columns import Floats
-from monitor.metrics.registry import Breakdown, metric
+from monitor.metrics.registry import SHARE, Breakdown, Metrics
 from monitor.windows.accumulators import Table
 
-# Turns an table's table into one with a row per group and class: `class`, the weights `tp`, `fp` and `fn`, and how
-# many pairs had the class as their outcome (`outcomes`) and as their prediction (`predictions`).
+# Turns an accumulator's table into one with a row per group and class: `class`, the weights `tp`, `fp` and `fn`, and
+# how many pairs had the class as their outcome (`outcomes`) and as their prediction (`predictions`).
 PerClass = Callable[[Table], Table]
 
 
@@ -64,7 +64,8 @@ def macro(rows: Table, values: Floats) -> Floats:
 
 
 def _macro(table: Table, per_class: PerClass, score: Score) -> Floats:
-    return macro(rows := per_class(table), score.of(rows))
+    rows = per_class(table)
+    return macro(rows, score.of(rows))
 
 
 def _weighted(table: Table, per_class: PerClass, score: Score) -> Floats:
@@ -84,8 +85,13 @@ def _each(table: Table, classes: tuple[str, ...], per_class: PerClass, score: Sc
     return Breakdown(rows["group"], {"class": names}, score.of(rows), score.support(rows))
 
 
-def register(task: str, needs: Callable[..., object], per_class: PerClass, usual: set[str]) -> None:
-    """Adds `macro_`, `weighted_`, `micro_` and `class_` forms of precision, recall and F1."""
+def register(
+    metrics: Metrics, needs: Callable[..., object], per_class: PerClass, defaults: set[str], undefined: str
+) -> None:
+    """Adds `macro_`, `weighted_`, `micro_` and `class_` forms of precision, recall and F1.
+
+    `undefined` says when the averages are.
+    """
     for score in _SCORES:
         title, formula = score.title, score.formula
         forms: list[tuple[str, Callable[..., Floats | Breakdown], str, str]] = [
@@ -96,16 +102,15 @@ def register(task: str, needs: Callable[..., object], per_class: PerClass, usual
         ]
         for form, value, help, spelled in forms:
             name = f"{form}_{score.name}"
-            undefined = score.undefined if form == "class" else "no pairs" if task == "multiclass" else "0/0"
-            metric(
-                task,
+            metrics.add(
                 name=name,
                 help=help,
                 formula=spelled,
-                undefined=undefined,
+                undefined=score.undefined if form == "class" else undefined,
                 unit="ratio",
                 better="higher",
+                range=SHARE,
                 needs=needs,
                 labels=("class",) if form == "class" else (),
-                usual=name in usual,
+                default=name in defaults,
             )(partial(value, per_class=per_class, score=score))

@@ -12,13 +12,10 @@ from monitor.config import ModelConfig
 from monitor.config.schema import explain
 from monitor.config.tasks import MetricSpec
 from monitor.errors import SettingError, suggest
-from monitor.metrics.custom import custom_metric
-from monitor.metrics.registry import METRICS, Breakdown, Metric, Parameter
+from monitor.metrics.registry import Breakdown, Metric, Parameter
 from monitor.windows.accumulators import Accumulator, Table
 
 Path = tuple[str | int, ...]
-
-FEW_CLASSES = 20  # up to this many, the usual metrics include those with a series per class
 
 
 @dataclass(frozen=True)
@@ -30,23 +27,14 @@ class ConfiguredMetric:
     accumulators: tuple[Accumulator, ...] = field(compare=False)
 
 
-def default_metrics(model: ModelConfig) -> list[MetricSpec]:
-    few_classes = len(model.classes or ()) <= FEW_CLASSES
-    usual = [one for one in METRICS[model.task].values() if one.usual and not one.unsuited(model)]
-    specs = [MetricSpec(name=one.name, overall_only=bool(one.labels)) for one in usual if few_classes or not one.labels]
-    return specs + [MetricSpec(name=name) for name in model.custom_metrics]
-
-
-def configure(model: ModelConfig, spec: MetricSpec, *path: str | int) -> ConfiguredMetric:
-    """`path` is where the config names the metric."""
-    known = METRICS[model.task]
-    if spec.name not in (names := [*known, *model.custom_metrics]):
-        raise SettingError(f"{spec.name!r} is not a {model.task} metric; {suggest(spec.name, names)}", *path)
-    metric = custom_metric(model, spec.name) if spec.name in model.custom_metrics else known[spec.name]
+def configure(
+    metric: Metric, model: ModelConfig, spec: MetricSpec, classes: tuple[str, ...], path: Path
+) -> ConfiguredMetric:
+    """Applies the parameters in `spec`. `path` is where the config names the metric."""
     if cause := metric.unsuited(model):
         raise SettingError(f"{metric.name} {cause}", *path)
     if metric.labels:
-        metric = _with_classes(metric, model.classes or ("0", "1"), spec, path)
+        metric = _with_classes(metric, classes, spec, path)
     parameters = _parameters(metric, spec.parameters, path)
     labels = {name: _spelled(value) for name, value in parameters.items()}
     key = metric.name + ("{" + ",".join(map("=".join, labels.items())) + "}" if labels else "")
@@ -59,7 +47,8 @@ def _spelled(value: Any) -> str:
 
 def _with_classes(metric: Metric, classes: tuple[str, ...], spec: MetricSpec, path: Path) -> Metric:
     """Given as parameters, a metric's labels pick one of its series, which makes it a plain metric."""
-    breakdown, needs, given = partial(metric.value, classes=classes), metric.needs, spec.parameters
+    breakdown = partial(metric.value, classes=classes)
+    given = spec.parameters
     if spec.overall_only:
         return replace(metric, value=lambda *tables: breakdown(*(table.overall() for table in tables)))
     if not given:
@@ -81,7 +70,7 @@ def _with_classes(metric: Metric, classes: tuple[str, ...], spec: MetricSpec, pa
         metric,
         labels=(),
         parameters=dict.fromkeys(metric.labels, Parameter(str)),
-        needs=lambda model, **_: needs(model),
+        needs=lambda model, **_: metric.needs(model),
         value=partial(one_series, "value", 0.0 if metric.better == "none" else np.nan),
         support=partial(one_series, "support", 0.0) if metric.better != "none" else None,
     )

@@ -1,4 +1,4 @@
-"""Turns a reading's accumulators into values."""
+"""Turns a window's aggregates into values."""
 
 from dataclasses import dataclass
 
@@ -27,13 +27,13 @@ def samples(aggregates: Aggregates, window: str) -> Floats:
 
 
 def measure(configured: ConfiguredMetric, aggregates: Aggregates, window: str) -> Measured:
-    metric, pairs = configured.metric, samples(aggregates, window)
+    metric = configured.metric
+    pairs = samples(aggregates, window)
     tables = [aggregates.table(window, accumulator) for accumulator in configured.accumulators]
     with np.errstate(all="ignore"):
         value = metric.value(*tables, **configured.parameters)
     if not isinstance(value, Breakdown):
         value = np.where(np.isfinite(value) & (pairs > 0), value, np.nan)
-    excluded = tables[0].total("excluded")
-    return Measured(
-        configured, window, value, metric.support(*tables) if metric.support else pairs - excluded, excluded
-    )
+    excluded = tables[0].total("excluded") if "excluded" in tables[0].rows else np.zeros(len(pairs))
+    support = metric.support(*tables) if metric.support else pairs - excluded
+    return Measured(configured, window, value, support, excluded)

@@ -1,7 +1,7 @@
 """Finds the items that each pair's prediction and outcome have in common."""
 
 from collections.abc import Callable
-from typing import Generic, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -10,25 +10,22 @@ from monitor.columns import Column, Floats, Ints, Rows
 T = TypeVar("T")
 
 
-class Shared(Generic[T]):
-    """Keeps the result for the latest batch of pairs, which several accumulators and windows ask for in turn.
+def once_per_batch(compare: Callable[[Rows], T]) -> Callable[[Rows], T]:
+    """Keeps the result for the latest pairs, since each accumulator of each window asks for it in turn.
 
-    `work` may read only the two halves. Holding on to those keeps other pairs from taking their place in memory.
+    `compare` may read only `prediction` and `outcome`, whose values tell whether the pairs are the same.
     """
+    latest: tuple[list[list[bytes]], T] | None = None
 
-    def __init__(self, work: Callable[[Rows], T]) -> None:
-        self._work = work
-        self._latest: tuple[list[Column], T] | None = None
+    def cached(pairs: Rows) -> T:
+        nonlocal latest
+        values = [pairs["prediction"].tolist(), pairs["outcome"].tolist()]
+        entry = latest  # read once, since another thread may replace it
+        if entry is None or entry[0] != values:
+            entry = latest = values, compare(pairs)
+        return entry[1]
 
-    def __call__(self, pairs: Rows) -> T:
-        latest, halves = self._latest, [pairs["prediction"], pairs["outcome"]]
-        if not latest or _memory(latest[0]) != _memory(halves):
-            latest = self._latest = halves, self._work(pairs)
-        return latest[1]
-
-
-def _memory(columns: list[Column]) -> list[object]:
-    return [values.__array_interface__ for values in columns]
+    return cached
 
 
 def find(keys: Ints, among: Ints) -> tuple[Ints, Ints]:
@@ -41,6 +38,6 @@ def find(keys: Ints, among: Ints) -> tuple[Ints, Ints]:
 
 
 def row_f1(common: Column, predicted: Column, observed: Column) -> Floats:
-    """From the sizes of each row's sets. Empty against empty scores 1."""
+    """Each row's F1, from the sizes of its sets. Empty against empty scores 1."""
     both = predicted + observed
     return np.where(both > 0, 2 * common / np.maximum(both, 1), 1.0)

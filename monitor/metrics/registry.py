@@ -1,9 +1,11 @@
 """One entry per metric. The config, the export, the rules and the docs all read it from here."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, TypeVar
 
+import numpy as np
 from pydantic import Field
 
 from monitor.columns import Floats, Ints
@@ -14,6 +16,14 @@ Direction = Literal["lower", "higher", "zero", "none"]  # which way is better
 Unit = Literal["outcome", "outcome²", "ratio", "number"]
 
 POSITIVE = Annotated[float, Field(gt=0, lt=1e38)]
+
+# The values that a metric can take.
+Range = tuple[float, float]
+SHARE: Range = 0, 1
+CORRELATION: Range = -1, 1
+NOT_NEGATIVE: Range = 0, math.inf
+UP_TO_ONE: Range = -math.inf, 1
+UNBOUNDED: Range = -math.inf, math.inf
 
 
 @dataclass(frozen=True)
@@ -44,12 +54,12 @@ class Metric:
     """
 
     name: str
-    task: str
     help: str
     formula: str
     undefined: str = "no pairs"
     unit: Unit
     better: Direction
+    range: Range  # its interval stays within this
     needs: Callable[..., Sequence[Accumulator]]
     value: Callable[..., Floats | Breakdown]
     support: Callable[..., Floats] | None = None
@@ -57,21 +67,31 @@ class Metric:
     parameters: Mapping[str, Parameter] = field(default_factory=dict)
     labels: tuple[str, ...] = ()
     failures: Callable[[], int] | None = None  # of a user's own metric, so far
-    usual: bool = False  # measured when the config lists no metrics
+    default: bool = False  # measured when the config lists no metrics
+    default_margin: str | None = "5%"  # the `worse_by` of a default alert on it; None if it is too noisy to get one
+    has_interval: bool = True  # False where resampling misleads, as it does for a maximum
+    estimable: bool = True  # False if it needs real outcomes, even where its task can estimate others
     unsuited: Callable[[ModelConfig], str | None] = lambda model: None  # why a model cannot have it
 
+    def badness(self, values: Floats) -> Floats:
+        """The values on a scale where higher is worse. Without a direction, they stay as they are."""
+        if self.better == "higher":
+            return -values
+        return np.abs(values) if self.better == "zero" else values
 
-METRICS: dict[str, dict[str, Metric]] = {}  # by task, then by name
 
 Value = TypeVar("Value", bound=Callable[..., Floats | Breakdown])
 
 
-def metric(task: str, **entry: Any) -> Callable[[Value], Value]:
-    """Registers a function under its own name, with its docstring as the help."""
+class Metrics(dict[str, Metric]):
+    """Some metrics of one task, by name, in the order of the docs' table."""
 
-    def register(value: Value) -> Value:
-        named: dict[str, Any] = {"name": getattr(value, "__name__", None), "help": value.__doc__} | entry
-        METRICS.setdefault(task, {})[named["name"]] = Metric(task=task, value=value, **named)
-        return value
+    def add(self, **entry: Any) -> Callable[[Value], Value]:
+        """Registers a function under its own name, with its docstring as the help."""
 
-    return register
+        def register(value: Value) -> Value:
+            named: dict[str, Any] = {"name": getattr(value, "__name__", None), "help": value.__doc__} | entry
+            self[named["name"]] = Metric(value=value, **named)
+            return value
+
+        return register

@@ -2,15 +2,10 @@
 
 import re
 from dataclasses import dataclass
-from typing import Annotated
 
 import numpy as np
-from pydantic import AfterValidator
 
 from monitor.columns import Floats, Ints, Rows
-from monitor.metrics.binary import SCORE_COUNTS, SCORES, binary, if_scored, rarer_class
-from monitor.metrics.registry import Parameter
-from monitor.windows.accumulators import Table
 from monitor.windows.accumulators.scores import Curves
 
 _NUMBER = r"(\d{1,9}(?:\.\d+)?)"
@@ -65,22 +60,3 @@ def best_cuts(scores: Rows, goal: Goal) -> tuple[Ints, Floats]:
     zeros, last = np.zeros(len(most)), curves.starts + curves.sizes - 1
     choosing_none = np.round(goal.sign * goal.value(zeros, zeros, positive[last], negative[last]), 11)
     return scores["group"][last], np.where(choosing_none > most, np.nextafter(scores["score"][last], np.inf), cuts)
-
-
-@binary(
-    formula="the lowest score that is a positive decision when `goal` is at its best",
-    undefined="one class, or no scores",
-    unit="number",
-    better="none",
-    needs=lambda _, goal: [SCORE_COUNTS, SCORES],
-    support=rarer_class,
-    parameters={"goal": Parameter(Annotated[str, AfterValidator(lambda name: Goal.parse(name).name)], "f1")},
-    usual=True,
-)
-def best_threshold(counts: Table, scores: Table, goal: str) -> Floats:
-    """The threshold that would have served the goal best in this window."""
-    thresholds = np.full(scores.size, np.nan)
-    if scores.rows:
-        groups, cuts = best_cuts(scores.rows, Goal.parse(goal))
-        thresholds[groups] = cuts
-    return if_scored(counts, np.where(rarer_class(counts) > 0, thresholds, np.nan))

@@ -12,7 +12,8 @@ from monitor.config.schema import validate
 from monitor.decode.events import Decoder
 from monitor.errors import SettingError, UserError
 from monitor.fingerprint import fingerprint
-from monitor.metrics.configured import ConfiguredMetric, configure, default_metrics
+from monitor.metrics.configured import ConfiguredMetric
+from monitor.tasks import TASKS, Task, checked_task
 from monitor.windows.accumulators.sums import SAMPLES
 from monitor.windows.layout import Layout
 
@@ -23,6 +24,7 @@ _CLOCKS = {"outcome": "outcome_time", "prediction": "prediction_time", "arrival"
 class Plan:
     name: str
     config: ModelConfig
+    task: Task
     decoder: Decoder
     metrics: tuple[ConfiguredMetric, ...]
     alerts: tuple[Alert, ...]
@@ -35,16 +37,18 @@ class Plan:
         return not configured.metric.labels and configured.metric.better != "none"
 
     def has_interval(self, configured: ConfiguredMetric) -> bool:
-        """Not where resampling misleads; and for a user's own metric, which may be slow, only if an alert has it."""
+        """Whether a metric gets an interval. A user's own, which may be slow, does only if an alert has it."""
         is_costly = configured.metric.failures and all(alert.subject.configured != configured for alert in self.alerts)
-        return self.has_baseline(configured) and configured.metric.name not in ("max_error", "ece") and not is_costly
+        return self.has_baseline(configured) and configured.metric.has_interval and not is_costly
 
 
 def plan_model(name: str, model: ModelConfig) -> Plan:
-    """A metric or window that an alert names is measured too."""
-    specs = default_metrics(model) if model.metrics is None else model.metrics
-    listed = [configure(model, spec, "metrics", position) for position, spec in enumerate(specs)]
-    alerts, decoder = resolve_alerts(model, listed), Decoder(model)
+    """Checks one model. A metric or window that an alert names is measured too."""
+    task = checked_task(model)
+    specs = task.default_metrics() if model.metrics is None else model.metrics
+    listed = [task.configure(spec, "metrics", position) for position, spec in enumerate(specs)]
+    alerts = resolve_alerts(task, listed)
+    decoder = Decoder(task)
     alerted = [one.subject.configured for one in alerts if one.subject.configured and one.subject.kind != "missing"]
     metrics = tuple(dict.fromkeys([*listed, *alerted]))
     accumulators = {one.name: one for configured in metrics for one in configured.accumulators}
@@ -64,8 +68,8 @@ def plan_model(name: str, model: ModelConfig) -> Plan:
         clock="arrival" if model.window_by == "arrival" else "prediction_time",
         slicings=model.slicings if any(alert.subject.kind != "metric" for alert in by_segment) else (),
     )
-    estimated = tuple(configured for configured in metrics if can_estimate(model, configured))
-    return Plan(name, model, decoder, metrics, tuple(alerts), layout, prediction_layout, estimated, holdout)
+    estimated = tuple(configured for configured in metrics if can_estimate(task, configured))
+    return Plan(name, model, task, decoder, metrics, tuple(alerts), layout, prediction_layout, estimated, holdout)
 
 
 def _holdout(model: ModelConfig, decoder: Decoder) -> Holdout | None:
@@ -77,7 +81,7 @@ def _holdout(model: ModelConfig, decoder: Decoder) -> Holdout | None:
 
 def load(path: Path) -> tuple[Config, list[Plan]]:
     document = Document(path)
-    config = validate(document)
+    config = validate(document, {name: task.schema for name, task in TASKS.items()})
     plans = []
     for name, model in config.models.items():
         try:

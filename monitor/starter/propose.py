@@ -17,6 +17,7 @@ from monitor.starter.halves import guess_outcome, guess_predictions, named
 from monitor.starter.tasks import class_settings, guess_task, two_classes
 from monitor.starter.times import Times, check_order, find_times, suitable_windows
 from monitor.starter.writing import Setting
+from monitor.tasks import TASKS
 
 SAMPLE_ROWS = 10_000
 MOST_SEGMENTS, MOST_SEGMENT_VALUES = 3, 30
@@ -54,7 +55,7 @@ class Proposal:
         yield Setting("fields", tuple(fields))
         if pattern := next((one.pattern for one in (made, observed) if one and one.pattern), None):
             yield Setting("timestamp_format", pattern, "what fits the sample")
-        yield from class_settings(self.task, self.prediction, self.outcome)
+        yield from class_settings(TASKS[self.task], self.prediction, self.outcome)
         yield from self._segments([one.value for one in fields])
         windows = suitable_windows(made.seconds if made else None, int(self._predicts.sum()))
         yield Setting("windows", windows, "a count of pairs, then lengths of time" + " to suit the rate" * bool(made))
@@ -143,7 +144,7 @@ class Proposal:
                 yield Setting("weight", one.name, f"each pair's weight in the metrics; if it is not, write {UNUSED}")
             elif one.is_called("weight"):
                 yield Setting("weight", UNUSED, "the column called weight does not hold weights")
-        if self.task == "binary":
+        if TASKS[self.task].class_count == "two":
             classes = set(two_classes(self.outcome))
             called = [one for one in self._beside if one.is_called("decision")]
             if chosen := next((one for one in [*called, *self._rivals] if set(two_classes(one)) == classes), None):

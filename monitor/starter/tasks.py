@@ -9,6 +9,7 @@ import numpy as np
 from monitor.decode.cells import Classes, Invalid, text
 from monitor.starter.columns import MOSTLY, Sampled
 from monitor.starter.writing import Setting
+from monitor.tasks import Task
 
 MOST_CLASSES = 30
 _ZERO_AND_ONE = Classes(["0", "1"])
@@ -47,17 +48,17 @@ def guess_task(prediction: Sampled, outcome: Sampled) -> tuple[str, str]:
     return "regression", "the outcomes are numbers"
 
 
-def class_settings(task: str, prediction: Sampled, outcome: Sampled) -> Iterator[Setting]:
-    if task == "binary":
+def class_settings(task: type[Task], prediction: Sampled, outcome: Sampled) -> Iterator[Setting]:
+    if task.class_count == "two":
         classes = two_classes(outcome) or _labels(outcome)[:2]
         if classes != ["0", "1"]:
             yield Setting("classes", _by_score(classes, prediction, outcome), "negative, positive: check the order")
         if prediction.is_numeric and not prediction.is_probability and len(prediction.counts) > 2:
             yield Setting("scores", "raw", "the predictions are not probabilities")
             yield Setting("threshold", float(np.nanmedian(prediction.numbers)), "their median: set your own")
-    elif task in ("multiclass", "multilabel"):
+    elif task.class_count == "listed":
         first = prediction.present[0]
-        is_vector = task == "multiclass" and isinstance(first, list)
+        is_vector = task.is_scalar and isinstance(first, list)
         classes = _ordered(_labels(outcome) if is_vector else [*_labels(outcome), *_labels(prediction)])
         if is_vector and outcome.is_whole and len(classes) < len(first):
             classes = [str(position) for position in range(len(first))]

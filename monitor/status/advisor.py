@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from monitor.advice.advise import advise, read_request
+from monitor.advice.advise import advise, can_advise, read_request
 from monitor.advice.words import Advice
 from monitor.columns import length
 from monitor.pipeline.plan import Plan
@@ -26,7 +26,7 @@ class Advisor:
     def advice(self, report: Report, sample: Sample) -> Advice | None:
         """Worked out again once the pairs have grown by a tenth, or have changed at all and some time has passed."""
         plan = sample.plan
-        if plan.config.task != "binary" or not length(sample.pairs):
+        if not can_advise(plan) or not length(sample.pairs):
             return None
         changes = report.counts.get("pairs", 0) + report.counts.get("corrections", 0)
         given = self._given.get(plan.name)

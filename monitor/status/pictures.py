@@ -1,4 +1,4 @@
-"""The pictures that suit each task, as numbers to draw."""
+"""The pictures that a task can ask for, as numbers to draw."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from monitor.columns import Column, Rows, length, take
-from monitor.metrics.binary import SCORES
-from monitor.metrics.ranking import Hits
-from monitor.metrics.regression import error
 from monitor.status.numbers import short
 from monitor.status.scope import Scope
+from monitor.tasks.base import PictureKind
+from monitor.tasks.binary.score_metrics import SCORES
+from monitor.tasks.ranking import Hits
+from monitor.tasks.regression.pairs import error
 
 Picture = dict[str, Any]
 
@@ -21,7 +22,7 @@ MOST_POINTS, MOST_CLASSES, MOST_CURVES, MOST_RANKS = 600, 12, 4, 20
 def pictures(scope: Scope) -> list[Picture]:
     if not scope.report.samples[scope.window][0]:
         return []
-    return [picture for draw in _BY_TASK[scope.report.plan.config.task] for picture in draw(scope)]
+    return [picture for kind in scope.report.plan.task.pictures for picture in _DRAW[kind](scope)]
 
 
 def _plot(kind: str, title: str, pairs: int, axes: tuple[str, str], *lines: Picture, **more: Any) -> Picture:
@@ -48,7 +49,7 @@ def _residuals(scope: Scope) -> Iterator[Picture]:
     yield _plot("bars", "Spread of residuals", len(errors), (label, "pairs"), bars)
 
 
-def _curves(scope: Scope) -> Iterator[Picture]:
+def _score_curves(scope: Scope) -> Iterator[Picture]:
     """ROC and reliability, a line for each variant."""
     config = scope.report.plan.config
     aggregates, size = scope.aggregates(SCORES)
@@ -90,7 +91,7 @@ def _confusion(scope: Scope) -> Iterator[Picture]:
         totals[outcome] = totals.get(outcome, 0) + weight
         mistakes.update(dict.fromkeys((outcome, prediction), weight * (outcome != prediction)))
     kept = dict(mistakes.most_common(MOST_CLASSES))
-    classes = [name for name in scope.report.plan.config.classes or ("0", "1") if name in kept]
+    classes = [name for name in scope.report.plan.task.class_names if name in kept]
     yield {
         "kind": "matrix",
         "title": "Confusion matrix",
@@ -121,21 +122,21 @@ def _first_hits(scope: Scope) -> Iterator[Picture]:
         )
 
 
-def _spread(label: str) -> Callable[[Scope], Iterator[Picture]]:
-    def draw(scope: Scope) -> Iterator[Picture]:
-        if "alone" in scope.pairs and len(values := scope.pairs["alone"][np.isfinite(scope.pairs["alone"])]):
-            bars = _line(np.linspace(0, 1, 11), np.bincount(np.rint(values * 10).astype(int), minlength=11))
-            yield _plot("bars", f"{label} of each pair", len(values), (label, "pairs"), bars, ratio={"x": True})
+def _pair_scores(scope: Scope) -> Iterator[Picture]:
+    """A histogram of a score from 0 to 1, taken for each pair alone."""
+    values = scope.pairs.get("alone", np.empty(0))
+    values = values[np.isfinite(values)]
+    if len(values):
+        name = scope.report.plan.task.pair_score_name
+        bars = _line(np.linspace(0, 1, 11), np.bincount(np.rint(values * 10).astype(int), minlength=11))
+        yield _plot("bars", f"{name} of each pair", len(values), (name, "pairs"), bars, ratio={"x": True})
 
-    return draw
 
-
-_BY_TASK: dict[str, list[Callable[[Scope], Iterator[Picture]]]] = {
-    "regression": [_residuals],
-    "binary": [_curves, _confusion],
-    "multiclass": [_confusion, _classes],
-    "multilabel": [_classes, _spread("F1")],
-    "ranking": [_first_hits, _spread("NDCG")],
-    "detection": [_spread("mAP")],
-    "segmentation": [_spread("Mean IoU")],
+_DRAW: dict[PictureKind, Callable[[Scope], Iterator[Picture]]] = {
+    "residuals": _residuals,
+    "score_curves": _score_curves,
+    "confusion": _confusion,
+    "classes": _classes,
+    "first_hits": _first_hits,
+    "pair_scores": _pair_scores,
 }

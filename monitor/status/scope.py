@@ -8,7 +8,7 @@ from monitor.columns import Floats, Rows, length, take
 from monitor.config.tasks import MetricSpec
 from monitor.config.windows import CountWindow, TimeWindow
 from monitor.errors import SettingError
-from monitor.metrics.configured import ConfiguredMetric, configure
+from monitor.metrics.configured import ConfiguredMetric
 from monitor.metrics.measure import measure
 from monitor.metrics.registry import Breakdown
 from monitor.pipeline.plan import Plan
@@ -19,14 +19,14 @@ from monitor.windows.aggregates import Aggregates
 from monitor.windows.segments import ALL
 
 
-def chosen(plan: Plan, name: str) -> ConfiguredMetric | None:
+def as_configured(plan: Plan, name: str) -> ConfiguredMetric | None:
     """The metric as the config has it, or else with its defaults. None if it does not suit the model."""
     try:
-        usual = configure(plan.config, MetricSpec(name=name))
+        default = plan.task.configure(MetricSpec(name=name))
     except SettingError:
         return None
-    alike = (one for one in plan.metrics if (one.metric.name, one.metric.labels) == (name, usual.metric.labels))
-    return next(alike, usual)
+    alike = (one for one in plan.metrics if (one.metric.name, one.metric.labels) == (name, default.metric.labels))
+    return next(alike, default)
 
 
 def of_each_pair(configured: ConfiguredMetric, pairs: Rows) -> Floats:
@@ -53,11 +53,12 @@ class Scope:
             pairs = take(pairs, slice(-window.size, None))
         elif pairs and isinstance(window, TimeWindow):
             age = report.at - pairs[layout.clock] - window.lag
-            pairs = take(pairs, (age <= window.length) & ((age >= 0) | (not window.lag)))
+            youngest = 0 if window.lag else -np.inf  # without a lag, pairs stamped a little ahead count too
+            pairs = take(pairs, (youngest <= age) & (age <= window.length))
         return cls(report, label, pairs)
 
     def aggregates(self, *accumulators: Accumulator) -> tuple[Aggregates, int]:
-        """The window's own summaries if it keeps these, or else those of the sample; and the pairs that they hold."""
+        """The window's own aggregates if it keeps these, or else those of the sample; and the pairs that they hold."""
         if {one.name for one in accumulators} <= {one.name for one in self.report.plan.layout.accumulators}:
             return self.report.aggregates, int(self.report.samples[self.window][0])
         tables = accumulate([SAMPLES, *accumulators], self.pairs, [np.zeros(length(self.pairs), np.int64)])
@@ -65,7 +66,8 @@ class Scope:
 
     def breakdown(self, name: str) -> tuple[dict[tuple[str, ...], float], int]:
         """A metric's series over all segments, by their labels; and the pairs that they rest on."""
-        if not (configured := chosen(self.report.plan, name)):
+        configured = as_configured(self.report.plan, name)
+        if not configured:
             return {}, 0
         aggregates, size = self.aggregates(*configured.accumulators)
         found = measure(configured, aggregates, self.window).value

@@ -69,7 +69,8 @@ def _metric(report: Report, measured: Measured, lines: dict[Key, Floats]) -> dic
 def _charted(report: Report, key: Key, lines: dict[Key, Floats]) -> dict[str, Any]:
     in_breach = {one.segment for one in report.verdicts if one.breached and subject(one) == key}
     verdicts = [one for one in report.verdicts if one.segment == ALL and subject(one) == key]
-    specs, named = [one.alert.spec for one in verdicts], dict(zip(LINES, lines[key], strict=True))
+    specs = [one.alert.spec for one in verdicts]
+    named = dict(zip(LINES, lines[key], strict=True))
     limits = {limit for spec in specs for limit in spec.outside or (spec.above, spec.below) if limit is not None}
     return {
         "metric": key[0],
@@ -82,11 +83,14 @@ def _charted(report: Report, key: Key, lines: dict[Key, Floats]) -> dict[str, An
 
 
 def _segments(report: Report, plain: list[Measured], lead: Measured) -> list[dict[str, Any]]:
-    """Those in breach, then the others from the worst, and last those with too few pairs to tell."""
-    samples, values, baselines = report.samples[lead.window], _values(lead), report.baseline(lead)
+    """The segments: those in breach, then the others from the worst, and last those with too few pairs to tell."""
+    samples = report.samples[lead.window]
+    values = _values(lead)
+    baselines = report.baseline(lead)
     in_breach = {one.segment for one in report.verdicts if one.breached}
     breached = np.array([segment in in_breach for segment in report.segments])
-    merit = {"lower": -values, "zero": -np.abs(values)}.get(lead.configured.metric.better, values)
+    metric = lead.configured.metric
+    merit = values if metric.better == "none" else -metric.badness(values)
     thin = (lead.support < THIN) | np.isnan(values)
     order = np.lexsort((merit, thin, ~breached))
     return [

@@ -10,15 +10,15 @@ from pydantic import ValidationError
 
 from monitor.config import ModelConfig
 from monitor.decode.events import Decoder
-from monitor.decode.tasks.segmentation import read_masks
 from monitor.errors import SettingError
-from monitor.metrics.registry import METRICS
 from monitor.pipeline.plan import plan_model
+from monitor.tasks import TASKS, checked_task
+from monitor.tasks.segmentation import read_masks
 from monitor.windows.accumulators import accumulate
 from tests.tasks.oracles import PARAMETERS
 from tests.tasks.samples import SETTINGS, encoded, events
 
-TASKS = [task for task in METRICS if task != "binary"]
+TASKS = [task for task in TASKS if task != "binary"]
 BOX = {"bbox": [0, 0, 1, 1], "class": "car", "score": 1}
 
 
@@ -28,7 +28,7 @@ def model(task, **more):
 
 def decode(task, rows, **more):
     records = {half: [row[half] for row in rows] for half in ("prediction", "outcome")}
-    return Decoder(model(task, **more)).decode(records, len(rows), 0.0)
+    return Decoder(checked_task(model(task, **more))).decode(records, len(rows), 0.0)
 
 
 def content(batch):
@@ -144,7 +144,7 @@ def test_whatever_is_sent_is_rejected_or_can_be_measured(task, data):
     half = data.draw(st.sampled_from(["prediction", "outcome"]))
     batch = decode(task, [other | {half: data.draw(damaged(other[half]))}, good])
     assert 1 not in batch.problems
-    plan = plan_model("m", model(task, metrics=[{name: PARAMETERS.get(name, {})} for name in METRICS[task]]))
+    plan = plan_model("m", model(task, metrics=[{name: PARAMETERS.get(name, {})} for name in TASKS[task].metrics]))
     tables = accumulate(plan.layout.accumulators, batch.rows, [np.zeros(2 - len(batch.problems), int)])
     assert not any(np.isnan(values).any() for table in tables.values() for values in table.values())
 

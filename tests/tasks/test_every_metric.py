@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 from monitor.columns import take
 from monitor.config import ModelConfig
 from monitor.metrics.measure import measure
-from monitor.metrics.registry import METRICS, Breakdown
+from monitor.metrics.registry import Breakdown
 from monitor.pipeline.plan import plan_model
+from monitor.tasks import TASKS
 from monitor.windows.accumulators import accumulate, merge_tables
 from monitor.windows.aggregates import Aggregates
 from monitor.windows.segments import ALL
@@ -25,7 +26,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:pycocotools"
 
 
 def model_of(task):
-    metrics = [{name: PARAMETERS.get(name, {})} for name in METRICS[task]]
+    metrics = [{name: PARAMETERS.get(name, {})} for name in TASKS[task].metrics]
     return {"task": task, "metrics": metrics, "windows": [LAST, "1h"], "segments": ["part"], **SETTINGS.get(task, {})}
 
 
@@ -48,10 +49,10 @@ def scraped(tmp_path_factory):
     return scrape
 
 
-@pytest.mark.parametrize(("task", "name"), [(task, name) for task in METRICS for name in METRICS[task]])
+@pytest.mark.parametrize(("task", "name"), [(task, name) for task in TASKS for name in TASKS[task].metrics])
 def test_equals_its_oracle(scraped, task, name):
     made, scrape = scraped(task)
-    labels, part = METRICS[task][name].labels, [event for event in made if event["part"] == "y"]
+    labels, part = TASKS[task].metrics[name].labels, [event for event in made if event["part"] == "y"]
     for series, where, chosen in [
         (f"model_{name}", {"window": "1h"}, made),
         (f"model_{name}", {"window": f"last_{LAST}"}, made[-LAST:]),
@@ -82,7 +83,7 @@ def values(plan, parts):
     return found
 
 
-@pytest.mark.parametrize("task", METRICS)
+@pytest.mark.parametrize("task", TASKS)
 @settings(max_examples=20)
 @given(st.lists(st.integers(0, 7), min_size=40, max_size=40), st.integers(0, 40))
 def test_any_split_merges_to_the_whole(task, parts, size):

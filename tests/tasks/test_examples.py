@@ -8,9 +8,8 @@ import sys
 import pytest
 import yaml
 
-from monitor.decode.tasks import TASKS
-from monitor.metrics.reference import reference
-from monitor.metrics.registry import METRICS
+from monitor.tasks import TASKS
+from monitor.tasks.reference import reference
 from tests.support.outside import ROOT
 from tests.support.rig import HOUR
 
@@ -20,12 +19,12 @@ WITH_EVENTS = sorted(path.name for path in CONFIGS.glob("*.yaml") if "#   {" in 
 
 def test_the_table_of_metrics_is_fresh():
     written = (ROOT / "docs" / "metrics.md").read_text(encoding="utf-8")
-    assert written == reference(), "run: python -m monitor.metrics.reference > docs/metrics.md"
+    assert written == reference(), "run: python -m monitor.tasks.reference > docs/metrics.md"
 
 
-def test_each_task_has_metrics_and_an_example():
+def test_each_task_has_an_example():
     configs = [yaml.safe_load(path.read_text()) for path in CONFIGS.glob("*.yaml")]
-    assert {model["task"] for config in configs for model in config["models"].values()} == set(TASKS) == set(METRICS)
+    assert {model["task"] for config in configs for model in config["models"].values()} == set(TASKS)
 
 
 @pytest.mark.parametrize("name", WITH_EVENTS)

@@ -20,7 +20,7 @@ def parse_csv(decoder: Decoder, reader: JsonReader, body: bytes) -> Parsed:
     try:
         header = find_header(text, decoder.fields)
         check_columns(decoder.model, header.columns)
-        chunk = Table(header, decoder.model, decoder.fields).parse(header.split(text)[1], header.lines)
+        chunk = Table(header, decoder).parse(header.split(text)[1], header.lines)
     except Unreadable as error:
         raise Unreadable(f"the CSV {error}") from None
     return Parsed(reader.items(chunk.records, chunk.size), chunk.problems, line_numbers=chunk.lines())

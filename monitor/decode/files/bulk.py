@@ -62,7 +62,7 @@ def _needs_care(table: Table, text: str) -> bool:
 
 def _unsure(table: Table, name: str, numbers: Column, is_empty: Column) -> Column:
     unsure = ~np.isfinite(numbers)
-    if table.model.task == "binary" and name == table.model.fields.prediction:
+    if name in table.task.number_or_class_fields:
         unsure |= numbers == np.floor(numbers)  # `1` may be a class, where `1.0` is a score
     return np.flatnonzero(unsure & ~is_empty)
 

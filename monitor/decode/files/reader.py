@@ -61,7 +61,7 @@ def _csv(source: Source, decoder: Decoder, companions: bool) -> Iterator[Chunk]:
     head = source.block(CSV_BLOCK)
     header = find_header(head, decoder.fields)
     check_columns(decoder.model, header.columns, companions)
-    table, duck = Table(header, decoder.model, decoder.fields), None
+    table, duck = Table(header, decoder), None
     with ExitStack() as stack:
         for text, lines_before in csv_blocks(source, header, header.split(head)[1], CSV_BLOCK):
             chunk = None

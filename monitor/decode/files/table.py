@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from monitor.config import ModelConfig
 from monitor.decode.batch import Problems
 from monitor.decode.cells import Records, Values
+from monitor.decode.events import Decoder
 from monitor.decode.files.chunk import Chunk
 from monitor.decode.files.header import UNCLOSED, Header, rows_of
 from monitor.decode.files.marks import Ambiguous, decimal_mark, plain
@@ -25,11 +25,15 @@ _NO_ID = _NO_TEXT | {"NA", "None", "NaN", "nan"}
 class Table:
     """One file or body. Cells stay text, except in the fields that hold numbers: there the spelling is made plain."""
 
-    def __init__(self, header: Header, model: ModelConfig, fields: Sequence[str]) -> None:
-        self.header, self.model = header, model
-        self.places = {name: header.columns.index(name) for name in fields if name in header.columns}
-        self.numeric = [name for name in number_fields(model) if name in self.places]
-        self._features = [name for name in model.features if name not in [*self.numeric, *_text_fields(model)]]
+    def __init__(self, header: Header, decoder: Decoder) -> None:
+        self.header = header
+        self.task = decoder.task
+        self.model = model = decoder.model
+        self.places = {name: header.columns.index(name) for name in decoder.fields if name in header.columns}
+        needed_as_text = {*model.fields.id, *chain(*model.slicings)}
+        numbers = [*self.task.number_fields, model.fields.weight]
+        self.numeric = [name for name in numbers if name in self.places and name not in needed_as_text]
+        self._features = [name for name in model.features if name not in [*self.numeric, *needed_as_text]]
         self._marks: dict[str, str] = {}
 
     def parse(self, text: str, lines_before: int) -> Chunk:
@@ -87,7 +91,7 @@ class Table:
             absent = (_NO_ID if name in self.model.fields.id else _NO_TEXT).difference(self.model.classes or ())
             return cells if absent.isdisjoint(cells) else [None if cell in absent else cell for cell in cells]
         mark = self.mark(name)
-        if mark != "," and self.model.task == "regression" and rows is None:
+        if mark != "," and name not in self.task.number_or_class_fields and rows is None:
             with suppress(ValueError):
                 if np.isfinite(numbers := np.array(cells, float)).all():
                     return numbers
@@ -99,14 +103,3 @@ class Table:
                 problems.add(row, name, "invalid_value", str(error))
                 values.append(None)
         return values
-
-
-def number_fields(model: ModelConfig) -> list[str]:
-    """Those that usually hold one number, and are not needed as text too."""
-    names = model.fields
-    halves = {"regression": [names.prediction, names.outcome], "binary": [names.prediction]}.get(model.task, [])
-    return [name for name in [*halves, names.weight] if name not in _text_fields(model)]
-
-
-def _text_fields(model: ModelConfig) -> set[str]:
-    return {*model.fields.id, *chain(*model.slicings)}

@@ -1,16 +1,17 @@
 """Users' own metrics. They become registry entries like any other, but only for the model that names them."""
 
 import re
+from collections.abc import Container
 from typing import Any
 
 import msgspec
 
-from monitor.config import ModelConfig
 from monitor.errors import SettingError
 from monitor.metrics.custom.function import from_function
 from monitor.metrics.custom.guard import Guard
+from monitor.metrics.custom.inputs import CustomInputs
 from monitor.metrics.custom.river_metric import from_river
-from monitor.metrics.registry import METRICS, Metric
+from monitor.metrics.registry import UNBOUNDED, Metric
 
 # Names whose series would pass for, or collide with, one that the daemon exports itself.
 _RESERVED = re.compile(
@@ -19,21 +20,27 @@ _RESERVED = re.compile(
 )
 
 
-def custom_metric(model: ModelConfig, name: str) -> Metric:
-    spec, path = model.custom_metrics[name], ("custom_metrics", name)
-    if any(name in known for known in METRICS.values()) or _RESERVED.fullmatch(name):
-        raise SettingError(f"model_{name} could be taken for a built-in series; try `my_{name}_metric`", *path)
-    guard, source = Guard(name, spec.failures), "function" if spec.function else "river"
+def check_name(name: str, built_in: Container[str]) -> None:
+    """`built_in` has the names of every task's metrics."""
+    if name in built_in or _RESERVED.fullmatch(name):
+        cause = f"model_{name} could be taken for a built-in series; try `my_{name}_metric`"
+        raise SettingError(cause, "custom_metrics", name)
+
+
+def custom_metric(task: CustomInputs, name: str) -> Metric:
+    spec = task.model.custom_metrics[name]
+    path = "custom_metrics", name, "function" if spec.function else "river"
+    guard = Guard(name, spec.failures)
     try:
         arguments = _typed(spec.arguments)
         build = from_function if spec.function else from_river
-        entry: dict[str, Any] = build(model, spec, arguments, guard)
+        entry: dict[str, Any] = build(task, spec, arguments, guard)
     except SettingError as error:
-        raise SettingError(str(error), *path, source) from None
+        raise SettingError(str(error), *path) from None
     except (Exception, SystemExit) as error:
-        raise SettingError(f"cannot be loaded: {type(error).__name__}: {error}", *path, source) from None
+        raise SettingError(f"cannot be loaded: {type(error).__name__}: {error}", *path) from None
     entry |= {key: value for key in ("better", "help") if (value := getattr(spec, key))}
-    return Metric(name=name, task=model.task, unit="number", failures=spec.failures.total, **entry)
+    return Metric(name=name, unit="number", range=UNBOUNDED, estimable=False, failures=spec.failures.total, **entry)
 
 
 def _typed(given: Any) -> Any:

@@ -12,15 +12,14 @@ import numpy as np
 from xxhash import xxh3_64_hexdigest
 
 from monitor.columns import Floats, Rows, length
-from monitor.config import ModelConfig
 from monitor.config.tasks import CustomMetric
 from monitor.errors import SettingError
 from monitor.metrics.custom.guard import Guard
-from monitor.metrics.regression import if_point
+from monitor.metrics.custom.inputs import CustomInputs
 from monitor.windows.accumulators.sums import Mean, mean
 
 
-def from_function(model: ModelConfig, spec: CustomMetric, arguments: dict[str, Any], guard: Guard) -> dict[str, Any]:
+def from_function(task: CustomInputs, spec: CustomMetric, arguments: dict[str, Any], guard: Guard) -> dict[str, Any]:
     if str(spec.folder) not in sys.path:
         sys.path.append(str(spec.folder))
     function = pkgutil.resolve_name(spec.function or "")
@@ -30,14 +29,14 @@ def from_function(model: ModelConfig, spec: CustomMetric, arguments: dict[str, A
         inspect.signature(function).bind("outcome", "prediction", **arguments)
 
     def losses(pairs: Rows) -> Floats:
-        outcome = pairs["outcome"].astype(float if model.task == "regression" else np.int64)
-        prediction = pairs["prediction"].astype(np.int64 if model.task == "multiclass" else float)
-        known = np.flatnonzero(~np.isnan(if_point(pairs, outcome)))
+        inputs = task.function_inputs(pairs)
+
+        def call(some: slice) -> object:
+            # On copies, so that a function which writes into its arguments changes no stored pair.
+            return function(inputs["outcome"][some].copy(), inputs["prediction"][some].copy(), **arguments)
+
         found = np.full(length(pairs), np.nan)
-        # Indexing copies, so a function that writes into its arguments changes no stored pair.
-        found[known] = guard.losses(
-            lambda some: function(outcome[known[some]], prediction[known[some]], **arguments), len(known)
-        )
+        found[inputs["pair"]] = guard.losses(call, length(inputs))
         return found
 
     accumulator = Mean(f"function({guard.name}, {spec.function}, {arguments}, {_version(function)})", losses)

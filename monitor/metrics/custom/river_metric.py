@@ -1,60 +1,54 @@
 """A class from `river.metrics`.
 
 river's metrics cannot be merged, and subtracting from them drifts, so none is kept running. Nearly all are a function
-of a confusion matrix or of one mean. Windows keep that, and each reading hands it to a new instance.
+of a confusion matrix or of one mean. Windows keep that, and each report hands it to a new instance.
 """
 
 import difflib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from monitor.columns import Floats, Rows, length, split_by, take
-from monitor.config import ModelConfig
 from monitor.config.tasks import CustomMetric
-from monitor.decode.tasks.multiclass import probabilities
 from monitor.errors import SettingError, suggest
-from monitor.metrics.binary import decisions, has_score
 from monitor.metrics.custom.guard import Guard
-from monitor.metrics.multiclass import CONFUSION
-from monitor.metrics.regression import if_point
+from monitor.metrics.custom.inputs import CustomInputs
 from monitor.windows.accumulators import Accumulator, Table
 from monitor.windows.accumulators.sums import Mean, mean
-from monitor.windows.accumulators.tally import Tally
 
-Make = Callable[[], Any]
+Make = Callable[[], Any]  # gives a new instance
 
 
-def from_river(model: ModelConfig, spec: CustomMetric, arguments: dict[str, Any], guard: Guard) -> dict[str, Any]:
-    from river import metrics
+def from_river(task: CustomInputs, spec: CustomMetric, arguments: dict[str, Any], guard: Guard) -> dict[str, Any]:
+    from river.metrics import base
 
     name = (spec.river or "").removeprefix("river.").removeprefix("metrics.")
-    classes = {one.lower(): one for one in metrics.__all__ if one[0].isupper()}
-    if name.lower() not in classes:
-        nearest = difflib.get_close_matches(name.lower(), classes, n=1, cutoff=0)[0]
-        raise SettingError(f"river.metrics has no {name!r}; did you mean {classes[nearest]!r}?")
-    if model.task == "multiclass" and "pos_val" in arguments:
+    kind = _find_class(name)
+    classes = task.river_classes()
+    needs_pos_val = bool(classes) and not task.has_positive_class
+    if needs_pos_val and "pos_val" in arguments:
         arguments["pos_val"] = spec.arguments["pos_val"]  # a class's name, even if it reads as a number
-        if arguments["pos_val"] not in (model.classes or ()):
-            raise SettingError(f"`pos_val` is not a class; {suggest(str(arguments['pos_val']), model.classes or ())}")
-    make = partial(getattr(metrics, classes[name.lower()]), **arguments)
-    sample, base = make(), metrics.base
-    if isinstance(sample, base.RegressionMetric) != (model.task == "regression"):
-        raise SettingError(f"{name} does not suit a {model.task} model")
-    if isinstance(sample, base.BinaryMetric) and model.task == "multiclass" and "pos_val" not in arguments:
+        if arguments["pos_val"] not in classes:
+            raise SettingError(f"`pos_val` is not a class; {suggest(str(arguments['pos_val']), map(str, classes))}")
+    make = partial(kind, **arguments)
+    instance = make()
+    if isinstance(instance, base.RegressionMetric) == bool(classes):
+        raise SettingError(f"{name} does not suit a {task.model.task} model")
+    if isinstance(instance, base.BinaryMetric) and needs_pos_val and "pos_val" not in arguments:
         raise SettingError(f"{name} is about one class; name it with `arguments: {{pos_val: CLASS}}`")
 
     accumulator: Accumulator
-    if isinstance(sample, base.MeanMetric):
-        if model.scores == "raw":
+    if isinstance(instance, base.MeanMetric):
+        if task.model.scores == "raw":
             raise SettingError(f"{name} needs probabilities, not `scores: raw`")
-        accumulator = Mean(f"river({guard.name}, {name}, {arguments})", partial(_losses, model, sample, guard))
-        value = partial(_of_mean, make, guard)
-    elif _rests_on_confusion(sample):
-        accumulator = CONFUSION if model.task == "multiclass" else _decided(model.threshold)
-        value = partial(_of_confusion, make, guard, _names(model))
+        accumulator = Mean(f"river({guard.name}, {name}, {arguments})", partial(_losses, task, make, guard))
+        value = partial(_of_means, _finisher(kind, arguments), guard)
+    elif _rests_on_confusion(instance) and (confusion := task.confusion()):
+        accumulator = confusion
+        value = partial(_of_confusion, make, guard, classes)
     else:
         raise SettingError(
             f"{name} is not one number from a confusion matrix or a mean, so windows cannot hold it; "
@@ -63,70 +57,78 @@ def from_river(model: ModelConfig, spec: CustomMetric, arguments: dict[str, Any]
     return {
         "help": f"river's {name}.",
         "formula": f"river.metrics.{name}",
-        "better": "higher" if sample.bigger_is_better else "lower",
+        "better": "higher" if instance.bigger_is_better else "lower",
         "needs": lambda _: [accumulator],
         "value": value,
         "excludes": isinstance(accumulator, Mean),
     }
 
 
-def _rests_on_confusion(sample: Any) -> bool:
+def _find_class(name: str) -> Any:
     from river import metrics
 
-    plain = not isinstance(sample, metrics.ConfusionMatrix | metrics.ClassificationReport)
-    return plain and hasattr(sample, "cm") and sample.requires_labels
+    spellings = {one.lower(): one for one in metrics.__all__ if one[0].isupper()}
+    if name.lower() not in spellings:
+        nearest = difflib.get_close_matches(name.lower(), spellings, n=1, cutoff=0)[0]
+        raise SettingError(f"river.metrics has no {name!r}; did you mean {spellings[nearest]!r}?")
+    return getattr(metrics, spellings[name.lower()])
 
 
-def _names(model: ModelConfig) -> tuple[object, ...]:
-    return model.classes or () if model.task == "multiclass" else (False, True)
+def _rests_on_confusion(instance: Any) -> bool:
+    from river import metrics
+
+    is_one_number = not isinstance(instance, metrics.ConfusionMatrix | metrics.ClassificationReport)
+    return is_one_number and hasattr(instance, "cm") and instance.requires_labels
 
 
-def _decided(threshold: float) -> Tally:
-    def cells(pairs: Rows) -> Rows:
-        return CONFUSION.add(pairs | {"prediction": decisions(pairs, threshold)})
+def _losses(task: CustomInputs, make: Make, guard: Guard, pairs: Rows) -> Floats:
+    """Each pair's term in a `MeanMetric`: the plain mean of an instance that has seen that pair alone."""
+    from river.metrics.base import MeanMetric
 
-    return Tally(f"decided({threshold})", CONFUSION.keys, cells)
+    def loss(outcome: object, prediction: object) -> float:
+        instance = make()
+        instance.update(outcome, prediction)
+        return MeanMetric.get(instance)
 
-
-def _halves(model: ModelConfig, pairs: Rows) -> Iterator[tuple[object, object]]:
-    """Each pair as river takes it. The prediction is None where it lacks the point or the probabilities needed."""
-    outcomes, names = pairs["outcome"].tolist(), _names(model)
-    predictions: list[Any]
-    if model.task == "regression":
-        predictions = [p if p == p else None for p in if_point(pairs, pairs["prediction"]).tolist()]
-        return zip(outcomes, predictions, strict=True)
-    if model.task == "binary":
-        scored = zip(pairs["prediction"].tolist(), has_score(pairs).tolist(), strict=True)
-        predictions = [{False: 1 - p, True: p} if known else None for p, known in scored]
-    else:
-        predictions = [None] * len(outcomes)
-        for row, position, chance in zip(*(values.tolist() for values in probabilities(pairs).values()), strict=True):
-            predictions[row] = predictions[row] or {names[int(outcomes[row])]: 0.0}
-            predictions[row][names[position]] = chance
-    return zip((names[int(y)] for y in outcomes), predictions, strict=True)
-
-
-def _losses(model: ModelConfig, metric: Any, guard: Guard, pairs: Rows) -> Floats:
-    losses = (np.nan if p is None else guard.value(partial(metric._eval, y, p)) for y, p in _halves(model, pairs))
+    losses = (np.nan if p is None else guard.value(partial(loss, y, p)) for y, p in task.river_inputs(pairs))
     return np.fromiter(losses, float, length(pairs))
 
 
-def _of_mean(make: Make, guard: Guard, losses: Table) -> Floats:
-    def value(average: float) -> Any:
-        (metric := make())._mean.update(average)
-        return metric.get()
+def _finisher(kind: Any, arguments: dict[str, Any]) -> Callable[[float], float]:
+    """The last step of a `MeanMetric`, from the mean to its value: a root for RMSE, × 100 for MAPE.
 
-    return np.array([guard.value(partial(value, one)) if one == one else np.nan for one in mean(losses).tolist()])
+    Such a class takes that step on `super().get()`, so a base class put beneath it can supply the mean.
+    """
+    from river.metrics.base import MeanMetric
+
+    class GivenMean(MeanMetric[Any, Any]):
+        given: float
+
+        def get(self) -> float:
+            return self.given
+
+    finished = type(kind.__name__, (kind, GivenMean), {})
+
+    def finish(average: float) -> float:
+        instance = finished(**arguments)
+        instance.given = average
+        return float(instance.get())
+
+    return finish
 
 
-def _of_confusion(make: Make, guard: Guard, names: tuple[object, ...], cells: Table) -> Floats:
+def _of_means(finish: Callable[[float], float], guard: Guard, losses: Table) -> Floats:
+    return np.array([np.nan if np.isnan(one) else guard.value(partial(finish, one)) for one in mean(losses).tolist()])
+
+
+def _of_confusion(make: Make, guard: Guard, classes: tuple[object, ...], cells: Table) -> Floats:
     def value(rows: Rows) -> Any:
-        metric = make()
-        weights = rows["weight" if metric.works_with_weights else "pairs"].tolist()
+        instance = make()
+        weights = rows["weight" if instance.works_with_weights else "pairs"].tolist()
         for y, p, weight in zip(rows["outcome"].tolist(), rows["prediction"].tolist(), weights, strict=True):
-            metric.update(names[y], names[p], weight)
-        metric.cm.n_samples = round(rows["pairs"].sum())
-        return metric.get()
+            instance.update(classes[y], classes[p], weight)
+        instance.cm.n_samples = round(rows["pairs"].sum())
+        return instance.get()
 
     values = np.full(cells.size, np.nan)
     for group, rows in split_by(cells["group"]):

@@ -36,7 +36,8 @@ class Table:
     size: int
 
     def __getitem__(self, name: str) -> Column:
-        return self.rows[name] if name in self.rows else np.zeros(length(self.rows), np.int64)
+        """Raises a `KeyError` for an unknown column. A table of no pairs is stored without columns, so it has any."""
+        return self.rows[name] if self.rows else np.zeros(0, np.int64)
 
     def overall(self) -> "Table":
         """Without the segments' rows."""

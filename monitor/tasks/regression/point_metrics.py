@@ -1,4 +1,4 @@
-"""Regression metrics, with y the outcome and p the prediction."""
+"""Metrics of point predictions, with y the outcome and p the prediction."""
 
 from functools import partial
 
@@ -7,21 +7,12 @@ from pydantic import NonNegativeInt
 
 from monitor.columns import Floats, Rows
 from monitor.config import ModelConfig
-from monitor.config.tasks import ZeroGuard
-from monitor.metrics.registry import POSITIVE, Parameter, metric
+from monitor.metrics.registry import NOT_NEGATIVE, POSITIVE, UNBOUNDED, UP_TO_ONE, Metrics, Parameter
+from monitor.tasks.regression.pairs import error, if_point, percentage_error
 from monitor.windows.accumulators import Table
 from monitor.windows.accumulators.sums import SAMPLES, Largest, Mean, Spread, mean
 
-regression = partial(metric, "regression")
-
-
-def if_point(pairs: Rows, values: Floats) -> Floats:
-    """NaN for a quantile forecast without a 0.5, which point metrics leave out."""
-    return np.where(pairs["no_median"], np.nan, values) if "no_median" in pairs else values
-
-
-def error(pairs: Rows) -> Floats:
-    return if_point(pairs, pairs["outcome"] - pairs["prediction"])
+METRICS = Metrics()
 
 
 def _symmetric_error(pairs: Rows) -> Floats:
@@ -31,22 +22,17 @@ def _symmetric_error(pairs: Rows) -> Floats:
 
 
 def _squared_log_error(pairs: Rows) -> Floats:
-    outcome, prediction = (np.log1p(np.where(pairs[h] > -1, pairs[h], np.nan)) for h in ("outcome", "prediction"))
-    return if_point(pairs, (outcome - prediction) ** 2)
+    def log1p(values: Floats) -> Floats:
+        return np.log1p(np.where(values > -1, values, np.nan))
+
+    return if_point(pairs, (log1p(pairs["outcome"]) - log1p(pairs["prediction"])) ** 2)
 
 
 def _huber_loss(pairs: Rows, delta: float) -> Floats:
-    within = np.minimum(size := np.abs(error(pairs)), delta)
+    size = np.abs(error(pairs))
+    within = np.minimum(size, delta)
     losses: Floats = within * (size - within / 2)
     return losses
-
-
-def percentage_error(pairs: Rows, guard: ZeroGuard) -> Floats:
-    """NaN where the guard skips the pair."""
-    outcome = pairs["outcome"]
-    stand_in = np.nan if guard.policy == "skip" else np.where(outcome < 0, -guard.epsilon, guard.epsilon)
-    with np.errstate(over="ignore"):
-        return error(pairs) / np.where(np.abs(outcome) <= guard.epsilon, stand_in, outcome)
 
 
 ERROR = Mean("error", error)
@@ -68,35 +54,60 @@ def _absolute_percentage(model: ModelConfig) -> list[Mean]:
     return [Mean(f"absolute_percentage_error({guard})", lambda pairs: np.abs(percentage_error(pairs, guard)))]
 
 
-@regression(formula="max |y−p|", unit="outcome", better="lower", needs=lambda _: [LARGEST_ERROR])
+@METRICS.add(
+    formula="max |y−p|",
+    unit="outcome",
+    better="lower",
+    range=NOT_NEGATIVE,
+    needs=lambda _: [LARGEST_ERROR],
+    has_interval=False,
+    default_margin=None,
+)
 def max_error(errors: Table) -> Floats:
     """Largest absolute error."""
     return errors.total("largest")
 
 
-@regression(formula="mean |y−p|", unit="outcome", better="lower", needs=lambda _: [ABSOLUTE_ERROR], usual=True)
+@METRICS.add(
+    formula="mean |y−p|",
+    unit="outcome",
+    better="lower",
+    range=NOT_NEGATIVE,
+    needs=lambda _: [ABSOLUTE_ERROR],
+    default=True,
+)
 def mae(errors: Table) -> Floats:
     """Mean absolute error."""
     return mean(errors)
 
 
-@regression(formula="mean (y−p)²", unit="outcome²", better="lower", needs=lambda _: [SQUARED_ERROR])
+@METRICS.add(
+    formula="mean (y−p)²", unit="outcome²", better="lower", range=NOT_NEGATIVE, needs=lambda _: [SQUARED_ERROR]
+)
 def mse(errors: Table) -> Floats:
     """Mean squared error."""
     return mean(errors)
 
 
-@regression(formula="√ mean (y−p)²", unit="outcome", better="lower", needs=lambda _: [SQUARED_ERROR], usual=True)
+@METRICS.add(
+    formula="√ mean (y−p)²",
+    unit="outcome",
+    better="lower",
+    range=NOT_NEGATIVE,
+    needs=lambda _: [SQUARED_ERROR],
+    default=True,
+)
 def rmse(errors: Table) -> Floats:
     """Root mean squared error."""
     return np.sqrt(mean(errors))
 
 
-@regression(
+@METRICS.add(
     formula="√ mean (ln(1+y) − ln(1+p))²",
     undefined="every pair has a value of −1 or less",
     unit="number",
     better="lower",
+    range=NOT_NEGATIVE,
     needs=lambda _: [SQUARED_LOG_ERROR],
     excludes=True,
 )
@@ -105,79 +116,90 @@ def rmsle(errors: Table) -> Floats:
     return np.sqrt(mean(errors))
 
 
-@regression(
+@METRICS.add(
     formula="mean |y−p| / |y|",
     undefined="the zero guard skips every pair",
     unit="ratio",
     better="lower",
+    range=NOT_NEGATIVE,
     needs=_absolute_percentage,
     excludes=True,
-    usual=True,
+    default=True,
 )
 def mape(errors: Table) -> Floats:
     """Mean absolute percentage error, as a ratio: 0.15 is 15%."""
     return mean(errors)
 
 
-@regression(
-    formula="mean 2|y−p| / (|y|+|p|), with 0/0 as 0", unit="ratio", better="lower", needs=lambda _: [SYMMETRIC_ERROR]
+@METRICS.add(
+    formula="mean 2|y−p| / (|y|+|p|), with 0/0 as 0",
+    unit="ratio",
+    better="lower",
+    range=(0, 2),
+    needs=lambda _: [SYMMETRIC_ERROR],
 )
 def smape(errors: Table) -> Floats:
     """Symmetric mean absolute percentage error, as a ratio from 0 to 2."""
     return mean(errors)
 
 
-@regression(
+@METRICS.add(
     formula="mean (y−p) / y",
     undefined="the zero guard skips every pair",
     unit="ratio",
     better="zero",
+    range=UNBOUNDED,
     needs=_signed_percentage,
     excludes=True,
-    usual=True,
+    default=True,
 )
 def mpe(errors: Table) -> Floats:
     """Mean percentage error, as a ratio. For positive outcomes, positive means that the model predicts too low."""
     return mean(errors)
 
 
-@regression(
+@METRICS.add(
     formula="Σ|y−p| / Σ|y|",
     undefined="every outcome is 0",
     unit="ratio",
     better="lower",
+    range=NOT_NEGATIVE,
     needs=lambda _: [ABSOLUTE_ERROR, ABSOLUTE_OUTCOME],
-    usual=True,
+    default=True,
 )
 def wape(errors: Table, outcomes: Table) -> Floats:
     """Total absolute error as a share of the total absolute outcome."""
     return mean(errors) / mean(outcomes)
 
 
-@regression(formula="mean (y−p)", unit="outcome", better="zero", needs=lambda _: [ERROR], usual=True)
+@METRICS.add(
+    formula="mean (y−p)", unit="outcome", better="zero", range=UNBOUNDED, needs=lambda _: [ERROR], default=True
+)
 def bias(errors: Table) -> Floats:
     """Mean error. Positive means that the model predicts too low."""
     return mean(errors)
 
 
-@regression(
+@METRICS.add(
     formula="1 − Σ(y−p)² / Σ(y−ȳ)²",
     undefined="all outcomes are equal",
     unit="number",
     better="higher",
+    range=UP_TO_ONE,
     needs=lambda _: [SQUARED_ERROR, OUTCOME_SPREAD],
-    usual=True,
+    default=True,
 )
 def r2(errors: Table, outcomes: Table) -> Floats:
     """Coefficient of determination: the share of the outcomes' variance that the model explains."""
     return 1 - errors.total("total") / outcomes.total("squares")
 
 
-@regression(
+@METRICS.add(
     formula="1 − (1−R²)(n−1) / (n−features−1)",
     undefined="all outcomes are equal, or n ≤ features + 1",
     unit="number",
     better="higher",
+    range=UP_TO_ONE,
     needs=lambda _, features: [SQUARED_ERROR, OUTCOME_SPREAD, SAMPLES],
     parameters={"features": Parameter(NonNegativeInt)},
 )
@@ -187,10 +209,11 @@ def adjusted_r2(errors: Table, outcomes: Table, samples: Table, features: int) -
     return np.where(n > features + 1, 1 - (1 - r2(errors, outcomes)) * (n - 1) / (n - features - 1), np.nan)
 
 
-@regression(
+@METRICS.add(
     formula="mean of ½(y−p)² within delta, and of delta·(|y−p| − ½delta) beyond",
     unit="outcome²",
     better="lower",
+    range=NOT_NEGATIVE,
     needs=lambda _, delta: [Mean(f"huber({delta})", partial(_huber_loss, delta=delta))],
     parameters={"delta": Parameter(POSITIVE, 1.0)},
 )

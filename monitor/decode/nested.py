@@ -111,7 +111,7 @@ def positions(names: Cells, classes: Classes) -> Ints:
     return np.nan_to_num(found).astype(np.int64)
 
 
-def chances(values: Cells) -> Floats:
+def read_probabilities(values: Cells) -> Floats:
     """Each item as a probability, 0 where absent."""
     found = values.numbers()
     values.reject_where(wrong := (found < 0) | (found > 1), "is not a probability from 0 to 1")

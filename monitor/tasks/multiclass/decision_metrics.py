@@ -6,27 +6,35 @@ import numpy as np
 
 from monitor.columns import Floats, Rows, concat, length
 from monitor.metrics import by_class
-from monitor.metrics.registry import Breakdown, metric
+from monitor.metrics.registry import CORRELATION, NOT_NEGATIVE, SHARE, Breakdown, Metrics
 from monitor.windows.accumulators import Table, weights
 from monitor.windows.accumulators.scores import Curves
 from monitor.windows.accumulators.tally import Tally, sum_by
 
+METRICS = Metrics()
+
 
 def _cells(pairs: Rows) -> Rows:
-    halves = {half: pairs[half].astype(np.int64) for half in ("outcome", "prediction")}
-    return halves | {"weight": weights(pairs), "pairs": np.ones(length(pairs))}
+    classes = {name: pairs[name].astype(np.int64) for name in ("outcome", "prediction")}
+    return classes | {"weight": weights(pairs), "pairs": np.ones(length(pairs))}
 
 
 CONFUSION = Tally("class_confusion", ("outcome", "prediction"), _cells)
 
-multiclass = partial(metric, "multiclass", needs=lambda _: [CONFUSION])
+multiclass = partial(METRICS.add, needs=lambda _: [CONFUSION])
 agreement = partial(
-    multiclass, undefined="outcomes and predictions are all of one class", unit="number", better="higher"
+    multiclass,
+    undefined="outcomes and predictions are all of one class",
+    unit="number",
+    better="higher",
+    range=CORRELATION,
 )
 
 
 def per_class(cells: Table) -> Table:
-    wrong, zeros = _wrong(cells), np.zeros(length(cells.rows))
+    """The confusion matrix as each class's TP, FP and FN."""
+    wrong = np.where(cells["outcome"] != cells["prediction"], cells["weight"], 0.0)
+    zeros = np.zeros(length(cells.rows))
     as_outcome = {"class": cells["outcome"], "tp": cells["weight"] - wrong, "fp": zeros, "fn": wrong}
     as_prediction = {"class": cells["prediction"], "tp": zeros, "fp": wrong, "fn": zeros}
     as_outcome |= {"group": cells["group"], "outcomes": cells["pairs"], "predictions": zeros}
@@ -34,14 +42,11 @@ def per_class(cells: Table) -> Table:
     return Table(sum_by(concat([as_outcome, as_prediction]), ("group", "class")), cells.size)
 
 
-def _wrong(cells: Table) -> Floats:
-    return np.where(cells["outcome"] != cells["prediction"], cells["weight"], 0.0)
-
-
 def _shares(cells: Table) -> tuple[Table, Floats, Floats]:
     """Each class's share of its group's outcomes, and of its predictions."""
     rows = per_class(cells)
-    outcomes, predictions = (rows["tp"] + rows[errors] for errors in ("fn", "fp"))
+    outcomes = rows["tp"] + rows["fn"]
+    predictions = rows["tp"] + rows["fp"]
     return rows, outcomes / rows.total(outcomes)[rows["group"]], predictions / rows.total(predictions)[rows["group"]]
 
 
@@ -49,30 +54,31 @@ def _mean(cells: Table, values: Floats) -> Floats:
     return cells.total(cells["weight"] * values) / cells.total("weight")
 
 
-@multiclass(formula="right / all", unit="ratio", better="higher", usual=True)
+@multiclass(formula="right / all", unit="ratio", better="higher", range=SHARE, default=True, default_margin="2%")
 def accuracy(cells: Table) -> Floats:
     """Share of decisions that were right."""
     return _mean(cells, cells["outcome"] == cells["prediction"])
 
 
-@multiclass(formula="wrong / all", unit="ratio", better="lower")
+@multiclass(formula="wrong / all", unit="ratio", better="lower", range=SHARE)
 def error_rate(cells: Table) -> Floats:
     """Share of decisions that were wrong."""
     return _mean(cells, cells["outcome"] != cells["prediction"])
 
 
 by_class.register(
-    "multiclass",
+    METRICS,
     lambda _: [CONFUSION],
     per_class,
-    usual={"macro_f1", "weighted_f1", "class_precision", "class_recall", "class_f1"},
+    undefined="no pairs",
+    defaults={"macro_f1", "weighted_f1", "class_precision", "class_recall", "class_f1"},
 )
 
 
 @agreement(
     formula="(accuracy − Σ oₖpₖ) / √((1 − Σ oₖ²)(1 − Σ pₖ²)), with oₖ and pₖ a class's shares",
     undefined="outcomes, or predictions, are all of one class",
-    usual=True,
+    default=True,
 )
 def mcc(cells: Table) -> Floats:
     """Matthews correlation between decisions and outcomes, from -1 to 1."""
@@ -81,7 +87,7 @@ def mcc(cells: Table) -> Floats:
     return (rows.total(outcomes * (1 - predictions)) - error_rate(cells)) / np.sqrt(spreads)
 
 
-@agreement(formula="1 − error rate / error rate by chance", usual=True)
+@agreement(formula="1 − error rate / error rate by chance", default=True)
 def kappa(cells: Table) -> Floats:
     """Cohen's kappa: agreement between decisions and outcomes beyond chance."""
     rows, outcomes, predictions = _shares(cells)
@@ -94,7 +100,7 @@ def linear_kappa(cells: Table) -> Floats:
     if not cells.rows:
         return np.full(cells.size, np.nan)
     rows, outcomes, predictions = _shares(cells)
-    # By chance, the step up to a class is crossed whenever one half lies below it and the other does not.
+    # By chance, the step up to a class is crossed whenever just one of y and p lies below it.
     curves = Curves(rows.rows)
     y, p = curves.share_below(outcomes), curves.share_below(predictions)
     by_chance = rows.total(np.diff(rows["class"], prepend=0) * (y * (1 - p) + p * (1 - y)))
@@ -116,10 +122,11 @@ def qwk(cells: Table) -> Floats:
     undefined="the cell is empty",
     unit="number",
     better="none",
+    range=NOT_NEGATIVE,
     labels=("outcome", "prediction"),
-    usual=True,
+    default=True,
 )
 def confusion(cells: Table, classes: tuple[str, ...]) -> Breakdown:
     """Pairs with this outcome and this prediction, by weight."""
-    labels = {half: [classes[position] for position in cells[half].tolist()] for half in ("outcome", "prediction")}
+    labels = {name: [classes[position] for position in cells[name].tolist()] for name in ("outcome", "prediction")}
     return Breakdown(cells["group"], labels, cells["weight"])

@@ -1,16 +1,16 @@
 """What detection and segmentation share: pycocotools, and classes that the config need not list."""
 
+from functools import cached_property
 from types import ModuleType
 
 import numpy as np
 
 from monitor.columns import Ints
-from monitor.config import ModelConfig
 from monitor.decode.batch import Problems
-from monitor.decode.cells import Cells, Classes
-from monitor.decode.tasks.base import Task
-from monitor.decode.tasks.nested import hashes, positions
+from monitor.decode.cells import Cells
+from monitor.decode.nested import hashes, positions
 from monitor.errors import UserError
+from monitor.tasks.base import Task
 
 
 def coco_masks() -> ModuleType:
@@ -23,15 +23,18 @@ def coco_masks() -> ModuleType:
 
 
 class Vision(Task):
-    def __init__(self, model: ModelConfig) -> None:
-        super().__init__(model)
-        self._classes = Classes(model.classes) if model.classes else None
-        self._listed = hashes(Cells("classes", list(model.classes or ()), Problems()))
+    keys = ("classes",)
+    pictures = ("pair_scores",)
+    sampled_pairs = 100  # images are slow to compare
 
     def check_installed(self) -> None:
         coco_masks()
 
     def class_keys(self, names: Cells) -> Ints:
         """A 40-bit hash of each name, which leaves room for a group beside it in one integer."""
-        found = self._listed[positions(names, self._classes)] if self._classes else hashes(names)
+        found = self._listed_hashes[positions(names, self.classes)] if self.model.classes else hashes(names)
         return np.right_shift(found, 23)
+
+    @cached_property
+    def _listed_hashes(self) -> Ints:
+        return hashes(Cells("classes", list(self.class_names), Problems()))

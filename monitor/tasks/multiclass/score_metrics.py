@@ -5,77 +5,70 @@ from functools import partial
 
 import numpy as np
 
-from monitor.columns import Floats, Mask, Rows, concat, length, take
+from monitor.columns import Column, Floats, Ints, Rows, concat, length, take
 from monitor.config import ModelConfig
-from monitor.decode.tasks.multiclass import probabilities
-from monitor.metrics.binary import EPSILON
-from monitor.metrics.registry import metric
+from monitor.metrics.registry import NOT_NEGATIVE, SHARE, Metrics
+from monitor.tasks.binary.pairs import EPSILON
+from monitor.tasks.multiclass.pairs import has_probabilities, is_outcome, outcome_probability, probabilities
 from monitor.windows.accumulators import Table, weights
 from monitor.windows.accumulators.scores import Curves, Scores
 from monitor.windows.accumulators.sums import Mean, Sums, mean
 
+METRICS = Metrics()
+
 MAX_PAIRED_CLASSES = 20  # one against one keeps a curve for every two classes
 
 
-def _scored(pairs: Rows) -> Mask:
-    if "probabilities" not in pairs:
-        return np.zeros(length(pairs), bool)
-    return pairs["probabilities"].astype(bool)
-
-
-def _of_outcome(pairs: Rows, chances: Rows) -> tuple[Floats, Mask]:
-    """The probability that each pair gave to its outcome (NaN if it has none), and which of `chances` those are."""
-    right = chances["class"] == pairs["outcome"][chances["row"]]
-    given = np.where(_scored(pairs), 0.0, np.nan)
-    given[chances["row"][right]] = chances["probability"][right]
-    return given, right
-
-
 def _log_loss(pairs: Rows) -> Floats:
-    losses: Floats = -np.log(_of_outcome(pairs, probabilities(pairs))[0].clip(EPSILON, 1 - EPSILON))
+    losses: Floats = -np.log(outcome_probability(pairs, probabilities(pairs)).clip(EPSILON, 1 - EPSILON))
     return losses
 
 
-def _points(pair: np.ndarray, curve: np.ndarray, score: np.ndarray, weight: np.ndarray, positive: bool) -> Rows:
-    sides = {"positive": weight[pair] * positive, "negative": weight[pair] * (not positive)}
-    return {"pair": pair, "curve": curve.astype(np.int32), "score": score} | sides
+def _points(pair: Ints, curve: Column, score: Floats, weight: Floats, positive: bool) -> Rows:
+    own, other = ("positive", "negative") if positive else ("negative", "positive")
+    points = {"pair": pair, "curve": curve.astype(np.int32), "score": score}
+    return points | {own: weight[pair], other: np.zeros(len(pair))}
 
 
 def _against_rest(pairs: Rows) -> Rows:
     """A curve per class. Its negatives at a probability of 0 are left out: they are whatever weight remains."""
-    chances, weight, scored = probabilities(pairs), weights(pairs), np.flatnonzero(_scored(pairs))
-    given, right = _of_outcome(pairs, chances)
-    others = take(chances, ~right)
+    items = probabilities(pairs)
+    weight = weights(pairs)
+    scored = np.flatnonzero(has_probabilities(pairs))
+    given = outcome_probability(pairs, items)
+    others = take(items, ~is_outcome(pairs, items))
     positives = _points(scored, pairs["outcome"][scored], given[scored], weight, True)
     return concat([positives, _points(others["row"], others["class"], others["probability"], weight, False)])
 
 
 def _against_each(pairs: Rows, count: int) -> Rows:
     """Curve `a·count + b` has the probabilities of class a, where the outcome is a or b."""
-    chances, outcome, weight = probabilities(pairs), pairs["outcome"].astype(np.int64), weights(pairs)
+    items = probabilities(pairs)
+    outcome = pairs["outcome"].astype(np.int64)
+    weight = weights(pairs)
     matrix = np.zeros((length(pairs), count))
-    matrix[chances["row"], chances["class"]] = chances["probability"]
-    pair, other = np.nonzero(_scored(pairs)[:, None] & (np.arange(count) != outcome[:, None]))
+    matrix[items["row"], items["class"]] = items["probability"]
+    pair, other = np.nonzero(has_probabilities(pairs)[:, None] & (np.arange(count) != outcome[:, None]))
     own = outcome[pair]
     positives = _points(pair, own * count + other, matrix[pair, own], weight, True)
     return concat([positives, _points(pair, other * count + own, matrix[pair, other], weight, False)])
 
 
 LOG_LOSS = Mean("class_log_loss", _log_loss)
-UNSCORED = Sums("unscored", lambda pairs: {"excluded": ~_scored(pairs)})
+UNSCORED = Sums("unscored", lambda pairs: {"excluded": ~has_probabilities(pairs)})
 AGAINST_REST = Scores("against_rest", _against_rest)
 
 ranked = partial(
-    metric,
-    "multiclass",
+    METRICS.add,
     undefined="one class, or no probabilities",
     unit="number",
     better="higher",
+    range=SHARE,
     needs=lambda _: [UNSCORED, AGAINST_REST],
     excludes=True,
 )
 
-# Given the curves, the table and each row's total of negatives: what a positive at that row scores.
+# What a positive scores at each row of a table, given its curves and the total of negatives in each row's curve.
 Credit = Callable[[Curves, Table, Floats], Floats]
 
 
@@ -92,26 +85,27 @@ def _precision(curves: Curves, scores: Table, negatives: Floats) -> Floats:
 
 
 def _average(scores: Table, credit: Credit, weighted: bool = False, paired: bool = False) -> Floats:
-    """Over the curves that have both positives and negatives."""
+    """The mean credit of a positive, averaged over the curves that have both positives and negatives."""
     if not scores.rows:
         return np.full(scores.size, np.nan)
     curves = Curves(scores.rows)
-    each, positives = Table({"group": scores["group"][curves.starts]}, scores.size), curves.total(scores["positive"])
+    each = Table({"group": scores["group"][curves.starts]}, scores.size)  # a row per curve
+    positives = curves.total(scores["positive"])
     negatives = curves.total(scores["negative"]) if paired else each.total(positives)[each["group"]] - positives
     values = curves.total(curves.share(scores["positive"]) * credit(curves, scores, curves.spread(negatives)))
-    weight = ((positives > 0) & (negatives > 0)) * (positives if weighted else 1.0)
+    weight = np.where((positives > 0) & (negatives > 0), positives if weighted else 1.0, 0.0)
     return (each.total(np.where(weight > 0, values, 0) * weight) / each.total(weight)).clip(0, 1)
 
 
-@metric(
-    "multiclass",
+@METRICS.add(
     formula="mean −ln(probability given to the outcome)",
     undefined="no probabilities",
     unit="number",
     better="lower",
+    range=NOT_NEGATIVE,
     needs=lambda _: [LOG_LOSS],
     excludes=True,
-    usual=True,
+    default=True,
 )
 def log_loss(losses: Table) -> Floats:
     """Mean negative log of the probability given to the outcome."""

@@ -1,22 +1,106 @@
-"""COCO's mean average precision: over all areas, with up to 100 detections of a class in an image."""
+"""Models that find objects in images, measured by COCO's mean average precision over all areas.
+
+`prediction` is a list of `DETECTED`, and `outcome` one of `LABELLED`.
+"""
 
 from functools import partial
-from itertools import pairwise
+from itertools import chain, pairwise
+from typing import Any
 
 import numpy as np
 
-from monitor.columns import Floats, Ints, Mask, Rows, column, concat, length, run_starts, split_by, take
-from monitor.decode.tasks.detection import DETECTED, LABELLED
-from monitor.decode.tasks.vision import coco_masks
-from monitor.metrics.overlap import Shared, find
-from monitor.metrics.registry import metric
+from monitor.columns import Column, Floats, Ints, Mask, Rows, column, concat, length, run_starts, split_by, take
+from monitor.decode.cells import Cells, Classes
+from monitor.decode.nested import Holders, split
+from monitor.metrics.overlap import find, once_per_batch, row_f1
+from monitor.metrics.registry import SHARE, Metrics
 from monitor.ragged import places, unpack_lists
+from monitor.tasks.base import Shown
+from monitor.tasks.vision import Vision, coco_masks
 from monitor.windows.accumulators import Table, weights
 from monitor.windows.accumulators.detections import Detections
 from monitor.windows.accumulators.scores import Curves
 from monitor.windows.accumulators.tally import Tally
 
-IOUS, RECALLS, MOST_DETECTIONS = np.linspace(0.5, 0.95, 10), np.linspace(0, 1, 101), 100
+DETECTED = np.dtype([("class", "<i8"), ("bbox", "<f8", 4), ("score", "<f8")])
+LABELLED = np.dtype([("class", "<i8"), ("bbox", "<f8", 4), ("iscrowd", "u1")])
+
+MAX_BOXES = 2000  # every detection is compared with every labelled box
+
+# As in COCO's evaluation.
+IOUS = np.linspace(0.5, 0.95, 10)
+RECALLS = np.linspace(0, 1, 101)
+MOST_DETECTIONS = 100  # of a class in an image
+
+_FLAG = Classes(("0", "1"))
+
+METRICS = Metrics()
+
+
+class Detection(Vision):
+    metrics = METRICS
+    main_metrics = ("map",)
+    loss_name = "1 − F1"
+    pair_metrics = ("map",)
+    pair_score_name = "mAP"
+
+    def predictions(self, cells: dict[str, Cells]) -> Rows:
+        if not (given := cells.get(self.model.fields.prediction)):
+            return {}
+        nested = split(given)
+        nested.refuse(nested.mappings, expected="a list of {bbox, class, score}")
+        boxes = self._boxes(nested.lists)
+        boxes["score"] = _field(nested.lists, "score").numbers()
+        nested.lists.reject(boxes["row"][np.isnan(boxes["score"])], "has a box without `score`")
+        return {"prediction": nested.pack(boxes, DETECTED)}
+
+    def outcomes(self, cells: Cells) -> Column:
+        nested = split(cells)
+        nested.refuse(nested.mappings, expected="a list of {bbox, class}")
+        boxes = self._boxes(nested.lists)
+        boxes["iscrowd"] = _FLAG.positions(_field(nested.lists, "iscrowd")) == 1
+        return nested.pack(boxes, LABELLED)
+
+    def loss(self, pairs: Rows) -> Floats:
+        """1 − the image's F1 at IoU 0.5, with all its detections, however unsure. Crowds count neither way."""
+        found, hit, ignored = _matched(pairs)
+        size = length(pairs)
+        hits = np.bincount(found["row"][hit[:, 0]], minlength=size)
+        detected = np.bincount(found["row"][~ignored[:, 0]], minlength=size)
+        labelled = np.bincount(_labelled_boxes(pairs)["pair"], minlength=size)
+        return 1 - row_f1(hits, detected, labelled)
+
+    def example_events(self) -> list[dict[str, Any]]:
+        box = {"bbox": [10, 10, 40, 30], "class": self.class_names[0]}
+        return [self._event([box | {"score": 0.9}], [box])]
+
+    def show(self, pair: Rows) -> tuple[Shown, Shown]:
+        found = unpack_lists(pair["prediction"], DETECTED)
+        labelled = unpack_lists(pair["outcome"], LABELLED)
+        return f"boxes: {length(found)}", f"boxes: {length(labelled)}"
+
+    def _boxes(self, lists: Holders) -> Rows:
+        lists.reject(lists.rows[lists.sizes > MAX_BOXES], f"has more than the limit of {MAX_BOXES:,} boxes", "too_long")
+        bbox = _bboxes(lists)
+        return {"row": lists.row, "bbox": bbox, "class": self.class_keys(_field(lists, "class", required=True))}
+
+
+def _field(lists: Holders, name: str, required: bool = False) -> Cells:
+    values = [box.get(name) if isinstance(box, dict) else None for box in chain.from_iterable(lists.containers)]
+    if required:
+        lists.reject(lists.row[np.array([value is None for value in values], bool)], f"has a box without `{name}`")
+    return lists.flat(values)
+
+
+def _bboxes(lists: Holders) -> Floats:
+    given = _field(lists, "bbox", required=True)
+    corners = split(given).lists
+    bboxes = np.full((len(lists.row), 4), np.nan)
+    whole = corners.sizes == 4
+    bboxes[corners.rows[whole]] = corners.items().numbers()[whole.repeat(corners.sizes)].reshape(-1, 4)
+    given.reject_where(np.isnan(bboxes).any(axis=1), "is not a bbox: [x, y, width, height]")
+    given.reject_where(np.minimum(bboxes[:, 2], bboxes[:, 3]) < 0, "has a negative width or height")
+    return bboxes
 
 
 def _places(boxes: Rows) -> Ints:
@@ -28,7 +112,8 @@ def _places(boxes: Rows) -> Ints:
 
 def _overlaps(found: Rows, truth: Rows, images: int) -> Rows:
     """Each `detection` and labelled `box` of one image and class whose `iou` is enough for some threshold."""
-    iou, overlaps = coco_masks().iou, []
+    iou = coco_masks().iou
+    overlaps = []
     spans = (pairwise(np.searchsorted(boxes["row"], np.arange(images + 1)).tolist()) for boxes in (found, truth))
     for (start, end), (first, last) in zip(*spans, strict=True):
         if start < end and first < last:
@@ -46,24 +131,30 @@ def _match(found: Rows, truth: Rows, images: int) -> tuple[Mask, Mask]:
     The most confident detection takes its best free box, then the next does; all images and classes go in step.
     """
     hit, ignored = np.zeros((2, length(found), len(IOUS)), bool)
-    if not length(overlaps := _overlaps(found, truth, images)):
+    overlaps = _overlaps(found, truth, images)
+    if not length(overlaps):
         return hit, ignored
-    crowd, taken = truth["iscrowd"] > 0, np.zeros((length(truth), len(IOUS)), bool)
+    crowd = truth["iscrowd"] > 0
+    taken = np.zeros((length(truth), len(IOUS)), bool)
     preference = np.lexsort((-overlaps["box"], -overlaps["iou"], crowd[overlaps["box"]], overlaps["detection"]))
     overlaps = take(overlaps, preference)
     for _, in_turn in split_by(_places(found)[overlaps["detection"]]):
         turn = take(overlaps, in_turn)
         level, overlap = np.nonzero(((turn["iou"][:, None] >= IOUS) & ~taken[turn["box"]]).T)
         best = run_starts(level, turn["detection"][overlap])
-        level, detection, box = level[best], turn["detection"][overlap[best]], turn["box"][overlap[best]]
+        level = level[best]
+        detection = turn["detection"][overlap[best]]
+        box = turn["box"][overlap[best]]
         hit[detection, level] = taken[box, level] = ~crowd[box]
         ignored[detection, level] = crowd[box]
     return hit, ignored
 
 
-@Shared
+@once_per_batch
 def _matched(pairs: Rows) -> tuple[Rows, Mask, Mask]:
-    found, truth = unpack_lists(pairs["prediction"], DETECTED), unpack_lists(pairs["outcome"], LABELLED)
+    """The detections that count, and at each threshold those that hit and those that are ignored."""
+    found = unpack_lists(pairs["prediction"], DETECTED)
+    truth = unpack_lists(pairs["outcome"], LABELLED)
     found = take(found, np.lexsort((-found["score"], found["class"], found["row"])))
     found = take(found, np.flatnonzero(_places(found) < MOST_DETECTIONS))
     return found, *_match(found, truth, length(pairs))
@@ -77,13 +168,13 @@ def _points(pairs: Rows) -> Rows:
     return points | {"count": np.ones(len(pair), np.float32), "hit": weight * hit, "miss": weight * ~(hit | ignored)}
 
 
-def _boxes(pairs: Rows) -> Rows:
+def _labelled_boxes(pairs: Rows) -> Rows:
     truth = unpack_lists(pairs["outcome"], LABELLED)
     truth = take(truth, truth["iscrowd"] == 0)
     return {"pair": truth["row"], "class": truth["class"], "weight": weights(pairs)[truth["row"]].astype(np.float32)}
 
 
-BOXES = Tally("boxes", ("class",), _boxes)
+BOXES = Tally("boxes", ("class",), _labelled_boxes)
 DETECTIONS = Detections("detections", _points)
 
 
@@ -94,7 +185,8 @@ def _mean_precision(boxes: Table, detections: Table, levels: slice) -> Floats:
     rows, at = find(detections["group"].astype(np.int64) << 40 | detections["curve"], keys[order])
     if not len(rows):
         return 0 / boxes.total(boxes["weight"] > 0)
-    points, wanted = Table(take(detections.rows, rows), boxes.size), boxes["weight"][order[at]]
+    points = Table(take(detections.rows, rows), boxes.size)
+    wanted = boxes["weight"][order[at]]
     curves = Curves(points.rows)
     each = zip(points["hit"].T[levels], points["miss"].T[levels], strict=True)
     areas = [points.total(_areas(curves, hit, miss, wanted, points["count"])) for hit, miss in each]
@@ -104,10 +196,11 @@ def _mean_precision(boxes: Table, detections: Table, levels: slice) -> Floats:
 
 def _areas(curves: Curves, hit: Floats, miss: Floats, wanted: Floats, count: Floats) -> Floats:
     """Each point's part of its class's average precision: the best precision from there on, at 101 recalls."""
-    hits, tries = curves.so_far(hit), curves.so_far(hit + miss)
+    hits = curves.so_far(hit)
+    tries = curves.so_far(hit + miss)
     precision = np.nan_to_num(hits / tries)
-    add = 2.0 * curves.spread(np.arange(len(curves.starts))[::-1])  # so that no curve's maximum reaches another
-    best = np.maximum.accumulate((precision + add)[::-1])[::-1] - add
+    offset = 2.0 * curves.spread(np.arange(len(curves.starts))[::-1])  # so that no curve's maximum reaches another
+    best = np.maximum.accumulate((precision + offset)[::-1])[::-1] - offset
     # A point that pools several detections gains its recall on the way, not at its end.
     halfway = np.nan_to_num((hits - hit / 2) / (tries - (hit + miss) / 2))
     best = np.where(count > 1, np.maximum(best, halfway), best)
@@ -119,13 +212,13 @@ def _areas(curves: Curves, hit: Floats, miss: Floats, wanted: Floats, count: Flo
 
 
 detection = partial(
-    metric,
-    "detection",
+    METRICS.add,
     undefined="no labelled box",
     unit="ratio",
     better="higher",
+    range=SHARE,
     needs=lambda _: [BOXES, DETECTIONS],
-    usual=True,
+    default=True,
 )
 
 

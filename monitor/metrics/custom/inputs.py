@@ -1,0 +1,29 @@
+"""What a task provides so that users can write metrics of their own for it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+
+from monitor.columns import Rows
+from monitor.config import ModelConfig
+from monitor.windows.accumulators import Accumulator
+
+
+class CustomInputs(ABC):
+    model: ModelConfig
+    has_positive_class = False  # whether river's binary metrics apply without a `pos_val`
+
+    @abstractmethod
+    def function_inputs(self, pairs: Rows) -> Rows:
+        """The `outcome` and `prediction` that a function gets, and the position of each `pair` that has them."""
+
+    @abstractmethod
+    def river_inputs(self, pairs: Rows) -> Iterable[tuple[object, object]]:
+        """Each outcome and prediction as river takes them. A prediction is None if it lacks what a loss needs."""
+
+    def river_classes(self) -> tuple[object, ...]:
+        """What river calls each class, by position. A task that predicts numbers has none."""
+        return ()
+
+    def confusion(self) -> Accumulator | None:
+        """A tally of `weight` and `pairs` by the positions of `outcome` and `prediction`, if there are classes."""
+        return None

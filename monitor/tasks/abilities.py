@@ -1,0 +1,59 @@
+"""What only some tasks can do. A task gains one by inheriting it; `CustomInputs` is the third of the kind."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import ClassVar, Protocol
+
+import numpy as np
+
+from monitor.columns import Floats, Rows
+from monitor.windows.accumulators import Accumulator
+
+MOST_LOG_LOSS = 5.0  # that of a probability of 0.7%. Unbounded, one confident miss would outweigh hundreds of pairs
+
+
+class Calibrator(Protocol):
+    def __call__(self, scores: Floats) -> Floats:
+        """Turns scores into probabilities."""
+
+
+Calibrators = Sequence[Calibrator]
+
+
+def capped_log_loss(probability: Floats) -> Floats:
+    """The log loss of giving this probability to what happened."""
+    losses: Floats = np.log(1 / probability.clip(np.exp(-MOST_LOG_LOSS), 1))
+    return losses
+
+
+class Drifting(ABC):
+    """A task that can have the `drift` alert, for which a change detector watches one value per pair."""
+
+    drift_subject: ClassVar[str]  # what the alert's name and condition call that value
+
+    @abstractmethod
+    def drift_signal(self, pairs: Rows) -> str:
+        """Which value to watch, judging by a model's first pairs: `mpe`, `log_loss` or `error_rate`."""
+
+    @abstractmethod
+    def drift_values(self, signal: str, pairs: Rows) -> Floats:
+        """That value for each pair, or NaN. It is bounded, so that one wild pair is not a change."""
+
+
+class Estimable(ABC):
+    """A task whose metrics can be estimated without outcomes: a calibrated probability q counts as q of its class."""
+
+    @abstractmethod
+    def calibration_sets(self, pairs: Rows) -> list[Rows]:
+        """The `score`, `outcome` (0 or 1) and `weight` to fit each calibrator to; no sets if no pair has scores."""
+
+    def can_estimate(self, accumulator: Accumulator) -> bool:
+        return True
+
+    def with_expected_outcomes(self, predictions: Rows, calibrators: Calibrators) -> Rows:
+        """The predictions, with any columns that the `expected` accumulators need."""
+        return predictions
+
+    def expected(self, real: Accumulator, calibrators: Calibrators) -> Accumulator:
+        """An accumulator with the name and table of the real one, which reads predictions instead of pairs."""
+        return real

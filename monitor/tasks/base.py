@@ -1,0 +1,92 @@
+"""The traits of a task. `TaskDecoder` has those for reading events, and `monitor.tasks.abilities` the optional ones."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, ClassVar, Literal
+
+from monitor.columns import Floats, Rows
+from monitor.config import ModelConfig
+from monitor.config.tasks import MetricSpec
+from monitor.decode.cells import Classes
+from monitor.decode.task import TaskDecoder
+from monitor.errors import SettingError, suggest
+from monitor.metrics.configured import ConfiguredMetric, configure
+from monitor.metrics.custom import custom_metric
+from monitor.metrics.custom.inputs import CustomInputs
+from monitor.metrics.registry import Metric
+
+FEW_CLASSES = 20  # up to this many, the default metrics include those with a series per class
+
+PictureKind = Literal["residuals", "score_curves", "confusion", "classes", "first_hits", "pair_scores"]
+Shown = float | str  # on the status page a number stays one, and anything else becomes a few words
+
+
+class Task(TaskDecoder):
+    # The config
+    keys: ClassVar[tuple[str, ...]] = ()  # those that it takes, of the keys that only some tasks do
+    schema: ClassVar[type[ModelConfig]] = ModelConfig  # a subclass, if it has keys or fields that no other task has
+    class_count: ClassVar[Literal["two", "listed", "any"]] = "any"  # what `classes` must hold
+
+    # Metrics and alerts
+    metrics: ClassVar[Mapping[str, Metric]]
+    main_metrics: ClassVar[tuple[str, ...]] = ()  # those that say most about a model, best first
+    loss_name: str  # for people
+    distribution: ClassVar[Literal["numbers", "classes"] | None] = None  # what `prediction` holds, if PSI applies
+
+    # The status page
+    pictures: ClassVar[tuple[PictureKind, ...]] = ()
+    sampled_pairs: ClassVar[int] = 5000  # how many of the newest it reads
+    pair_metrics: ClassVar[tuple[str, ...]] = ()  # the first that is defined for single pairs picks the worst of them
+    pair_score_name: ClassVar[str] = ""  # what the picture `pair_scores` calls that metric
+
+    @abstractmethod
+    def loss(self, pairs: Rows) -> Floats:
+        """The loss of each pair: 0 when perfect, never negative, and NaN where it is undefined."""
+
+    def signal(self, rows: Rows) -> Floats | None:
+        """A number for each prediction, on which its expected loss depends and in which a stuck model shows.
+
+        It needs no outcome. None if the task has no such number.
+        """
+        return None
+
+    @abstractmethod
+    def example_events(self) -> list[dict[str, Any]]:
+        """A few whole pairs without ids, which a new user can post."""
+
+    @abstractmethod
+    def show(self, pair: Rows) -> tuple[Shown, Shown]:
+        """The prediction and the outcome of one pair, for people."""
+
+    @property
+    def class_names(self) -> tuple[str, ...]:
+        return self.model.classes or ("0", "1")
+
+    @cached_property
+    def classes(self) -> Classes:
+        return Classes(self.class_names)
+
+    def metric(self, name: str) -> Metric:
+        """A built-in metric or one of the user's, as it applies to this model."""
+        if name in self.model.custom_metrics and isinstance(self, CustomInputs):
+            return custom_metric(self, name)
+        return self.metrics[name]
+
+    def configure(self, spec: MetricSpec, *path: str | int) -> ConfiguredMetric:
+        """The metric that the config names at `path`."""
+        names = [*self.metrics, *self.model.custom_metrics]
+        if spec.name not in names:
+            raise SettingError(f"{spec.name!r} is not a {self.model.task} metric; {suggest(spec.name, names)}", *path)
+        return configure(self.metric(spec.name), self.model, spec, self.class_names, path)
+
+    def default_metrics(self) -> list[MetricSpec]:
+        """What is measured when the config lists no metrics."""
+        defaults = [one for one in self.metrics.values() if one.default and not one.unsuited(self.model)]
+        if len(self.class_names) > FEW_CLASSES:
+            defaults = [one for one in defaults if not one.labels]
+        specs = [MetricSpec(name=one.name, overall_only=bool(one.labels)) for one in defaults]
+        return specs + [MetricSpec(name=name) for name in self.model.custom_metrics]
+
+    def _event(self, prediction: Any, outcome: Any) -> dict[str, Any]:
+        return {self.model.fields.prediction: prediction, self.model.fields.outcome: outcome}

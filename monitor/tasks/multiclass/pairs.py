@@ -1,0 +1,49 @@
+"""The columns of a multiclass model's pairs.
+
+`prediction` and `outcome` are positions in `classes`. `probabilities` is sparse, so many classes stay cheap.
+"""
+
+import numpy as np
+
+from monitor.columns import Floats, Mask, Rows, length
+from monitor.decode.cells import Classes
+from monitor.decode.nested import Holders, in_order, positions, read_probabilities, repeats
+from monitor.ragged import unpack_lists
+from monitor.roles import declare_prediction_columns
+
+PROBABILITY = np.dtype([("class", "<u2"), ("probability", "<f8")])
+
+declare_prediction_columns("probabilities")
+
+
+def probabilities(rows: Rows) -> Rows:
+    """`row`, `class` and `probability`, wherever that is above 0. A prediction that was a bare class has none."""
+    return unpack_lists(rows.get("probabilities", np.empty(0, object)), PROBABILITY)
+
+
+def has_probabilities(rows: Rows) -> Mask:
+    if "probabilities" not in rows:
+        return np.zeros(length(rows), bool)
+    return rows["probabilities"].astype(bool)
+
+
+def is_outcome(pairs: Rows, items: Rows) -> Mask:
+    """Which of the pairs' `probabilities` are of the class that happened."""
+    happened: Mask = items["class"] == pairs["outcome"][items["row"]]
+    return happened
+
+
+def outcome_probability(pairs: Rows, items: Rows) -> Floats:
+    """What each pair's `probabilities` gave to its outcome; NaN if it has none."""
+    given = np.where(has_probabilities(pairs), 0.0, np.nan)
+    happened = is_outcome(pairs, items)
+    given[items["row"][happened]] = items["probability"][happened]
+    return given
+
+
+def named_probabilities(mappings: Holders, classes: Classes) -> Rows:
+    """The items of `{class: probability}` mappings."""
+    items = {"row": mappings.row, "class": positions(mappings.items(), classes)}
+    items = in_order(items | {"probability": read_probabilities(mappings.values())}, "class")
+    mappings.reject(items["row"][repeats(items, "class")], "names a class twice")
+    return items
