@@ -18,7 +18,7 @@ from monitor.windows.accumulators import accumulate
 from tests.tasks.oracles import PARAMETERS
 from tests.tasks.samples import SETTINGS, encoded, events
 
-TASKS = [task for task in TASKS if task != "binary"]
+NESTED = [task for task in TASKS if task != "binary"]
 BOX = {"bbox": [0, 0, 1, 1], "class": "car", "score": 1}
 
 
@@ -27,12 +27,12 @@ def model(task, **more):
 
 
 def decode(task, rows, **more):
-    records = {half: [row[half] for row in rows] for half in ("prediction", "outcome")}
+    records = {name: [row[name] for row in rows] for name in ("prediction", "outcome")}
     return Decoder(checked_task(model(task, **more))).decode(records, len(rows), 0.0)
 
 
 def content(batch):
-    return {name: values.tolist() for name, values in batch.rows.items() if name != "key"}
+    return {name: values.tolist() for name, values in batch.rows.items() if name != "id_high"}
 
 
 @pytest.mark.parametrize(
@@ -78,7 +78,7 @@ def test_a_bad_value_costs_only_its_row(task, field, value, message):
     assert content(batch).items() >= content(decode(task, [first, third])).items()
 
 
-@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("task", NESTED)
 def test_json_text_and_reordered_keys_give_the_same_bytes(task):
     def reversed_keys(value):
         return dict(reversed(value.items())) if isinstance(value, dict) else value
@@ -136,7 +136,7 @@ def damaged(draw, value):
     return copy
 
 
-@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("task", NESTED)
 @settings(max_examples=80)
 @given(data=st.data())
 def test_whatever_is_sent_is_rejected_or_can_be_measured(task, data):
