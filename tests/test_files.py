@@ -37,7 +37,9 @@ def read(path, content=None, **model):
         ids += batch.texts.ids
         names |= set(batch.texts.segments.values())
         errors += [(line, problem.field, problem.error) for line, problem in chunk.rejections()]
-    columns = {name: np.nan_to_num(values, nan=-99).tolist() for name, values in concat(parts).items() if name != "id_high"}
+    columns = {
+        name: np.nan_to_num(values, nan=-99).tolist() for name, values in concat(parts).items() if name != "id_high"
+    }
     return columns | {"ids": ids, "names": names, "errors": errors}
 
 

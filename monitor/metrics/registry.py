@@ -95,3 +95,6 @@ class Metrics(dict[str, Metric]):
             return value
 
         return register
+
+
+METRICS: dict[str, Mapping[str, Metric]] = {}  # for tests/test_series.py alone; use `Task.metrics`

@@ -2,7 +2,8 @@
 
 from monitor.config import ModelConfig
 from monitor.errors import SettingError, suggest
-from monitor.metrics.custom import check_name
+from monitor.metrics.registry import METRICS
+from monitor.series import collision
 from monitor.tasks.base import Task
 from monitor.tasks.binary.task import Binary
 from monitor.tasks.detection import Detection
@@ -23,6 +24,7 @@ TASKS: dict[str, type[Task]] = {
     "detection": Detection,
     "segmentation": Segmentation,
 }
+METRICS.update({name: task.metrics for name, task in TASKS.items()})
 
 
 def task_of(model: ModelConfig) -> Task:
@@ -45,5 +47,6 @@ def checked_task(model: ModelConfig) -> Task:
         raise SettingError(cause, "classes")
     built_in = {name for task in TASKS.values() for name in task.metrics}
     for name in model.custom_metrics:
-        check_name(name, built_in)
+        if clash := collision(name, built_in):
+            raise SettingError(f"{clash}; try `my_{name}_metric`", "custom_metrics", name)
     return task_of(model)

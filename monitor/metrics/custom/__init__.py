@@ -1,7 +1,5 @@
 """Users' own metrics. They become registry entries like any other, but only for the model that names them."""
 
-import re
-from collections.abc import Container
 from typing import Any
 
 import msgspec
@@ -12,19 +10,6 @@ from monitor.metrics.custom.guard import Guard
 from monitor.metrics.custom.inputs import CustomInputs
 from monitor.metrics.custom.river_metric import from_river
 from monitor.metrics.registry import UNBOUNDED, Metric
-
-# Names whose series would pass for, or collide with, one that the daemon exports itself.
-_RESERVED = re.compile(
-    r"(segment|monitor|alert|pending|excluded|outcome_delay|drift|change)_.*|samples"
-    r"|.*_(total|lower|upper|baseline|estimated|samples|timestamp_seconds|bucket|sum|count|created)"
-)
-
-
-def check_name(name: str, built_in: Container[str]) -> None:
-    """`built_in` has the names of every task's metrics."""
-    if name in built_in or _RESERVED.fullmatch(name):
-        cause = f"model_{name} could be taken for a built-in series; try `my_{name}_metric`"
-        raise SettingError(cause, "custom_metrics", name)
 
 
 def custom_metric(task: CustomInputs, name: str) -> Metric:
