@@ -65,17 +65,19 @@ class _Match:
         self.size, self.stored = length(rows), length(history)
         self.seq, self.kind = rows["seq"], rows["kind"].copy()
         self.ids = _number_ids(rows["id_high"], rows["id_low"])
-        if "deadline" in rows and rows["arrival"].max() > np.nanmin(rows["deadline"]):
-            self.ids = _renumber_overdue(self.ids, rows["arrival"], rows["deadline"])
         self.sent = filled(rows, "sent", rows["arrival"])
         self.met = column(rows, "met", 0)
         self.counts: Counter[str] = Counter()
+        is_spent = (self.met != 0) & (self.met < first_seq)
+        if "deadline" in rows and (rows["deadline"] < rows["arrival"].max()).any():
+            self.ids, overdue = _renumber_overdue(self.ids, rows["arrival"], rows["deadline"])
+            is_spent |= np.isin(self.met, self.seq[overdue])
         self.outcome = column(rows, "outcome")
 
         self.predictions = self._standing_predictions()
         outcomes = self._distinct_outcomes()
         # An outcome whose predictions have expired only serves to recognise its own retries.
-        self.outcomes = outcomes[(self.met[outcomes] == 0) | (self.met[outcomes] >= first_seq)]
+        self.outcomes = outcomes[~is_spent[outcomes]]
         self.first_outcome = self._per_id(self.outcomes[::-1])
         self.last_outcome = self._apply_later_outcomes(combine)
 
@@ -196,6 +198,9 @@ class _Match:
         block = column(self.rows, "block", 0)
         freed = {"predictions": block[paired[paired < stored]], "outcomes": block[found]}
 
+        if "deadline" in self.rows:  # a step may then span days, so an outcome has not met the predictions after it
+            between = (first_partner <= outcomes) & (outcomes < partner)
+            partner[between] = self._prediction_before(outcomes[between])
         met = np.zeros(self.size, np.int64)
         met[outcomes] = np.where(partner >= 0, self.seq[partner], 0)
         waiting = {half: np.zeros(self.size, bool) for half in freed}
@@ -213,6 +218,12 @@ class _Match:
         """For each id, the last of these rows that has it, or -1."""
         found = np.full(self.size, -1)
         found[self.ids[rows]] = rows
+        return found
+
+    def _prediction_before(self, rows: Ints) -> Ints:
+        """For each of these rows, the last prediction of its id that does not come after it. Each must have one."""
+        keys = np.sort(self.ids[self.predictions] * self.size + self.predictions)
+        found: Ints = keys[keys.searchsorted(self.ids[rows] * self.size + rows, "right") - 1] % self.size
         return found
 
     def _crowded(self, rows: Ints) -> Ints:
@@ -244,12 +255,21 @@ def _number_ids(key: Column, check: Column) -> Ints:
     return numbers
 
 
-def _renumber_overdue(ids: Ints, arrival: Column, deadline: Column) -> Ints:
-    """An event that comes after the deadline of its id's last one starts afresh."""
-    order = stable_order(ids)
-    numbers = np.zeros(len(ids), np.int64)
-    numbers[order[1:]] = np.cumsum((np.diff(ids[order]) != 0) | (arrival[order[1:]] > deadline[order[:-1]]))
-    return numbers
+def _renumber_overdue(ids: Ints, arrival: Column, deadline: Column) -> tuple[Ints, Ints]:
+    """New numbers for the ids, under which no event meets one that has expired; and the rows that are overdue.
+
+    An event that comes after the deadline of its id's previous one starts a new run. Within a run, those whose deadline
+    passed before its last event are overdue, and stand alone. So do markers, which have no deadline and need no id.
+    The caller must not bring two new events of a run in one step if a deadline of that run lies between them.
+    """
+    events = np.flatnonzero(~np.isnan(deadline))
+    events = events[stable_order(ids[events])]
+    ends_run = np.append((np.diff(ids[events]) != 0) | (arrival[events[1:]] > deadline[events[:-1]]), True)
+    last_of_run = events[ends_run][np.cumsum(ends_run) - ends_run]
+    is_overdue = deadline[events] < arrival[last_of_run]
+    numbers = np.arange(len(ids))
+    numbers[events] = np.where(is_overdue, events, last_of_run)
+    return numbers, events[is_overdue]
 
 
 def _first_alike(ids: Ints, hashes: Column) -> Ints:
