@@ -4,7 +4,7 @@ from collections import Counter
 import numpy as np
 import pytest
 import yaml
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from sklearn import metrics
 
@@ -78,6 +78,59 @@ def test_silence_settles_on_the_files_clock(play):
     assert found["counts"]["pending_predictions"] == 10
 
 
+MAX_DELAY = 10
+
+# Of two ids: the seconds since the event before, the id, and the variant of a prediction or None for an outcome.
+STEPS = st.lists(
+    st.tuples(st.integers(1, 7), st.sampled_from("xxy"), st.sampled_from([None, *"abc", None])), max_size=9
+)
+
+
+def events_of(steps):
+    events, now = [], T0
+    for number, (gap, id, variant) in enumerate(steps):
+        now += gap
+        value = {"prediction": -(number**2), "version": variant} if variant else {"outcome": 2**number}
+        events.append({"id": id, "timestamp": now, **value})
+    # So that the files have every column, and end after everything has settled.
+    last = {"id": "z", "timestamp": now + 3 * MAX_DELAY, "prediction": 0, "version": "a"}
+    return [*events, last, {"id": "w", "outcome": 0}]
+
+
+def errors_by_the_book(events):
+    """The errors of the pairs that a daemon would form if each event expired exactly `MAX_DELAY` after it came."""
+    live, errors = [], {}
+    for event in events[:-2]:
+        live = [one for one in live if event["timestamp"] <= one["timestamp"] + MAX_DELAY]
+        predictions = [one for one in live if one["id"] == event["id"] and "prediction" in one]
+        if "outcome" in event:
+            live.append(event | {"met": predictions[-1] if predictions else None})
+            errors |= {one["timestamp"]: event["outcome"] - one["prediction"] for one in predictions}
+        elif event["version"] not in [one["version"] for one in predictions]:
+            for outcome in (one for one in live if one["id"] == event["id"] and "outcome" in one):
+                if outcome["met"] in [None, *predictions]:
+                    errors[event["timestamp"]] = outcome["outcome"] - event["prediction"]
+            live.append(event)
+    return np.array(list(errors.values()))
+
+
+@settings(max_examples=25)
+@given(STEPS, st.integers(2, 15), st.sampled_from([{}, {}, {"settle": "6s"}, {"settle": "6s", "default_outcome": 0.5}]))
+@example([(1, "x", "a"), (6, "x", "b"), (6, "x", None)], 2, {})  # only the second variant still waits
+@example([(1, "x", "a"), (6, "x", "a"), (6, "x", None)], 2, {})  # a conflict does not prolong the wait
+@example([(1, "x", "a"), (5, "x", None), (1, "x", "b"), (6, "x", "c")], 7, {})  # the outcome went with `a`
+@example([(1, "x", None), (6, "x", "a"), (5, "y", "a"), (3, "y", None)], 2, {"settle": "6s"})
+def test_the_pairs_do_not_depend_on_how_often_alerts_are_evaluated(play, steps, every, settling):
+    events = events_of(steps)
+    model = {"variant": "version", "max_delay": f"{MAX_DELAY}s", "metrics": ["mae", "mse"], "windows": [1], **settling}
+    once, *others = (play(events, every=seconds, **model)["metrics"]["all"] for seconds in (None, every, 1))
+    assert others == [pytest.approx(once)] * 2
+    if not settling:
+        errors = errors_by_the_book(events)
+        expected = {"mae": errors.mean(), "mse": (errors**2).mean()} if len(errors) else {}
+        assert once == pytest.approx({"samples": len(errors)} | expected)
+
+
 def test_an_alert_fires_after_its_for_and_a_blip_does_not(play):
     bad = {10, 11, *range(30, 50), 89}
     pairs = [{"timestamp": T0 + n * MINUTE, "prediction": 0, "outcome": 9 * (n in bad)} for n in range(90)]
@@ -118,7 +171,7 @@ def test_a_timeline_is_a_stable_sort_that_knows_the_repeats(tmp_path_factory, ch
     events = [event for chunk in chunks for event in chunk]
     order, uses = sorted(range(len(events)), key=lambda place: events[place][0]), Counter(key for _, key in events)
     assert rows["place"].tolist() == order
-    assert line.repeats.checks(rows).tolist() == [uses[events[place][1]] > 1 for place in order]
+    assert line.repeats.id_low(rows).tolist() == [uses[events[place][1]] > 1 for place in order]
     line.close()
 
 

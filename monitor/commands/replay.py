@@ -24,6 +24,7 @@ def run(arguments: Namespace) -> int:
     from monitor.replay.run import replay
     from monitor.replay.summary import summarise
     from monitor.replay.tables import as_text, rejections
+    from monitor.service.tuning import tune_process
     from monitor.terminal import printable, progress_bar
 
     try:
@@ -34,6 +35,7 @@ def run(arguments: Namespace) -> int:
     name = _chosen(arguments.model, list(plans))
     if arguments.html and arguments.html.resolve() in map(Path.resolve, [arguments.config, *arguments.files]):
         raise UserError(f"--html: {arguments.html} is one of the files to read")
+    tune_process()
     with progress_bar() as progress:
         result = replay(plans[name], arguments.files, time.time(), progress, every, bool(arguments.html))
     if arguments.json:
@@ -46,9 +48,9 @@ def run(arguments: Namespace) -> int:
             arguments.html.write_text(result.page, encoding="utf-8")
         except OSError as error:
             raise UserError(f"--html: {arguments.html}: {error.strerror}") from None
-    if not result.accepted and not result.tally.rejected:
+    if not result.accepted and not result.contents.rejected:
         raise UserError(f"{', '.join(map(str, arguments.files))}: no rows of data")
-    return int(bool(result.tally.rejected))
+    return 1 if result.contents.rejected else 0
 
 
 def _chosen(wanted: str | None, models: list[str]) -> str:

@@ -28,46 +28,52 @@ class RejectedRow(NamedTuple):
 
 
 @dataclass
-class Tally:
+class Contents:
+    """What the files held besides the accepted events."""
+
     rejected: Counter[str] = field(default_factory=Counter)  # by reason
     first_rejected: list[RejectedRow] = field(default_factory=list)
-    columns: dict[str, None] = field(default_factory=dict)
+    columns: dict[str, None] = field(default_factory=dict)  # an ordered set
 
 
 def read_files(
     paths: Sequence[Path], decoder: Decoder, timeline: Timeline, now: float, keep_ids: bool, progress: ShowProgress
-) -> Tally:
-    """An event arrives at the later of its times. `now` is the real time, which no timestamp may pass."""
-    tally = Tally()
+) -> Contents:
+    """Puts each event on the timeline at the later of its times. `now` is the real time, which none may pass."""
+    contents = Contents()
     for path in paths:
         for chunk in read_file(path, decoder):
-            tally.columns |= dict.fromkeys(chunk.columns)
+            contents.columns |= dict.fromkeys(chunk.columns)
             if not chunk.size:
                 continue
             batch = decoder.decode(chunk.records, chunk.size, now, chunk.problems)
-            tally.rejected.update(problem.reason for problem in chunk.problems.values())
-            if room := LISTED_ERRORS - len(tally.first_rejected):
-                tally.first_rejected += [RejectedRow(path, *found) for found in islice(chunk.rejections(), room)]
+            contents.rejected.update(problem.reason for problem in chunk.problems.values())
+            room = LISTED_ERRORS - len(contents.first_rejected)
+            contents.first_rejected += [RejectedRow(path, *found) for found in islice(chunk.rejections(), room)]
             rows = batch.rows
             rows["arrival"] = np.fmax(column(rows, "prediction_time"), column(rows, "outcome_time"))
             if keep_ids and any(batch.texts.ids):
-                rows["id"] = np.array([name and name.encode() for name in batch.texts.ids], object)
+                rows["id"] = np.array([name.encode() if name else None for name in batch.texts.ids], object)
             if length(rows):
                 timeline.add(rows, batch.texts.segments)
             progress(f"Reading {path.name}", chunk.progress)
-    _check_both_halves(paths, decoder, tally)
+    _check_columns(paths, decoder, contents)
     timeline.finish(now)
-    return tally
+    return contents
 
 
-def _check_both_halves(paths: Sequence[Path], decoder: Decoder, tally: Tally) -> None:
-    """Without outcomes there may still be defaults or estimates, but a name in the config that nothing has is wrong."""
-    model, names = decoder.model, decoder.model.fields
-    needed = [
-        names.prediction,
-        *(getattr(names, key) for key in ("outcome", "outcome_timestamp") if key in names.model_fields_set),
-    ]
-    if model.default_outcome is None and not model.baseline.file:
+def _check_columns(paths: Sequence[Path], decoder: Decoder, contents: Contents) -> None:
+    """Refuses files that all lack a column which the config needs or names.
+
+    Outcomes are not needed where there can be defaults, or estimates from a baseline file.
+    """
+    model = decoder.model
+    names = model.fields
+    needed = [names.prediction]
+    if "outcome" in names.model_fields_set or (model.default_outcome is None and not model.baseline.file):
         needed.append(names.outcome)
-    if tally.columns and (absent := [name for name in dict.fromkeys(needed) if name not in tally.columns]):
-        raise UserError(f"{', '.join(map(str, paths))}: {lacking(absent, tally.columns)}")
+    if "outcome_timestamp" in names.model_fields_set:
+        needed.append(names.outcome_timestamp)
+    absent = [name for name in needed if name not in contents.columns]
+    if contents.columns and absent:
+        raise UserError(f"{', '.join(map(str, paths))}: {lacking(absent, contents.columns)}")

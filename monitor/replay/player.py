@@ -1,22 +1,24 @@
-"""Feeds a timeline to a model, and stops the clock now and then to look at its alerts."""
+"""Feeds a timeline to a model, and stops the clock now and then to evaluate its alerts."""
 
 from collections.abc import Callable
 
 import numpy as np
 
-from monitor.columns import Floats, Rows, filled, length, take
+from monitor.columns import Floats, Rows, length, split_by, take
 from monitor.config.values import MINUTE
 from monitor.decode.batch import Batch, Texts
 from monitor.pipeline.model import Model
 from monitor.pipeline.pipeline import INDEX_BUDGET
 from monitor.pipeline.report import Report
+from monitor.replay.barriers import find_barriers
 from monitor.replay.incidents import Incidents
 from monitor.replay.timeline import Timeline
 from monitor.terminal import ShowProgress
 
-# A look costs as much as 20,000 rows, so unless told otherwise there are few, spread evenly over the rows. Alerts that
-# the config spells out get more, since trying them is likely what the replay is for.
-LOOKS, FEWEST_ROWS = 50, 20
+# An evaluation costs as much as 20,000 rows, so unless told otherwise there are few, spread evenly over the rows.
+# Alerts that the config spells out get more, since trying them is likely what the replay is for.
+LOOKS = 50  # evaluations
+FEWEST_ROWS = 20  # between two of them
 AT_OWN_ALERTS = 10  # times as many
 
 
@@ -26,42 +28,52 @@ class Player:
         self._every = every or MINUTE
         stride = max(FEWEST_ROWS, timeline.size // LOOKS)
         self._stride = 1 if every else stride // AT_OWN_ALERTS if model.plan.config.alerts else stride
-        self._fed = self._fed_at_look = 0
-        self._looked_at, self._due = -np.inf, np.inf
+        self._fed = self._fed_at_evaluation = 0
+        self._evaluated_at, self._due = -np.inf, np.inf
+        self._barriers = find_barriers(timeline, model.plan.decoder)
+        self._barriers_passed = 0
         self.incidents = Incidents()
-        self.looks = 0
-        self.coarse = False  # whether some row waited longer than `every` for a look
+        self.evaluations = 0
+        self.coarse = False  # whether some row waited longer than `every` for an evaluation
 
     def play(self, progress: ShowProgress) -> None:
         for rows in self._timeline:
             while length(rows):
                 arrival = rows["arrival"]
-                self._plan_look(arrival)
+                self._plan_evaluation(arrival)
                 moment = min([self._due, *(incident.due for incident in self.incidents.pending)])
                 if ready := int(arrival.searchsorted(moment, "right")):
                     self._feed(take(rows, slice(ready)))
                 if ready < len(arrival):
-                    self._look(moment, regular=moment == self._due)
+                    self._evaluate(moment, regular=moment == self._due)
                 rows = take(rows, slice(ready, None))
                 progress("Replaying", self._fed / self._timeline.size)
         if self._timeline.size:
             # With no time in the files, there is no telling what had settled, so everything has.
             untimed = self._timeline.untimed == self._timeline.size
-            self._look(self._timeline.end + untimed * (self._model.plan.config.settle or 0), regular=True)
+            settle = self._model.plan.config.settle or 0
+            self._evaluate(self._timeline.end + (settle if untimed else 0), regular=True, is_last=True)
 
-    def _plan_look(self, arrival: Floats) -> None:
-        row = self._fed_at_look + self._stride - self._fed - 1
+    def _plan_evaluation(self, arrival: Floats) -> None:
+        row = self._fed_at_evaluation + self._stride - self._fed - 1
         if self._due == np.inf and row < len(arrival):
-            self._due = max(float(arrival[row]), self._looked_at + self._every)
+            self._due = max(float(arrival[row]), self._evaluated_at + self._every)
             self.coarse |= bool(self._due >= arrival[0] + self._every)
 
     def _feed(self, rows: Rows) -> None:
+        for passed, which in split_by(self._barriers.searchsorted(rows["arrival"])):
+            if passed > self._barriers_passed:
+                self._join_and_settle(float(self._barriers[passed - 1]))
+                self._barriers_passed = passed
+            self._accept(take(rows, which))
+
+    def _accept(self, rows: Rows) -> None:
         model, config, now = self._model, self._model.plan.config, float(rows["arrival"][-1])
         del rows["place"]
-        rows["id_low"] = self._timeline.repeats.checks(rows)
+        rows["id_low"] = self._timeline.repeats.id_low(rows)
         ids = [name and name.decode() for name in rows.pop("id").tolist()] if "id" in rows else [None] * length(rows)
         if config.settle:
-            rows["due"] = filled(rows, "prediction_time", rows["arrival"]) + config.settle
+            rows["due"] = model.plan.decoder.due(rows, rows["arrival"])
         if self._timeline.end - self._timeline.start > config.max_delay and rows["id_low"].any():
             rows["deadline"] = rows["arrival"] + config.max_delay
         model.accept(Batch(rows, Texts(ids, self._timeline.segment_names(rows))), now)
@@ -70,18 +82,24 @@ class Player:
             self._join(now)
 
     def _join(self, now: float) -> None:
-        """The later the better: pairs that have left a time window by `now` are never summarised for it."""
+        """Joins what has been fed. The later the better: pairs that have left a time window are never added to it."""
         self._model.stream.catch_up(now)
         self._model.stream.sweep_index(now, INDEX_BUDGET)
 
-    def _look(self, now: float, regular: bool) -> None:
-        """The other looks only tell whether a breach has lasted for its `for`."""
+    def _join_and_settle(self, now: float) -> None:
         self._join(now)
         self._model.stream.settle(now)
-        self._model.stream.expire_events(now)  # not pairs: the window `all` and the report need every one
+
+    def _evaluate(self, now: float, regular: bool, is_last: bool = False) -> None:
+        """An evaluation that is not `regular` only tells whether a breach has lasted for its `for`."""
+        self._join_and_settle(now)
+        # The deadlines decide what pairs; this only frees space, so it spares what a prediction may need to settle.
+        # Pairs stay, since the window `all` and the report need every one.
+        spared = 0 if is_last else self._model.plan.config.settle or 0
+        self._model.stream.expire_events(now - spared)
         self._model.refresh(now, may_settle=False)
         self.incidents.observe(self._model.report.verdicts, now, may_open=regular)
         self._watch(self._model.report)
         if regular:
-            self._looked_at, self._fed_at_look, self._due = now, self._fed, np.inf
-            self.looks += 1
+            self._evaluated_at, self._fed_at_evaluation, self._due = now, self._fed, np.inf
+            self.evaluations += 1

@@ -13,7 +13,7 @@ from monitor.pipeline.pipeline import Pipeline
 from monitor.pipeline.plan import Plan
 from monitor.pipeline.report import Report
 from monitor.replay.incidents import Incident
-from monitor.replay.loading import Tally, read_files
+from monitor.replay.loading import Contents, read_files
 from monitor.replay.player import Player
 from monitor.replay.timeline import Timeline
 from monitor.replay.whole import WHOLE, read_whole
@@ -35,46 +35,46 @@ class Whole:
 class Result:
     report: Report  # at the end
     whole: Whole
-    tally: Tally
+    contents: Contents
     accepted: int
-    untimed: int
+    untimed: int  # accepted events without a time
     period: tuple[float, float] | None
     fired: list[Incident]
     pending: list[Incident]
-    looks: int
-    coarse: bool
+    evaluations: int
+    coarse: bool  # whether the evaluations lay so far apart that a breach may have been missed
     page: str | None
 
 
 def replay(
     plan: Plan, paths: Sequence[Path], now: float, progress: ShowProgress, every: float | None, with_page: bool
 ) -> Result:
-    # Once glibc has freed a block this large, it keeps smaller ones for reuse instead of mapping each afresh.
-    bytes(31 << 20)
+    """`every` is the time between two evaluations of the alerts, and `now` the real time."""
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory(prefix="model-monitor-")))
         timeline = stack.enter_context(closing(Timeline(folder / "timeline.sqlite")))
-        tally = read_files(paths, plan.decoder, timeline, now, with_page, progress)
+        contents = read_files(paths, plan.decoder, timeline, now, with_page, progress)
 
         plan = replace(plan, config=plan.config.model_copy(update={"sources": ()}))
         start = min(timeline.start, now)
         pipeline = stack.enter_context(closing(Pipeline(folder / "data", [plan], lambda: start, durable=False)))
-        model, history = pipeline.models[plan.name], History(span=None)
+        model = pipeline.models[plan.name]
+        history = History(span=None)
         player = Player(model, timeline, every, history.record if with_page else lambda _: None)
         player.play(progress)
 
         return Result(
-            model.report,
-            _whole(model, timeline),
-            tally,
-            timeline.size,
-            timeline.untimed,
-            (timeline.start, timeline.end) if timeline.size > timeline.untimed else None,
-            player.incidents.fired,
-            player.incidents.pending,
-            player.looks,
-            player.coarse,
-            _page(model, history, tally, paths) if with_page else None,
+            report=model.report,
+            whole=_whole(model, timeline),
+            contents=contents,
+            accepted=timeline.size,
+            untimed=timeline.untimed,
+            period=(timeline.start, timeline.end) if timeline.size > timeline.untimed else None,
+            fired=player.incidents.fired,
+            pending=player.incidents.pending,
+            evaluations=player.evaluations,
+            coarse=player.coarse,
+            page=_page(model, history, contents, paths) if with_page else None,
         )
 
 
@@ -85,12 +85,12 @@ def _whole(model: Model, timeline: Timeline) -> Whole:
     return Whole(aggregates.segments, samples(aggregates, WHOLE), measured)
 
 
-def _page(model: Model, history: History, tally: Tally, paths: Sequence[Path]) -> str:
+def _page(model: Model, history: History, contents: Contents, paths: Sequence[Path]) -> str:
     from monitor.status.describe import describe
     from monitor.status.examples import examples
     from monitor.status.page import render
 
     now = model.report.at
-    rejections = [Rejection(now, row.problem) for row in tally.first_rejected]
+    rejections = [Rejection(now, row.problem) for row in contents.first_rejected]
     described = describe(model.report, history, examples(model, now), rejections)
     return render([described], title=f"Replay of {', '.join(path.name for path in paths)}")

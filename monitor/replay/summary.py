@@ -14,26 +14,28 @@ from monitor.replay.whole import WHOLE
 
 
 def summarise(result: Result) -> dict[str, Any]:
-    report, whole = result.report, result.whole
+    report = result.report
+    whole = result.whole
     metrics = {
         window: _values([one for one in report.measured if one.window == window], sizes, 0)
         for window, sizes in report.samples.items()
     }
     estimated: dict[str, dict[str, float]] = {}
     for one in report.measured:
-        if np.isfinite(estimate := report.estimate(one)):
+        estimate = report.estimate(one)
+        if np.isfinite(estimate):
             estimated.setdefault(one.window, {})[one.configured.key] = estimate
     segments: dict[str, dict[str, Any]] = {}
     for group, segment in enumerate(whole.segments[1:], 1):
         segments.setdefault(segment.field, {})[segment.value] = _values(whole.measured, whole.samples, group)
     return {
         "accepted": result.accepted,
-        "rejected": result.tally.rejected.total(),
+        "rejected": result.contents.rejected.total(),
         "errors": [
             {"file": str(row.path), "line": row.line, "field": row.problem.field, "error": row.problem.error}
-            for row in result.tally.first_rejected
+            for row in result.contents.first_rejected
         ],
-        "period": result.period and [_time(moment) for moment in result.period],
+        "period": [_time(moment) for moment in result.period] if result.period else None,
         "counts": {
             name: count for name, count in sorted(report.counts.items()) if count and not name.startswith("delay")
         },
@@ -46,7 +48,7 @@ def summarise(result: Result) -> dict[str, Any]:
 
 
 def _values(measured: Sequence[Measured], samples: Floats, group: int) -> dict[str, float]:
-    """An undefined value is left out, as its series would be."""
+    """One group's values by metric. An undefined value is left out, as its series would be."""
     values: dict[str, float] = {"samples": int(samples[group])}
     for one in measured:
         if not isinstance(one.value, Breakdown):
@@ -60,10 +62,10 @@ def _values(measured: Sequence[Measured], samples: Floats, group: int) -> dict[s
 
 
 def _alert(incident: Incident) -> dict[str, Any]:
-    verdict, alert = incident.verdict, incident.verdict.alert
+    verdict = incident.verdict
     return {
-        "name": alert.name,
-        "severity": alert.spec.severity,
+        "name": verdict.alert.name,
+        "severity": verdict.alert.spec.severity,
         "metric": verdict.metric or None,
         "window": verdict.window or None,
         "field": verdict.segment.field or None,

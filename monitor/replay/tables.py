@@ -1,6 +1,6 @@
 """A replay's result as text for a terminal."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 from monitor.config.values import DAY, HOUR, MINUTE
@@ -8,16 +8,19 @@ from monitor.decode.files.chunk import describe_rejection
 from monitor.replay.run import Result
 from monitor.replay.summary import summarise
 from monitor.replay.whole import WHOLE
-from monitor.terminal import printable
+from monitor.terminal import printable, table_lines
 
-MOST_ROWS, SEGMENT_METRICS, LISTED_ERRORS = 20, 5, 10
+# Each part fits on a screen; `--json` has the rest.
+MOST_ROWS = 20
+SEGMENT_METRICS = 5
+LISTED_ERRORS = 10
 
 _COUNTS = {
     "pending_predictions": "predictions still wait for an outcome, or to settle",
     "pending_outcomes": "outcomes found no prediction",
     "expired_predictions": "predictions got no outcome within `max_delay`",
     "expired_outcomes": "outcomes found no prediction within `max_delay`",
-    "duplicates": "halves repeat earlier ones, and count once",
+    "duplicates": "predictions or outcomes repeat earlier ones, and count once",
     "conflicts": "predictions were left out, because their id already had another",
     "corrections": "outcomes corrected earlier ones",
     "stale": "outcomes were older than their id's present one",
@@ -34,22 +37,25 @@ def as_text(result: Result) -> str:
         parts.append(_metrics("estimated without outcomes", summary["estimated"]))
     parts += [_segments(field, segments) for field, segments in summary["segments"].items()]
     parts += [_alerts(result, summary), rejections(result)]
-    return "\n\n".join(filter(None, ("\n".join(map(printable, lines)) for lines in parts)))
+    paragraphs = ["\n".join(map(printable, lines)) for lines in parts]
+    return "\n\n".join(paragraph for paragraph in paragraphs if paragraph)
 
 
 def _overview(result: Result, summary: dict[str, Any]) -> Iterator[str]:
-    plan, counts = result.report.plan, summary["counts"]
+    plan = result.report.plan
+    counts = summary["counts"]
     rows = f"{result.accepted:,} rows accepted, {summary['rejected']:,} rejected, {counts.get('pairs', 0):,} pairs"
     yield f"{plan.name} ({plan.config.task}): {rows}"
     if result.period:
-        yield "From {} to {} UTC. The windows are as they stood at the end.".format(*map(_short, summary["period"]))
-        if result.period[0] >= 0 and result.period[1] < 365 * DAY:
+        start, end = summary["period"]
+        yield f"From {_short(start)} to {_short(end)} UTC. The windows are as they stood at the end."
+        if result.period[0] >= 0 and result.period[1] < 365 * DAY:  # all in 1970
             yield "If the times are a spreadsheet's day numbers, set `timestamp_format: excel`."
         if result.untimed:
-            yield f"{result.untimed:,} rows have no time. Each took that of its other half, or else came last."
+            yield f"{result.untimed:,} rows have no time. Each took that of another with its id, or else came last."
     elif result.accepted:
         yield f"No row has a {plan.config.fields.timestamp!r}, so all count as one moment."
-    if plan.config.fields.weight in result.tally.columns:
+    if plan.config.fields.weight in result.contents.columns:
         yield f"Pairs are weighted by {plan.config.fields.weight!r}."
     yield from (f"{counts[name]:,} {meaning}." for name, meaning in _COUNTS.items() if name in counts)
 
@@ -57,21 +63,25 @@ def _overview(result: Result, summary: dict[str, Any]) -> Iterator[str]:
 def _metrics(title: str, windows: dict[str, dict[str, float]]) -> Iterator[str]:
     labels = sorted(windows, key=lambda label: label != WHOLE)
     keys = dict.fromkeys(key for label in labels for key in windows[label])
-    return _table([title, *labels], [[key, *(_number(windows[label].get(key)) for label in labels)] for key in keys])
+    rows = [[key, *(_number(windows[label].get(key)) for label in labels)] for key in keys]
+    yield from table_lines([title, *labels], rows)
 
 
 def _segments(field: str, segments: dict[str, dict[str, float]]) -> Iterator[str]:
     keys = list(dict.fromkeys(key for values in segments.values() for key in values))[: 1 + SEGMENT_METRICS]
     largest = sorted(segments, key=lambda name: -segments[name]["samples"])
-    rows = [[name, *(_number(segments[name].get(key)) for key in keys)] for name in largest]
-    return _table([f"{WHOLE}, by {field}", *keys], rows, most=MOST_ROWS)
+    rows = [[name, *(_number(segments[name].get(key)) for key in keys)] for name in largest[:MOST_ROWS]]
+    yield from table_lines([f"{WHOLE}, by {field}", *keys], rows)
+    if len(segments) > MOST_ROWS:
+        yield f"... and {len(segments) - MOST_ROWS:,} more; --json lists all"
 
 
 def _alerts(result: Result, summary: dict[str, Any]) -> Iterator[str]:
     if not result.report.plan.alerts:
         yield "The model has no alerts."
         return
-    fired, pending = summary["alerts"], summary["pending_alerts"]
+    fired = summary["alerts"]
+    pending = summary["pending_alerts"]
     yield f"Alerts that would have fired: {len(fired) or 'none'}"
     for alert in fired[:MOST_ROWS]:
         end = _short(alert["resolved_at"]) if alert["resolved_at"] else "the end"
@@ -82,25 +92,16 @@ def _alerts(result: Result, summary: dict[str, Any]) -> Iterator[str]:
         yield "Breached at the end, but not yet for their `for`:"
         yield from (f"  {alert['name']}: {alert['text']}" for alert in pending[:MOST_ROWS])
     if result.period and result.coarse:
-        gap = _roughly((result.period[1] - result.period[0]) / result.looks)
+        gap = _roughly((result.period[1] - result.period[0]) / result.evaluations)
         yield f"Alerts were checked about every {gap}. For shorter breaches and exact times, add --every 1m."
 
 
 def rejections(result: Result) -> Iterator[str]:
-    listed = result.tally.first_rejected[:LISTED_ERRORS]
+    listed = result.contents.first_rejected[:LISTED_ERRORS]
     yield from (describe_rejection(path, line, problem.field, problem.error) for path, line, problem in listed)
-    if more := result.tally.rejected.total() - len(listed):
-        reasons = ", ".join(f"{count:,} {reason}" for reason, count in result.tally.rejected.most_common())
+    if more := result.contents.rejected.total() - len(listed):
+        reasons = ", ".join(f"{count:,} {reason}" for reason, count in result.contents.rejected.most_common())
         yield f"... and {more:,} more rejected rows (in all: {reasons})"
-
-
-def _table(head: Sequence[str], rows: Sequence[Sequence[str]], most: int | None = None) -> Iterator[str]:
-    shown = [head, *rows[:most]]
-    first, *widths = (max(map(len, cells)) for cells in zip(*shown, strict=True))
-    for name, *cells in shown:
-        yield "  ".join([name.ljust(first), *map(str.rjust, cells, widths)])
-    if left := len(rows) + 1 - len(shown):
-        yield f"... and {left:,} more; --json lists all"
 
 
 def _number(value: float | None) -> str:
@@ -110,9 +111,13 @@ def _number(value: float | None) -> str:
 
 
 def _short(moment: str) -> str:
+    """An ISO time without its letters."""
     return moment.replace("T", " ").removesuffix("Z")
 
 
 def _roughly(seconds: float) -> str:
-    size, unit = next((found for found in [(DAY, "d"), (HOUR, "h")] if seconds >= 2 * found[0]), (MINUTE, "m"))
-    return f"{max(seconds / size, 1):.0f}{unit}"
+    if seconds >= 2 * DAY:
+        return f"{seconds / DAY:.0f}d"
+    if seconds >= 2 * HOUR:
+        return f"{seconds / HOUR:.0f}h"
+    return f"{max(seconds / MINUTE, 1):.0f}m"

@@ -1,18 +1,23 @@
 """Puts any number of events in order of time, in bounded memory: sorted runs on disk, then one merge."""
 
+import json
+import math
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
-from monitor.columns import Column, Rows, concat, length, run_starts, take
+from monitor.columns import Column, Rows, concat, length, run_starts, select, size_in_bytes, take
 from monitor.join.joiner import STEP_BYTES, STEP_ROWS
-from monitor.replay import repeats
-from monitor.store.database import Database
-from monitor.store.packing import pack, unpack
+from monitor.replay.repeats import Repeats
+from monitor.replay.scratch import Scratch
+from monitor.roles import Role
 
-RUN_BYTES = 32 << 20
+RUN_BYTES = 32 << 20  # sorted in memory at once, which takes a few times as much
 BLOCKS_PER_RUN = 64  # the merge holds about one block of each run
+
+_OBJECT_BYTES = 40  # what Python adds to the length of a `bytes`
+_PLACE_BITS = 36  # enough for 68 billion events, and leaves a run's rank of a moment room in the same integer
 
 _SCHEMA = """
     CREATE TABLE blocks (arrival REAL, place INTEGER, rows BLOB);
@@ -23,25 +28,30 @@ _SCHEMA = """
 
 
 class Timeline:
-    """Events of one moment keep the order in which they were added. `arrival` is NaN where an event has no time."""
+    """`add` every event, `finish`, and then iterate. `arrival` is NaN where an event has no time.
+
+    Each event gets a `place`, the order in which it was added, which those of one moment keep.
+    """
 
     def __init__(self, path: Path) -> None:
-        self._database = Database(path, _SCHEMA + repeats.SCHEMA, durable=False, journal="OFF")
-        self.repeats = repeats.Repeats(self._database)
+        self.scratch = Scratch(path)
+        self.scratch.executescript(_SCHEMA)
+        self.repeats = Repeats(self.scratch)
         self._run: list[Rows] = []
         self._run_bytes = 0
-        self.size, self.untimed = 0, 0
-        self.start, self.end = np.inf, -np.inf
+        self.size = 0
+        self.untimed = 0
+        self.start = np.inf
+        self.end = -np.inf
 
     def add(self, rows: Rows, segment_names: dict[int, str]) -> None:
-        with self._database.transaction():
-            self._database.executemany("INSERT OR IGNORE INTO names VALUES (?, ?)", segment_names.items())
+        self.scratch.executemany("INSERT OR IGNORE INTO names VALUES (?, ?)", segment_names.items())
         rows = rows | {"place": np.arange(self.size, self.size + length(rows))}
         self.size += length(rows)
         self.repeats.add(rows)
-        if (untimed := np.isnan(rows["arrival"])).any():
-            with self._database.transaction():
-                self._database.execute("INSERT INTO untimed VALUES (?)", (pack(take(rows, untimed)),))
+        untimed = np.isnan(rows["arrival"])
+        if untimed.any():
+            self.scratch.insert("untimed", take(rows, untimed))
             self.untimed += int(untimed.sum())
         self._add_timed(take(rows, ~untimed))
 
@@ -50,96 +60,118 @@ class Timeline:
         self._end_run()
         self.repeats.finish()
         last = self.end if self.size > self.untimed else default
-        timed = self._database.one("SELECT max(rowid) FROM blocks") or 0
-        for rows in _gathered(self._stored("SELECT rows FROM untimed"), RUN_BYTES):
-            keys, which = np.unique(rows["id_high"], return_inverse=True)
-            times = np.full(len(keys), np.inf)
-            for other in self._stored(f"SELECT rows FROM blocks WHERE rowid <= {timed}"):
-                at = np.searchsorted(keys, other["id_high"]).clip(max=len(keys) - 1)
-                same = keys[at] == other["id_high"]
-                np.minimum.at(times, at[same], other["arrival"][same])
-            self._add_timed(rows | {"arrival": np.minimum(times[which], last)})
+        (timed_blocks,) = self.scratch.execute("SELECT count(*) FROM blocks").fetchone()
+        for rows in _gathered(self.scratch.rows("SELECT rows FROM untimed"), RUN_BYTES):
+            ids, which = np.unique(rows["id_high"], return_inverse=True)
+            earliest = np.full(len(ids), np.inf)
+            for timed in self.scratch.rows("SELECT rows FROM blocks WHERE rowid <= ?", timed_blocks):
+                at = np.searchsorted(ids, timed["id_high"]).clip(max=len(ids) - 1)
+                same = ids[at] == timed["id_high"]
+                np.minimum.at(earliest, at[same], timed["arrival"][same])
+            self._add_timed(rows | {"arrival": np.minimum(earliest[which], last)})
         self._end_run()
 
     def __iter__(self) -> Iterator[Rows]:
+        """The events in order, in batches of about one step of the join."""
         held: list[Rows] = []
-        held_over = fresh = size = 0
-        for block in self._stored("SELECT rows FROM blocks ORDER BY arrival, place"):
-            if fresh >= held_over and (fresh >= STEP_ROWS or size >= STEP_BYTES):
-                # Nothing that is still on disk comes before this block's first row.
-                rows, arrival, place = _in_order(concat(held)), block["arrival"][0], block["place"][0]
-                first, last = (rows["arrival"].searchsorted(arrival, side) for side in ("left", "right"))
-                ready = first + rows["place"][first:last].searchsorted(place)
-                yield take(rows, slice(ready))
-                held, held_over, fresh, size = [take(rows, slice(ready, None))], length(rows) - ready, 0, 0
+        held_over = 0  # rows that the last batch left behind
+        new_rows = 0
+        new_bytes = 0
+        for block in self.scratch.rows("SELECT rows FROM blocks ORDER BY arrival, place"):
+            # With at least as many new rows as old ones, no row is sorted more than a few times.
+            if new_rows >= held_over and (new_rows >= STEP_ROWS or new_bytes >= STEP_BYTES):
+                ready, later = _split_before(block, _in_order(concat(held)))
+                yield ready
+                held = [later]
+                held_over = length(later)
+                new_rows = new_bytes = 0
             held.append(block)
-            fresh, size = fresh + length(block), size + _bytes(block)
+            new_rows += length(block)
+            new_bytes += _memory(block)
         if held:
             yield _in_order(concat(held))
 
+    def unordered(self) -> Iterator[Rows]:
+        """The events, without the cost of the merge."""
+        return self.scratch.rows("SELECT rows FROM blocks")
+
     def segment_names(self, rows: Rows) -> dict[int, str]:
-        columns = (values for name, values in rows.items() if name.startswith("segment:"))
-        hashes = [str(code) for values in columns for code in _distinct(values).tolist()]
+        """The names of these rows' segment values, by their hash."""
+        hashes = [code for values in select(rows, Role.SEGMENT).values() for code in _distinct(values).tolist()]
         query = "SELECT hash, name FROM names WHERE hash IN (SELECT value FROM json_each(?))"
-        return dict(self._database.execute(query, (f"[{','.join(hashes)}]",))) if hashes else {}
+        return dict(self.scratch.execute(query, (json.dumps(hashes),)))
 
     def close(self) -> None:
-        self._database.close()
+        self.scratch.close()
 
     def _add_timed(self, rows: Rows) -> None:
         if length(rows):
             self._run.append(rows)
-            self._run_bytes += _bytes(rows)
+            self._run_bytes += _memory(rows)
         if self._run_bytes >= RUN_BYTES:
             self._end_run()
 
     def _end_run(self) -> None:
+        """Sorts the rows in memory, and stores them in blocks."""
         if not self._run:
             return
-        rows, blocks = concat(self._run), 1 + BLOCKS_PER_RUN * self._run_bytes // RUN_BYTES
-        self._run, self._run_bytes = [], 0
-        rows, step = _in_order(rows), -(-length(rows) // blocks)
-        self.start, self.end = min(self.start, float(rows["arrival"][0])), max(self.end, float(rows["arrival"][-1]))
-        with self._database.transaction():
-            for start in range(0, length(rows), step):
-                block = take(rows, slice(start, start + step))
-                first = float(block["arrival"][0]), int(block["place"][0])
-                self._database.execute("INSERT INTO blocks VALUES (?, ?, ?)", (*first, pack(block)))
+        rows = concat(self._run)
+        blocks = 1 + BLOCKS_PER_RUN * self._run_bytes // RUN_BYTES
+        self._run = []  # before the sort, which needs the memory
+        self._run_bytes = 0
+        rows = _in_order(rows)
+        self.start = min(self.start, float(rows["arrival"][0]))
+        self.end = max(self.end, float(rows["arrival"][-1]))
+        block_rows = math.ceil(length(rows) / blocks)
+        for start in range(0, length(rows), block_rows):
+            block = take(rows, slice(start, start + block_rows))
+            self.scratch.insert("blocks", block, float(block["arrival"][0]), int(block["place"][0]))
 
-    def _stored(self, query: str) -> Iterator[Rows]:
-        return (unpack(rows) for (rows,) in self._database.execute(query))
+
+def _split_before(block: Rows, ordered: Rows) -> tuple[Rows, Rows]:
+    """The rows that come before the block's first, and so before all that is still on disk; and the others."""
+    moment_start = ordered["arrival"].searchsorted(block["arrival"][0], "left")
+    moment_end = ordered["arrival"].searchsorted(block["arrival"][0], "right")
+    before = moment_start + ordered["place"][moment_start:moment_end].searchsorted(block["place"][0])
+    return take(ordered, slice(before)), take(ordered, slice(before, None))
 
 
 def _in_order(rows: Rows) -> Rows:
+    """Sorted by `arrival`, then by `place`."""
     gaps = np.diff(rows["arrival"])
     if (gaps >= 0).all() and (np.diff(rows["place"])[gaps == 0] > 0).all():
         return rows
     # Two quick sorts take less time than one that is stable.
     order = np.argsort(rows["arrival"])
-    if not (later := np.diff(rows["arrival"][order]) > 0).all():
-        order = order[np.argsort(np.append(0, np.cumsum(later)) << 36 | rows["place"][order])]
+    is_later = np.diff(rows["arrival"][order]) > 0
+    if not is_later.all():
+        rank_of_moment = np.append(0, np.cumsum(is_later))
+        order = order[np.argsort((rank_of_moment << _PLACE_BITS) | rows["place"][order])]
     return take(rows, order)
 
 
 def _distinct(values: Column) -> Column:
+    """The distinct values, in order."""
     ordered = np.sort(values)
     distinct: Column = ordered[run_starts(ordered)]
     return distinct
 
 
-def _bytes(rows: Rows) -> int:
-    held = (
-        sum(map(len, filter(None, values))) + 40 * len(values) for values in rows.values() if values.dtype == object
-    )
-    return sum(values.nbytes for values in rows.values()) + sum(held)
+def _memory(rows: Rows) -> int:
+    objects = sum(len(values) for values in rows.values() if values.dtype == object)
+    return size_in_bytes(rows) + _OBJECT_BYTES * objects
 
 
 def _gathered(parts: Iterator[Rows], most_bytes: int) -> Iterator[Rows]:
-    held, size = [], 0
+    """The same rows, in parts of about `most_bytes`."""
+    held = []
+    size = 0
     for part in parts:
         held.append(part)
-        if (size := size + _bytes(part)) >= most_bytes:
+        size += _memory(part)
+        if size >= most_bytes:
             yield concat(held)
-            held, size = [], 0
+            held = []
+            size = 0
     if held:
         yield concat(held)

@@ -1,43 +1,60 @@
 """The window `all`: every pair, with its last outcome."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import cache, partial
 
-import numpy as np
-
-from monitor.columns import Rows, length
+from monitor.columns import Ints, Rows, length
 from monitor.windows.accumulators import Tables, accumulate, merge_tables
 from monitor.windows.aggregates import Aggregates, regroup
 from monitor.windows.layout import Layout
-from monitor.windows.segments import ALL, Slicing
+from monitor.windows.segments import ALL, Segment
+from monitor.windows.windows import Windows
 
 WHOLE = "all"
-EXACT_ROWS = 1_000_000  # of a summary's table; past this it is thinned, as a time window's is
+EXACT_ROWS = 1_000_000  # of an accumulator's table; past this it is compacted, as a time window's is
+_SLACK = 1.25  # tables are merged only once they are this much over, so that one near the limit is not merged each time
 
 
 def read_whole(layout: Layout, pairs: Iterable[Rows], segment_names: Callable[[Rows], dict[int, str]]) -> Aggregates:
-    slicings: list[Slicing] = []
-    for fields in layout.slicings:
-        slicings.append(Slicing(fields, layout.max_segments, 1 + sum(one.size for one in slicings)))
-    named = {0: ALL}
-    parts: list[Tables] = []
-    exact = True
-    for rows in filter(length, pairs):
-        groups = [one.admit(rows).astype(np.int64) + one.base for one in slicings]
+    whole = _Whole(layout)
+    names: Callable[[], dict[int, str]] = dict
+    # With no window of its own, this only assigns the rows to their segments, and shows them to its watcher.
+    windows = Windows(replace(layout, windows=()), lambda *_: (), lambda _: names(), whole.add)
+    for rows in pairs:
         names = cache(partial(segment_names, rows))
-        for slicing in slicings:
-            named |= slicing.segments(lambda _, names=names: names())  # type: ignore[misc]
-        part = accumulate(layout.accumulators, rows, [np.zeros(length(rows), np.int64), *groups])
-        parts.append(part if exact else _compacted(layout, part))
-        if sum(max(map(length, part.values()), default=0) for part in parts) > EXACT_ROWS * 1.25:
-            parts = [merge_tables(layout.accumulators, parts)]
-            if max(map(length, parts[0].values())) > EXACT_ROWS:
-                parts, exact = [_compacted(layout, parts[0])], False
-    numbers = {group: number for number, group in enumerate(sorted(named))}
-    return Aggregates(
-        [named[group] for group in numbers], {WHOLE: regroup(merge_tables(layout.accumulators, parts), numbers)}
-    )
+        windows.add(rows, now=0.0)
+    return whole.read()
 
 
-def _compacted(layout: Layout, tables: Tables) -> Tables:
-    return {one.name: one.compact(tables[one.name]) for one in layout.accumulators if one.name in tables}
+class _Whole:
+    """Accumulates rows without end. It is exact until a table outgrows `EXACT_ROWS`."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._accumulators = layout.accumulators
+        self._segments = {0: ALL}  # by group
+        self._parts: list[Tables] = []
+        self._is_exact = True
+
+    def add(self, rows: Rows, groupings: list[Ints], segments: dict[int, Segment]) -> None:
+        self._segments = segments
+        part = accumulate(self._accumulators, rows, groupings)
+        self._parts.append(part if self._is_exact else self._compacted(part))
+        if sum(map(_longest, self._parts)) > EXACT_ROWS * _SLACK:
+            merged = merge_tables(self._accumulators, self._parts)
+            if _longest(merged) > EXACT_ROWS:
+                merged = self._compacted(merged)
+                self._is_exact = False
+            self._parts = [merged]
+
+    def read(self) -> Aggregates:
+        numbers = {group: number for number, group in enumerate(self._segments)}
+        tables = regroup(merge_tables(self._accumulators, self._parts), numbers)
+        return Aggregates(list(self._segments.values()), {WHOLE: tables})
+
+    def _compacted(self, tables: Tables) -> Tables:
+        return {one.name: one.compact(tables[one.name]) for one in self._accumulators if one.name in tables}
+
+
+def _longest(tables: Tables) -> int:
+    return max(map(length, tables.values()), default=0)
