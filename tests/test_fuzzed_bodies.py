@@ -172,7 +172,7 @@ def test_any_body_is_answered(name, caplog):
     model["metrics"] = every_metric(**model)
     good = {"id": "good", "meta": {"part": 1}, "prediction": predictions[0], "outcome": outcomes[0]}
 
-    @settings(max_examples=int(os.environ.get("FUZZ_EXAMPLES", 6)), phases=[Phase.generate, Phase.compact])
+    @settings(max_examples=int(os.environ.get("FUZZ_EXAMPLES", 6)), phases=[Phase.generate, Phase.shrink])
     @given(st.lists(st.lists(bodies(predictions, outcomes), min_size=1, max_size=4), min_size=2, max_size=3))
     def check(groups):
         caplog.clear()
