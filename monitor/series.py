@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 
 class Series(NamedTuple):
-    """A name that ends in `_total` is a counter's."""
+    """A series' name and help. It is a counter if its name ends in `_total`."""
 
     name: str
     help: str
@@ -40,7 +40,7 @@ def companion(series: Series, which: Companion) -> Series:
 
 
 def by_segment(series: Series) -> Series:
-    """The same for each segment. It has a name of its own, so that no total hides among the slices."""
+    """The series' counterpart for each segment. It has a name of its own, so that no total hides among the slices."""
     return Series(series.name.replace("model_", "model_segment_", 1), series.help)
 
 
@@ -144,7 +144,8 @@ def collision(custom_metric: str, built_in_metrics: Iterable[str]) -> str | None
     for name in _names_of(custom_metric):
         if name in taken:
             return f"{name} is a built-in series"
-    if reserved := _RESERVED_PREFIX.match(custom_metric) or _RESERVED_SUFFIX.search(custom_metric):
+    reserved = _RESERVED_PREFIX.match(custom_metric) or _RESERVED_SUFFIX.search(custom_metric)
+    if reserved:
         return f"`{reserved[0]}` is kept for built-in series"
     if custom_metric == "segment":  # its model_segment_lower would also be the segments of a metric called `lower`
         return "`segment` is kept for built-in series"

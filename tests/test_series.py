@@ -5,10 +5,10 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from monitor import series
-from monitor.metrics.registry import METRICS
+from monitor.tasks import TASKS
 from tests.support.outside import ROOT
 
-BUILT_IN = {name for of_task in METRICS.values() for name in of_task}
+BUILT_IN = {name for task in TASKS.values() for name in task.metrics}
 WORDS = ["segment", "alert", "baseline", "lower", "samples", "prediction", "psi", "pairs", "total", "mae", "cost"]
 
 

@@ -9,7 +9,7 @@ from monitor.config import ModelConfig
 from monitor.decode.features import CATEGORY, feature_column
 from monitor.tasks import task_of
 from monitor.windows.accumulators import Accumulator, Table
-from monitor.windows.accumulators.tally import Tally
+from monitor.windows.accumulators.keyed import KeyedSums
 from monitor.windows.aggregates import Aggregates
 
 # Numbers take the first 20 bins, and the commonest categories the next 20.
@@ -61,7 +61,7 @@ def histogram(model: ModelConfig, feature: str, baseline: Rows | None = None) ->
         return CATEGORY * (1 + predictions) if are_classes else predictions
 
     bins = _Bins.fit(values(baseline or {}))
-    return Tally(
+    return KeyedSums(
         table_name(feature), ("bin",), lambda rows: {"bin": bins.of(values(rows)), "rows": np.ones(length(rows))}
     )
 

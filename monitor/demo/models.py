@@ -23,7 +23,8 @@ class LiveModel(ABC):
     fault: str
 
     def __init__(self, learner: Any, examples: Iterable[Any]) -> None:
-        self._learner, self._examples = learner, list(examples)
+        self._learner = learner
+        self._examples = list(examples)
         self._random = random.Random(0)
         self._awaiting: deque[tuple[float, Any, Features, Any]] = deque()
         for features, truth in self._random.choices(self._examples, k=4000):
@@ -31,7 +32,8 @@ class LiveModel(ABC):
 
     def serve(self, client: Client, requests: int, now: float, faulty: bool) -> None:
         for features, truth in self._random.choices(self._examples, k=requests):
-            id = client.prediction(self.predict(self.spoil(features) if faulty else features), **self.segment(features))
+            inputs = self.spoil(features) if faulty else features
+            id = client.prediction(self.predict(inputs), **self.segment(features))
             self._awaiting.append((now + OUTCOME_SECONDS, id, features, truth))
         while self._awaiting and self._awaiting[0][0] <= now:
             _, id, features, truth = self._awaiting.popleft()

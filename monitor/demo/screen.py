@@ -10,8 +10,6 @@ from rich.text import Text
 from monitor.metrics.registry import Breakdown
 from monitor.pipeline.report import Report
 
-_SHOWN = ("mae", "rmse", "mpe", "auc", "log_loss", "f1")
-
 
 def table(reports: Iterable[Report], seconds: float) -> Table:
     shown = Table("model", "pairs", "last 1,000 pairs", "alerts", box=box.SIMPLE_HEAD, caption=f"after {seconds:.0f} s")
@@ -19,7 +17,7 @@ def table(reports: Iterable[Report], seconds: float) -> Table:
         values = [
             f"{measured.configured.key} {measured.value[0]:.3g}"
             for measured in report.measured
-            if measured.window == "last_1000" and measured.configured.key in _SHOWN
+            if measured.window == "last_1000" and measured.configured.key in report.plan.task.main_metrics
             if not isinstance(measured.value, Breakdown) and not math.isnan(measured.value[0])
         ]
         shown.add_row(report.plan.name, f"{report.counts.get('pairs', 0):,}", "  ".join(values), _verdict(report))
@@ -27,6 +25,7 @@ def table(reports: Iterable[Report], seconds: float) -> Table:
 
 
 def _verdict(report: Report) -> Text:
-    if breached := dict.fromkeys(verdict.alert.name for verdict in report.verdicts if verdict.breached):
+    breached = dict.fromkeys(verdict.alert.name for verdict in report.verdicts if verdict.breached)
+    if breached:
         return Text(", ".join(breached), "bold red")
     return Text("ok", "green") if any(verdict.evaluable for verdict in report.verdicts) else Text("learning", "dim")

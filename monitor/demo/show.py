@@ -20,7 +20,8 @@ from monitor.service.daemon import Daemon
 from monitor.service.server import running
 
 CONFIG = Path(__file__).with_name("config.yaml")
-STEP_SECONDS, REQUESTS_A_STEP = 0.25, 75
+STEP_SECONDS = 0.25
+REQUESTS_A_STEP = 75
 
 
 async def show(listen: Address, fault_after: float, keep_running: bool) -> None:
@@ -31,7 +32,8 @@ async def show(listen: Address, fault_after: float, keep_running: bool) -> None:
         config.write_text(CONFIG.read_text() + _auth(listen))
         models = [ChickWeight(), Phishing()]
         daemon = await stack.enter_async_context(running(config, listen))
-        url = f"http://{daemon.listen._replace(host='127.0.0.1') if listen.host == '0.0.0.0' else daemon.listen}"
+        address = daemon.listen._replace(host="127.0.0.1") if listen.host == "0.0.0.0" else daemon.listen
+        url = f"http://{address}"
         clients = {model: Client(model.name, url) for model in models}
         for client in clients.values():
             stack.push_async_callback(asyncio.to_thread, client.close)
@@ -56,12 +58,16 @@ def _auth(listen: Address) -> str:
 async def _feed(
     daemon: Daemon, clients: dict[LiveModel, Client], live: Live, fault_after: float, forever: bool
 ) -> None:
-    start, faulty, announced, printed = time.monotonic(), False, set[tuple[str, str]](), 0.0
+    start = time.monotonic()
+    faulty = False
+    announced: set[tuple[str, str]] = set()  # the breached alerts, each with its model
+    printed = 0.0
     while forever or len({model for model, _ in announced}) < len(clients):
         seconds = time.monotonic() - start
         # A fault that came while a baseline was being learned would pass for normal.
         learned = all(one.evaluable for model in daemon.pipeline.models.values() for one in model.report.verdicts)
-        if not faulty and (faulty := seconds >= fault_after and learned):
+        if not faulty and learned and seconds >= fault_after:
+            faulty = True
             for model in clients:
                 live.console.print(f"Fault in {model.name}: {model.fault}.", style="yellow")
         for model, client in clients.items():
@@ -76,6 +82,7 @@ async def _feed(
             live.console.print(live.renderable)
         for report in reports:
             for verdict in report.verdicts:
-                if verdict.breached and (key := (report.plan.name, verdict.alert.name)) not in announced:
+                key = report.plan.name, verdict.alert.name
+                if verdict.breached and key not in announced:
                     announced.add(key)
                     live.console.print(f"{verdict.alert.name} is breached: {verdict.text}", style="bold red")

@@ -21,9 +21,8 @@ def blind_rules(plan: Plan) -> list[Rule]:
 
 def _of_condition(plan: Plan, condition: Condition) -> Rule:
     kept = ", ".join(["model", *condition.labels])
-    over_daemons = {"any": f"max by ({kept})", "all": f"min by ({kept})", "each": "max without (alert)"}[
-        condition.among
-    ]
+    aggregations = {"any": f"max by ({kept})", "all": f"min by ({kept})", "each": "max without (alert)"}
+    over_daemons = aggregations[condition.among]
     labels = selector(model=plan.name, alert=condition.alert)
     expr = f"{over_daemons} ({latest(series.BLIND, labels)}) == 1"
     if condition.unit:
@@ -56,7 +55,8 @@ def _monitor_down(plan: Plan) -> Rule:
 
 def _disk_filling(plan: Plan) -> Rule:
     """Events are refused below `RESERVE_BYTES`. Only a disk that is mostly full is forecast: a new store grows fast."""
-    free, size = series.DISK_FREE.name, series.DISK_SIZE.name
+    free = series.DISK_FREE.name
+    size = series.DISK_SIZE.name
     nearly_full = f"{free} < {4 * RESERVE_BYTES}"
     full_within_a_day = f"{free} < {size} / 4 and predict_linear({free}[6h], {DAY:.0f}) < {RESERVE_BYTES}"
     return rule(

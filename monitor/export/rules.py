@@ -10,6 +10,7 @@ from monitor.export.blind_rules import blind_rules
 from monitor.export.rule import Rule, latest, literal, rule, selector
 from monitor.pipeline.plan import Plan
 from monitor.series import Series
+from monitor.tasks.abilities import Drifting
 
 
 def rule_groups(plans: Sequence[Plan]) -> dict[str, Any]:
@@ -54,7 +55,7 @@ def _facts(plan: Plan, alert: Alert) -> str:
         _fact(alert, series.ALERT_BASELINE, baseline, "%.4g"),
         _fact(alert, series.ALERT_SAMPLES, "Samples", "%.0f"),
     ]
-    if alert.subject.kind == "drift" and alert.subject.key == "mpe":
+    if alert.subject.kind == "drift" and isinstance(plan.task, Drifting) and plan.task.drift_is_bias:
         direction = json.dumps(series.DRIFT_DIRECTION.name + selector(model=plan.name))
         side = "{{ if gt (. | first | value) 0.0 }}lower{{ else }}higher{{ end }}"
         facts.append(f"{{{{ with query {direction} }}}} The model now predicts {side} than it did.{{{{ end }}}}")

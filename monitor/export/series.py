@@ -88,7 +88,8 @@ def _add_drift(families: Families, report: Report, model: Labels) -> None:
         else:
             families.add(series.PREDICTION_PSI, drift.psi, labels)
             families.add(series.PREDICTION_SAMPLES, drift.samples, labels)
-    if change := report.change:
+    change = report.change
+    if change:
         labels = model | {"signal": change.signal}
         families.add(series.DRIFT_CHANGES, change.count, labels)
         families.add(series.DRIFT_LAST_CHANGE, change.at, labels)

@@ -55,7 +55,8 @@ class Merged:
         windows = [window.label for window in plan.layout.windows]
         present = [self._with_monotonic_counts(read_part(part, windows)) for part in chosen.values()]
 
-        if partitions := {name for one in replicas.values() for name in one.source.expected}:
+        partitions = {name for one in replicas.values() for name in one.source.expected}
+        if partitions:
             self._partitions = sorted(partitions)
         self.parts = present + [self._remains_of(part) for part in self.parts if part.name not in chosen]
         intakes = {address: _intake(replica) for address, replica in replicas.items()}
@@ -75,9 +76,13 @@ class Merged:
         for address, answer in answers.items():
             if isinstance(answer, str):
                 missing[address] = answer
-            elif not (model := answer.models.get(plan.name)):
+                continue
+            model = answer.models.get(plan.name)
+            if not model:
                 missing[address] = "it has no such model"
-            elif mismatch := schema.mismatch(model.schema):
+                continue
+            mismatch = schema.mismatch(model.schema)
+            if mismatch:
                 missing[address] = mismatch
             elif answer.process not in processes:
                 processes.add(answer.process)

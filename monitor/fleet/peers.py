@@ -31,9 +31,10 @@ class Fetcher:
 
     async def fetch(self, config: Config, now: float) -> dict[str, ReplicaRecord | str]:
         """By address, each replica's answer or the reason that there is none."""
-        names = {address: address.host for address in self._peers.addresses}  # that its certificate must have
+        names = {address: address.host for address in self._peers.addresses}  # the name that each certificate must have
         failures = {}
-        if dns := self._peers.dns:
+        dns = self._peers.dns
+        if dns:
             failures = await self._resolve(dns, now)
             names |= dict.fromkeys(self._resolved, dns.host)
         headers = {"Authorization": f"Bearer {config.token}"} if config.token else {}

@@ -46,7 +46,8 @@ class Schema(msgspec.Struct, frozen=True, kw_only=True):
         for key, is_same in settings.items():
             if not is_same:
                 return f"its config differs in `{key}`"
-        if lacking := self.windows - replica.windows:
+        lacking = self.windows - replica.windows
+        if lacking:
             return f"it lacks the window {min(lacking)}"
         if self.accumulators - replica.accumulators:
             return "it lacks a metric, or has one with other settings"

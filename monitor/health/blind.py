@@ -40,7 +40,9 @@ Check = Callable[[Observation], Iterator[Finding]]
 
 @dataclass(frozen=True, kw_only=True)
 class Condition:
-    """`among` says when the alert fires if several daemons watch the model: once the condition holds in `any` of them,
+    """One way for the monitor to be blind, and its alert.
+
+    `among` says when the alert fires if several daemons watch the model: once the condition holds in `any` of them,
     once it holds in `all`, or for `each` apart.
     """
 
@@ -85,7 +87,8 @@ def _cannot_store(seen: Observation) -> Iterator[Finding]:
     """A model's monitor cannot store events."""
     failure = seen.intake.storage_failure
     yield Finding(bool(failure), cause=failure)
-    for address, replica in seen.fleet.replicas.items() if seen.fleet else ():
+    replicas = seen.fleet.replicas if seen.fleet else {}
+    for address, replica in replicas.items():
         cause = f"The replica {address} cannot store events."
         yield Finding(bool(replica.storage_failure), cause=cause, labels={"replica": address})
 
@@ -144,7 +147,8 @@ _SILENCE: dict[str, Any] = {"unit": "seconds", "among": "all", "pending_for": 0,
 def _predictions_stopped(seen: Observation) -> Iterator[Finding]:
     """A model's predictions have stopped arriving."""
     limit = seen.report.plan.config.max_silence.predictions or DEFAULT_MAX_SILENCE
-    if last := seen.report.times.get("last_prediction"):
+    last = seen.report.times.get("last_prediction")
+    if last:
         yield Finding(seen.now - last > limit, seen.now - last)
     elif seen.now - seen.started_at > limit:
         yield Finding(True, seen.now - seen.started_at)
@@ -153,11 +157,13 @@ def _predictions_stopped(seen: Observation) -> Iterator[Finding]:
 @condition("ModelOutcomesStopped", text="No outcome has arrived for {value}.", **_SILENCE)
 def _outcomes_stopped(seen: Observation) -> Iterator[Finding]:
     """A model's outcomes have stopped arriving."""
-    model, times = seen.report.plan.config, seen.report.times
-    if last := times.get("last_outcome"):
+    model = seen.report.plan.config
+    last = seen.report.times.get("last_outcome")
+    first_prediction = seen.report.times.get("first_prediction")
+    if last:
         limit = model.max_silence.outcomes or DEFAULT_MAX_SILENCE
         yield Finding(seen.now - last > limit, seen.now - last)
-    elif first_prediction := times.get("first_prediction"):
+    elif first_prediction:
         # The first outcomes may take all of `max_delay`.
         limit = model.max_silence.outcomes or max(model.max_delay, DEFAULT_MAX_SILENCE)
         if seen.now - first_prediction > limit:

@@ -27,7 +27,7 @@ from monitor.columns import (
     take,
 )
 from monitor.decode.batch import OUTCOME, PREDICTION
-from monitor.decode.tasks.base import Combine
+from monitor.decode.task import Combine
 from monitor.join.delays import count_delays
 from monitor.roles import Role
 

@@ -29,7 +29,7 @@ def class_f1(rows: Table) -> Floats:
     return scores
 
 
-_SCORES = (
+CLASS_SCORES = (
     Score(
         "precision",
         "precision",
@@ -92,8 +92,9 @@ def register(
 
     `undefined` says when the averages are.
     """
-    for score in _SCORES:
-        title, formula = score.title, score.formula
+    for score in CLASS_SCORES:
+        title = score.title
+        formula = score.formula
         forms: list[tuple[str, Callable[..., Floats | Breakdown], str, str]] = [
             ("macro", _macro, f"Mean {title} of the classes that occur.", f"mean over classes of {formula}"),
             ("weighted", _weighted, f"Mean {title} of the classes, by their outcomes.", f"Σ share × {formula}"),

@@ -71,6 +71,7 @@ class Metric:
     default_margin: str | None = "5%"  # the `worse_by` of a default alert on it; None if it is too noisy to get one
     has_interval: bool = True  # False where resampling misleads, as it does for a maximum
     estimable: bool = True  # False if it needs real outcomes, even where its task can estimate others
+    pair_heading: str | None = None  # over its value for single pairs on the page, if not its name; "" hides that value
     unsuited: Callable[[ModelConfig], str | None] = lambda model: None  # why a model cannot have it
 
     def badness(self, values: Floats) -> Floats:
@@ -95,6 +96,3 @@ class Metrics(dict[str, Metric]):
             return value
 
         return register
-
-
-METRICS: dict[str, Mapping[str, Metric]] = {}  # for tests/test_series.py alone; use `Task.metrics`

@@ -9,10 +9,12 @@ from monitor.pipeline.plan import Plan
 from monitor.pipeline.report import Report
 from monitor.pipeline.sample import Sample
 
+# Advice is kept this long, unless the pairs grow by more than this factor meanwhile.
 KEEP_SECONDS = 30.0
+KEEP_GROWTH = 1.1
 
 
-class _Given(NamedTuple):
+class _Cached(NamedTuple):
     plan: Plan
     at: float
     changes: int
@@ -21,17 +23,20 @@ class _Given(NamedTuple):
 
 class Advisor:
     def __init__(self) -> None:
-        self._given: dict[str, _Given] = {}
+        self._cached: dict[str, _Cached] = {}
 
     def advice(self, report: Report, sample: Sample) -> Advice | None:
-        """Worked out again once the pairs have grown by a tenth, or have changed at all and some time has passed."""
+        """The model's advice, which is computed again only if its pairs have changed enough."""
         plan = sample.plan
         if not can_advise(plan) or not length(sample.pairs):
             return None
         changes = report.counts.get("pairs", 0) + report.counts.get("corrections", 0)
-        given = self._given.get(plan.name)
-        slack = 1.1 if given and abs(report.at - given.at) < KEEP_SECONDS else 1
-        if given and given.plan is plan and changes <= given.changes * slack:
-            return given.advice
-        self._given[plan.name] = given = _Given(plan, report.at, changes, advise(sample, read_request(plan)[0]))
-        return given.advice
+        cached = self._cached.get(plan.name)
+        if cached and cached.plan is plan:
+            growth = KEEP_GROWTH if abs(report.at - cached.at) < KEEP_SECONDS else 1
+            if changes <= cached.changes * growth:
+                return cached.advice
+        goals, _ = read_request(plan)
+        advice = advise(sample, goals)
+        self._cached[plan.name] = _Cached(plan, report.at, changes, advice)
+        return advice

@@ -7,9 +7,11 @@ import numpy as np
 
 from monitor.columns import Floats, Ints, Rows, column, length, take
 from monitor.decode.batch import segment_column
+from monitor.metrics.configured import ConfiguredMetric
 from monitor.metrics.registry import Metric
 from monitor.pipeline.model import Model
 from monitor.pipeline.sample import Sample, newest_pairs, texts_of
+from monitor.status.numbers import title
 from monitor.status.scope import as_configured, of_each_pair
 
 LISTED = 10
@@ -17,7 +19,7 @@ LISTED = 10
 
 @dataclass(frozen=True)
 class Examples:
-    sample: Sample  # its pairs have the column `alone`: the value of the metric below for each
+    sample: Sample  # its pairs have the column `alone`: each one's own value of the metric that ranks the errors
     largest_errors: dict[str, Any] | None
 
 
@@ -28,13 +30,25 @@ def examples(model: Model, now: float) -> Examples:
     pairs = sample.pairs
     if not length(pairs):
         return Examples(sample, None)
-    for configured in filter(None, (as_configured(model.plan, name) for name in task.pair_metrics)):
+    for name in task.pair_metrics:
+        configured = as_configured(model.plan, name)
+        if not configured:
+            continue
         pairs["alone"] = of_each_pair(configured, pairs)
         if np.isfinite(pairs["alone"]).any():
-            rows = [_row(model, pairs, row, now) for row in _worst(configured.metric, pairs["alone"]).tolist()]
-            found = {"among": length(pairs), "metric": configured.key, "unit": configured.metric.unit, "pairs": rows}
-            return Examples(sample, found)
+            return Examples(sample, _largest_errors(model, configured, pairs, now))
     return Examples(sample, None)
+
+
+def _largest_errors(model: Model, configured: ConfiguredMetric, pairs: Rows, now: float) -> dict[str, Any]:
+    metric = configured.metric
+    return {
+        "among": length(pairs),
+        "metric": configured.key,
+        "heading": title(configured.key) if metric.pair_heading is None else metric.pair_heading,
+        "unit": metric.unit,
+        "pairs": [_row(model, pairs, row, now) for row in _worst(metric, pairs["alone"]).tolist()],
+    }
 
 
 def _worst(metric: Metric, values: Floats) -> Ints:

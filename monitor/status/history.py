@@ -11,10 +11,10 @@ import numpy as np
 from monitor.columns import Floats
 from monitor.config.values import DAY, MINUTE
 from monitor.errors import StoreError
-from monitor.export.counters import GAUGES
 from monitor.metrics.registry import Breakdown
 from monitor.pipeline.model import Model
 from monitor.pipeline.report import Report
+from monitor.series import GAUGES
 
 log = logging.getLogger(__name__)
 

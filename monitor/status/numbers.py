@@ -1,15 +1,17 @@
 """Numbers, lengths of time and names as people like to read them."""
 
 import math
-import re
 from datetime import UTC, datetime
 
 import numpy as np
 
 from monitor.columns import Floats
+from monitor.config.values import DAY, HOUR, MINUTE
+from monitor.tasks import TASKS
 
-_SPELLINGS = {"r2": "R²", "iou": "IoU", "mae": "MAE", "map": "mAP", "fbeta": "F-beta", "gini": "Gini", "dice": "Dice"}
-_INITIALS = re.compile(r"(?:r?msl?e|s?mape|wape|mpe|mcc|auc|ece|qwk|mrr|ndcg|f1|psi)")
+_SPELLINGS = {"psi": "PSI"} | {word: spelled for task in TASKS.values() for word, spelled in task.spellings.items()}
+_TIME_UNITS = {"days": DAY, "h": HOUR, "min": MINUTE}
+_SMALLEST_SCALE = 1e-290  # rounding to more places than this needs would overflow
 
 
 def defined(value: float) -> float | None:
@@ -17,18 +19,22 @@ def defined(value: float) -> float | None:
 
 
 def short(values: Floats) -> list[float | None]:
-    """For JSON, with digits enough to draw them: five of their range."""
+    """The values for a chart in JSON: rounded to five digits of their range, with None for the undefined."""
     known = values[np.isfinite(values)]
-    if len(known) and (scale := np.ptp(known) or abs(known[0])) > 1e-290:
+    scale = (np.ptp(known) or abs(known[0])) if len(known) else 0.0
+    if scale > _SMALLEST_SCALE:
         values = np.round(values, max(0, 4 - math.floor(math.log10(scale))))
     rounded: list[float | None] = np.where(np.isfinite(values), values, None).tolist()  # type: ignore[call-overload]
     return rounded
 
 
 def number(value: float | str | None, unit: str = "number") -> str:
-    if value is None or isinstance(value, str):
-        return "–" if value is None else value
-    shown, suffix = (value * 100, "%") if unit == "ratio" else (value, "")
+    if value is None:
+        return "–"
+    if isinstance(value, str):
+        return value
+    shown = value * 100 if unit == "ratio" else value
+    suffix = "%" if unit == "ratio" else ""
     size = abs(shown)
     if size >= 1e12 or 0 < size < 1e-4:
         text = f"{shown:.2e}"
@@ -36,15 +42,17 @@ def number(value: float | str | None, unit: str = "number") -> str:
         text = f"{shown:,.0f}"
     else:
         digits = 3 if unit == "ratio" or size < 1 else 4
-        text = f"{shown:,.{max(0, digits - 1 - math.floor(math.log10(size))) if size else 0}f}"
+        decimals = max(0, digits - 1 - math.floor(math.log10(size))) if size else 0
+        text = f"{shown:,.{decimals}f}"
     return text.replace("-", "−") + suffix
 
 
 def duration(seconds: float) -> str:
-    unit, name = next(
-        one for one in [(86400, "days"), (3600, "h"), (60, "min"), (1, "s")] if seconds >= 2 * one[0] or one[0] == 1
-    )
-    return f"{max(seconds, 0) // unit:.0f} {name}"
+    """The length of time in the largest unit that fits it twice."""
+    for name, unit in _TIME_UNITS.items():
+        if seconds >= 2 * unit:
+            return f"{seconds // unit:.0f} {name}"
+    return f"{max(seconds, 0) // 1:.0f} s"
 
 
 def iso(moment: float) -> str:
@@ -52,11 +60,13 @@ def iso(moment: float) -> str:
 
 
 def title(key: str) -> str:
-    """`ndcg_at_k{k=10}` is NDCG@10."""
+    """A metric's key as a heading: `ndcg_at_k{k=10}` is NDCG@10."""
     name, _, parameters = key.removesuffix("}").partition("{")
     if name.endswith("_at_k") and parameters.startswith("k="):
-        return f"{'MAP' if name == 'map_at_k' else title(name.removesuffix('_at_k'))}@{parameters[2:]}"
-    parameters = parameters.replace("goal=", "")
-    words = [_SPELLINGS.get(word) or (word.upper() if _INITIALS.fullmatch(word) else word) for word in name.split("_")]
+        stem = _SPELLINGS.get(name) or title(name.removesuffix("_at_k"))
+        return f"{stem}@{parameters.removeprefix('k=')}"
+    words = [_SPELLINGS.get(word, word) for word in name.split("_")]
+    if words[0].islower():
+        words[0] = words[0].capitalize()
     text = " ".join(words)
-    return (text[:1].upper() + text[1:] if words[0].islower() else text) + (f" ({parameters})" if parameters else "")
+    return f"{text} ({parameters.replace('goal=', '')})" if parameters else text

@@ -20,17 +20,18 @@ if TYPE_CHECKING:
 MOST_DETAILED = 6
 
 
-def _joined(*names: str) -> str:
+def _assets(*names: str) -> str:
     return "\n".join((files(__package__) / "assets" / name).read_text("utf-8") for name in names)
 
 
-def _allowing(text: str) -> str:
+def _csp_hash(text: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
 
 
-_STYLE, _SCRIPT = _joined("uPlot.min.css", "page.css"), _joined("uPlot.iife.min.js", "charts.js", "page.js")
+_STYLE = _assets("uPlot.min.css", "page.css")
+_SCRIPT = _assets("uPlot.iife.min.js", "charts.js", "page.js")
 _POLICY = (
-    f"default-src 'none'; script-src {_allowing(_SCRIPT)}; style-src {_allowing(_STYLE)}; "
+    f"default-src 'none'; script-src {_csp_hash(_SCRIPT)}; style-src {_csp_hash(_STYLE)}; "
     "img-src data:; connect-src 'self'; base-uri 'none'; form-action 'none'"
 )
 HEADERS = {
@@ -51,7 +52,9 @@ def render(
 ) -> str:
     """A `live` page refreshes itself, and details `only` one model if given. `starters` are curl lines, by model."""
     models = sorted(models, key=urgency)
-    detailed = [one for one in models if one["model"] == only] or models[: MOST_DETAILED if live else None]
+    detailed = [one for one in models if one["model"] == only]
+    if not detailed:
+        detailed = models[:MOST_DETAILED] if live else models
     shown = {"models": models, "detailed": detailed, "starters": starters or {}, "only": only}
     return _template().render(shown, title=title, live=live, style=_STYLE, script=_SCRIPT, policy=_POLICY)
 
@@ -75,7 +78,7 @@ def _template() -> "Template":
 
 
 def _longest_bar(segments: list[Status], metric: Status) -> float:
-    """A noisy segment must not dwarf the others."""
+    """The value at which the segments' bars end. Thin segments do not set it, or their noise would dwarf the rest."""
     solid = [one for one in segments if not one["thin"]] or segments
     values = [metric["value"], *(one["values"][metric["metric"]] for one in solid)]
     return max((abs(value) for value in values if value), default=1.0)

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from monitor.columns import Column, Rows, length, take
+from monitor.metrics.by_class import CLASS_SCORES
+from monitor.metrics.reliability import ReliabilityBins
 from monitor.status.numbers import short
 from monitor.status.scope import Scope
 from monitor.tasks.base import PictureKind
@@ -16,7 +18,13 @@ from monitor.tasks.regression.pairs import error
 
 Picture = dict[str, Any]
 
-MOST_POINTS, MOST_CLASSES, MOST_CURVES, MOST_RANKS = 600, 12, 4, 20
+# As many as a picture can show legibly.
+MOST_POINTS = 600
+MOST_BARS = 31
+MOST_CLASSES = 12  # in a confusion matrix
+MOST_LISTED_CLASSES = 100
+MOST_CURVES = 4
+MOST_RANKS = 20
 
 
 def pictures(scope: Scope) -> list[Picture]:
@@ -34,16 +42,22 @@ def _line(x: Column, y: Column, name: str | None = None) -> Picture:
 
 
 def _residuals(scope: Scope) -> Iterator[Picture]:
-    if not length(scope.pairs) or not (known := np.isfinite(error(scope.pairs))).any():
+    if not length(scope.pairs):
         return
-    errors, predictions = error(scope.pairs)[known], scope.pairs["prediction"][known]
+    errors = error(scope.pairs)
+    known = np.isfinite(errors)
+    if not known.any():
+        return
+    errors = errors[known]
+    predictions = scope.pairs["prediction"][known]
     shown = np.linspace(0, len(errors) - 1, min(len(errors), MOST_POINTS)).astype(int)
     shown = shown[np.argsort(predictions[shown])]
     label = "outcome − prediction"
     yield _plot("points", "Residuals", len(shown), ("prediction", label), _line(predictions[shown], errors[shown]))
     # One wild value would squeeze all the others into one bar.
     low, high = np.quantile(errors, [0.005, 0.995], method="nearest")
-    width = (high - low) / min(31, 2 * np.sqrt(len(errors)) // 1) or abs(low) or 1
+    bar_count = min(MOST_BARS, np.floor(2 * np.sqrt(len(errors))))
+    width = (high - low) / bar_count or abs(low) or 1  # equal errors get one bar, of any width
     counts = np.bincount(np.rint((errors.clip(low, high) - low) / width).astype(int))
     bars = _line(low + width * np.arange(len(counts)), counts)
     yield _plot("bars", "Spread of residuals", len(errors), (label, "pairs"), bars)
@@ -59,7 +73,8 @@ def _score_curves(scope: Scope) -> Iterator[Picture]:
     curves = {name: take(table, table["group"] == group) for name, group in groups.items() if table}
     curves = {name: one for name, one in curves.items() if length(one) and not np.isin(one["score"], (0, 1)).all()}
     curves = dict(sorted(curves.items())[:MOST_CURVES])
-    if lines := [_roc(one, name) for name, one in curves.items() if one["positive"].any() and one["negative"].any()]:
+    lines = [_roc(one, name) for name, one in curves.items() if one["positive"].any() and one["negative"].any()]
+    if lines:
         yield _plot("curve", "ROC curve", size, ("false positive rate", "true positive rate"), *lines, diagonal=True)
     if curves and config.scores == "probability":
         lines = [_reliability(one, name) for name, one in curves.items()]
@@ -67,26 +82,29 @@ def _score_curves(scope: Scope) -> Iterator[Picture]:
 
 
 def _roc(scores: Rows, name: str | None) -> Picture:
-    false, true = (np.append(0, np.cumsum(scores[one][::-1])) / scores[one].sum() for one in ("negative", "positive"))
+    def rates(weights: Column) -> Column:
+        """The share of this class that each threshold selects, from the highest threshold down."""
+        shares: Column = np.append(0, np.cumsum(weights[::-1])) / weights.sum()
+        return shares
+
     grid = np.linspace(0, 1, 101) ** 2  # closest where the curve is steepest
-    return _line(grid, np.interp(grid, false, true), name)
+    return _line(grid, np.interp(grid, rates(scores["negative"]), rates(scores["positive"])), name)
 
 
 def _reliability(scores: Rows, name: str | None) -> Picture:
     weight = scores["positive"] + scores["negative"]
-    _, bins = np.unique((np.cumsum(weight) - weight / 2) * 10 // weight.sum(), return_inverse=True)
-    total = np.bincount(bins, weight)
-    return _line(
-        np.bincount(bins, weight * scores["score"]) / total, np.bincount(bins, scores["positive"]) / total, name
-    )
+    bins = ReliabilityBins(scores["score"], sizes=weight)
+    mean_score = bins.total(weight * scores["score"]) / bins.total(weight)
+    return _line(mean_score, bins.total(scores["positive"]) / bins.total(weight), name)
 
 
 def _confusion(scope: Scope) -> Iterator[Picture]:
-    """With too many classes to read, it shows those that are confused most."""
+    """The confusion matrix. Of too many classes to read, it shows those that are confused most."""
     cells, size = scope.breakdown("confusion")
     if not cells:
         return
-    totals, mistakes = dict[str, float](), Counter[str]()
+    totals: dict[str, float] = {}
+    mistakes: Counter[str] = Counter()
     for (outcome, prediction), weight in cells.items():
         totals[outcome] = totals.get(outcome, 0) + weight
         mistakes.update(dict.fromkeys((outcome, prediction), weight * (outcome != prediction)))
@@ -104,15 +122,19 @@ def _confusion(scope: Scope) -> Iterator[Picture]:
 
 
 def _classes(scope: Scope) -> Iterator[Picture]:
-    names = ("f1", "precision", "recall")
+    """Each class's scores, the class with the lowest F1 first."""
+    names = sorted(score.name for score in CLASS_SCORES)  # which puts F1 first
     columns, sizes = zip(*(scope.breakdown(f"class_{name}") for name in names), strict=True)
-    if worst := sorted(columns[0], key=columns[0].__getitem__)[:100]:
+    f1 = columns[0]
+    worst = sorted(f1, key=lambda key: f1[key])[:MOST_LISTED_CLASSES]
+    if worst:
         rows = [{"class": key[0], "values": [column.get(key) for column in columns]} for key in worst]
         yield {"kind": "table", "title": "Classes, worst first", "pairs": sizes[0], "metrics": names, "rows": rows}
 
 
 def _first_hits(scope: Scope) -> Iterator[Picture]:
-    if size := length(scope.pairs):
+    size = length(scope.pairs)
+    if size:
         hits = Hits(scope.pairs)
         first = hits.rank[np.unique(hits.row, return_index=True)[1]]
         shares = np.bincount(first, minlength=6)[1 : MOST_RANKS + 1] / size

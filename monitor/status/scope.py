@@ -30,7 +30,7 @@ def as_configured(plan: Plan, name: str) -> ConfiguredMetric | None:
 
 
 def of_each_pair(configured: ConfiguredMetric, pairs: Rows) -> Floats:
-    """What the metric is for each pair alone."""
+    """The metric's value for each pair alone."""
     tables = accumulate([SAMPLES, *configured.accumulators], pairs, [np.arange(length(pairs))])
     values = measure(configured, Aggregates([ALL] * length(pairs), {"": tables}), "").value
     assert not isinstance(values, Breakdown)

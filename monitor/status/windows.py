@@ -16,7 +16,7 @@ from monitor.status.verdicts import subject
 from monitor.windows.segments import ALL
 
 MOST_SEGMENTS = 200
-THIN = 30  # a segment with fewer pairs is too noisy to be called the worst
+THIN = 30  # pairs, as in an alert's default `min_samples`. A segment with fewer is too noisy to be called the worst
 
 _ABOUT_PSI = {
     "help": "How far the predictions' distribution is from the baseline's. It needs no outcomes.",
@@ -29,14 +29,14 @@ _ABOUT_PSI = {
 def describe_window(report: Report, label: str, lines: dict[Key, Floats], pairs: Rows) -> dict[str, Any]:
     plain = [one for one in report.measured if one.window == label and not isinstance(one.value, Breakdown)]
     lead = _lead(report, plain)
+    metrics = [_metric(report, one, lines) for one in plain]
+    if (PSI, label) in lines:
+        metrics.append(_charted(report, (PSI, label), lines) | _ABOUT_PSI)
     return {
         "window": label,
         "samples": int(report.samples[label][0]),
         "lead_metric": lead.configured.key if lead else None,
-        "metrics": [
-            *(_metric(report, one, lines) for one in plain),
-            *([_charted(report, (PSI, label), lines) | _ABOUT_PSI] if (PSI, label) in lines else []),
-        ],
+        "metrics": metrics,
         "drift": [
             {"feature": one.feature, "psi": defined(one.psi), "missing": defined(one.missing)}
             for one in sorted(report.drift, key=lambda one: -np.nan_to_num(one.psi))

@@ -2,7 +2,6 @@
 
 from monitor.config import ModelConfig
 from monitor.errors import SettingError, suggest
-from monitor.metrics.registry import METRICS
 from monitor.series import collision
 from monitor.tasks.base import Task
 from monitor.tasks.binary.task import Binary
@@ -24,7 +23,6 @@ TASKS: dict[str, type[Task]] = {
     "detection": Detection,
     "segmentation": Segmentation,
 }
-METRICS.update({name: task.metrics for name, task in TASKS.items()})
 
 
 def task_of(model: ModelConfig) -> Task:
@@ -47,6 +45,7 @@ def checked_task(model: ModelConfig) -> Task:
         raise SettingError(cause, "classes")
     built_in = {name for task in TASKS.values() for name in task.metrics}
     for name in model.custom_metrics:
-        if clash := collision(name, built_in):
+        clash = collision(name, built_in)
+        if clash:
             raise SettingError(f"{clash}; try `my_{name}_metric`", "custom_metrics", name)
     return task_of(model)

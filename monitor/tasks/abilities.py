@@ -1,4 +1,4 @@
-"""What only some tasks can do. A task gains one by inheriting it; `CustomInputs` is the third of the kind."""
+"""The traits that only some tasks have. A task gains them by inheriting a class here, or `CustomInputs`."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -29,6 +29,7 @@ def capped_log_loss(probability: Floats) -> Floats:
 class Drifting(ABC):
     """A task that can have the `drift` alert, for which a change detector watches one value per pair."""
 
+    drift_is_bias: ClassVar[bool] = False  # whether that value is a signed error, which rises as predictions fall
     drift_subject: ClassVar[str]  # what the alert's name and condition call that value
 
     @abstractmethod

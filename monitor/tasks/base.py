@@ -19,25 +19,26 @@ from monitor.metrics.registry import Metric
 FEW_CLASSES = 20  # up to this many, the default metrics include those with a series per class
 
 PictureKind = Literal["residuals", "score_curves", "confusion", "classes", "first_hits", "pair_scores"]
-Shown = float | str  # on the status page a number stays one, and anything else becomes a few words
+Shown = float | str  # a prediction or an outcome on the status page: a number, or a few words
 
 
 class Task(TaskDecoder):
     # The config
-    keys: ClassVar[tuple[str, ...]] = ()  # those that it takes, of the keys that only some tasks do
+    keys: ClassVar[tuple[str, ...]] = ()  # the task-specific keys that it takes, such as `threshold`
     schema: ClassVar[type[ModelConfig]] = ModelConfig  # a subclass, if it has keys or fields that no other task has
     class_count: ClassVar[Literal["two", "listed", "any"]] = "any"  # what `classes` must hold
 
     # Metrics and alerts
     metrics: ClassVar[Mapping[str, Metric]]
-    main_metrics: ClassVar[tuple[str, ...]] = ()  # those that say most about a model, best first
+    main_metrics: ClassVar[tuple[str, ...]] = ()  # those that get a default alert, best first
     loss_name: str  # for people
     distribution: ClassVar[Literal["numbers", "classes"] | None] = None  # what `prediction` holds, if PSI applies
 
     # The status page
+    spellings: ClassVar[Mapping[str, str]] = {}  # of the words in its metrics' names that are not plain lower case
     pictures: ClassVar[tuple[PictureKind, ...]] = ()
-    sampled_pairs: ClassVar[int] = 5000  # how many of the newest it reads
-    pair_metrics: ClassVar[tuple[str, ...]] = ()  # the first that is defined for single pairs picks the worst of them
+    sampled_pairs: ClassVar[int] = 5000  # how many of the newest pairs the page reads
+    pair_metrics: ClassVar[tuple[str, ...]] = ()  # the first of these that is defined ranks the largest errors
     pair_score_name: ClassVar[str] = ""  # what the picture `pair_scores` calls that metric
 
     @abstractmethod

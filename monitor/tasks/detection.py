@@ -16,11 +16,11 @@ from monitor.metrics.overlap import find, once_per_batch, row_f1
 from monitor.metrics.registry import SHARE, Metrics
 from monitor.ragged import places, unpack_lists
 from monitor.tasks.base import Shown
-from monitor.tasks.vision import Vision, coco_masks
+from monitor.tasks.vision import CLASS_BITS, Vision, coco_masks
 from monitor.windows.accumulators import Table, weights
 from monitor.windows.accumulators.detections import Detections
+from monitor.windows.accumulators.keyed import KeyedSums
 from monitor.windows.accumulators.scores import Curves
-from monitor.windows.accumulators.tally import Tally
 
 DETECTED = np.dtype([("class", "<i8"), ("bbox", "<f8", 4), ("score", "<f8")])
 LABELLED = np.dtype([("class", "<i8"), ("bbox", "<f8", 4), ("iscrowd", "u1")])
@@ -41,11 +41,13 @@ class Detection(Vision):
     metrics = METRICS
     main_metrics = ("map",)
     loss_name = "1 − F1"
+    spellings = {"map": "mAP"}
     pair_metrics = ("map",)
     pair_score_name = "mAP"
 
     def predictions(self, cells: dict[str, Cells]) -> Rows:
-        if not (given := cells.get(self.model.fields.prediction)):
+        given = cells.get(self.model.fields.prediction)
+        if not given:
             return {}
         nested = split(given)
         nested.refuse(nested.mappings, expected="a list of {bbox, class, score}")
@@ -130,7 +132,8 @@ def _match(found: Rows, truth: Rows, images: int) -> tuple[Mask, Mask]:
 
     The most confident detection takes its best free box, then the next does; all images and classes go in step.
     """
-    hit, ignored = np.zeros((2, length(found), len(IOUS)), bool)
+    hit = np.zeros((length(found), len(IOUS)), bool)
+    ignored = np.zeros_like(hit)
     overlaps = _overlaps(found, truth, images)
     if not length(overlaps):
         return hit, ignored
@@ -145,7 +148,8 @@ def _match(found: Rows, truth: Rows, images: int) -> tuple[Mask, Mask]:
         level = level[best]
         detection = turn["detection"][overlap[best]]
         box = turn["box"][overlap[best]]
-        hit[detection, level] = taken[box, level] = ~crowd[box]
+        hit[detection, level] = ~crowd[box]
+        taken[box, level] = ~crowd[box]  # a crowd can take any number of detections
         ignored[detection, level] = crowd[box]
     return hit, ignored
 
@@ -174,15 +178,15 @@ def _labelled_boxes(pairs: Rows) -> Rows:
     return {"pair": truth["row"], "class": truth["class"], "weight": weights(pairs)[truth["row"]].astype(np.float32)}
 
 
-BOXES = Tally("boxes", ("class",), _labelled_boxes)
+BOXES = KeyedSums("boxes", ("class",), _labelled_boxes)
 DETECTIONS = Detections("detections", _points)
 
 
 def _mean_precision(boxes: Table, detections: Table, levels: slice) -> Floats:
     """A class with labelled boxes and no detection scores 0; one without labelled boxes is left out."""
-    keys = boxes["group"].astype(np.int64) << 40 | boxes["class"]
+    keys = boxes["group"].astype(np.int64) << CLASS_BITS | boxes["class"]
     order = np.argsort(keys)
-    rows, at = find(detections["group"].astype(np.int64) << 40 | detections["curve"], keys[order])
+    rows, at = find(detections["group"].astype(np.int64) << CLASS_BITS | detections["curve"], keys[order])
     if not len(rows):
         return 0 / boxes.total(boxes["weight"] > 0)
     points = Table(take(detections.rows, rows), boxes.size)

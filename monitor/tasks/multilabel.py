@@ -19,8 +19,8 @@ from monitor.ragged import unpack_lists
 from monitor.tasks.base import Shown, Task
 from monitor.tasks.multiclass.pairs import PROBABILITY, named_probabilities
 from monitor.windows.accumulators import Accumulator, Table, weights
+from monitor.windows.accumulators.keyed import KeyedSums
 from monitor.windows.accumulators.sums import Mean, mean
-from monitor.windows.accumulators.tally import Tally
 
 LABEL = np.dtype([("class", "<u2")])
 
@@ -33,12 +33,14 @@ class Multilabel(Task):
     metrics = METRICS
     main_metrics = ("mean_f1",)
     loss_name = "1 − F1"
+    spellings = {"f1": "F1"}
     pictures = ("classes", "pair_scores")
     pair_metrics = ("mean_f1",)
     pair_score_name = "F1"
 
     def predictions(self, cells: dict[str, Cells]) -> Rows:
-        if not (given := cells.get(self.model.fields.prediction)):
+        given = cells.get(self.model.fields.prediction)
+        if not given:
             return {}
         nested = split(given)
         nested.refuse(expected="a list of classes, or {class: probability}")
@@ -95,19 +97,24 @@ def _labels(pairs: Rows, threshold: float) -> Rows:
 def _counts(pairs: Rows, threshold: float) -> Rows:
     labels = _labels(pairs, threshold)
     weight = weights(pairs)[labels["pair"]]
-    chosen, happened = labels["predictions"], labels["outcomes"]
+    chosen = labels["predictions"]
+    happened = labels["outcomes"]
     cells = {"tp": chosen & happened, "fp": ~happened, "fn": ~chosen}
     return labels | {name: np.where(is_in, weight, 0.0) for name, is_in in cells.items()}
 
 
 def _row_f1(pairs: Rows, threshold: float) -> Floats:
     labels = _labels(pairs, threshold)
-    sets = labels["predictions"] & labels["outcomes"], labels["predictions"], labels["outcomes"]
-    return row_f1(*(np.bincount(labels["pair"], members, length(pairs)) for members in sets))
+
+    def count(members: Column) -> Column:
+        return np.bincount(labels["pair"], members, length(pairs))
+
+    common = labels["predictions"] & labels["outcomes"]
+    return row_f1(count(common), count(labels["predictions"]), count(labels["outcomes"]))
 
 
 def _class_counts(model: ModelConfig) -> list[Accumulator]:
-    return [Tally(f"label_counts({model.threshold})", ("class",), partial(_counts, threshold=model.threshold))]
+    return [KeyedSums(f"label_counts({model.threshold})", ("class",), partial(_counts, threshold=model.threshold))]
 
 
 @METRICS.add(

@@ -44,12 +44,14 @@ class Ranking(Task):
     metrics = METRICS
     main_metrics = ("ndcg_at_k", "hit_rate_at_k")
     loss_name = "1 − NDCG@10"
+    spellings = {"f1": "F1", "map_at_k": "MAP", "mrr": "MRR", "ndcg": "NDCG"}
     pictures = ("first_hits", "pair_scores")
     pair_metrics = ("ndcg_at_k",)
     pair_score_name = "NDCG"
 
     def predictions(self, cells: dict[str, Cells]) -> Rows:
-        if not (given := cells.get(self.model.fields.prediction)):
+        given = cells.get(self.model.fields.prediction)
+        if not given:
             return {}
         nested = split(given)
         nested.refuse(nested.mappings, expected='a list of items, best first, as in ["a", "b"]')
@@ -58,7 +60,8 @@ class Ranking(Task):
     def outcomes(self, cells: Cells) -> Column:
         nested = split(cells)
         nested.refuse(expected='a list of relevant items, as in ["a"], or {item: grade}')
-        lists, mappings = nested.lists, nested.mappings
+        lists = nested.lists
+        mappings = nested.mappings
         listed: Rows = {"row": lists.row, "item": hashes(lists.items()), "grade": np.ones(len(lists.row))}
         graded: Rows = {"row": mappings.row, "item": hashes(mappings.items()), "grade": mappings.values().numbers()}
         return nested.pack(_highest_grades(concat([listed, graded])), GRADED)
@@ -88,7 +91,8 @@ class Hits:
         self._ranked_row = ranked["row"]
         found, at = find(self._keys, self._key(self.graded))
         first = np.sort(np.unique(at, return_index=True)[1])  # a repeated item counts once
-        found, at = found[first], at[first]
+        found = found[first]
+        at = at[first]
         self.row = ranked["row"][found]
         self.grade = self.graded["grade"][at]
         self.rank = found + 1 - row_starts(ranked["row"])[self.row]
@@ -144,7 +148,8 @@ def map_at_k(hits: Hits, k: int) -> Floats:
 @at_k(formula="mean of Σ grade / log₂(rank+1) in the top k / the same in the best order", default=True, **_IF_RELEVANT)
 def ndcg_at_k(hits: Hits, k: int) -> Floats:
     """Normalised discounted cumulative gain of the top k items."""
-    row, grade = hits.graded["row"], hits.graded["grade"]
+    row = hits.graded["row"]
+    grade = hits.graded["grade"]
     best = grade if (grade == grade[:1]).all() else grade[np.lexsort((-grade, row))]
     ideal = np.bincount(row, _gain(best, places(row) + 1, k), hits.size)
     return hits.over(hits.total(_gain(hits.grade, hits.rank, k)), ideal)

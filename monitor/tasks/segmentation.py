@@ -19,8 +19,8 @@ from monitor.metrics.registry import SHARE, Metrics
 from monitor.tasks.base import Shown
 from monitor.tasks.vision import Vision, coco_masks
 from monitor.windows.accumulators import Table, weights
+from monitor.windows.accumulators.keyed import KeyedSums
 from monitor.windows.accumulators.sums import Sums
-from monitor.windows.accumulators.tally import Tally
 
 MAX_PIXELS = 1 << 28
 
@@ -33,7 +33,7 @@ class RunLengths(TypedDict):
     counts: bytes
 
 
-class _Given(msgspec.Struct):
+class _GivenMask(msgspec.Struct):
     size: tuple[int, int]
     counts: str | list[int]
 
@@ -47,6 +47,7 @@ class Segmentation(Vision):
     metrics = METRICS
     main_metrics = ("mean_iou",)
     loss_name = "1 − mean IoU"
+    spellings = {"dice": "Dice", "iou": "IoU"}
     pair_metrics = ("mean_iou",)
     pair_score_name = "Mean IoU"
 
@@ -91,7 +92,7 @@ class Segmentation(Vision):
 def _mask(value: Any) -> RunLengths:
     """pycocotools trusts its input, and hangs or crashes on runs that do not fill the image. So they are checked."""
     try:
-        given = msgspec.convert(value, _Given)
+        given = msgspec.convert(value, _GivenMask)
         runs = _expanded(given.counts) if isinstance(given.counts, str) else np.array(given.counts, np.int64)
     except (msgspec.ValidationError, OverflowError):
         raise Invalid('is not a COCO run-length mask: {"size": [height, width], "counts": ...}') from None
@@ -154,7 +155,7 @@ def _pixels(pairs: Rows) -> Rows:
 
 
 MISFITS = Sums("misfits", lambda pairs: {"excluded": _compared(pairs).misfits})
-PIXELS = Tally("pixels", ("class",), _pixels)
+PIXELS = KeyedSums("pixels", ("class",), _pixels)
 
 segmentation = partial(
     METRICS.add,

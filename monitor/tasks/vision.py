@@ -12,6 +12,8 @@ from monitor.decode.nested import hashes, positions
 from monitor.errors import UserError
 from monitor.tasks.base import Task
 
+CLASS_BITS = 40  # of a class's key, which leaves room for a group beside it in one integer
+
 
 def coco_masks() -> ModuleType:
     try:
@@ -31,9 +33,9 @@ class Vision(Task):
         coco_masks()
 
     def class_keys(self, names: Cells) -> Ints:
-        """A 40-bit hash of each name, which leaves room for a group beside it in one integer."""
+        """A hash of each name, `CLASS_BITS` long."""
         found = self._listed_hashes[positions(names, self.classes)] if self.model.classes else hashes(names)
-        return np.right_shift(found, 23)
+        return np.right_shift(found, 63 - CLASS_BITS)
 
     @cached_property
     def _listed_hashes(self) -> Ints:

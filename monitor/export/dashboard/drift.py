@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from monitor import series
-from monitor.baseline import changes
 from monitor.baseline.bins import PREDICTIONS, watched
 from monitor.export.dashboard.panels import Json, Query, lines, timeline
 from monitor.export.dashboard.queries import WINDOW, picked
 from monitor.pipeline.plan import Plan
 from monitor.series import Series
+from monitor.tasks.abilities import Drifting
 
 _PSI = "Population stability index against the baseline. It needs no outcomes. Above 0.2 is a clear shift."
 _DIRECTIONS = [("Fell", "blue"), ("No change", "green"), ("Rose", "orange")]
@@ -16,7 +16,7 @@ _DIRECTIONS = [("Fell", "blue"), ("No change", "green"), ("Rose", "orange")]
 
 def drift_panels(plans: Sequence[Plan]) -> list[Json]:
     panels = []
-    if any(plan.config.task in changes.TASKS for plan in plans):
+    if any(isinstance(plan.task, Drifting) for plan in plans):
         panels.append(_changes())
     if any(PREDICTIONS in watched(plan.config) for plan in plans):
         query = Query(f"max by (model) ({picked(series.PREDICTION_PSI, WINDOW)})", "{{model}}")

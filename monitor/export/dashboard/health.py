@@ -42,7 +42,8 @@ def health_row(plans: Sequence[Plan]) -> Row:
         tall(tiles("Now", _MEANING, query, states), _height_of(math.ceil(len(plans) / _TILES_A_ROW))),
         tall(timeline("Over time", _MEANING, query, states), _height_of(len(plans))),
     ]
-    if alerts := sum(len(plan.alerts) for plan in plans):
+    alerts = sum(len(plan.alerts) for plan in plans)
+    if alerts:
         panels.append(tall(_alerts(), _height_of(alerts)))
     return Row("Health", panels, across=2)
 

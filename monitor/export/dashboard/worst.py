@@ -38,10 +38,7 @@ def classes(shown: Shown) -> list[Json]:
 
 
 def confusions(shown: Shown) -> list[Json]:
-    return [
-        _confusion(Shown(shown.configured, [plan]), plan.name, plan.config.classes or ("0", "1"))
-        for plan in shown.plans
-    ]
+    return [_confusion(Shown(shown.configured, [plan]), plan.name, plan.task.class_names) for plan in shown.plans]
 
 
 def _ranks_segments(plan: Plan, configured: ConfiguredMetric) -> bool:
@@ -59,7 +56,8 @@ def _now_and_over_time(shown: Shown, parts: str, value: Callable[[str], str], le
     """Two panels of the worst `parts`. `value` makes their query, given an `@` modifier or none."""
     better = shown.configured.metric.better
     key = shown.configured.key
-    pick, order = ("bottomk", "sort") if better == "higher" else ("topk", "sort_desc")
+    pick = "bottomk" if better == "higher" else "topk"
+    order = "sort" if better == "higher" else "sort_desc"
 
     def worst(at: str) -> str:
         badness = f"abs({value(at)})" if better == "zero" else value(at)

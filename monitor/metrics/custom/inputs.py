@@ -25,5 +25,5 @@ class CustomInputs(ABC):
         return ()
 
     def confusion(self) -> Accumulator | None:
-        """A tally of `weight` and `pairs` by the positions of `outcome` and `prediction`, if there are classes."""
+        """The sums of `weight` and `pairs` by the positions of `outcome` and `prediction`, if there are classes."""
         return None

@@ -69,10 +69,9 @@ async def _examples(daemon: Daemon, model: Model) -> Examples | None:
     """The stored pairs that the page shows. It matters most when the store or the worker fails, so then it has none."""
 
     def read() -> Examples | None:
-        is_current = (
-            daemon.pipeline.models.get(model.plan.name) is model and model.report.plan.config == model.plan.config
-        )
-        return examples(model, daemon.pipeline.clock()) if is_current and not model.work_failure else None
+        is_running = daemon.pipeline.models.get(model.plan.name) is model and not model.work_failure
+        is_reported = model.report.plan.config == model.plan.config
+        return examples(model, daemon.pipeline.clock()) if is_running and is_reported else None
 
     with contextlib.suppress(TimeoutError, StoreError):
         return await asyncio.wait_for(daemon.worker.run(read), REFRESH_WAIT)

@@ -49,6 +49,7 @@ def rarer_class(counts: Table, *_: Table) -> Floats:
     needs=confusion_of,
     default=True,
     default_margin="2%",
+    pair_heading="",
 )
 def accuracy(confusion: Table) -> Floats:
     """Share of decisions that were right."""

@@ -12,9 +12,9 @@ from monitor.metrics.thresholds import Goal, best_cuts
 from monitor.tasks.binary.decision_metrics import rarer_class
 from monitor.tasks.binary.pairs import has_score, is_surely_score, log_losses
 from monitor.windows.accumulators import Table, weights
+from monitor.windows.accumulators.keyed import KeyedSums
 from monitor.windows.accumulators.scores import Curves, Scores
 from monitor.windows.accumulators.sums import Mean, Sums, mean
-from monitor.windows.accumulators.tally import Tally
 
 METRICS = Metrics()
 
@@ -39,7 +39,8 @@ def _log_loss(pairs: Rows) -> Floats:
 
 
 def _brier(pairs: Rows) -> Floats:
-    score, outcome = pairs["prediction"], pairs["outcome"]
+    score = pairs["prediction"]
+    outcome = pairs["outcome"]
     return np.where(has_score(pairs), outcome * (1 - score) ** 2 + (1 - outcome) * score**2, np.nan)
 
 
@@ -54,7 +55,7 @@ SCORE_COUNTS = Sums("score_counts", _score_counts)
 SCORES = Scores("scores", _points)
 LOG_LOSS = Mean("log_loss", _log_loss)
 BRIER = Mean("brier", _brier)
-CALIBRATION = Tally("calibration", ("bin",), _gaps)
+CALIBRATION = KeyedSums("calibration", ("bin",), _gaps)
 
 
 def if_scored(counts: Table, values: Floats) -> Floats:

@@ -15,8 +15,9 @@ from monitor.tasks.base import Shown, Task
 from monitor.tasks.binary import decision_metrics, score_metrics
 from monitor.tasks.binary.pairs import CLASS, EITHER, SCORE, decisions, has_score, is_surely_score
 from monitor.tasks.multiclass.decision_metrics import CONFUSION
+from monitor.tasks.multiclass.pairs import ROUNDING
 from monitor.windows.accumulators import Accumulator, weights
-from monitor.windows.accumulators.tally import Tally
+from monitor.windows.accumulators.keyed import KeyedSums
 
 
 class Binary(Task, CustomInputs, Drifting, Estimable):
@@ -28,6 +29,7 @@ class Binary(Task, CustomInputs, Drifting, Estimable):
     main_metrics = ("auc", "log_loss", "accuracy")
     distribution = "numbers"
     drift_subject = "loss"
+    spellings = {"auc": "AUC", "ece": "ECE", "f1": "F1", "fbeta": "F-beta", "gini": "Gini", "mcc": "MCC"}
     pictures = ("score_curves", "confusion")
     sampled_pairs = 20_000  # the page's advice rests on them too
     pair_metrics = ("log_loss", "accuracy")
@@ -35,7 +37,8 @@ class Binary(Task, CustomInputs, Drifting, Estimable):
     def __init__(self, model: ModelConfig) -> None:
         super().__init__(model)
         self.further_fields = [model.fields.decision]
-        self.number_fields = self.number_or_class_fields = [model.fields.prediction]
+        self.number_fields = [model.fields.prediction]
+        self.number_or_class_fields = [model.fields.prediction]
         self._is_raw = model.scores == "raw"
         self.loss_name = "error rate" if self._is_raw else "log loss"
 
@@ -44,8 +47,9 @@ class Binary(Task, CustomInputs, Drifting, Estimable):
         if not given:
             return {}
         rows = self._scores_or_classes(given)
-        if decisions := cells.get(self.model.fields.decision):
-            rows["decision"] = self.classes.positions(decisions)
+        decided = cells.get(self.model.fields.decision)
+        if decided:
+            rows["decision"] = self.classes.positions(decided)
         return rows
 
     def outcomes(self, cells: Cells) -> Column:
@@ -54,7 +58,7 @@ class Binary(Task, CustomInputs, Drifting, Estimable):
     def from_model_output(self, output: Any) -> Any:
         """The probabilities of both classes, as in [0.83, 0.17], stand for that of the second."""
         are_two_floats = isinstance(output, list) and list(map(type, output)) == [float, float]
-        if not are_two_floats or not math.isclose(sum(output), 1, abs_tol=1e-2):
+        if not are_two_floats or not math.isclose(sum(output), 1, abs_tol=ROUNDING):
             return output
         if list(self.class_names) != sorted(self.class_names):
             raise Invalid(
@@ -119,7 +123,7 @@ class Binary(Task, CustomInputs, Drifting, Estimable):
         def cells(pairs: Rows) -> Rows:
             return CONFUSION.add(pairs | {"prediction": decisions(pairs, self.model.threshold)})
 
-        return Tally(f"decided({self.model.threshold})", CONFUSION.keys, cells)
+        return KeyedSums(f"decided({self.model.threshold})", CONFUSION.keys, cells)
 
     def _log_losses(self, pairs: Rows) -> Floats:
         return capped_log_loss(np.where(pairs["outcome"] == 1, pairs["prediction"], 1 - pairs["prediction"]))

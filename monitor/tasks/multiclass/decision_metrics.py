@@ -8,8 +8,8 @@ from monitor.columns import Floats, Rows, concat, length
 from monitor.metrics import by_class
 from monitor.metrics.registry import CORRELATION, NOT_NEGATIVE, SHARE, Breakdown, Metrics
 from monitor.windows.accumulators import Table, weights
+from monitor.windows.accumulators.keyed import KeyedSums, sum_by
 from monitor.windows.accumulators.scores import Curves
-from monitor.windows.accumulators.tally import Tally, sum_by
 
 METRICS = Metrics()
 
@@ -19,7 +19,7 @@ def _cells(pairs: Rows) -> Rows:
     return classes | {"weight": weights(pairs), "pairs": np.ones(length(pairs))}
 
 
-CONFUSION = Tally("class_confusion", ("outcome", "prediction"), _cells)
+CONFUSION = KeyedSums("class_confusion", ("outcome", "prediction"), _cells)
 
 multiclass = partial(METRICS.add, needs=lambda _: [CONFUSION])
 agreement = partial(
@@ -54,7 +54,15 @@ def _mean(cells: Table, values: Floats) -> Floats:
     return cells.total(cells["weight"] * values) / cells.total("weight")
 
 
-@multiclass(formula="right / all", unit="ratio", better="higher", range=SHARE, default=True, default_margin="2%")
+@multiclass(
+    formula="right / all",
+    unit="ratio",
+    better="higher",
+    range=SHARE,
+    default=True,
+    default_margin="2%",
+    pair_heading="",
+)
 def accuracy(cells: Table) -> Floats:
     """Share of decisions that were right."""
     return _mean(cells, cells["outcome"] == cells["prediction"])
@@ -102,8 +110,10 @@ def linear_kappa(cells: Table) -> Floats:
     rows, outcomes, predictions = _shares(cells)
     # By chance, the step up to a class is crossed whenever just one of y and p lies below it.
     curves = Curves(rows.rows)
-    y, p = curves.share_below(outcomes), curves.share_below(predictions)
-    by_chance = rows.total(np.diff(rows["class"], prepend=0) * (y * (1 - p) + p * (1 - y)))
+    outcomes_below = curves.share_below(outcomes)
+    predictions_below = curves.share_below(predictions)
+    crossed = outcomes_below * (1 - predictions_below) + predictions_below * (1 - outcomes_below)
+    by_chance = rows.total(np.diff(rows["class"], prepend=0) * crossed)
     return 1 - _mean(cells, np.abs(cells["outcome"] - cells["prediction"])) / by_chance
 
 
@@ -111,10 +121,13 @@ def linear_kappa(cells: Table) -> Floats:
 def qwk(cells: Table) -> Floats:
     """Quadratic weighted kappa: for ordered classes, where an error costs its squared distance."""
     rows, outcomes, predictions = _shares(cells)
-    place, group = rows["class"], rows["group"]
-    y, p = rows.total(outcomes * place), rows.total(predictions * place)
-    variances = rows.total(outcomes * (place - y[group]) ** 2 + predictions * (place - p[group]) ** 2)
-    return 1 - _mean(cells, (cells["outcome"] - cells["prediction"]) ** 2) / (variances + (y - p) ** 2)
+    place = rows["class"]
+    mean_outcome = rows.total(outcomes * place)
+    mean_prediction = rows.total(predictions * place)
+    outcome_squares = outcomes * (place - mean_outcome[rows["group"]]) ** 2
+    prediction_squares = predictions * (place - mean_prediction[rows["group"]]) ** 2
+    by_chance = rows.total(outcome_squares + prediction_squares) + (mean_outcome - mean_prediction) ** 2
+    return 1 - _mean(cells, (cells["outcome"] - cells["prediction"]) ** 2) / by_chance
 
 
 @multiclass(

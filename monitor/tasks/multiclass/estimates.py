@@ -31,7 +31,8 @@ class Expected(Accumulator):
 
 def expected_confusion(calibrators: Calibrators, predictions: Rows) -> Rows:
     items = _calibrated(calibrators, predictions)
-    row, q = items["row"], items["q"]
+    row = items["row"]
+    q = items["q"]
     cells = {"outcome": items["class"].astype(np.int64), "prediction": predictions["prediction"][row].astype(np.int64)}
     return cells | {"weight": weights(predictions)[row] * q, "pairs": q, "pair": row}
 

@@ -13,6 +13,8 @@ from monitor.roles import declare_prediction_columns
 
 PROBABILITY = np.dtype([("class", "<u2"), ("probability", "<f8")])
 
+ROUNDING = 1e-2  # how far from 1 a row's probabilities may sum: logs often round them to two or three places
+
 declare_prediction_columns("probabilities")
 
 

@@ -18,6 +18,7 @@ from monitor.tasks.multiclass.decision_metrics import CONFUSION
 from monitor.tasks.multiclass.estimates import Expected, expected_against_rest, expected_confusion
 from monitor.tasks.multiclass.pairs import (
     PROBABILITY,
+    ROUNDING,
     has_probabilities,
     is_outcome,
     named_probabilities,
@@ -26,8 +27,6 @@ from monitor.tasks.multiclass.pairs import (
 )
 from monitor.tasks.multiclass.score_metrics import AGAINST_REST, UNSCORED
 from monitor.windows.accumulators import Accumulator, weights
-
-ROUNDING = 1e-2  # how far from 1 a row's probabilities may sum: logs often round them to two or three places
 
 MOST_CALIBRATORS = 20  # more classes than this share one, since each would have too few outcomes for its own
 MOST_SHARED_ROWS = 500_000  # bounds the time to fit a shared one
@@ -44,11 +43,13 @@ class Multiclass(Task, CustomInputs, Drifting, Estimable):
     loss_name = "log loss"
     distribution = "classes"
     drift_subject = "loss"
+    spellings = {"auc": "AUC", "f1": "F1", "mcc": "MCC", "qwk": "QWK"}
     pictures = ("confusion", "classes")
     pair_metrics = ("log_loss", "accuracy")
 
     def predictions(self, cells: dict[str, Cells]) -> Rows:
-        if not (given := cells.get(self.model.fields.prediction)):
+        given = cells.get(self.model.fields.prediction)
+        if not given:
             return {}
         nested = split(given, self.classes)
         chosen = self.classes.positions(nested.plain) if nested.plain else np.full(len(given.values), np.nan)

@@ -74,6 +74,7 @@ def max_error(errors: Table) -> Floats:
     better="lower",
     range=NOT_NEGATIVE,
     needs=lambda _: [ABSOLUTE_ERROR],
+    pair_heading="Error",
     default=True,
 )
 def mae(errors: Table) -> Floats:

@@ -24,7 +24,11 @@ class Regression(Task, CustomInputs, Drifting):
     main_metrics = ("rmse", "mae")
     loss_name = "absolute error"
     distribution = "numbers"
+    drift_is_bias = True
     drift_subject = "mpe"
+    spellings = {"r2": "R²"} | {
+        word: word.upper() for word in ("mae", "mse", "rmse", "rmsle", "mape", "smape", "wape", "mpe")
+    }
     pictures = ("residuals",)
     pair_metrics = ("mae", "pinball")
 
@@ -33,7 +37,8 @@ class Regression(Task, CustomInputs, Drifting):
         self.number_fields = [model.fields.prediction, model.fields.outcome]
 
     def predictions(self, cells: dict[str, Cells]) -> Rows:
-        if not (given := cells.get(self.model.fields.prediction)):
+        given = cells.get(self.model.fields.prediction)
+        if not given:
             return {}
         return _forecasts(given) if _may_hold_forecasts(given) else {"prediction": given.numbers()}
 

@@ -11,7 +11,7 @@ from monitor.windows.accumulators.base import Accumulator
 
 
 @dataclass(frozen=True)
-class Tally(Accumulator):
+class KeyedSums(Accumulator):
     """`terms` gives the `keys`, which are integers from 0 up, and the columns to sum. Merged rows are in key order."""
 
     name: str

@@ -1,1 +1,0 @@
-"""Only the join still imports from here."""

@@ -1,3 +1,0 @@
-from monitor.decode.task import Combine
-
-__all__ = ["Combine"]
