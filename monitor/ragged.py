@@ -11,14 +11,15 @@ Record = np.dtype[Any]
 
 
 def pack_lists(items: Rows, record: Record, size: int) -> Column:
-    """`items` has the record's fields and `row`, which ascends. A row without items gets an empty list."""
+    """A list of records for each of `size` rows. `items` has the record's fields, and `row`, which ascends."""
     records = np.empty(len(items["row"]), record)
     for name in record.names or ():
         records[name] = items[name]
     sizes = np.bincount(items["row"], minlength=size)
     if len(records) and sizes.min() == sizes.max():
         return records.view(f"V{sizes[0] * record.itemsize}").astype(object)
-    data, ends = records.tobytes(), (np.cumsum(sizes) * record.itemsize).tolist()
+    data = records.tobytes()
+    ends = (np.cumsum(sizes) * record.itemsize).tolist()
     return np.fromiter([data[start:end] for start, end in pairwise([0, *ends])], object, size)
 
 

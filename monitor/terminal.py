@@ -2,8 +2,12 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rich.table import Table
 
 ShowProgress = Callable[[str, float], None]  # what is being done, and the share of it that is done
 
@@ -16,19 +20,25 @@ def printable(text: str) -> str:
     return shown.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding)
 
 
-def table_lines(head: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
-    """A plain table with names on the left and numbers on the right. No cell is cut or wrapped."""
-    from rich.console import Console
+def table(head: Sequence[str], rows: Iterable[Sequence[str]], **style: Any) -> "Table":
+    """A table with names on the left and numbers on the right. `style` goes to rich's `Table`."""
     from rich.table import Table
 
-    table = Table(box=None, pad_edge=False)
+    made = Table(pad_edge=False, **style)
     for position, title in enumerate(head):
-        table.add_column(printable(title), justify="right" if position else "left")
+        made.add_column(printable(title), justify="right" if position else "left", overflow="fold")
     for row in rows:
-        table.add_row(*map(printable, row))
+        made.add_row(*map(printable, row))
+    return made
+
+
+def table_lines(head: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
+    """A `table` as plain text, in which no cell is cut or wrapped."""
+    from rich.console import Console
+
     console = Console(width=sys.maxsize, color_system=None, markup=False, emoji=False)
     with console.capture() as captured:
-        console.print(table)
+        console.print(table(head, rows, box=None))
     return captured.get().splitlines()
 
 

@@ -9,11 +9,11 @@ from sklearn import metrics
 from sklearn.isotonic import IsotonicRegression
 from sklearn.linear_model import LogisticRegression
 
-from monitor.advice import repairs
+from monitor.advice import calibrators
 from monitor.advice.advise import advise, read_request
-from monitor.advice.folds import FOLDS, with_folds
 from monitor.advice.threshold import advise_threshold
 from monitor.errors import UserError
+from monitor.metrics.folds import FOLDS, with_stratified_folds
 from monitor.metrics.thresholds import Goal, best_cuts
 from monitor.pipeline.sample import newest_pairs
 from monitor.tasks.binary.score_metrics import SCORES
@@ -80,7 +80,7 @@ def test_the_gauge_is_exported_by_default_for_each_window_and_segment(rig):
 
 @pytest.mark.parametrize("goal", ORACLES)
 def test_a_gain_is_scored_on_rows_that_did_not_choose_the_threshold(goal):
-    rows = with_folds(population(400, distort=lambda chance: np.round(chance**2, 1)))
+    rows = with_stratified_folds(population(400, distort=lambda chance: np.round(chance**2, 1)))
     score, y, weight = rows["score"], rows["outcome"], rows["weight"]
     chosen, cuts = np.empty(400), np.unique(score)
     for held in (rows["fold"] == fold for fold in range(FOLDS)):
@@ -96,26 +96,30 @@ def test_scores_that_know_nothing_earn_no_gain():
     advised = []
     for seed in range(40):
         rows = population(200, seed, np.random.default_rng(seed).permutation)
-        advised.append(advise_threshold(with_folds(rows) | {"decision": rows["score"] >= 0.3}, Goal.parse("mcc")))
+        advised.append(
+            advise_threshold(with_stratified_folds(rows) | {"decision": rows["score"] >= 0.3}, Goal.parse("mcc"))
+        )
     # In sample, the best of 200 cuts would reach an MCC of about 0.12.
     assert abs(np.mean([one["advised"] for one in advised])) < 0.04
     assert sum(one["helps"] for one in advised) <= 2
 
 
-def test_repairs_agree_with_scikit_learn_and_with_a_search():
+def test_calibrators_agree_with_scikit_learn_and_with_a_search():
     rows = population(2000, distort=lambda chance: expit(2 * logit(chance) + 1))
     score, y, weight = rows["score"], rows["outcome"], rows["weight"]
     stage = LogisticRegression(C=1e9, tol=1e-9).fit(logit(score)[:, None], y, weight)
-    assert repairs.logistic(rows).apply(score) == pytest.approx(stage.predict_proba(logit(score)[:, None])[:, 1], 1e-3)
+    assert calibrators.logistic(rows).apply(score) == pytest.approx(
+        stage.predict_proba(logit(score)[:, None])[:, 1], 1e-3
+    )
     grid, steps = np.linspace(0, 1, 99), IsotonicRegression(out_of_bounds="clip").fit(score, y, weight)
-    assert repairs.isotonic(rows).apply(grid) == pytest.approx(steps.predict(grid), abs=0.03)
+    assert calibrators.isotonic(rows).apply(grid) == pytest.approx(steps.predict(grid), abs=0.03)
 
     def loss(probabilities):
         return np.average(-np.log(np.where(y, probabilities, 1 - probabilities)), weights=weight)
 
-    assert loss(repairs.power(rows).apply(score)) <= min(loss(score**a) for a in np.arange(0.2, 4, 0.05)) + 1e-9
+    assert loss(calibrators.power(rows).apply(score)) <= min(loss(score**a) for a in np.arange(0.2, 4, 0.05)) + 1e-9
     clips = [loss(score.clip(low, high)) for low in np.arange(0, 0.3, 0.02) for high in np.arange(0.5, 1.01, 0.02)]
-    assert loss(repairs.clipping(rows).apply(score)) <= min(clips) + 1e-9
+    assert loss(calibrators.clipping(rows).apply(score)) <= min(clips) + 1e-9
 
 
 @pytest.mark.parametrize(

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from monitor.advice.calibration import advise_calibration, advise_stacking
-from monitor.advice.folds import with_folds
 from monitor.advice.threshold import advise_threshold
 from monitor.columns import Rows, column, length, take
 from monitor.decode.batch import segment_column
 from monitor.errors import UserError
+from monitor.metrics.folds import with_stratified_folds
 from monitor.metrics.thresholds import Goal
 from monitor.pipeline.plan import Plan
 from monitor.pipeline.sample import Sample
@@ -19,9 +19,11 @@ from monitor.tasks.binary.pairs import decisions, has_score, is_surely_score
 from monitor.tasks.binary.task import Binary
 from monitor.windows.accumulators import weights
 
-USUAL_PAIRS, MOST_PAIRS = 20_000, 200_000
-USUAL_GOALS, MOST_GOALS = ("f1", "mcc"), 8
-LEAST_OF_EACH_CLASS = 30
+DEFAULT_PAIRS = 20_000
+MOST_PAIRS = 200_000
+DEFAULT_GOALS = ("f1", "mcc")
+MOST_GOALS = 8
+LEAST_OF_EACH_CLASS = 30  # which leaves each fold six of them
 
 
 def can_advise(plan: Plan) -> bool:
@@ -29,36 +31,39 @@ def can_advise(plan: Plan) -> bool:
 
 
 def read_request(plan: Plan, goals: Iterable[str] = (), pairs: str | None = None) -> tuple[list[Goal], int]:
-    """Checks what a user asked for. By default the goals are the usual ones and those of the model's gauges."""
+    """The goals and the number of pairs that a user asked for. By default, the goals of its gauges are among them."""
     if not can_advise(plan):
         raise UserError(f"advice is for binary models, and {plan.name} is a {plan.config.task} model")
     if pairs is not None and not (pairs.isdecimal() and len(pairs) < 10 and 0 < int(pairs) <= MOST_PAIRS):
         raise UserError(f"pairs: expected a whole number from 1 to {MOST_PAIRS}, not {pairs[:50]!r}")
     gauged = [one.parameters["goal"] for one in plan.metrics if "goal" in one.parameters]
-    if len(asked := dict.fromkeys(goals)) > MOST_GOALS:
+    asked = dict.fromkeys(goals)
+    if len(asked) > MOST_GOALS:
         raise UserError(f"goal: at most {MOST_GOALS} at a time")
+    names = asked or dict.fromkeys([*gauged, *DEFAULT_GOALS])
     try:
-        return [Goal.parse(name) for name in asked or dict.fromkeys([*gauged, *USUAL_GOALS])], int(pairs or USUAL_PAIRS)
+        return [Goal.parse(name) for name in names], int(pairs or DEFAULT_PAIRS)
     except ValueError as error:
         raise UserError(f"goal: {error}") from None
 
 
 def advise(sample: Sample, goals: Sequence[Goal]) -> dict[str, Any]:
-    """Each variant has scores of its own, and so advice of its own."""
-    config, raw = sample.plan.config, sample.plan.config.scores == "raw"
+    """The advice for each variant, since each has scores of its own, and for stacking them."""
+    config = sample.plan.config
+    raw = config.scores == "raw"
     by_variant = scored_by_variant(sample)
     variants = []
     for name, rows in by_variant.items():
-        lack = _lack(rows)
-        rows = rows if lack else with_folds(rows)
+        unavailable = _why_unavailable(rows)
+        rows = rows if unavailable else with_stratified_folds(rows)
         variants.append(
             {
                 "variant": name,
                 "pairs": length(rows),
                 "positives": round(column(rows, "outcome").sum()),
-                "unavailable": lack,
-                "thresholds": [] if lack else [advise_threshold(rows, goal) for goal in goals],
-                "calibration": None if lack else advise_calibration(rows, raw),
+                "unavailable": unavailable,
+                "thresholds": [] if unavailable else [advise_threshold(rows, goal) for goal in goals],
+                "calibration": None if unavailable else advise_calibration(rows, raw),
             }
         )
     advised = {str(one["variant"]): by_variant[one["variant"]] for one in variants if one["calibration"]}
@@ -68,13 +73,16 @@ def advise(sample: Sample, goals: Sequence[Goal]) -> dict[str, Any]:
         "threshold": config.threshold,
         "scores": config.scores,
         "variants": variants,
-        "stacking": None if _lack(shared) else advise_stacking(with_folds(shared), tuple(advised), raw),
+        "stacking": None
+        if _why_unavailable(shared)
+        else advise_stacking(with_stratified_folds(shared), tuple(advised), raw),
     }
 
 
 def scored_by_variant(sample: Sample) -> dict[Any, Rows]:
     """The pairs that have scores, under their variant's name or else under None."""
-    pairs, config = sample.pairs, sample.plan.config
+    pairs = sample.pairs
+    config = sample.plan.config
     if not length(pairs) or not is_surely_score(pairs).any():
         return {None: {}}
     rows = {"score": pairs["prediction"], "outcome": pairs["outcome"], "weight": weights(pairs)}
@@ -86,11 +94,12 @@ def scored_by_variant(sample: Sample) -> dict[Any, Rows]:
     return {name: take(rows, has_score(pairs) & (hashes == code)) for name, code in named}
 
 
-def _lack(rows: Rows) -> str | None:
+def _why_unavailable(rows: Rows) -> str | None:
     if not length(rows):
         return "no stored pair has a score"
     positives = round(rows["outcome"].sum())
-    if min(positives, negatives := length(rows) - positives) < LEAST_OF_EACH_CLASS:
+    negatives = length(rows) - positives
+    if min(positives, negatives) < LEAST_OF_EACH_CLASS:
         return f"it takes {LEAST_OF_EACH_CLASS} pairs of each class; {positives} are positive and {negatives} negative"
     return None
 

@@ -6,8 +6,9 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from monitor.advice.folds import FOLDS
 from monitor.advice.words import Advice, about_calibration, about_stacking, about_thresholds, goal_title
+from monitor.metrics.folds import FOLDS
+from monitor.terminal import printable, table
 
 _GAIN = ["Gain", "95% interval", "Helps"]
 
@@ -16,8 +17,7 @@ def show(advice: Advice) -> None:
     console = Console(markup=False, emoji=False, highlight=False)
 
     def say(text: str, style: str = "") -> None:
-        # A variant's name is a client's text, and must not steer the terminal.
-        console.print("".join(c if c.isprintable() else "?" for c in text), style=style, soft_wrap=True)
+        console.print(printable(text), style=style, soft_wrap=True)  # a variant's name is a client's text
 
     for variant in advice["variants"]:
         name = advice["model"] + (f", variant {variant['variant']}" if variant["variant"] else "")
@@ -30,7 +30,7 @@ def show(advice: Advice) -> None:
         say(about_thresholds(variant), "bold")
         console.print(_thresholds(variant["thresholds"]))
         say(about_calibration(variant["calibration"]), "bold")
-        console.print(_repairs(variant["calibration"], advice["scores"] == "raw"))
+        console.print(_calibrators(variant["calibration"], advice["scores"] == "raw"))
         if variant["calibration"]["best"] == "isotonic":
             say("The points of the isotonic curve are in the output of --json.")
         say("Reliability", "bold")
@@ -51,7 +51,7 @@ def _thresholds(thresholds: list[Advice]) -> Table:
     )
 
 
-def _repairs(calibration: Advice, raw: bool) -> Table:
+def _calibrators(calibration: Advice, raw: bool) -> Table:
     rows = [[one["repair"], f"{one['log_loss']:.4f}", *_gain(one)] for one in calibration["repairs"]]
     return _table(
         ["Repair", "Log loss", *_GAIN], [["base rate" if raw else "none", f"{calibration['log_loss']:.4f}"], *rows]
@@ -76,9 +76,4 @@ def _gain(one: Advice) -> list[str]:
 
 
 def _table(titles: list[str], rows: Iterable[list[str]]) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, header_style="", pad_edge=False, collapse_padding=True)
-    for position, title in enumerate(titles):
-        table.add_column(title, justify="right" if position else "left", overflow="fold")
-    for row in rows:
-        table.add_row(*row)
-    return table
+    return table(titles, rows, box=box.SIMPLE_HEAD, header_style="", collapse_padding=True)

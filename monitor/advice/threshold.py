@@ -5,18 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from monitor.advice.folds import SURE_SHARE, Gain, out_of_fold
+from monitor.advice.gain import SURE_SHARE, Gain
 from monitor.columns import Floats, Rows, length
+from monitor.metrics.folds import out_of_fold
 from monitor.metrics.thresholds import Goal, best_cuts
 from monitor.tasks.binary.score_metrics import SCORES
 
-_DRAWS = 4000
+_DRAWS = 4000  # which leaves eight of them beyond `SURE_SHARE`
 _NEGLIGIBLE = 0.004  # of the true positives or the true negatives, whichever are fewer
 _LEAST_GAIN = 0.005  # of the present value; less is not worth a release
 
 
 def advise_threshold(rows: Rows, goal: Goal) -> dict[str, Any]:
-    """`rows` have `score`, `outcome`, `weight`, `fold`, and the `decision` that the model made."""
+    """The best threshold and its gain. `rows` have `score`, `outcome`, `weight`, `fold` and the model's `decision`."""
 
     def learn(some: Rows) -> Any:
         threshold = _threshold(some, goal)
@@ -25,7 +26,8 @@ def advise_threshold(rows: Rows, goal: Goal) -> dict[str, Any]:
     # Each pair falls in one of eight cells: its outcome, the decision that was made, and the one advised.
     cell = (rows["decision"] * 2 + out_of_fold(rows, learn)).astype(int)
     shares = [(1 - rows["outcome"]) * rows["weight"], rows["outcome"] * rows["weight"]]
-    sums, squares = (np.array([np.bincount(cell, one**power, 4) for one in shares]) for power in (1, 2))
+    sums = np.array([np.bincount(cell, weights, 4) for weights in shares])
+    squares = np.array([np.bincount(cell, weights**2, 4) for weights in shares])
     now, advised = (float(value[0]) for value in _values(sums.astype(float), goal))
 
     # The Bayesian bootstrap, drawn a cell at a time.
@@ -55,14 +57,20 @@ def _threshold(rows: Rows, goal: Goal) -> float:
     positive = rows["weight"] * rows["outcome"]
     points = {"score": rows["score"], "positive": positive, "negative": rows["weight"] - positive}
     table = SCORES.merge(points, np.zeros(length(rows), int))
-    scores, cut = table["score"], float(best_cuts(table, goal)[1][0])
-    if not (at := int(np.searchsorted(scores, cut))):
+    scores = table["score"]
+    _, cuts = best_cuts(table, goal)
+    cut = float(cuts[0])
+    at = int(np.searchsorted(scores, cut))
+    if not at:
         return cut
     if at == len(scores):
         cut = max(cut, math.ceil(scores[-1])) if scores[-1] < 1 else scores[-1] * 1.1
     negligible = _NEGLIGIBLE * min(table["positive"][at:].sum(), table["negative"][:at].sum())
-    for number in (float(f"{(scores[at - 1] + cut) / 2:.{digits}g}") for digits in range(2, 18)):
-        moved = slice(*sorted([at, int(np.searchsorted(scores, number))]))
+    middle = (scores[at - 1] + cut) / 2
+    for digits in range(2, 18):
+        number = float(f"{middle:.{digits}g}")
+        rounded_at = int(np.searchsorted(scores, number))
+        moved = slice(min(at, rounded_at), max(at, rounded_at))
         if table["positive"][moved].sum() + table["negative"][moved].sum() <= negligible:
             return number
     return cut

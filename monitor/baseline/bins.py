@@ -12,9 +12,12 @@ from monitor.windows.accumulators import Accumulator, Table
 from monitor.windows.accumulators.keyed import KeyedSums
 from monitor.windows.aggregates import Aggregates
 
-# Numbers take the first 20 bins, and the commonest categories the next 20.
-_FIRST_CATEGORY, _OTHER, MISSING, BINS = 20, 40, 41, 42
-_DECILES = np.arange(1, 10) / 10
+# Numbers take the first 20 bins: 10 deciles, and room for a tied value at each edge. The commonest categories take 20.
+_FIRST_CATEGORY = 20
+_OTHER = 40
+MISSING = 41
+BINS = 42
+_DECILES = np.arange(1, 10) / 10  # the customary bins of a PSI, to which its mark of 0.2 refers
 
 PREDICTIONS = ""  # stands where a feature's name would
 
@@ -33,7 +36,7 @@ class _Bins:
     def fit(cls, values: Floats) -> "_Bins":
         numbers = values[values < CATEGORY]
         edges = np.unique(np.quantile(numbers, _DECILES, method="lower")) if len(numbers) else numbers
-        # A value that many rows share gets a bin to itself.
+        # A value that more than half a decile of the rows share gets a bin to itself.
         tied = [edge for edge in edges if np.count_nonzero(numbers == edge) > 1 + len(numbers) / 20]
         categories, counts = np.unique(values[values >= CATEGORY], return_counts=True)
         commonest = np.argsort(-counts, kind="stable")[: _OTHER - _FIRST_CATEGORY]
@@ -43,8 +46,10 @@ class _Bins:
         bins = np.zeros(len(values), np.uint8)
         for edge in self.edges:  # quicker than a search, whose branches cannot be foreseen
             bins += values > edge
-        if len(rest := np.flatnonzero(~(values < CATEGORY))):
-            at = np.searchsorted(self.categories, others := values[rest])
+        rest = np.flatnonzero(~(values < CATEGORY))  # categories, and NaN for the missing
+        if len(rest):
+            others = values[rest]
+            at = np.searchsorted(self.categories, others)
             known = np.append(self.categories, np.nan)[at] == others
             bins[rest] = np.where(known, _FIRST_CATEGORY + at, np.where(np.isnan(others), MISSING, _OTHER))
         return bins
@@ -75,7 +80,7 @@ def table_name(feature: str) -> str:
 
 
 def bin_counts(table: Table) -> Floats:
-    """By group, then bin."""
+    """The histogram's counts, with a row for each group and a column for each bin."""
     counts = np.bincount(table["group"] * BINS + table["bin"], table["rows"], table.size * BINS)
     return counts.reshape(-1, BINS).astype(float)
 
@@ -87,7 +92,8 @@ def missing_ratio(table: Table) -> Floats:
 def psi(counts: Floats, expected: Floats) -> Floats:
     """The population stability index along the last axis. A bin that one side lacks counts there as half a row."""
     with np.errstate(all="ignore"):
-        now, then = (np.maximum(side, 0.5) / side.sum(-1, keepdims=True) for side in (counts, expected))
+        now = np.maximum(counts, 0.5) / counts.sum(-1, keepdims=True)
+        then = np.maximum(expected, 0.5) / expected.sum(-1, keepdims=True)
         # Half a row of a small sample must not outweigh the other side's real share.
         now = np.where(counts > 0, now, np.minimum(now, then))
         then = np.where(expected > 0, then, np.minimum(now, then))

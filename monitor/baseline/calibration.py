@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.columns import Floats, run_starts
-
-FOLDS = 5
+from monitor.columns import Floats, Rows, run_starts
+from monitor.metrics.folds import FOLDS, out_of_fold, with_folds
+from monitor.tasks.abilities import Calibrator
 
 
 class Curve(NamedTuple):
-    """Straight between its knots, and level beyond them."""
+    """A calibration curve: straight between its knots, and level beyond them."""
 
     scores: Floats
     probabilities: Floats
@@ -27,7 +27,8 @@ def isotonic(scores: Floats, outcomes: Floats, weights: Floats) -> Curve:
 
     order = np.argsort(scores)
     starts = run_starts(scores[order])
-    weight, positive = (np.add.reduceat(values[order], starts) for values in (weights, weights * outcomes))
+    weight = np.add.reduceat(weights[order], starts)
+    positive = np.add.reduceat((weights * outcomes)[order], starts)
     fit = isotonic_regression(positive / weight, weights=weight)
     knots = np.union1d(fit.blocks[:-1], fit.blocks[1:] - 1)
     return Curve(scores[order][starts][knots], fit.x[knots])
@@ -37,9 +38,10 @@ def calibration(scores: Floats, outcomes: Floats, weights: Floats) -> Curve:
     """The isotonic curve of probabilities if it lowers their squared error out of fold, or else no change."""
     if len(scores) < 2 * FOLDS:
         return UNCHANGED
-    folds = np.random.default_rng(0).permutation(len(scores)) % FOLDS
-    repaired = np.empty(len(scores))
-    for held in (folds == fold for fold in range(FOLDS)):
-        repaired[held] = isotonic(scores[~held], outcomes[~held], weights[~held])(scores[held])
-    gain = weights @ ((scores - outcomes) ** 2 - (repaired - outcomes) ** 2)
+
+    def fit(rows: Rows) -> Calibrator:
+        return isotonic(rows["score"], rows["outcome"], rows["weight"])
+
+    calibrated = out_of_fold(with_folds({"score": scores, "outcome": outcomes, "weight": weights}), fit)
+    gain = weights @ ((scores - outcomes) ** 2 - (calibrated - outcomes) ** 2)
     return isotonic(scores, outcomes, weights) if gain > 0 else UNCHANGED

@@ -26,7 +26,7 @@ def fit_curves(model: ModelConfig, pairs: Rows) -> list[Curve]:
 
 
 class Estimator:
-    """Its `accumulators` have the names and tables of the real ones, and read predictions that `prepare` has seen."""
+    """Fills the metrics' tables from predictions alone. Its `accumulators` read the rows that `prepare` returns."""
 
     def __init__(self, model: ModelConfig, metrics: Sequence[ConfiguredMetric], curves: list[Curve]) -> None:
         task = task_of(model)

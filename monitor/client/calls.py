@@ -35,20 +35,24 @@ class Client:
     ) -> None:
         self._endpoint = Endpoint(model, url, token, ca_file)
         self._endpoint.path += "?names=standard"
-        self._buffer_bytes, self._timeout = buffer_bytes, timeout
+        self._buffer_bytes = buffer_bytes
+        self._timeout = timeout
         # By process: a fork inherits its parent's events but not its thread, and not all servers run fork hooks.
         self._outboxes: dict[int, Outbox] = {}
 
     def prediction(self, prediction: Any, id: Any = None, **fields: Any) -> Any:
         """Returns the id to log the outcome under: the given one, or a new one."""
         outbox = self._outboxes.get(getpid()) or self._outbox()
+        if id is None:
+            id = next(outbox.ids)
         fields["prediction"] = prediction
-        fields["id"] = id = next(outbox.ids) if id is None else id
+        fields["id"] = id
         _add(outbox, fields)
         return id
 
     def outcome(self, outcome: Any, id: Any = None, **fields: Any) -> None:
-        fields["outcome"], fields["id"] = outcome, id
+        fields["outcome"] = outcome
+        fields["id"] = id
         _add(self._outboxes.get(getpid()) or self._outbox(), fields)
 
     def log(self, **fields: Any) -> Any:
@@ -63,11 +67,14 @@ class Client:
 
         Past its first 10,000 rows a table waits for room in the buffer, while the daemon takes events.
         """
-        outbox, ids, may_wait = self._outbox(), list[Any](), True
+        outbox = self._outbox()
+        ids: list[Any] = []
+        may_wait = True
         try:
             for chunk in _chunks(rows(table, columns)):
                 ids += [_identify(outbox, event) for event in chunk]
-                lines = [line for event in chunk if (line := _line(outbox, event))]
+                encoded = (_line(outbox, event) for event in chunk)
+                lines = [line for line in encoded if line]
                 body = b"\n".join(lines)
                 if may_wait and len(ids) > SERVING_ROWS:
                     may_wait = outbox.wait_for_room(len(body))
@@ -110,19 +117,23 @@ class Client:
 
 
 def _identify(outbox: Outbox, event: Event) -> Any:
-    """An id makes a retry safe. A lone outcome gets none: it could never be paired, and the daemon should say so."""
+    """The event's id, made up if it has none so that a retry is safe.
+
+    A lone outcome gets none: it could never be paired, and the daemon should say so.
+    """
     if is_absent(event.get("id")) and not ("outcome" in event and is_absent(event.get("prediction"))):
         event["id"] = next(outbox.ids)
     return event.get("id")
 
 
 def _add(outbox: Outbox, event: Event) -> None:
-    if line := _line(outbox, event):
+    line = _line(outbox, event)
+    if line:
         outbox.add(line)
 
 
 def _line(outbox: Outbox, event: Event) -> bytes | None:
-    """Encoded and stamped at once, so that neither a later change to an array nor a long wait alters the event."""
+    """The event as JSON, stamped and encoded now so that neither a change to an array nor a long wait alters it."""
     if event.get("timestamp") is None and "outcome_timestamp" not in event:
         event["timestamp"] = time_ns() // 1000
     try:

@@ -35,15 +35,22 @@ class Outbox:
     """Events stay in the buffer, as NDJSON, until the daemon has answered for them."""
 
     def __init__(self, endpoint: Endpoint, capacity: int, timeout: float) -> None:
-        self._endpoint, self._capacity, self.timeout = endpoint, capacity, timeout
+        self._endpoint = endpoint
+        self._capacity = capacity
+        self.timeout = timeout
         self.pid = os.getpid()
-        self.ids = map(f"{os.urandom(12).hex()}-".__add__, map(str, itertools.count()))
-        self._buffer, self._stats = bytearray(), Stats()
+        # Not a generator, which would raise if two threads asked at once.
+        prefix = os.urandom(12).hex()
+        self.ids = map(f"{prefix}-{{}}".format, itertools.count())
+        self._buffer = bytearray()
+        self._stats = Stats()
         self._sent_bytes = 0
         self._lock = threading.RLock()  # re-entrant, since a signal handler may log
         self._reporting = threading.RLock()
-        self._progress, self._wake = threading.Condition(self._lock), threading.Event()
-        self._retired = self._closed = False
+        self._progress = threading.Condition(self._lock)
+        self._wake = threading.Event()
+        self._retired = False
+        self._closed = False
         self._causes: dict[str, str] = {}  # the latest cause of each kind of loss that is not logged yet
         self._quiet_until: dict[str, float] = {}
 
@@ -81,7 +88,7 @@ class Outbox:
             return replace(self._stats)
 
     def wait_for_room(self, size: int) -> bool:
-        """Leaves half the buffer to calls that cannot wait."""
+        """Waits until `size` more bytes fill at most half the buffer. The rest is for calls that cannot wait."""
         return self._wait(lambda: not self._buffer or len(self._buffer) + size <= self._capacity // 2, self.timeout)
 
     def flush(self, timeout: float) -> bool:
@@ -96,7 +103,9 @@ class Outbox:
     def close(self, timeout: float) -> None:
         self.flush(timeout)
         with self._lock:
-            self._closed, unsent, self._stats.waiting = True, self._stats.waiting, 0
+            self._closed = True
+            unsent = self._stats.waiting
+            self._stats.waiting = 0
             self._buffer.clear()
             self._progress.notify_all()
         self._quiet_until.clear()
@@ -104,7 +113,7 @@ class Outbox:
         self.drop(unsent, f"{self._endpoint.url} had not taken them when the client closed")
 
     def _wait(self, done: Callable[[], bool], timeout: float) -> bool:
-        """Gives up once the daemon has taken nothing for `timeout` seconds."""
+        """Waits until `done`, or until the daemon has taken nothing for `timeout` seconds."""
         with self._lock:
             while not done():
                 self._wake.set()
@@ -126,12 +135,13 @@ class Outbox:
         self._report()
 
     def _send(self, batch: bytes) -> None:
-        rejected = count = batch.count(b"\n")
+        count = batch.count(b"\n")
         try:
             answer = self._endpoint.deliver(batch, NDJSON, self._pause, key=next(self.ids))
             rejected = answer.rejected
             cause = "; ".join(": ".join(filter(None, [one.field, one.error])) for one in answer.errors[:3])
         except NotDelivered as failure:
+            rejected = count
             cause = str(failure)
         with self._lock:
             if self._closed:
@@ -159,7 +169,7 @@ class Outbox:
         self._wake.clear()
 
     def _report(self) -> None:
-        """Log handlers may block, so the sending thread does this, and not under the lock."""
+        """Logs the latest losses. Log handlers may block, so the sending thread does this, and not under the lock."""
         with self._reporting:  # so that `close` returns only once a message under way has been logged
             with self._lock:
                 due = {loss: self._causes.pop(loss) for loss in list(self._causes) if self._may_log(loss)}
@@ -180,14 +190,15 @@ _outboxes: "weakref.WeakSet[Outbox]" = weakref.WeakSet()
 
 @cache
 def _watch_exit(pid: int) -> None:
-    """The children of `multiprocessing` skip `atexit`."""
-    if (util := sys.modules.get("multiprocessing.util")) and sys.modules["multiprocessing"].parent_process():
+    """Has a child of `multiprocessing`, which skips `atexit`, close its outboxes too."""
+    util = sys.modules.get("multiprocessing.util")
+    if util and sys.modules["multiprocessing"].parent_process():
         util.Finalize(None, _close_all, exitpriority=0)
 
 
 @atexit.register
 def _close_all() -> None:
-    """The waits overlap, so many clients delay an exit no longer than one."""
+    """Closes this process's outboxes. Their waits overlap, so many clients delay an exit no longer than one."""
     started = time.monotonic()
     for outbox in list(_outboxes):
         if outbox.pid == os.getpid():

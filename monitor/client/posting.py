@@ -15,7 +15,8 @@ from monitor.errors import UserError
 DEFAULT_URL = "http://127.0.0.1:10464"
 NDJSON = "application/x-ndjson"
 SOCKET_SECONDS = 30.0
-FIRST_PAUSE, LONGEST_PAUSE = 0.1, 2.0
+FIRST_PAUSE = 0.1
+LONGEST_PAUSE = 2.0
 
 
 class RowError(msgspec.Struct):
@@ -31,11 +32,13 @@ class Answer(msgspec.Struct):
 
 
 class NotDelivered(UserError):
-    """`status` is None if no answer came. `maybe_kept` means that a second try may double events that have no id."""
+    """A failed post. `status` is None if no answer came. If `maybe_kept`, a retry may double events without ids."""
 
     def __init__(self, cause: str, status: int | None = None, retry_after: float = 0, maybe_kept: bool = False) -> None:
         super().__init__(cause)
-        self.status, self.retry_after, self.maybe_kept = status, retry_after, maybe_kept
+        self.status = status
+        self.retry_after = retry_after
+        self.maybe_kept = maybe_kept
 
     @property
     def passing(self) -> bool:
@@ -53,16 +56,19 @@ class Endpoint:
         token = (token or os.environ.get("MODEL_MONITOR_TOKEN", "")).strip()
         try:
             parts = urlsplit(url if "://" in url else f"http://{url}")
-            self._host, self._port = parts.hostname or "", parts.port or (443 if parts.scheme == "https" else 80)
+            self._host = parts.hostname or ""
+            self._port = parts.port or (443 if parts.scheme == "https" else 80)
         except ValueError as error:
             raise UserError(f"the daemon's URL is not valid: {error}") from None
         if parts.scheme not in ("http", "https") or not self._host or "@" in parts.netloc:
             raise UserError(f"write the daemon's URL as in {DEFAULT_URL}, and give any token apart from it")
         if not token.isprintable():
             raise UserError("the token holds a line break or a control character")
-        self.model, self.url = model, f"{parts.scheme}://{parts.netloc}"
+        self.model = model
+        self.url = f"{parts.scheme}://{parts.netloc}"
         self.path = f"{parts.path.rstrip('/')}/v1/models/{quote(model, safe='')}/events"
-        self._secure, self._ca_file = parts.scheme == "https", ca_file
+        self._secure = parts.scheme == "https"
+        self._ca_file = ca_file
         self._headers: dict[str, str | bytes] = {"Authorization": f"Bearer {token}".encode()} if token else {}
         if self._secure:
             _tls(ca_file)
@@ -70,7 +76,7 @@ class Endpoint:
     def deliver(
         self, body: bytes, content_type: str, pause: Callable[[NotDelivered, float], object], key: str | None = None
     ) -> Answer:
-        """After each failure, `pause` either waits the seconds that it is given or raises to give up."""
+        """Posts until it succeeds. After each failure, `pause` waits the seconds that it is given, or raises."""
         seconds = FIRST_PAUSE
         while True:
             try:
@@ -86,7 +92,8 @@ class Endpoint:
         Whole pairs that lack an id get one made from `key`, so that the same body with the same key doubles nothing.
         """
         headers = {"Content-Type": content_type, **self._headers, **({"Idempotency-Key": key} if key else {})}
-        connection, connected = self._connection(), False
+        connection = self._connection()
+        connected = False
         try:
             connection.connect()
             connected = True
@@ -107,9 +114,11 @@ class Endpoint:
         try:
             if response.status in (200, 422):
                 return msgspec.json.decode(body, type=Answer)
-            cause, from_daemon = msgspec.json.decode(body, type=_Refusal).error, True
+            cause = msgspec.json.decode(body, type=_Refusal).error
+            from_daemon = True
         except (ValueError, msgspec.DecodeError):
-            cause, from_daemon = f"{response.reason}, which is not an answer of model-monitor", False
+            cause = f"{response.reason}, which is not an answer of model-monitor"
+            from_daemon = False
         wait = response.getheader("Retry-After", "")
         raise NotDelivered(
             f"{self.url} answered {response.status}: {cause}",

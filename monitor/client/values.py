@@ -67,7 +67,7 @@ def _is_column(values: Any) -> bool:
 
 
 def _cells(values: Any) -> Iterable[Any]:
-    """A slice at a time, so that a large array is never held as Python objects."""
+    """A column's values, converted a slice at a time so that a large array is never held as Python objects."""
     if isinstance(values, list | tuple | range):
         return values
     by_position = getattr(values, "iloc", values)
@@ -79,10 +79,11 @@ def _is_float(value: Any) -> bool:
 
 
 def _plain(value: Any) -> Any:
-    """What msgspec cannot write itself. Text is the last resort: it suits ids, and costs no event its other fields."""
+    """Converts what msgspec cannot write. Text is the last resort: it suits ids, and keeps the event's other fields."""
     if isinstance(value, float):
         return float(value)
-    if convert := _SCALARS.get(type(value).__name__):
+    convert = _SCALARS.get(type(value).__name__)
+    if convert:
         return convert(value)
     if isinstance(value, bool):  # as a key
         return str(value).lower()

@@ -33,7 +33,10 @@ def run(arguments: Namespace) -> None:
     config, plans = load(arguments.config)
     if arguments.model and arguments.model not in config.models:
         raise UserError(f"--model: no model is called {arguments.model!r}; {suggest(arguments.model, config.models)}")
-    plans = [plan for plan in plans if (plan.name == arguments.model if arguments.model else can_advise(plan))]
+    if arguments.model:
+        plans = [plan for plan in plans if plan.name == arguments.model]
+    else:
+        plans = [plan for plan in plans if can_advise(plan)]
     if not plans:
         raise UserError(f"advice is for binary models, and {arguments.config} has none")
 

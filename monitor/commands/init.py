@@ -37,8 +37,8 @@ def run(arguments: Namespace) -> None:
     _write(config, arguments.output)
 
     if arguments.output or not sys.stdout.isatty():
-        halves = f"prediction {proposal.prediction.name!r}, outcome {proposal.outcome.name!r}"
-        print(printable(f"Proposed a {proposal.task} model with {halves}."), file=sys.stderr)
+        fields = f"prediction {proposal.prediction.name!r}, outcome {proposal.outcome.name!r}"
+        print(printable(f"Proposed a {proposal.task} model with {fields}."), file=sys.stderr)
     command = shlex.join(["model-monitor", "replay", str(arguments.output or "CONFIG"), *map(str, arguments.files)])
     print(printable(f"Next: {command}"), file=sys.stderr)
 

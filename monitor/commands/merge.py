@@ -1,4 +1,4 @@
-"""Serve fleet-wide metrics, alerts and a status page, from the summaries of several daemons."""
+"""Serve fleet-wide metrics, alerts and a status page, from the aggregates of several daemons."""
 
 from argparse import ArgumentParser, Namespace
 

@@ -45,21 +45,23 @@ def _send(path: Path, endpoint: "Endpoint", patience: float, progress: "ShowProg
 
     from monitor.client.posting import NotDelivered
     from monitor.decode.files.chunk import describe_rejection
-    from monitor.decode.files.parts import parts_of
+    from monitor.decode.files.uploads import uploads_of
     from monitor.terminal import printable
 
-    accepted = rejected = 0
+    accepted = 0
+    rejected = 0
     # The same file gives the same keys, so sending it again doubles nothing, even in rows without ids.
     so_far = xxh3_128(bytes(Path(path.name)))
     try:
-        for part in parts_of(path):
-            so_far.update(part.body)
-            answer = endpoint.deliver(part.body, part.content_type, _retrying(patience), so_far.hexdigest())
+        for upload in uploads_of(path):
+            so_far.update(upload.body)
+            answer = endpoint.deliver(upload.body, upload.content_type, _retrying(patience), so_far.hexdigest())
             for found in answer.errors[: max(LISTED_ERRORS - rejected, 0)]:
-                error = describe_rejection(path, found.line + part.line_offset, found.field, found.error)
+                error = describe_rejection(path, found.line + upload.line_offset, found.field, found.error)
                 print(printable(error), file=sys.stderr)
-            accepted, rejected = accepted + answer.accepted, rejected + answer.rejected
-            progress(f"Sending {path.name}", part.progress)
+            accepted += answer.accepted
+            rejected += answer.rejected
+            progress(f"Sending {path.name}", upload.progress)
     except UserError as error:
         where = f"{path}: " if isinstance(error, NotDelivered) else ""
         done = f"\n{accepted:,} rows were accepted before that; it is safe to send the file again" if accepted else ""

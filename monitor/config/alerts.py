@@ -51,7 +51,8 @@ class First(NamedTuple):
 
 
 def _first(given: object) -> First:
-    if (digits := str(given).replace("_", "")).isdecimal():
+    digits = str(given).replace("_", "")
+    if digits.isdecimal():
         if not 0 < int(digits) <= MAX_BASELINE:
             raise ValueError(f"a baseline holds from 1 to {MAX_BASELINE:,} pairs; for more, give a duration")
         return First(int(digits), 0.0)
@@ -81,7 +82,7 @@ class AlertSpec(Section):
     below: float | None = None
     outside: tuple[float, float] | None = None
     worse_by: Annotated[Margin, PlainValidator(_margin)] | None = None
-    min_samples: Annotated[int, Field(ge=1)] = 30
+    min_samples: Annotated[int, Field(ge=1)] = 30  # the customary size from which a mean is near enough to normal
     per_segment: bool = False
     where: dict[str, Text] = {}
     pending_for: Delay = Field(5 * MINUTE, alias="for")
@@ -110,7 +111,7 @@ class Silence(Section):
     outcomes: Duration | None = None
 
 
-def _for_both_halves(given: Any) -> Any:
+def _for_both_kinds(given: Any) -> Any:
     return given if isinstance(given, dict) else {"predictions": given, "outcomes": given}
 
 
@@ -118,4 +119,4 @@ class AlertSettings(Section):
     alerts: tuple[AlertSpec, ...] | None = None
     baseline: BaselineSpec = BaselineSpec()
     features: Annotated[tuple[Text, ...], BeforeValidator(listed), Field(max_length=100)] = ()
-    max_silence: Annotated[Silence, BeforeValidator(_for_both_halves)] = Silence()
+    max_silence: Annotated[Silence, BeforeValidator(_for_both_kinds)] = Silence()

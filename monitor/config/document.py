@@ -12,7 +12,8 @@ from monitor.errors import UserError
 
 MAX_BYTES = 1 << 20
 MAX_VALUES = 200_000  # after anchors are expanded
-_NULL, _MERGE = "tag:yaml.org,2002:null", "tag:yaml.org,2002:merge"
+_NULL = "tag:yaml.org,2002:null"
+_MERGE = "tag:yaml.org,2002:merge"
 
 # What pasting brings along, and YAML's own message does not name.
 _PASTED = {
@@ -23,7 +24,7 @@ _PASTED = {
 
 
 class Document:
-    """Every scalar stays text until the schema types it: YAML alone would misread `no`, `07` and `1e-6`."""
+    """A YAML file. Its scalars stay text until the schema types them: YAML would misread `no`, `07` and `1e-6`."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -48,10 +49,13 @@ class Document:
 
     def describe(self, keys: Sequence[str | int], message: str) -> str:
         """`file:line: key: message`, at the deepest of the keys that the file has."""
-        node, line = self._root, 0
+        node = self._root
+        line = 0
         for key in keys:
-            if isinstance(node, yaml.MappingNode) and key in (entries := self._entries(node)):
-                line, node = entries[str(key)][0].start_mark.line, entries[str(key)][1]
+            entries = self._entries(node) if isinstance(node, yaml.MappingNode) else {}
+            if key in entries:
+                key_node, node = entries[str(key)]
+                line = key_node.start_mark.line
             elif isinstance(node, yaml.SequenceNode) and isinstance(key, int) and key < len(node.value):
                 node = node.value[key]
                 line = node.start_mark.line
@@ -107,7 +111,9 @@ class Document:
 
 
 def _pasted(path: Path, source: bytes, failed_at: int) -> str | None:
-    """The parser may stumble a line after the cause."""
-    lines = list(enumerate(source.splitlines(), 1))[max(failed_at - 2, 0) : failed_at]
-    found = ((number, cause) for number, line in lines for mark, cause in _PASTED.items() if mark.encode() in line)
-    return next((f"{path}:{number}: not valid YAML: the line {cause}" for number, cause in found), None)
+    """An error that names a pasted character on the line that failed or the one before, where the cause may lie."""
+    for number, line in enumerate(source.splitlines(), 1):
+        for mark, cause in _PASTED.items():
+            if number in (failed_at - 1, failed_at) and mark.encode() in line:
+                return f"{path}:{number}: not valid YAML: the line {cause}"
+    return None

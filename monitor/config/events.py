@@ -24,7 +24,7 @@ class Fields(Section):
     decision: Text = "decision"
 
     @model_validator(mode="after")
-    def _halves_differ(self) -> Self:
+    def _prediction_and_outcome_differ(self) -> Self:
         if self.prediction == self.outcome:
             raise mistake(f"the prediction is read from {self.outcome!r} too", "outcome")
         return self

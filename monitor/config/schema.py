@@ -34,15 +34,15 @@ class ModelConfig(TaskSettings, EventSettings, WindowSettings, AlertSettings, So
     @property
     def slicings(self) -> tuple[tuple[str, ...], ...]:
         """The fields of each way to cut the pairs into segments. A variant is always one."""
-        return tuple(dict.fromkeys([*self.segments, *([(self.variant,)] if self.variant else [])]))
+        by_variant = [(self.variant,)] if self.variant else []
+        return tuple(dict.fromkeys([*self.segments, *by_variant]))
 
 
 def _by_its_task(given: Any, info: ValidationInfo) -> Any:
     """Reads a model by its task's own schema, if the task adds keys."""
     schemas = (info.context or {}).get("schemas", {})
-    if isinstance(given, dict) and (schema := schemas.get(str(given.get("task")))):
-        return schema.model_validate(given, context=info.context)
-    return given
+    schema = schemas.get(str(given.get("task"))) if isinstance(given, dict) else None
+    return schema.model_validate(given, context=info.context) if schema else given
 
 
 class Config(ServerSettings):
@@ -69,7 +69,7 @@ class Config(ServerSettings):
 
 
 def validate(document: Document, schemas: Mapping[str, type[ModelConfig]]) -> Config:
-    """`schemas` has each task's, by its name."""
+    """The document as a config. `schemas` has each task's schema for its models, by the task's name."""
     context = {"folder": document.path.absolute().parent, "schemas": schemas}
     try:
         return Config.model_validate(document.content, context=context)

@@ -62,7 +62,7 @@ class FileSource(Section):
     path: Annotated[str, Field(min_length=1), AfterValidator(_pattern_beside_config)]
 
 
-class Source(Section):
+class SourceSpec(Section):
     kafka: KafkaSource | None = None
     file: FileSource | None = None
 
@@ -74,13 +74,13 @@ class Source(Section):
 
 
 class SourceSettings(Section):
-    sources: Annotated[tuple[Source, ...], BeforeValidator(listed)] = ()
+    sources: Annotated[tuple[SourceSpec, ...], BeforeValidator(listed)] = ()
 
     @model_validator(mode="after")
-    def _halves_can_meet(self) -> Self:
+    def _events_can_meet(self) -> Self:
         if self.kafka and len(self.sources) > 1:
             raise mistake(
-                "Kafka must be a model's only source, since halves meet only within a partition. "
+                "Kafka must be a model's only source, since a prediction meets its outcome only within a partition. "
                 "List several topics under its `topics`",
                 "sources",
             )

@@ -25,7 +25,7 @@ class ZeroGuard(Section):
 
 
 class MetricSpec(Section):
-    """Written `rmse` or `{huber: {delta: 1}}`."""
+    """A metric as the config names it: `rmse` or `{huber: {delta: 1}}`."""
 
     name: str
     parameters: dict[str, Any] = {}
@@ -61,12 +61,12 @@ class CustomMetric(Section):
 
     @cached_property
     def failures(self) -> Counter[str]:
-        """By kind. They are counted here so that every use of the metric, in an alert too, shares one count."""
+        """The metric's failures by kind. Every use of it, in an alert too, shares this count."""
         return Counter()
 
 
 class TaskSettings(Section):
-    """`monitor.tasks` checks the task's name, and which of these keys it takes."""
+    """The keys on a model's task. `monitor.tasks` checks its name, and which of these keys it takes."""
 
     task: Text
     custom_metrics: dict[str, CustomMetric] = {}

@@ -9,7 +9,9 @@ from pydantic_core import PydanticCustomError
 
 from monitor.errors import suggest
 
-MINUTE, HOUR, DAY = 60.0, 3600.0, 86400.0
+MINUTE = 60.0
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
 _UNITS = {"w": 7 * DAY, "d": DAY, "h": HOUR, "m": MINUTE, "s": 1.0}
 _PART = r"(\d+(?:\.\d+)?) *([smhdw]) *"
 _LONGEST = 3650 * DAY

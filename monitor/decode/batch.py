@@ -8,7 +8,9 @@ import msgspec
 
 from monitor.columns import Rows
 
-PREDICTION, OUTCOME = 1, 2
+# The bits of an event's `kind`.
+PREDICTION = 1
+OUTCOME = 2
 
 
 def segment_column(name: str) -> str:
@@ -16,7 +18,7 @@ def segment_column(name: str) -> str:
 
 
 class Texts(msgspec.Struct, array_like=True):
-    """What only people need. It is stored apart, so that the join handles numbers alone."""
+    """The ids and segment names, which only people need. They are stored apart, so that the join handles numbers."""
 
     ids: list[str | None]
     segments: dict[int, str]

@@ -35,7 +35,8 @@ class Invalid(Exception):
     """Raised by a reader of one value, to reject its row."""
 
     def __init__(self, cause: str, reason: str = "invalid_value") -> None:
-        self.cause, self.reason = cause, reason
+        self.cause = cause
+        self.reason = reason
 
 
 @dataclass
@@ -74,7 +75,7 @@ class Cells:
         return results
 
     def numbers(self, read_other: Callable[[Any], float | None] | None = None) -> Floats:
-        """NaN where absent. `read_other` reads a field that holds more than plain numbers."""
+        """The values as numbers, NaN where absent. `read_other` reads a field that holds more than plain numbers."""
         numbers = self.plain_numbers()
         if numbers is None:
             numbers = np.array(self.each(read_other or number), float)
@@ -159,13 +160,14 @@ class Classes:
         return found
 
     def positions(self, cells: Cells) -> Floats:
-        """NaN where absent. Each distinct value is looked up once."""
+        """Each value's class, NaN where absent. Each distinct value is looked up once."""
         values = cells.as_list()
         try:
-            known = {value: np.nan if (found := self._known(value)) is None else found for value in set(values)}
+            known = {value: self._position_or_nan(value) for value in set(values)}
         except (TypeError, Invalid):
             return np.array(cells.each(self.position), float)
         return np.fromiter(map(known.__getitem__, values), float, len(values))
 
-    def _known(self, value: Any) -> int | None:
-        return None if value is None else self.position(value)
+    def _position_or_nan(self, value: Any) -> float:
+        position = None if value is None else self.position(value)
+        return np.nan if position is None else position

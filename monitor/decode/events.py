@@ -1,6 +1,7 @@
 """Validates records and turns them into a batch of events. Every way in ends here."""
 
 import unicodedata
+from functools import partial
 from itertools import compress
 from operator import itemgetter
 
@@ -21,7 +22,8 @@ from monitor.errors import SettingError
 class Decoder:
     def __init__(self, task: TaskDecoder) -> None:
         self.task = task
-        self.model = model = task.model
+        model = task.model
+        self.model = model
         self._segment_fields = list(dict.fromkeys(name for slicing in model.slicings for name in slicing))
         names = model.fields
         common = [*names.id, names.prediction, names.outcome, names.timestamp, names.outcome_timestamp, names.weight]
@@ -31,7 +33,7 @@ class Decoder:
         self._random = np.random.default_rng()
 
     def decode(self, records: Records, size: int, now: Floats | float, problems: Problems | None = None) -> Batch:
-        """`now` is the arrival time of all the records, or of each. `problems` holds those found while parsing."""
+        """Validates the records. `now` is the arrival time of all, or of each. `problems` holds those from parsing."""
         problems = Problems() if problems is None else problems
         cells = {name: Cells(name, values, problems) for name, values in records.items()}
         names = self.model.fields
@@ -47,7 +49,7 @@ class Decoder:
         rows["kind"] = predicts * np.uint8(PREDICTION) | observes * np.uint8(OUTCOME)
         rows["arrival"] = np.full(size, now, float)
         ids = self._ids(cells, size)
-        rows["id_high"], rows["id_low"] = self._keys(ids)
+        rows["id_high"], rows["id_low"] = self._id_hashes(ids)
         for row in ((rows["id_low"] == 0) & (predicts != observes)).nonzero()[0].tolist():
             lacking = next((n for n in names.id if n not in cells or cells[n].values[row] in (None, "")), names.id[0])
             problems.add(row, lacking, "missing_id", "is needed to join a prediction with its outcome")
@@ -61,7 +63,8 @@ class Decoder:
         if problems:
             good = np.ones(size, bool)
             good[list(problems)] = False
-            rows, texts.ids = take(rows, good), list(compress(texts.ids, good.tolist()))
+            rows = take(rows, good)
+            texts.ids = list(compress(texts.ids, good.tolist()))
         return Batch(rows, texts, problems)
 
     def due(self, rows: Rows, sent: Floats) -> Floats:
@@ -77,32 +80,38 @@ class Decoder:
             return parts[0]
         return [None if None in row else msgspec.json.encode(row).decode() for row in zip(*parts, strict=True)]
 
-    def _keys(self, ids: list[str | None]) -> tuple[Column, Column]:
+    def _id_hashes(self, ids: list[str | None]) -> tuple[Column, Column]:
+        """The high and low words of each id's hash. The low one is odd; without an id it is 0, and the high random."""
         named = ids if all(ids) else list(filter(None, ids))
         digests = b"".join(map(xxh3_128_digest, map(str.encode, named)))  # type: ignore[arg-type]
         hashes = np.frombuffer(digests, "<i8").reshape(-1, 2)
         if named is ids:
             return hashes[:, 0].copy(), hashes[:, 1] | 1
-        key, check = self._random.integers(-(2**63), 2**63, len(ids)), np.zeros(len(ids), np.int64)
+        high = self._random.integers(-(2**63), 2**63, len(ids))
+        low = np.zeros(len(ids), np.int64)
         if named:
             has_id = np.array(ids, object).astype(bool)
-            key[has_id], check[has_id] = hashes[:, 0], hashes[:, 1] | 1
-        return key, check
+            high[has_id] = hashes[:, 0]
+            low[has_id] = hashes[:, 1] | 1
+        return high, low
 
     def _times(self, cells: dict[str, Cells], now: Floats | float) -> Rows:
         times: Rows = {}
-        names, zone, written = self.model.fields, self.model.timezone, self.model.timestamp_format
+        names = self.model.fields
+        read = partial(read_times, zone=self.model.timezone, now=now, pattern=self.model.timestamp_format)
         if names.timestamp in cells:
-            times["prediction_time"] = times["outcome_time"] = read_times(cells[names.timestamp], zone, now, written)
+            times["prediction_time"] = read(cells[names.timestamp])
+            times["outcome_time"] = times["prediction_time"]
         if names.outcome_timestamp in cells:
-            own = read_times(cells[names.outcome_timestamp], zone, now, written)
+            own = read(cells[names.outcome_timestamp])
             times["outcome_time"] = np.where(np.isnan(own), times.get("outcome_time", np.nan), own)
         return times
 
     def _companions(self, cells: dict[str, Cells], rows: Rows, texts: Texts) -> Rows:
-        """What travels with a prediction."""
+        """The columns that travel with a prediction: its weight, segments, features and due time."""
         found: Rows = {}
-        if weights := cells.get(self.model.fields.weight):
+        weights = cells.get(self.model.fields.weight)
+        if weights:
             found["weight"] = weights.numbers()
             weights.reject_where(found["weight"] < 1 / MAX_NUMBER, "is not a positive weight")
         for name in self._segment_fields:
@@ -137,4 +146,6 @@ def _hashed(values: list[str | None], names: dict[int, str]) -> Column:
     spelled = {value: unicodedata.normalize("NFC", value or "") for value in set(values)}
     hashes = {value: xxh3_64_intdigest(name.encode()) >> 1 | 1 if name else 0 for value, name in spelled.items()}
     names.update((hashes[value], name) for value, name in spelled.items() if name)
-    return np.fromiter(itemgetter(*values, values[0])(hashes), np.int64, len(values))
+    # One call looks up all the values. The spare key makes it return a tuple even for one value, and is never read.
+    looked_up = itemgetter(*values, values[0])(hashes)
+    return np.fromiter(looked_up, np.int64, len(values))

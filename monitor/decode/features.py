@@ -18,8 +18,9 @@ def feature_column(name: str) -> str:
 
 
 def feature_values(cells: Cells) -> Floats:
-    """NaN where absent. An odd input is what drift is there to show, so none rejects its event."""
-    if (numbers := cells.plain_numbers()) is not None:
+    """The feature's column, NaN where absent. An odd input is what drift is there to show, so none is rejected."""
+    numbers = cells.plain_numbers()
+    if numbers is not None:
         return numbers.clip(-MAX_NUMBER, MAX_NUMBER)
     values = cells.as_list()
     try:

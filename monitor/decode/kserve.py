@@ -32,7 +32,7 @@ class _Tensor(msgspec.Struct):
 
 @dataclass(frozen=True)
 class LoggedResponse:
-    """`output` names the prediction among several outputs, and `column` its place in each row."""
+    """A reader of one response. `output` names the prediction among the outputs, and `column` its place in a row."""
 
     decoder: Decoder
     headers: Mapping[str, str]
@@ -40,7 +40,7 @@ class LoggedResponse:
     column: int | None
 
     def parse(self, reader: JsonReader, body: bytes) -> Parsed:
-        """What cannot be read counts as a rejected event, since nobody else will notice its loss."""
+        """The response's events. What cannot be read counts as a rejected one, since nobody else would notice."""
         try:
             response = msgspec.json.decode(body.strip() or b'{"live": true}', type=dict)
             return parse_standard(self.decoder, reader, b"\n".join(map(msgspec.json.encode, self._events(response))))
@@ -50,7 +50,8 @@ class LoggedResponse:
             return parsed
 
     def _events(self, response: dict[str, Any]) -> Iterator[Event]:
-        rows, shared = self._rows(response), self._shared(response)
+        rows = self._rows(response)
+        shared = self._shared(response)
         id_parts = self.decoder.model.fields.id
         id = shared.pop(id_parts[0], None) or _short(response.get("id")) or _short(self.headers.get("Ce-Id"))
         numbered = id is not None and len(rows) > 1 and "row" not in id_parts
@@ -71,7 +72,8 @@ class LoggedResponse:
         return []
 
     def _tensor_rows(self, tensors: list[_Tensor]) -> list[Any]:
-        name, names = self.output or self.decoder.model.fields.prediction, [tensor.name for tensor in tensors]
+        name = self.output or self.decoder.model.fields.prediction
+        names = [tensor.name for tensor in tensors]
         if len(tensors) == 1 and not self.output:
             return _split(tensors[0])
         if name not in names:
@@ -93,7 +95,8 @@ class LoggedResponse:
                 raise Unreadable(f"?output={self.output} is not one of {reprlib.repr(list(row))}")
             row = row | {own: row[self.output]}
         if self.column is not None:
-            if not isinstance(values := row.get(own), list) or self.column >= len(values):
+            values = row.get(own)
+            if not isinstance(values, list) or self.column >= len(values):
                 raise Unreadable(f"{reprlib.repr(values)} has no ?column={self.column}")
             row = row | {own: values[self.column]}
         return dict(row)
@@ -115,7 +118,7 @@ def _field_name(header: str) -> str:
 
 
 def _short(value: Any) -> str | None:
-    """Each row gets a copy, so no more is kept than the decoder needs to see that a text is too long."""
+    """The value as text, cut just past the decoder's limit, since each row gets a copy."""
     return None if value is None else str(value)[: MAX_TEXT + 1]
 
 
@@ -125,8 +128,9 @@ def _limit(rows: int) -> None:
 
 
 def _split(tensor: _Tensor) -> list[Any]:
-    """The first axis counts the rows. The data may be flat or nested."""
-    values, shape = tensor.data, tensor.shape or [1]
+    """The tensor's rows, along its first axis. Its data may be flat or nested."""
+    values = tensor.data
+    shape = tensor.shape or [1]
     while values and all(isinstance(value, list) for value in values):
         values = [inner for value in values for inner in value]
     if len(shape) > 8 or min(shape) < 0 or math.prod(shape) != len(values) or (shape[0] > 1 and not values):

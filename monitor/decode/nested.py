@@ -22,7 +22,8 @@ class _OfRows(Problems):
 
     def __init__(self, problems: Problems, row: Ints) -> None:
         super().__init__()
-        self._problems, self._row = problems, row
+        self._problems = problems
+        self._row = row
 
     def add(self, row: int, field: str | None, reason: str, error: str) -> None:
         self._problems.add(int(self._row[row]), field, reason, error)
@@ -32,7 +33,9 @@ class Holders:
     """The rows of a field that hold one kind of container. `row` gives the row of each of their items."""
 
     def __init__(self, cells: Cells, rows: Ints, containers: list[Any]) -> None:
-        self.cells, self.rows, self.containers = cells, rows, containers
+        self.cells = cells
+        self.rows = rows
+        self.containers = containers
         self.sizes = np.fromiter(map(len, containers), np.int64, len(containers))
         self.row = np.repeat(rows, self.sizes)
         self.reject(rows[self.sizes > MAX_ITEMS], f"has more than the limit of {MAX_ITEMS:,} items", "too_long")
@@ -45,7 +48,7 @@ class Holders:
         return self.flat(chain.from_iterable(map(dict.values, self.containers)))
 
     def flat(self, values: Iterable[Any]) -> Cells:
-        """Any value for each item."""
+        """A field with one of these values for each item, whose problems go to the item's row."""
         return Cells(self.cells.field, list(values), _OfRows(self.cells.problems, self.row))
 
     def reject(self, rows: Ints, cause: str, reason: str = "invalid_value") -> None:
@@ -70,14 +73,15 @@ class Nested(NamedTuple):
         """A list for each row that holds a container, and None for the others."""
         packed = np.full(len(self.lists.cells.values), None, object)
         held = np.zeros(len(packed), bool)
-        held[self.lists.rows] = held[self.mappings.rows] = True
+        held[self.lists.rows] = True
+        held[self.mappings.rows] = True
         place = np.cumsum(held) - 1
         packed[held] = pack_lists(items | {"row": place[items["row"]]}, record, int(held.sum()))
         return packed
 
 
 def split(cells: Cells, classes: Classes | None = None) -> Nested:
-    """Text that spells a JSON list or object counts as one, unless it is the name of one of the `classes`."""
+    """Sorts the values into lists, mappings and others. JSON text is parsed, unless it names one of the `classes`."""
     values = cells.as_list()
     kinds = set(map(type, values)) - {NoneType}
     if not kinds <= {list, dict, int, float, bool}:
@@ -114,7 +118,8 @@ def positions(names: Cells, classes: Classes) -> Ints:
 def read_probabilities(values: Cells) -> Floats:
     """Each item as a probability, 0 where absent."""
     found = values.numbers()
-    values.reject_where(wrong := (found < 0) | (found > 1), "is not a probability from 0 to 1")
+    wrong = (found < 0) | (found > 1)
+    values.reject_where(wrong, "is not a probability from 0 to 1")
     return np.where(wrong | np.isnan(found), 0, found)
 
 
@@ -135,8 +140,9 @@ def _hashed(texts: Iterable[str]) -> Ints:
 
 
 def in_order(items: Rows, key: str) -> Rows:
-    """By row and then by key, so that the order in which a mapping was written changes nothing."""
-    row, keys = items["row"], items[key]
+    """The items by row and then by key, so that the order in which a mapping was written changes nothing."""
+    row = items["row"]
+    keys = items[key]
     if ((row[1:] > row[:-1]) | ((row[1:] == row[:-1]) & (keys[1:] >= keys[:-1]))).all():
         return items
     return take(items, np.lexsort((keys, row)))

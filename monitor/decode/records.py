@@ -16,7 +16,8 @@ from monitor.decode.batch import Problems
 from monitor.decode.cells import Records
 from monitor.decode.paths import follow, root_of
 
-MAX_RECORDS, MAX_VALUES = 500_000, 2_500_000
+MAX_RECORDS = 500_000
+MAX_VALUES = 2_500_000
 _LONG_BODY = 16 << 10
 
 
@@ -40,7 +41,7 @@ class Parsed:
 
     @property
     def shape(self) -> type | None:
-        """Bodies of one shape can be decoded together."""
+        """The type of the records. Bodies of one shape can be decoded together."""
         return type(self.items[0]) if self.items else None
 
     def lines(self) -> Sequence[int]:
@@ -105,11 +106,12 @@ class JsonReader:
         return parsed
 
     def records(self, items: list[Any]) -> Records:
-        """The items must be of one `shape`."""
+        """The items as columns. They must be of one `shape`."""
         filled = self._filled[type(items[0])] if items else {}
         columns = {name: list(map(attrgetter(attribute), items)) for attribute, name in filled.items()}
         for path in self._paths:
-            if roots := columns.get(root_of(path)):
+            roots = columns.get(root_of(path))
+            if roots:
                 columns[path] = follow(path, columns.get(path) or [None] * len(items), roots)
         return {name: values for name, values in columns.items() if _used(values)}
 
@@ -119,7 +121,7 @@ class JsonReader:
         return list(map(self._record, *(one if isinstance(one, list) else one.tolist() for one in columns)))
 
     def _all_lines(self, body: bytes) -> list[Any]:
-        """In a long body, the first line mostly shows which fields all the others lack: they need not be gathered."""
+        """Parses every line. A long body is first tried with only the fields of its first line, which is quicker."""
         if len(body) > _LONG_BODY:
             with suppress(msgspec.DecodeError):
                 first = msgspec.structs.asdict(self._one.decode(body[: body.find(b"\n")]))
@@ -162,7 +164,7 @@ def _limit(body: bytes, mark: bytes) -> None:
 
 
 def _lenient(source: bytes) -> Any:
-    """Also reads NaN and Infinity, as text, so that their row can be rejected by field and the others kept."""
+    """Parses JSON with NaN and Infinity as text, so that their row can be rejected by field and the others kept."""
     try:
         return json.loads(source.decode(), parse_constant=str)
     except RecursionError:

@@ -36,19 +36,22 @@ def parse_standard(decoder: Decoder, reader: JsonReader, body: bytes) -> Parsed:
 
 
 def _renamed(given: Columns, fields: Fields) -> Columns:
+    """The standard fields under the config's names. An id of several parts comes as a list."""
     names = dict(fields)
     parts = names.pop("id")
-    spare = {own: given[standard] for standard, own in names.items() if standard in given and own != standard}
+    renamed = {own: given[standard] for standard, own in names.items() if standard in given and own != standard}
     if "id" in given and len(parts) == 1:
-        spare[parts[0]] = given["id"]
+        renamed[parts[0]] = given["id"]
     elif "id" in given:
         lists = [id if isinstance(id, list) and len(id) == len(parts) else None for id in given["id"]]
-        spare |= {part: [id and id[place] for id in lists] for place, part in enumerate(parts)}
+        renamed |= {part: [id and id[place] for id in lists] for place, part in enumerate(parts)}
         if "id" in parts:
             given["id"] = [None if spread else id for id, spread in zip(given["id"], lists, strict=True)]
-    for name in spare.keys() & given.keys():
-        spare[name] = [other if own in (None, "") else own for own, other in zip(given[name], spare[name], strict=True)]
-    return spare
+    for name in renamed.keys() & given.keys():
+        renamed[name] = [
+            other if own in (None, "") else own for own, other in zip(given[name], renamed[name], strict=True)
+        ]
+    return renamed
 
 
 def _unwrap(columns: Columns, task: TaskDecoder, problems: Problems) -> None:

@@ -39,7 +39,7 @@ _DAY_AND_MONTH = re.compile(r"\d\d?([/-])\d\d?\1(\d{4}|\d\d)\b")
 
 
 def read_times(cells: Cells, zone: tzinfo | None, now: Floats | float, pattern: str | None = None) -> Floats:
-    """ISO 8601 and Unix times are read beside a `pattern` too, so that files and programs can feed one model."""
+    """The times in Unix seconds. ISO 8601 and Unix times are read beside a `pattern`, so one model can take both."""
     seconds = None if pattern else _all_zoned(cells)
     if seconds is None:
         read = partial(_moment, zone=zone or UTC, pattern=pattern)
@@ -50,8 +50,18 @@ def read_times(cells: Cells, zone: tzinfo | None, now: Floats | float, pattern: 
     return seconds
 
 
+def ambiguous_patterns(spelled: str) -> list[str]:
+    """For text that starts with a date such as 01/02/2027: that date's pattern with the day first, and the month."""
+    found = _DAY_AND_MONTH.match(spelled)
+    if not found:
+        return []
+    separator, year_digits = found.groups()
+    year = "%Y" if len(year_digits) == 4 else "%y"
+    return [separator.join(["%d", "%m", year]), separator.join(["%m", "%d", year])]
+
+
 def _all_zoned(cells: Cells) -> Floats | None:
-    """RFC 3339 is what programs mostly write, and msgspec reads it at once."""
+    """The times at once, if all are RFC 3339, which programs mostly write and msgspec reads in C."""
     if isinstance(cells.values, list) and cells.values and isinstance(cells.values[0], str):
         with suppress(msgspec.ValidationError):
             return np.fromiter(map(datetime.timestamp, msgspec.convert(cells.values, _ZONED)), float)
@@ -63,7 +73,9 @@ def _may_be_digits(pattern: str | None) -> bool:
 
 
 def _moment(value: Any, zone: tzinfo, pattern: str | None) -> float | None:
-    if moment := (pattern and _by_pattern(text(value) or "", pattern)) or _by_spelling(value):
+    moment = _by_pattern(text(value) or "", pattern) if pattern else None
+    moment = moment or _by_spelling(value)
+    if moment:
         seconds = (moment if moment.tzinfo else moment.replace(tzinfo=zone)).timestamp()
         return min(seconds, 1e11)  # or it would be taken for milliseconds
     try:
@@ -77,7 +89,8 @@ def _by_pattern(spelled: str, pattern: str) -> datetime | None:
     with suppress(ValueError, OverflowError):
         if pattern != "excel":
             return datetime.strptime(spelled.strip(), pattern)
-        if (days := float(spelled.replace(",", "."))) < 1e6:
+        days = float(spelled.replace(",", "."))
+        if days < 1e6:  # a larger number is a Unix time
             return _EXCEL_EPOCH + timedelta(seconds=round(days * 86400, 3))
     return None
 
@@ -109,9 +122,11 @@ def _fitting_pattern(example: str) -> str | None:
 def _why_not(value: Any, pattern: str | None) -> str:
     if pattern:
         return f"does not fit the `timestamp_format` {pattern!r}"
-    if isinstance(value, str) and (found := _DAY_AND_MONTH.match(value.strip())):
-        year = "%Y" if len(found[2]) == 4 else "%y"
-        rest = next((time for time in TIMES_OF_DAY if _by_pattern(f"1{value.strip()[found.end() :]}", f"%d{time}")), "")
-        day_first, month_first = (found[1].join([*order, year]) + rest for order in (["%d", "%m"], ["%m", "%d"]))
+    spelled = value.strip() if isinstance(value, str) else ""
+    dates = ambiguous_patterns(spelled)
+    if dates:
+        after_date = _DAY_AND_MONTH.sub("1", spelled, count=1)
+        time = next((time for time in TIMES_OF_DAY if _by_pattern(after_date, f"%d{time}")), "")
+        day_first, month_first = (date + time for date in dates)
         return f'may have the day or the month first; set `timestamp_format: "{day_first}"` or "{month_first}"'
     return "is not an ISO 8601 time (2027-01-31T12:00:00Z) or a Unix time; for another spelling, set `timestamp_format`"

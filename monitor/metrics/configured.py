@@ -31,7 +31,8 @@ def configure(
     metric: Metric, model: ModelConfig, spec: MetricSpec, classes: tuple[str, ...], path: Path
 ) -> ConfiguredMetric:
     """Applies the parameters in `spec`. `path` is where the config names the metric."""
-    if cause := metric.unsuited(model):
+    cause = metric.unsuited(model)
+    if cause:
         raise SettingError(f"{metric.name} {cause}", *path)
     if metric.labels:
         metric = _with_classes(metric, classes, spec, path)
@@ -82,7 +83,8 @@ def _parameters(metric: Metric, given: dict[str, Any], path: Path) -> dict[str, 
         raise SettingError(f"{metric.name} has no such parameter; {hint}", *path, metric.name, name)
     chosen = {}
     for name, parameter in metric.parameters.items():
-        if (value := given.get(name, parameter.default)) is None:
+        value = given.get(name, parameter.default)
+        if value is None:
             if parameter.optional:
                 continue
             raise SettingError(f"needs `{name}`, as in {{{metric.name}: {{{name}: ...}}}}", *path)

@@ -22,7 +22,8 @@ def once_per_batch(compare: Callable[[Rows], T]) -> Callable[[Rows], T]:
         values = [pairs["prediction"].tolist(), pairs["outcome"].tolist()]
         entry = latest  # read once, since another thread may replace it
         if entry is None or entry[0] != values:
-            entry = latest = values, compare(pairs)
+            entry = values, compare(pairs)
+            latest = entry
         return entry[1]
 
     return cached

@@ -45,7 +45,9 @@ class Parameter:
 
 @dataclass(frozen=True, kw_only=True)
 class Metric:
-    """`needs(model, **parameters)` names the accumulators whose tables go to `value(*tables, **parameters)`.
+    """A metric's function and traits.
+
+    `needs(model, **parameters)` names the accumulators whose tables go to `value(*tables, **parameters)`.
 
     `value` gives a number per group, NaN where it is undefined. `support(*tables)` counts the pairs that it rests on,
     for `min_samples`; by default, all but those that the first table counts as `excluded`.

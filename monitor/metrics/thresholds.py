@@ -13,7 +13,7 @@ _NUMBER = r"(\d{1,9}(?:\.\d+)?)"
 
 @dataclass(frozen=True)
 class Goal:
-    """Written `f1`, `f0.5`, `mcc`, or `cost:1:5` for the costs of a false positive and of a false negative."""
+    """What a threshold should serve: `f1`, `f0.5`, `mcc`, or `cost:1:5` for a false positive and a false negative."""
 
     name: str
     numbers: tuple[float, ...]
@@ -35,28 +35,41 @@ class Goal:
         return -1 if self.name.startswith("cost") else 1
 
     def value(self, tp: Floats, fp: Floats, fn: Floats, tn: Floats) -> Floats:
-        """An undefined F-score or MCC counts as 0, so that every threshold can be compared."""
+        """The goal's value. An undefined F-score or MCC counts as 0, so that every threshold can be compared."""
         if self.name == "mcc":
-            above, below = tp * tn - fp * fn, np.sqrt((tp + fp) * (tp + fn) * (tn + fp) * (tn + fn))
+            numerator = tp * tn - fp * fn
+            denominator = np.sqrt((tp + fp) * (tp + fn) * (tn + fp) * (tn + fn))
         elif self.sign < 0:
-            above, below = self.numbers[0] * fp + self.numbers[1] * fn, tp + fp + fn + tn
+            fp_cost, fn_cost = self.numbers
+            numerator = fp_cost * fp + fn_cost * fn
+            denominator = tp + fp + fn + tn
         else:
-            above = (1 + self.numbers[0] ** 2) * tp
-            below = above + self.numbers[0] ** 2 * fn + fp
-        value: Floats = np.divide(above, below, out=np.zeros_like(above), where=below > 0)
+            (beta,) = self.numbers
+            numerator = (1 + beta**2) * tp
+            denominator = numerator + beta**2 * fn + fp
+        value: Floats = np.divide(numerator, denominator, out=np.zeros_like(numerator), where=denominator > 0)
         return value
 
 
 def best_cuts(scores: Rows, goal: Goal) -> tuple[Ints, Floats]:
     """The groups of a merged table of scores, and for each the lowest score that should be a positive decision."""
     curves = Curves(scores)
-    positive, negative = (np.repeat(curves.total(scores[name]), curves.sizes) for name in ("positive", "negative"))
-    fn, tn = positive * curves.share_below(scores["positive"]), negative * curves.share_below(scores["negative"])
-    # Rounded, so that of equally good cuts the lowest wins, whatever the order in which the sums were made.
-    merit = np.round(goal.sign * goal.value((positive - fn).clip(0), (negative - tn).clip(0), fn, tn), 11)
-    most = np.maximum.reduceat(merit, curves.starts)
-    best = np.flatnonzero(merit == np.repeat(most, curves.sizes))
+    positive = curves.spread(curves.total(scores["positive"]))
+    negative = curves.spread(curves.total(scores["negative"]))
+    fn = positive * curves.share_below(scores["positive"])
+    tn = negative * curves.share_below(scores["negative"])
+    merits = _merit(goal, (positive - fn).clip(0), (negative - tn).clip(0), fn, tn)
+    most = np.maximum.reduceat(merits, curves.starts)
+    best = np.flatnonzero(merits == curves.spread(most))
     cuts = scores["score"][best[np.searchsorted(best, curves.starts)]]
-    zeros, last = np.zeros(len(most)), curves.starts + curves.sizes - 1
-    choosing_none = np.round(goal.sign * goal.value(zeros, zeros, positive[last], negative[last]), 11)
+
+    # A cut above every score makes no positive decision, which may be best of all.
+    last = curves.starts + curves.sizes - 1
+    zeros = np.zeros(len(most))
+    choosing_none = _merit(goal, zeros, zeros, positive[last], negative[last])
     return scores["group"][last], np.where(choosing_none > most, np.nextafter(scores["score"][last], np.inf), cuts)
+
+
+def _merit(goal: Goal, tp: Floats, fp: Floats, fn: Floats, tn: Floats) -> Floats:
+    """The goal's value, with higher better. It is rounded, so that of equal cuts the lowest wins in any summation."""
+    return np.round(goal.sign * goal.value(tp, fp, fn, tn), 11)

@@ -17,10 +17,11 @@ from monitor.decode.cells import Cells, is_blank
 from monitor.decode.files.expected import folded
 
 MOSTLY = 0.9  # real files have some bad rows
+_STRAY_SCORES = 0.002  # the share of a column of probabilities that may be such rows, outside 0 to 1
 
 
 @dataclass(eq=False)
-class Sampled:
+class SampledColumn:
     name: str
     values: list[Any]
     file: int
@@ -61,7 +62,7 @@ class Sampled:
     @property
     def is_probability(self) -> bool:
         beyond = (self.numbers < 0) | (self.numbers > 1)
-        return self.is_numeric and not self.is_whole and bool(beyond.mean() <= 0.002)
+        return self.is_numeric and not self.is_whole and bool(beyond.mean() <= _STRAY_SCORES)
 
     @property
     def is_nested(self) -> bool:

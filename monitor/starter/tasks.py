@@ -1,4 +1,4 @@
-"""Guesses the task, and its classes, from what the two halves look like."""
+"""Guesses the task, and its classes, from what the predictions and the outcomes look like."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from monitor.decode.cells import Classes, Invalid, text
-from monitor.starter.columns import MOSTLY, Sampled
+from monitor.starter.columns import MOSTLY, SampledColumn
 from monitor.starter.writing import Setting
 from monitor.tasks import Task
 
@@ -16,8 +16,8 @@ _ZERO_AND_ONE = Classes(["0", "1"])
 _NEGATIVE = {"no", "n", "f", "neg", "negative", "-1", "stay", "ham", "good", "normal", "benign", "legit", "ok"}
 
 
-def two_classes(outcome: Sampled) -> list[str]:
-    """Those that nearly all outcomes are; the negative first, if its name says so, or else the commoner."""
+def two_classes(outcome: SampledColumn) -> list[str]:
+    """The two classes of nearly all outcomes; the negative first, if its name says so, or else the commoner."""
     if outcome.mostly([_ZERO_AND_ONE.find(label) is not None for label in outcome.labels if label]):
         return ["0", "1"]
     if outcome.is_numeric and not (outcome.is_whole and len(outcome.present) > 4):
@@ -28,15 +28,15 @@ def two_classes(outcome: Sampled) -> list[str]:
     return sorted((label for label, _ in common), key=lambda label: label.lower() not in _NEGATIVE)
 
 
-def guess_task(prediction: Sampled, outcome: Sampled) -> tuple[str, str]:
+def guess_task(prediction: SampledColumn, outcome: SampledColumn) -> tuple[str, str]:
     """The task, and why."""
     if prediction.is_nested:
         return _nested_task(prediction, outcome)
-    if classes := two_classes(outcome):
+    classes = two_classes(outcome)
+    if classes:
         is_score = prediction.is_probability or (prediction.is_numeric and not outcome.is_numeric)
-        stray = 1 - sum(Classes(classes).find(label) is not None for label in prediction.labels) / len(
-            prediction.present
-        )
+        known = Classes(classes)
+        stray = len(prediction.present) - sum(known.find(label) is not None for label in prediction.labels)
         only_two = len(outcome.counts) <= 2
         if is_score or (only_two and (not stray or (prediction.is_numeric and not prediction.is_whole))):
             return "binary", "the outcomes are of two classes"
@@ -44,11 +44,11 @@ def guess_task(prediction: Sampled, outcome: Sampled) -> tuple[str, str]:
         return "multiclass", "the outcomes are labels"
     few = len(outcome.counts | prediction.counts) <= min(MOST_CLASSES // 3, len(outcome.present) // 3)
     if few and outcome.is_whole and prediction.is_whole:
-        return "multiclass", "both halves are a few whole numbers; for counts, write regression"
+        return "multiclass", "both columns are a few whole numbers; for counts, write regression"
     return "regression", "the outcomes are numbers"
 
 
-def class_settings(task: type[Task], prediction: Sampled, outcome: Sampled) -> Iterator[Setting]:
+def class_settings(task: type[Task], prediction: SampledColumn, outcome: SampledColumn) -> Iterator[Setting]:
     if task.class_count == "two":
         classes = two_classes(outcome) or _labels(outcome)[:2]
         if classes != ["0", "1"]:
@@ -66,15 +66,13 @@ def class_settings(task: type[Task], prediction: Sampled, outcome: Sampled) -> I
         yield Setting("classes", classes, why)
 
 
-def _nested_task(prediction: Sampled, outcome: Sampled) -> tuple[str, str]:
+def _nested_task(prediction: SampledColumn, outcome: SampledColumn) -> tuple[str, str]:
     first = next(filter(None, prediction.present), prediction.present[0])
     items = list(first.values()) if isinstance(first, dict) else first
     if any(isinstance(item, dict) for item in items):
-        return (
-            ("segmentation", "the predictions are masks")
-            if isinstance(first, dict)
-            else ("detection", "the predictions are boxes")
-        )
+        if isinstance(first, dict):
+            return "segmentation", "the predictions are masks"
+        return "detection", "the predictions are boxes"
     if not outcome.is_nested:
         if isinstance(first, dict) and outcome.is_numeric and all(key.startswith("0.") for key in first):
             return "regression", "the predictions are quantiles"
@@ -85,7 +83,7 @@ def _nested_task(prediction: Sampled, outcome: Sampled) -> tuple[str, str]:
     return "ranking", "each prediction is a list of items"
 
 
-def _labels(column: Sampled) -> list[str]:
+def _labels(column: SampledColumn) -> list[str]:
     found: dict[str | None, None] = {}
     for value in column.present:
         for label in value if isinstance(value, list | dict) else [value]:
@@ -102,7 +100,7 @@ def _ordered(labels: Iterable[Any]) -> list[str]:
         return sorted(set(labels))
 
 
-def _by_score(classes: list[str], prediction: Sampled, outcome: Sampled) -> list[str]:
+def _by_score(classes: list[str], prediction: SampledColumn, outcome: SampledColumn) -> list[str]:
     """The positive class is the one that the model scores higher."""
     if prediction.file != outcome.file or len(prediction.counts) <= 2:
         return classes

@@ -1,6 +1,5 @@
 """Finds the column of times and its spelling, and windows that suit the rate of events."""
 
-import re
 from collections.abc import Sequence
 from itertools import product
 from typing import NamedTuple
@@ -11,18 +10,19 @@ from monitor.columns import Floats
 from monitor.config.values import parse_duration
 from monitor.decode.batch import Problems
 from monitor.decode.cells import Cells
-from monitor.decode.times import TIMES_OF_DAY, read_times
+from monitor.decode.times import TIMES_OF_DAY, ambiguous_patterns, read_times
 from monitor.errors import UserError
-from monitor.starter.columns import MOSTLY, Sampled
+from monitor.starter.columns import MOSTLY, SampledColumn
 
 _HINTS = {"timestamp", "time", "date", "datetime", "ts", "at", "day", "dt", "created"}
 _LENGTHS = ("1h", "24h", "7d", "30d", "365d")
-_UNIX_TIMES, _EXCEL_DAYS = (6e8, 4e9), (30_000, 60_000)
-ENOUGH_PAIRS = 100
+_UNIX_TIMES = (6e8, 4e9)  # from 1989 to 2096
+_EXCEL_DAYS = (30_000, 60_000)  # from 1982 to 2064
+ENOUGH_PAIRS = 100  # in a window: a few times an alert's default `min_samples`
 
 
 class Times(NamedTuple):
-    column: Sampled
+    column: SampledColumn
     pattern: str | None
 
     @property
@@ -30,14 +30,16 @@ class Times(NamedTuple):
         return _read(self.column.values, self.pattern)
 
 
-def find_times(columns: Sequence[Sampled], pattern: str | None) -> list[Times]:
-    """The likeliest first."""
+def find_times(columns: Sequence[SampledColumn], pattern: str | None) -> list[Times]:
+    """The columns that hold times, likeliest first."""
     found = [Times(column, fit) for column in columns for fit in _patterns(column, pattern)[:1]]
     return sorted(found, key=lambda one: (not one.column.is_called("timestamp"), not one.column.hints_at(_HINTS)))
 
 
 def check_order(times: Times, given: str | None) -> None:
-    if not given and len(fits := _patterns(times.column, None)) > 1:
+    """Raises if the sample does not show whether the day or the month comes first."""
+    fits = [] if given else _patterns(times.column, None)
+    if len(fits) > 1:
         raise UserError(
             f"{times.column.name}: {times.column.present[0]!r} may have the day or the month first, and the first "
             f"rows do not say which. Add --timestamp-format '{fits[0]}' or '{fits[1]}'"
@@ -54,7 +56,7 @@ def suitable_windows(seconds: Floats | None, rows: int) -> list[int | str]:
     return [count, *(lengths[:2] or _LENGTHS[-1:])]
 
 
-def _patterns(column: Sampled, given: str | None) -> list[str | None]:
+def _patterns(column: SampledColumn, given: str | None) -> list[str | None]:
     """Each `timestamp_format` that fits best; None where the column needs none."""
     first = column.present[:50]
     if not first or column.is_nested:
@@ -68,12 +70,7 @@ def _patterns(column: Sampled, given: str | None) -> list[str | None]:
     for pattern in dict.fromkeys([None, given]):
         if np.isfinite(_read(first, pattern)).mean() > 0.5 and np.isnan(column.numbers).mean() > MOSTLY:
             return [pattern]
-    if not (found := re.match(r"\d\d?([/-])\d\d?\1(\d{4}|\d\d)\b", str(first[-1]))):
-        return []
-    year = "%Y" if len(found[2]) == 4 else "%y"
-    spellings = [
-        found[1].join([*order, year]) + time for order, time in product([("%d", "%m"), ("%m", "%d")], TIMES_OF_DAY)
-    ]
+    spellings = [date + time for date, time in product(ambiguous_patterns(str(first[-1])), TIMES_OF_DAY)]
     fits = {
         one: np.isfinite(_read(column.values, one)).sum() for one in spellings if np.isfinite(_read(first, one)).any()
     }

@@ -19,7 +19,8 @@ def as_yaml(settings: Sequence[Setting], indent: str = "") -> Iterator[str]:
     for key, value, why, is_on in settings:
         below = value if isinstance(value, tuple) else ()
         line = f"{indent}{'' if is_on else '# '}{_flow(key)}:" + ("" if below else f" {_flow(value)}")
-        yield f"{line.ljust(_COMMENTS_AT)}  # {ascii(why)[1:-1] if not why.isprintable() else why}" if why else line
+        comment = why if why.isprintable() else ascii(why)[1:-1]
+        yield f"{line.ljust(_COMMENTS_AT)}  # {comment}" if comment else line
         yield from as_yaml(below, indent + "  ")
 
 

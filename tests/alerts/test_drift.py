@@ -1,14 +1,13 @@
 """The change detector, PSI, intervals and estimates."""
 
-import subprocess
-import sys
-
 import numpy as np
 import pytest
+from river import drift
 from sklearn.isotonic import IsotonicRegression
 
 from monitor.baseline.calibration import UNCHANGED, calibration, isotonic
 from monitor.baseline.detector import Detector, State
+from monitor.baseline.page_hinkley import PageHinkley
 from tests.support.outside import shared_rows
 from tests.support.rig import DAY, HOUR
 
@@ -58,11 +57,17 @@ def test_a_million_heavy_tailed_pairs_show_no_change():
     assert detector.state.count == 1
 
 
-def test_the_detector_does_not_import_scipy_stats():
-    code = "import sys; from monitor.baseline.detector import *; Detector(State()); print(*sys.modules)"
-    modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert "river.base" in modules
-    assert not [name for name in modules if name.startswith("scipy.stats.")]
+def test_page_hinkley_equals_rivers():
+    random = np.random.default_rng(0)
+    values = random.normal(random.normal(0, 1.5, 60).repeat(80)).tolist()
+    ours = PageHinkley(min_instances=10, delta=0.5, threshold=12)
+    rivers = drift.PageHinkley(min_instances=10, delta=0.5, threshold=12, alpha=1)
+    changes = 0
+    for value in values:
+        rivers.update(value)
+        assert ours.update(value) == rivers.drift_detected
+        changes += rivers.drift_detected
+    assert changes > 20
 
 
 def test_a_classifier_without_scores_drifts_in_its_error_rate(rig):

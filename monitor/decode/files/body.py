@@ -3,10 +3,10 @@
 import io
 
 from monitor.decode.events import Decoder
+from monitor.decode.files.csv_parser import CsvParser
 from monitor.decode.files.expected import check_columns
 from monitor.decode.files.header import find_header
-from monitor.decode.files.source import not_utf8
-from monitor.decode.files.table import Table
+from monitor.decode.files.opened import not_utf8
 from monitor.decode.records import MAX_RECORDS, JsonReader, Parsed, TooMany, Unreadable
 
 
@@ -20,7 +20,7 @@ def parse_csv(decoder: Decoder, reader: JsonReader, body: bytes) -> Parsed:
     try:
         header = find_header(text, decoder.fields)
         check_columns(decoder.model, header.columns)
-        chunk = Table(header, decoder).parse(header.split(text)[1], header.lines)
+        chunk = CsvParser(header, decoder).parse(header.split(text)[1], header.lines)
     except Unreadable as error:
         raise Unreadable(f"the CSV {error}") from None
     return Parsed(reader.items(chunk.records, chunk.size), chunk.problems, line_numbers=chunk.lines())

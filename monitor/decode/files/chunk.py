@@ -1,3 +1,5 @@
+"""A run of a file's rows, and how its rejections are worded."""
+
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice

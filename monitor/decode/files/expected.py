@@ -12,7 +12,7 @@ _LISTED = 40
 
 
 def folded(name: str) -> str:
-    """Headers match whatever their case and spacing."""
+    """The name without its case and spacing, which do not matter in a header."""
     return " ".join(unicodedata.normalize("NFC", name).casefold().split())
 
 
@@ -30,17 +30,26 @@ def respelled(columns: Sequence[str], fields: Sequence[str]) -> list[str]:
 
 
 def check_columns(model: ModelConfig, columns: Collection[str], companions: bool = True) -> None:
-    """A file may hold one half only. Without `companions`, it need not have ids, times, weights or segments."""
-    names, named = model.fields, model.fields.model_fields_set
-    predicts, observes = names.prediction in columns, names.outcome in columns
+    """Raises if a column that the config names is missing. A file may hold predictions or outcomes alone.
+
+    Without `companions`, it need not have ids, times, weights or segments.
+    """
+    names = model.fields
+    predicts = names.prediction in columns
+    observes = names.outcome in columns
     if not predicts and not observes:
         raise Unreadable(lacking([names.prediction, names.outcome], columns))
-    needed = [*names.id] if "id" in named and companions else []
-    if predicts and companions:
+    if not companions:
+        return
+    needed = [*names.id] if "id" in names.model_fields_set else []
+    if predicts:
         needed += [name for slicing in model.slicings for name in slicing] + list(model.features)
-        keys = {"timestamp", "weight", "decision", *(["outcome_timestamp"] if observes else [])}
-        needed += [getattr(names, key) for key in sorted(keys & named)]
-    if absent := [name for name in dict.fromkeys(needed) if name not in columns and name != UNUSED]:
+        keys = {"timestamp", "weight", "decision"}
+        if observes:
+            keys.add("outcome_timestamp")
+        needed += [getattr(names, key) for key in sorted(keys & names.model_fields_set)]
+    absent = [name for name in dict.fromkeys(needed) if name not in columns and name != UNUSED]
+    if absent:
         raise Unreadable(lacking(absent, columns))
 
 

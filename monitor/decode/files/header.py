@@ -10,12 +10,13 @@ from itertools import islice
 from typing import Any
 
 from monitor.decode.files.expected import folded, respelled
-from monitor.decode.files.source import MAX_LINE
+from monitor.decode.files.opened import MAX_LINE
 from monitor.decode.records import Unreadable
 
 SEPARATORS = ",;\t|"
-UNCLOSED = ['"']  # stands for the cells of such a row
-_ROWS, _MOST_UNCLOSED = 50, 100
+UNCLOSED = ['"']  # stands for the cells of a row with a quote that is never closed
+_MOST_UNCLOSED = 100
+_ROWS = 50  # the header is among this many first rows
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d(e[-+]?\d+)?", re.IGNORECASE)
 
 csv.field_size_limit(MAX_LINE)
@@ -35,13 +36,16 @@ class Header:
 
 def rows_of(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
     """Each row's first line, counted from 1, and its cells. A quote that is never closed spoils its own line only."""
-    lines, done = io.StringIO(text).readlines(), 0
+    lines = io.StringIO(text).readlines()
+    done = 0
     for _ in range(_MOST_UNCLOSED):
-        start, reader = done, _reader(islice(lines, done, None), separator)
+        start = done
+        reader = _reader(islice(lines, done, None), separator)
         for cells in reader:
             end = start + reader.line_num
             if end > done + 1 and not _is_well_formed(lines[done:end], separator):
-                yield (done := done + 1), UNCLOSED
+                done += 1
+                yield done, UNCLOSED
                 break
             yield done + 1, cells
             done = end
@@ -51,7 +55,9 @@ def rows_of(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
 
 
 def ends_in_a_cell(text: str, separator: str) -> bool:
-    return bool(deque(_reader(io.StringIO(text + "\n"), separator), 1)[0])
+    """Whether the text ends inside a quoted cell, where a further line break would not be an empty row."""
+    (last_row,) = deque(_reader(io.StringIO(text + "\n"), separator), maxlen=1)
+    return bool(last_row)
 
 
 def _reader(lines: Iterable[str], separator: str, strict: bool = False) -> Any:
@@ -67,9 +73,11 @@ def _is_well_formed(lines: list[str], separator: str) -> bool:
 
 def find_header(text: str, fields: Sequence[str] = ()) -> Header:
     """The row that names the most `fields`; or else the fullest one above the first row with numbers."""
-    wanted, head = set(map(folded, fields)), text[: 1 << 18]
+    wanted = set(map(folded, fields))
+    head = text[: 1 << 18]
+    separators = [separator for separator in SEPARATORS if separator in head]
     candidates = []
-    for separator in filter(head.__contains__, SEPARATORS) if set(head) & set(SEPARATORS) else ",":
+    for separator in separators or [","]:
         rows = [(line, cells) for line, cells in islice(rows_of(head, separator), _ROWS) if "".join(cells).strip()]
         widths = Counter(len(cells) for _, cells in rows)
         above = _rows_above_data([cells for _, cells in rows], max(widths, key=widths.__getitem__, default=0))
@@ -86,7 +94,7 @@ def find_header(text: str, fields: Sequence[str] = ()) -> Header:
 
 
 def _rows_above_data(rows: list[list[str]], width: int) -> int:
-    """The first full row counts even if it has numbers, which can be the names of quantiles or classes."""
+    """How many rows lie above the data. The first full one does even with numbers, which can name classes."""
     full = [position for position, cells in enumerate(rows) if len(cells) >= width]
     numeric = (at for at in full[1:] if any(_NUMBER.fullmatch(cell.strip()) for cell in rows[at]))
     return next(numeric, full[0] + 1 if full else 0)

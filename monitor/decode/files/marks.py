@@ -5,8 +5,9 @@ from collections.abc import Iterable
 
 _SPACES = " \u00a0\u202f'\u2019"
 _GROUPED = r"[-+]?(?:\d*|[1-9]\d{{0,2}}(?:[{0}{2}]\d{{3}})+)(?:[{1}]\d+)?(?:[eE][-+]?\d+)?"
-_FORMS = {mark: re.compile(_GROUPED.format(other, mark, _SPACES)) for mark, other in (".,", ",.")}
-_PLAIN = {mark: str.maketrans(mark, ".", other + _SPACES) for mark, other in (".,", ",.")}
+_THOUSANDS = {".": ",", ",": "."}  # by decimal mark
+_FORMS = {mark: re.compile(_GROUPED.format(other, mark, _SPACES)) for mark, other in _THOUSANDS.items()}
+_PLAIN = {mark: str.maketrans(mark, ".", other + _SPACES) for mark, other in _THOUSANDS.items()}
 
 
 class Ambiguous(Exception):
@@ -14,7 +15,7 @@ class Ambiguous(Exception):
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
-    """That of the first number which can be read in one way only."""
+    """The decimal mark of the first number that can be read in one way only."""
     return next((marks[0] for marks in map(_possible_marks, cells) if len(marks) == 1), None)
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from monitor.columns import Column
 from monitor.decode.cells import Values
 from monitor.decode.files.duck import Duck, identifier, literal, open_duck
-from monitor.decode.files.source import Source
+from monitor.decode.files.opened import OpenedFile
 from monitor.decode.records import Unreadable
 
 _NESTED = ("list", "array", "struct", "map")
@@ -21,7 +21,7 @@ _NUMPY = ("float", "double", "tinyint", "smallint", "integer", "bigint", "utinyi
 
 
 class Parquet:
-    """A field of a struct is a column too, under its dotted path."""
+    """An open Parquet file. A field of a struct is a column too, under its dotted path."""
 
     def __init__(self, duck: Duck) -> None:
         self._connection = duck.connection
@@ -36,7 +36,7 @@ class Parquet:
         return self._typed[place][1] in _NESTED
 
     def read(self, places: Sequence[int], start: int, stop: int, unix_times: Sequence[int] = ()) -> list[Values]:
-        """Times come as ISO 8601 text, except in the columns `unix_times`."""
+        """Some columns of a range of rows. Times come as ISO 8601 text, except in the columns `unix_times`."""
         selected = ", ".join(f"{self._sql(place, place in unix_times)} AS v{at}" for at, place in enumerate(places))
         query = f"SELECT {selected} FROM {self._from} WHERE file_row_number >= {start} AND file_row_number < {stop}"
         found: Any = self._connection.execute(query).fetchnumpy().values()
@@ -63,13 +63,13 @@ class Parquet:
 
 
 @contextmanager
-def open_parquet(path: Path, source: Source) -> Iterator[Parquet]:
+def open_parquet(path: Path, opened: OpenedFile) -> Iterator[Parquet]:
     with open_duck() as duck:
-        if source.is_plain_file:
+        if opened.is_plain_file:
             duck.file.symlink_to(path.resolve())
         else:
             with duck.file.open("wb") as copy:
-                shutil.copyfileobj(source.bytes, copy)
+                shutil.copyfileobj(opened.bytes, copy)
         try:
             yield Parquet(duck)
         except duckdb.Error as error:

@@ -7,88 +7,98 @@ from pathlib import Path
 
 from monitor.decode.events import Decoder
 from monitor.decode.files.chunk import Chunk
+from monitor.decode.files.csv_parser import CsvParser
 from monitor.decode.files.expected import check_columns, respelled
 from monitor.decode.files.header import Header, ends_in_a_cell, find_header
+from monitor.decode.files.opened import MAX_LINE, OpenedFile, open_file
 from monitor.decode.files.sample import json_records
-from monitor.decode.files.source import MAX_LINE, Source, open_source
-from monitor.decode.files.table import Table
 from monitor.decode.records import Parsed, Unreadable
 
-CSV_BLOCK, JSON_BLOCK = 4 << 20, 2 << 20
+CSV_BLOCK = 4 << 20
+JSON_BLOCK = 2 << 20
 BULK_FROM = 1 << 19  # below this, starting duckdb takes longer than it saves
-PARQUET_ROWS, NESTED_ROWS = 122_880, 8192
+PARQUET_ROWS = 122_880  # duckdb's row group
+NESTED_ROWS = 8192  # fewer, since a list or a struct becomes many Python objects
 
 
 def read_file(path: Path, decoder: Decoder, companions: bool = True) -> Iterator[Chunk]:
-    """Raises `UserError` if the file is unreadable or lacks a column; for JSON, that is only known at the end.
+    """The file's rows. Raises `UserError` if it is unreadable or lacks a column, which JSON shows only at its end.
 
     Without `companions`, the ids, times, weights and segments that the config names may be missing.
     """
-    with open_source(path) as source:
-        if source.form == "csv":
-            yield from _csv(source, decoder, companions)
-        elif source.form == "parquet":
-            yield from _parquet(path, source, decoder, companions)
+    with open_file(path) as opened:
+        if opened.form == "csv":
+            yield from _csv(opened, decoder, companions)
+        elif opened.form == "parquet":
+            yield from _parquet(path, opened, decoder, companions)
         else:
-            yield from _json(source, decoder, companions)
+            yield from _json(opened, decoder, companions)
 
 
-def csv_blocks(source: Source, header: Header, text: str, size: int) -> Iterator[tuple[str, int]]:
+def csv_blocks(opened: OpenedFile, header: Header, text: str, size: int) -> Iterator[tuple[str, int]]:
     """Blocks of whole rows, each with the number of lines before it. `text` is the data read so far."""
     lines = header.lines
-    while text := text or source.block(size):
+    text = text or opened.block(size)
+    while text:
         # An odd quote opens a cell that has line breaks, unless it is a stray one as in `5" disk`.
         while '"' in text and text.count('"') % 2 and ends_in_a_cell(text, header.separator):
-            if not (more := _to_quote(source)):
+            more = _to_quote(opened)
+            if not more:
                 break
             text += more
         yield text, lines
-        text, lines = "", lines + text.count("\n")
+        lines += text.count("\n")
+        text = opened.block(size)
 
 
-def _to_quote(source: Source) -> str:
-    lines, size = [], 0
-    while line := source.line():
+def _to_quote(opened: OpenedFile) -> str:
+    """The further lines, up to the first that has a quote."""
+    lines = []
+    size = 0
+    while line := opened.line():
         lines.append(line)
         if '"' in line:
             break
-        if (size := size + len(line)) > MAX_LINE // 2:
+        size += len(line)
+        if size > MAX_LINE // 2:
             raise Unreadable(f"a quote is not closed within {MAX_LINE >> 21} MiB")
     return "".join(lines)
 
 
-def _csv(source: Source, decoder: Decoder, companions: bool) -> Iterator[Chunk]:
-    head = source.block(CSV_BLOCK)
+def _csv(opened: OpenedFile, decoder: Decoder, companions: bool) -> Iterator[Chunk]:
+    head = opened.block(CSV_BLOCK)
     header = find_header(head, decoder.fields)
     check_columns(decoder.model, header.columns, companions)
-    table, duck = Table(header, decoder), None
+    parser = CsvParser(header, decoder)
+    duck = None
     with ExitStack() as stack:
-        for text, lines_before in csv_blocks(source, header, header.split(head)[1], CSV_BLOCK):
+        for text, lines_before in csv_blocks(opened, header, header.split(head)[1], CSV_BLOCK):
             chunk = None
             if len(text) >= BULK_FROM:
                 from monitor.decode.files.bulk import parse_in_bulk
                 from monitor.decode.files.duck import open_duck
 
                 duck = duck or stack.enter_context(open_duck())
-                chunk = parse_in_bulk(duck, table, text, lines_before)
-            chunk = chunk or table.parse(text, lines_before)
-            chunk.progress = source.progress
+                chunk = parse_in_bulk(duck, parser, text, lines_before)
+            chunk = chunk or parser.parse(text, lines_before)
+            chunk.progress = opened.progress
             yield chunk
 
 
-def _json(source: Source, decoder: Decoder, companions: bool) -> Iterator[Chunk]:
-    """A field counts as a column if some record has a value for it, or one of the first has its key."""
-    reader, is_array = decoder.json, source.form == "json"
+def _json(opened: OpenedFile, decoder: Decoder, companions: bool) -> Iterator[Chunk]:
+    """The rows of JSON. A field counts as a column if some record has a value for it, or one of the first its key."""
+    reader = decoder.json
+    is_array = opened.form == "json"
     columns: dict[str, None] = {}
     lines_before = 0
-    while text := source.whole() if is_array else source.block(JSON_BLOCK):
+    while text := opened.whole() if is_array else opened.block(JSON_BLOCK):
         body = text.encode()
         parsed = reader.json(body) if is_array else reader.ndjson(body)
         records = reader.records(parsed.items)
         columns = columns or {key: None for record in json_records(text, is_array, 100) for key in record}
         columns |= dict.fromkeys(records)
         lines = partial(_lines, parsed, lines_before)
-        yield Chunk(records, len(parsed.items), lines, columns, parsed.problems, source.progress)
+        yield Chunk(records, len(parsed.items), lines, columns, parsed.problems, opened.progress)
         lines_before += body.count(b"\n")
     if columns:
         check_columns(decoder.model, columns, companions)
@@ -98,11 +108,12 @@ def _lines(parsed: Parsed, before: int) -> list[int]:
     return [before + line for line in parsed.lines()]
 
 
-def _parquet(path: Path, source: Source, decoder: Decoder, companions: bool) -> Iterator[Chunk]:
+def _parquet(path: Path, opened: OpenedFile, decoder: Decoder, companions: bool) -> Iterator[Chunk]:
     from monitor.decode.files.parquet import open_parquet
 
-    model, names = decoder.model, decoder.model.fields
-    with open_parquet(path, source) as file:
+    model = decoder.model
+    names = model.fields
+    with open_parquet(path, opened) as file:
         columns = respelled(file.columns, decoder.fields)
         check_columns(model, columns, companions)
         places = {name: columns.index(name) for name in decoder.fields if name in columns}

@@ -11,14 +11,15 @@ from monitor.decode.batch import Problems
 from monitor.decode.cells import Cells
 from monitor.decode.files.header import find_header, rows_of
 from monitor.decode.files.marks import decimal_mark, plain
-from monitor.decode.files.source import open_source
+from monitor.decode.files.opened import open_file
 from monitor.decode.paths import flattened
 
-SAMPLE_CHARACTERS, MOST_KEYS = 4 << 20, 500
+SAMPLE_CHARACTERS = 4 << 20
+MOST_KEYS = 500
 
 
 def json_records(text: str, is_array: bool, most: int) -> Iterator[dict[str, Any]]:
-    """Nested values also stand under their dotted paths. What is not a valid object is passed over."""
+    """The first records, with nested values under their dotted paths too. What is not a valid object is skipped."""
     for piece in [text] if is_array else text.split("\n", most)[:most]:
         with suppress(ValueError, RecursionError):
             found = json.loads(piece)
@@ -28,19 +29,19 @@ def json_records(text: str, is_array: bool, most: int) -> Iterator[dict[str, Any
 
 def sample_file(path: Path, most: int) -> dict[str, list[Any]]:
     """Every column's values in the first rows. A CSV cell is text, with its number, if it is one, spelled plainly."""
-    with open_source(path) as source:
-        if source.form == "parquet":
+    with open_file(path) as opened:
+        if opened.form == "parquet":
             from monitor.decode.files.parquet import open_parquet
 
-            with open_parquet(path, source) as file:
+            with open_parquet(path, opened) as file:
                 found = file.read(range(len(file.columns)), 0, most)
                 return {
                     name: Cells(name, one, Problems()).as_list() for name, one in zip(file.columns, found, strict=True)
                 }
-        text = source.whole() if source.form == "json" else source.block(SAMPLE_CHARACTERS)
-        if source.form == "csv":
+        text = opened.whole() if opened.form == "json" else opened.block(SAMPLE_CHARACTERS)
+        if opened.form == "csv":
             return _csv_sample(text, most)
-        records = list(json_records(text, source.form == "json", most))
+        records = list(json_records(text, opened.form == "json", most))
         keys = islice(dict.fromkeys(key for record in records for key in record), MOST_KEYS)
         return {key: [record.get(key) for record in records] for key in keys}
 

@@ -24,12 +24,15 @@ def custom_metric(task: CustomInputs, name: str) -> Metric:
         raise SettingError(str(error), *path) from None
     except (Exception, SystemExit) as error:
         raise SettingError(f"cannot be loaded: {type(error).__name__}: {error}", *path) from None
-    entry |= {key: value for key in ("better", "help") if (value := getattr(spec, key))}
+    if spec.better:
+        entry["better"] = spec.better
+    if spec.help:
+        entry["help"] = spec.help
     return Metric(name=name, unit="number", range=UNBOUNDED, estimable=False, failures=spec.failures.total, **entry)
 
 
 def _typed(given: Any) -> Any:
-    """The config keeps every scalar as text for the schema to type, and arguments have no schema."""
+    """The arguments with JSON's types. The config keeps scalars as text for a schema to type, and these have none."""
     if isinstance(given, dict):
         return {key: _typed(value) for key, value in given.items()}
     if isinstance(given, list):

@@ -40,13 +40,14 @@ def from_river(task: CustomInputs, spec: CustomMetric, arguments: dict[str, Any]
     if isinstance(instance, base.BinaryMetric) and needs_pos_val and "pos_val" not in arguments:
         raise SettingError(f"{name} is about one class; name it with `arguments: {{pos_val: CLASS}}`")
 
+    confusion = task.confusion()
     accumulator: Accumulator
     if isinstance(instance, base.MeanMetric):
         if task.model.scores == "raw":
             raise SettingError(f"{name} needs probabilities, not `scores: raw`")
         accumulator = Mean(f"river({guard.name}, {name}, {arguments})", partial(_losses, task, make, guard))
         value = partial(_of_means, _finisher(kind, arguments), guard)
-    elif _rests_on_confusion(instance) and (confusion := task.confusion()):
+    elif _rests_on_confusion(instance) and confusion:
         accumulator = confusion
         value = partial(_of_confusion, make, guard, classes)
     else:

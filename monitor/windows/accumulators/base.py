@@ -1,3 +1,5 @@
+"""The interface of an accumulator, and how its tables are made and merged."""
+
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -11,7 +13,10 @@ Tables = dict[str, Rows]
 
 
 class Accumulator(ABC):
-    """`name` must spell out every setting that the accumulator depends on: saved windows are kept or refilled by it."""
+    """Reduces pairs to a small table that can be merged with others.
+
+    `name` must spell out every setting that it depends on: saved windows are kept or refilled by it.
+    """
 
     name: str
 
@@ -36,11 +41,11 @@ class Table:
     size: int
 
     def __getitem__(self, name: str) -> Column:
-        """Raises a `KeyError` for an unknown column. A table of no pairs is stored without columns, so it has any."""
+        """A column, or a `KeyError`. A table of no pairs is stored without columns, so there any column is empty."""
         return self.rows[name] if self.rows else np.zeros(0, np.int64)
 
     def overall(self) -> "Table":
-        """Without the segments' rows."""
+        """The table without the segments' rows."""
         return Table(take(self.rows, self["group"] == 0), self.size)
 
     def total(self, values: str | Column) -> Floats:
@@ -53,9 +58,11 @@ def weights(pairs: Rows) -> Floats:
 
 
 def accumulate(accumulators: Iterable[Accumulator], pairs: Rows, groupings: Sequence[Ints]) -> Tables:
-    """Each grouping gives every pair a group; no group occurs in two of them."""
+    """Each accumulator's table of these pairs. A grouping gives every pair a group; no group is in two groupings."""
+    if not length(pairs):
+        return {}
     tables: Tables = {}
-    for accumulator in accumulators if length(pairs) else ():
+    for accumulator in accumulators:
         added = accumulator.add(pairs)
         pair = added.pop("pair", slice(None))
         if length(added):
@@ -64,11 +71,13 @@ def accumulate(accumulators: Iterable[Accumulator], pairs: Rows, groupings: Sequ
 
 
 def merge_tables(accumulators: Iterable[Accumulator], parts: Sequence[Tables]) -> Tables:
-    if len(parts := [part for part in parts if part]) == 1:
+    parts = [part for part in parts if part]
+    if len(parts) == 1:
         return parts[0]
     tables: Tables = {}
     for accumulator in accumulators:
-        if length(whole := concat(part.get(accumulator.name, {}) for part in parts)):
+        whole = concat(part.get(accumulator.name, {}) for part in parts)
+        if length(whole):
             group = whole.pop("group")
             tables[accumulator.name] = accumulator.merge(whole, group)
     return tables

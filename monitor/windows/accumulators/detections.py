@@ -10,14 +10,17 @@ from monitor.windows.accumulators.base import Accumulator
 from monitor.windows.accumulators.scores import Curves
 
 # A group is exact up to this many detections. Past that, its classes share about half as many points.
-OVERALL_POINTS, SEGMENT_POINTS = 8192, 2048
+OVERALL_POINTS = 8192
+SEGMENT_POINTS = 2048
 FEWEST_POINTS = 16  # of one class
+_BY_HITS = 0.75  # the share of the points that go where the hits are, since only there does recall change
 
 
 @dataclass(frozen=True)
 class Detections(Accumulator):
-    """`points` gives `curve` (the class), `score`, `event`, `count` (1), and the weights `hit` and `miss`.
+    """Keeps each class's detections in order of confidence.
 
+    `points` gives `curve` (the class), `score`, `event`, `count` (1), and the weights `hit` and `miss`.
     Those two have a column for each IoU threshold. Equal scores go by `event`, as COCO's go by image.
     """
 
@@ -35,15 +38,18 @@ class Detections(Accumulator):
         """Pools neighbours, most finely where the hits are."""
         group = table["group"]
         limit = np.where(group == 0, OVERALL_POINTS, SEGMENT_POINTS)
-        if not (crowded := np.bincount(group)[group] > limit).any():
+        crowded = np.bincount(group)[group] > limit
+        if not crowded.any():
             return table
         curves = Curves(table)
         points = np.maximum(limit // 2 // np.bincount(group[curves.starts])[group], FEWEST_POINTS)
-        share = 0.75 * curves.share(table["hit"].sum(axis=1, dtype=float)) + 0.25 * curves.share(table["count"])
+        hits = table["hit"].sum(axis=1, dtype=float)
+        share = _BY_HITS * curves.share(hits) + (1 - _BY_HITS) * curves.share(table["count"])
         crowded &= curves.spread(curves.sizes) > points
         bins = np.where(crowded, np.floor((np.cumsum(share) - share / 2) * points), np.arange(len(group)))
         starts = run_starts(group, table["curve"], bins)
         counted = np.cumsum(table["count"], dtype=float)
-        middle = (counted[starts] - table["count"][starts] + counted[np.append(starts[1:], len(group)) - 1]) / 2
+        ends = np.append(starts[1:], len(group)) - 1
+        middle = (counted[starts] - table["count"][starts] + counted[ends]) / 2
         sums = {name: np.add.reduceat(table[name], starts) for name in ("count", "hit", "miss")}
         return take(table, np.searchsorted(counted, middle)) | sums

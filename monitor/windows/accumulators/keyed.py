@@ -12,7 +12,7 @@ from monitor.windows.accumulators.base import Accumulator
 
 @dataclass(frozen=True)
 class KeyedSums(Accumulator):
-    """`terms` gives the `keys`, which are integers from 0 up, and the columns to sum. Merged rows are in key order."""
+    """Sums by key. `terms` gives the `keys`, integers from 0 up, and the columns to sum. Rows merge in key order."""
 
     name: str
     keys: tuple[str, ...]
@@ -29,8 +29,9 @@ def sum_by(table: Rows, keys: Sequence[str]) -> Rows:
     columns = [table[name].astype(np.int64, copy=False) for name in keys]
     shape = [int(values.max(initial=0)) + 1 for values in columns]
     cell = np.ravel_multi_index(columns, shape)
-    if math.prod(shape) <= 4 * len(cell) + 1024:
-        present = used = np.flatnonzero(np.bincount(cell))
+    if math.prod(shape) <= 4 * len(cell) + 1024:  # few enough cells that counting them all beats sorting
+        present = np.flatnonzero(np.bincount(cell))
+        used = present
     else:
         present, cell = np.unique(cell, return_inverse=True)
         used = np.arange(len(present))

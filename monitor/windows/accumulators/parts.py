@@ -1,4 +1,4 @@
-"""Summarises many small parts of some rows at once, as when a batch spans all the panes of a window."""
+"""Accumulates many small parts of some rows at once, as when a batch spans all the panes of a window."""
 
 from collections.abc import Sequence
 
@@ -17,7 +17,8 @@ def accumulate_parts(
     listed = [part for part in parts if not isinstance(part, slice)]
     if len(listed) < 3 or sum(map(len, listed)) > _SMALL * len(listed):
         return [accumulate(accumulators, take(rows, part), [groups[part] for groups in groupings]) for part in parts]
-    which, span = np.concatenate(listed), 1 + max(int(groups.max()) for groups in groupings)
+    which = np.concatenate(listed)
+    span = 1 + max(int(groups.max()) for groups in groupings)
     base = np.repeat(np.arange(len(listed)) * span, list(map(len, listed)))
     together = accumulate(accumulators, take(rows, which), [groups[which] + base for groups in groupings])
     each: list[Tables] = [{} for _ in listed]

@@ -9,12 +9,15 @@ from monitor.columns import Column, Floats, Ints, Rows, run_starts, stable_order
 from monitor.windows.accumulators.base import Accumulator
 
 # A curve is exact up to this many distinct scores. Past that, it is thinned to about half as many.
-OVERALL_POINTS, SEGMENT_POINTS = 4096, 384
+OVERALL_POINTS = 4096
+SEGMENT_POINTS = 384
 
 
 @dataclass(frozen=True)
 class Scores(Accumulator):
-    """`points` gives `score`, `positive` and `negative`; and `curve`, if a group has several (one a class, say).
+    """Sums the weight of positives and of negatives at each score.
+
+    `points` gives `score`, `positive` and `negative`; and `curve`, if a group has several (one a class, say).
 
     Merged rows are in order of group, curve and score.
     """
@@ -46,11 +49,12 @@ class Scores(Accumulator):
         if "curve" in table:  # their errors average out, so each of many needs fewer points
             siblings = np.bincount(table["group"][curves.starts])[table["group"]]
             limit = np.clip(2 * limit // np.sqrt(siblings), limit // 4, limit)
-        if not (crowded := np.repeat(curves.sizes, curves.sizes) > limit).any():
+        crowded = curves.spread(curves.sizes) > limit
+        if not crowded.any():
             return table
         negative = curves.share(table["negative"])
         share = (curves.share(table["positive"]) + negative) / 2
-        # Precision hangs on the few negatives with the highest scores, so bins are finer there.
+        # Precision hangs on the few negatives with the highest scores, so a fifth of the bins go there.
         width = 0.8 * share + 0.2 * curves.share(negative / (1 - curves.share_below(negative) + 1e-9))
         through = np.cumsum(share)
         bins = np.where(crowded, np.floor((np.cumsum(width) - width / 2) * (limit // 2)), np.arange(len(limit)))
@@ -101,11 +105,12 @@ class Curves:
         return sums
 
     def precision(self, positive: Column, negative: Column) -> Floats:
-        """With each score as the threshold."""
+        """The precision with each score as the threshold."""
         caught = self.above(positive)
         return np.divide(caught, caught + self.above(negative), out=np.zeros(len(caught)), where=caught > 0)
 
     def spread(self, per_curve: Column) -> Column:
+        """Each row's value, from one for each curve."""
         return np.repeat(per_curve, self.sizes, axis=0)
 
 

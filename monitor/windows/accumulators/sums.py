@@ -57,8 +57,10 @@ class Mean(Additive):
     value: Callable[[Rows], Floats]
 
     def add(self, pairs: Rows) -> Rows:
-        values, weight = self.value(pairs), weights(pairs)
-        if not (excluded := np.isnan(values)).any():
+        values = self.value(pairs)
+        weight = weights(pairs)
+        excluded = np.isnan(values)
+        if not excluded.any():
             return {"weight": weight, "total": weight * values, "excluded": np.zeros(len(values))}
         weight = np.where(excluded, 0, weight)
         return {"weight": weight, "total": weight * np.where(excluded, 0, values), "excluded": excluded}
@@ -74,17 +76,19 @@ class Largest(Accumulator):
     value: Callable[[Rows], Floats]
 
     def add(self, pairs: Rows) -> Rows:
-        return {"largest": (values := self.value(pairs)), "excluded": np.isnan(values)}
+        values = self.value(pairs)
+        return {"largest": values, "excluded": np.isnan(values)}
 
     def merge(self, table: Rows, group: Ints) -> Rows:
         groups = _Groups(group)
-        largest, excluded = groups.max(table["largest"]), groups.sum(table["excluded"])
+        largest = groups.max(table["largest"])
+        excluded = groups.sum(table["excluded"])
         return {"group": groups.present, "largest": largest, "excluded": excluded}
 
 
 @dataclass(frozen=True)
 class Spread(Accumulator):
-    """`squares` is the weighted sum of squared deviations from the mean.
+    """The spread of a value per pair: `squares` is the weighted sum of squared deviations from the mean.
 
     The mean is held as one real value plus an offset: alone, its rounding would swamp a small spread of large values.
     """
@@ -93,14 +97,16 @@ class Spread(Accumulator):
     value: Callable[[Rows], Floats]
 
     def add(self, pairs: Rows) -> Rows:
-        zeros, values = np.zeros(length(pairs)), self.value(pairs)
+        values = self.value(pairs)
+        zeros = np.zeros(length(pairs))
         rows = {"weight": weights(pairs), "pivot": values, "offset": zeros, "squares": zeros}
         known = ~np.isnan(values)
         return rows if known.all() else take(rows | {"pair": np.arange(len(known))}, known)
 
     def merge(self, table: Rows, group: Ints) -> Rows:
         groups = _Groups(group)
-        weight, pivot = groups.sum(table["weight"]), groups.max(table["pivot"])
+        weight = groups.sum(table["weight"])
+        pivot = groups.max(table["pivot"])
         offsets = table["pivot"] - groups.spread(pivot) + table["offset"]
         offset = groups.sum(table["weight"] * offsets) / weight
         squares = groups.sum(table["squares"] + table["weight"] * (offsets - groups.spread(offset)) ** 2)

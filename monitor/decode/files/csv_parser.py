@@ -22,13 +22,14 @@ _NO_TEXT = frozenset(["", "N/A", "n/a", "#N/A", "NULL", "null", "\\N"])
 _NO_ID = _NO_TEXT | {"NA", "None", "NaN", "nan"}
 
 
-class Table:
-    """One file or body. Cells stay text, except in the fields that hold numbers: there the spelling is made plain."""
+class CsvParser:
+    """Parses one file or body. Cells stay text, except in the fields that hold numbers, where they are made plain."""
 
     def __init__(self, header: Header, decoder: Decoder) -> None:
         self.header = header
         self.task = decoder.task
-        self.model = model = decoder.model
+        model = decoder.model
+        self.model = model
         self.places = {name: header.columns.index(name) for name in decoder.fields if name in header.columns}
         needed_as_text = {*model.fields.id, *chain(*model.slicings)}
         numbers = [*self.task.number_fields, model.fields.weight]
@@ -37,8 +38,9 @@ class Table:
         self._marks: dict[str, str] = {}
 
     def parse(self, text: str, lines_before: int) -> Chunk:
-        """A row that is too short or too long is rejected, since its cells may have shifted."""
-        width, problems = len(self.header.columns), Problems()
+        """A block's rows. One that is too short or too long is rejected, since its cells may have shifted."""
+        width = len(self.header.columns)
+        problems = Problems()
         rows: list[list[str]] = []
         lines = []
         for line, cells in rows_of(text, self.header.separator):
@@ -46,10 +48,7 @@ class Table:
                 continue
             if len(cells) != width:
                 if len(cells) < width or "".join(cells[width:]).strip():
-                    cause = f"has {len(cells)} cell{'s' * (len(cells) != 1)}, but the header has {width}"
-                    problems.add(
-                        len(rows), None, "malformed", "has a quote that is never closed" if cells is UNCLOSED else cause
-                    )
+                    problems.add(len(rows), None, "malformed", _misshapen(cells, width))
                     cells = [""] * width
                 del cells[width:]
             rows.append(cells)
@@ -83,7 +82,7 @@ class Table:
         return self._marks.get(name) or next(iter(self._marks.values()), None)
 
     def values(self, name: str, cells: list[str], problems: Problems, rows: Sequence[int] | None = None) -> Values:
-        """`rows` says where the cells come from, if they are not the whole chunk."""
+        """One field's values. `rows` says where the cells come from, if they are not the whole chunk."""
         if name in self._features and "," in "".join(cells):
             own = decimal_mark(cells) or self.mark(name) or ","
             return [plain(cell, own) or None for cell in cells]
@@ -93,7 +92,8 @@ class Table:
         mark = self.mark(name)
         if mark != "," and name not in self.task.number_or_class_fields and rows is None:
             with suppress(ValueError):
-                if np.isfinite(numbers := np.array(cells, float)).all():
+                numbers = np.array(cells, float)
+                if np.isfinite(numbers).all():
                     return numbers
         values: list[Any] = []
         for row, cell in zip(rows or range(len(cells)), cells, strict=True):
@@ -103,3 +103,10 @@ class Table:
                 problems.add(row, name, "invalid_value", str(error))
                 values.append(None)
         return values
+
+
+def _misshapen(cells: list[str], width: int) -> str:
+    if cells is UNCLOSED:
+        return "has a quote that is never closed"
+    noun = "cell" if len(cells) == 1 else "cells"
+    return f"has {len(cells)} {noun}, but the header has {width}"

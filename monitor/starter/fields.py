@@ -6,8 +6,10 @@ import numpy as np
 
 from monitor.columns import Floats
 from monitor.errors import UserError, suggest
-from monitor.starter.columns import Sampled
+from monitor.starter.columns import SampledColumn
 from monitor.starter.tasks import two_classes
+
+_LEAST_CORRELATION = 0.2  # a weak model still follows its outcome this closely, and few unrelated columns do
 
 _OUTCOME = {"outcome", "actual", "actuals", "real", "true", "truth", "observed", "obs", "result", "measured", "gt"}
 _WEAK_OUTCOME = {"label", "labels", "target", "y", "class", "relevant", "clicked", "converted", "churned"}
@@ -16,15 +18,16 @@ _PREDICTION |= {"prob", "proba", "probs", "probability", "probabilities", "estim
 _WEAK_PREDICTION = {"score", "scores", "p", "output", "eta", "expected", "confidence"}
 
 
-def named(columns: Sequence[Sampled], name: str, option: str) -> Sampled:
-    for alike in (lambda one: one.name == name), (lambda one: one.is_called(name)):
-        if found := next(filter(alike, columns), None):
-            return found
+def named(columns: Sequence[SampledColumn], name: str, option: str) -> SampledColumn:
+    exact = [one for one in columns if one.name == name]
+    alike = exact or [one for one in columns if one.is_called(name)]
+    if alike:
+        return alike[0]
     raise UserError(f"--{option}: there is no column {name!r}; {suggest(name, (one.name for one in columns))}")
 
 
-def guess_outcome(columns: Sequence[Sampled], prediction: Sampled | None) -> Sampled | None:
-    def rank(one: Sampled) -> tuple[bool, bool, bool]:
+def guess_outcome(columns: Sequence[SampledColumn], prediction: SampledColumn | None) -> SampledColumn | None:
+    def rank(one: SampledColumn) -> tuple[bool, bool, bool]:
         return one.is_called("outcome"), one.hints_at(_OUTCOME), one.hints_at(_WEAK_OUTCOME)
 
     unlike = _PREDICTION | _WEAK_PREDICTION - {"eta", "score"}
@@ -37,16 +40,17 @@ def guess_outcome(columns: Sequence[Sampled], prediction: Sampled | None) -> Sam
     return next(iter(_following(others, prediction.numbers, prediction.file)), None) if prediction else None
 
 
-def guess_predictions(columns: Sequence[Sampled], outcome: Sampled) -> list[Sampled]:
-    """The likeliest first. Where no name gives a hint, the columns that follow the outcome most closely."""
+def guess_predictions(columns: Sequence[SampledColumn], outcome: SampledColumn) -> list[SampledColumn]:
+    """The columns that may be the prediction, likeliest first: by their names, or else by following the outcome."""
     classes = two_classes(outcome)
 
-    def rank(one: Sampled) -> tuple[bool, ...]:
+    def rank(one: SampledColumn) -> tuple[bool, ...]:
         is_score = bool(classes) and one.is_probability
         return is_score, not _is_record(one, columns), one.is_called("prediction"), one.hints_at(_PREDICTION)
 
     others = [one for one in columns if one is not outcome]
-    if hinted := [one for one in others if one.hints_at(_PREDICTION | _WEAK_PREDICTION)]:
+    hinted = [one for one in others if one.hints_at(_PREDICTION | _WEAK_PREDICTION)]
+    if hinted:
         wholes = tuple(f"{one.name}." for one in hinted if not _is_record(one, columns))
         hinted = [one for one in hinted if not one.name.startswith(wholes)]
         hinted.sort(key=rank, reverse=True)
@@ -55,13 +59,13 @@ def guess_predictions(columns: Sequence[Sampled], outcome: Sampled) -> list[Samp
     return sorted(_following(others, target, outcome.file), key=lambda one: not rank(one)[0])
 
 
-def _following(columns: Sequence[Sampled], target: Floats, file: int) -> list[Sampled]:
+def _following(columns: Sequence[SampledColumn], target: Floats, file: int) -> list[SampledColumn]:
     closeness = {one: _correlation(one.numbers, target) for one in columns if one.file == file}
-    return sorted((one for one in closeness if closeness[one] > 0.2), key=lambda one: -closeness[one])
+    return sorted((one for one in closeness if closeness[one] > _LEAST_CORRELATION), key=lambda one: -closeness[one])
 
 
-def _is_record(column: Sampled, columns: Sequence[Sampled]) -> bool:
-    """Whether it is an object with a field that is itself named like a half."""
+def _is_record(column: SampledColumn, columns: Sequence[SampledColumn]) -> bool:
+    """Whether the column is an object with a field that is itself named like a prediction or an outcome."""
     hints = _OUTCOME | _WEAK_OUTCOME | _PREDICTION | _WEAK_PREDICTION | {"value"}
     inside = (one for one in columns if one.name.startswith(f"{column.name}."))
     return any(hints.intersection(one.words[len(column.words) :]) for one in inside)

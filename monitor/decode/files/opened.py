@@ -19,15 +19,17 @@ MAX_ARRAY = 64 << 20
 Form = Literal["csv", "ndjson", "json", "parquet"]
 
 
-class Source:
-    """The form is told from the content, so the name does not matter, and a pipe will do."""
+class OpenedFile:
+    """A file that is open for reading. Its form is told from its content, so its name is free, and a pipe will do."""
 
     def __init__(self, file: io.BufferedReader) -> None:
-        self._file, self._size = file, os.fstat(file.fileno()).st_size
+        self._file = file
+        self._size = os.fstat(file.fileno()).st_size
         self.is_plain_file = file.seekable()
         self.bytes = file
         if file.peek().startswith(b"\x1f\x8b"):
-            self.bytes, self.is_plain_file = io.BufferedReader(gzip.GzipFile(fileobj=file)), False
+            self.bytes = io.BufferedReader(gzip.GzipFile(fileobj=file))
+            self.is_plain_file = False
         self.form = _form(self.bytes.peek())
         self.text = io.TextIOWrapper(self.bytes, "utf-8-sig")
 
@@ -40,22 +42,24 @@ class Source:
         return self.text.read(size) + self.line()
 
     def line(self) -> str:
-        if len(line := self.text.readline(MAX_LINE)) == MAX_LINE:
+        line = self.text.readline(MAX_LINE)
+        if len(line) == MAX_LINE:
             raise Unreadable(f"a line is longer than the limit of {MAX_LINE >> 20} MiB")
         return line
 
     def whole(self) -> str:
-        if len(text := self.text.read(MAX_ARRAY)) == MAX_ARRAY:
+        text = self.text.read(MAX_ARRAY)
+        if len(text) == MAX_ARRAY:
             raise Unreadable(f"a JSON array is limited to {MAX_ARRAY >> 20} MiB; write one object a line instead")
         return text
 
 
 @contextmanager
-def open_source(path: Path) -> Iterator[Source]:
-    """Whatever stops the reading becomes a `UserError` that names the file."""
+def open_file(path: Path) -> Iterator[OpenedFile]:
+    """Opens the file. Whatever stops the reading becomes a `UserError` that names it."""
     try:
         with path.open("rb") as file:
-            yield Source(file)
+            yield OpenedFile(file)
     except UnicodeDecodeError as error:
         raise UserError(f"{path}: {not_utf8(error)}") from None
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
