@@ -1,7 +1,8 @@
+import signal
 import subprocess
 import zipfile
 
-from tests.support.daemon import run
+from tests.support.daemon import COMMAND, run
 from tests.support.outside import ROOT, program
 
 
@@ -11,6 +12,20 @@ def test_the_demo_is_quiet_until_the_faults_and_ends_with_alerts():
     assert "http://127.0.0.1:" in before
     assert "breached" not in before
     assert after.count("is breached") == 2
+
+
+def test_sigterm_stops_a_demo_that_a_script_started_in_the_background():
+    def ignore_ctrl_c():  # as a shell does for `command &`
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+    command = [*COMMAND, "demo", "--keep-running", "--listen", "127.0.0.1:0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, preexec_fn=ignore_ctrl_c) as demo:
+        try:
+            assert "Two models" in demo.stdout.readline()
+            demo.terminate()
+            assert demo.wait(30) == 0
+        finally:
+            demo.kill()
 
 
 def test_the_wheel_holds_every_file_of_the_package(tmp_path):

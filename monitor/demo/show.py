@@ -25,8 +25,15 @@ REQUESTS_A_STEP = 75
 
 
 async def show(listen: Address, fault_after: float, keep_running: bool) -> None:
+    """Runs the demo until its alerts are breached, or until Ctrl-C or SIGTERM cancels it."""
+    demo = asyncio.create_task(_run(listen, fault_after, keep_running))
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, demo.cancel)
+    with suppress(asyncio.CancelledError):
+        await demo
+
+
+async def _run(listen: Address, fault_after: float, keep_running: bool) -> None:
     console = Console(highlight=False, markup=False, soft_wrap=True)
-    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, signal.raise_signal, signal.SIGINT)
     async with AsyncExitStack() as stack:
         config = Path(stack.enter_context(TemporaryDirectory(prefix="model-monitor-demo-"))) / "config.yaml"
         config.write_text(CONFIG.read_text() + _auth(listen))
@@ -41,7 +48,7 @@ async def show(listen: Address, fault_after: float, keep_running: bool) -> None:
         console.print("Two models are predicting and learning. Each outcome comes 2 s after its prediction.")
         console.print(f"  Status page  {url}/\n  Metrics      {url}/metrics\n  Config       {CONFIG}")
         console.print(f"Something will go wrong in about {max(fault_after, 12):.0f} s.")
-        with suppress(asyncio.CancelledError), Live(console=console, auto_refresh=False) as live:
+        with Live(console=console, auto_refresh=False) as live:
             await _feed(daemon, clients, live, fault_after, keep_running)
     if not keep_running:
         console.print("\nTo leave it running and explore the status page: model-monitor demo --keep-running")
