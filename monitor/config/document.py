@@ -48,7 +48,7 @@ class Document:
             raise UserError(f"{path}: nested too deeply, or an anchor contains itself") from None
 
     def describe(self, keys: Sequence[str | int], message: str) -> str:
-        """`file:line: key: message`, at the deepest of the keys that the file has."""
+        """An error as `file:line: key: message`, at the deepest of the keys that the file has."""
         node = self._root
         line = 0
         for key in keys:

@@ -47,7 +47,7 @@ def parse_duration(text: object) -> float:
 
 
 def format_duration(seconds: float) -> str:
-    """In the largest unit that fits exactly, which Prometheus reads too."""
+    """The duration in the largest unit that fits exactly, which Prometheus reads too."""
     for unit in "dhms":
         if seconds and seconds % _UNITS[unit] == 0:
             return f"{seconds / _UNITS[unit]:.0f}{unit}"

@@ -86,7 +86,7 @@ class LoggedResponse:
         return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
     def _record(self, row: Any) -> Event:
-        """A row is a prediction, or an object that holds one beside other fields."""
+        """The row's fields. It is a prediction, or an object that holds one beside other fields."""
         own = self.decoder.model.fields.prediction
         if not isinstance(row, dict) or not (self.output or own in row or root_of(own) in row):
             row = {own: row}
@@ -102,7 +102,7 @@ class LoggedResponse:
         return dict(row)
 
     def _shared(self, response: dict[str, Any]) -> Event:
-        """Those fields that the config names and the whole call has a value for."""
+        """The fields that the config names and the whole call has a value for."""
         known = {field: self.headers.get(header) for header, field in _ATTRIBUTES.items()}
         known |= {name: response.get(name) for name in ("model_name", "model_version")}
         metadata = msgspec.json.decode(self.headers.get("Ce-Metadata") or "null", type=dict[str, list[str]] | None)

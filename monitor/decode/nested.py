@@ -149,5 +149,5 @@ def in_order(items: Rows, key: str) -> Rows:
 
 
 def repeats(items: Rows, key: str) -> Ints:
-    """Of items in order, those with the row and key of the one before."""
+    """The positions of the items, which are `in_order`, that repeat the row and key of the one before."""
     return 1 + np.flatnonzero((np.diff(items["row"]) == 0) & (np.diff(items[key]) == 0))

@@ -27,7 +27,7 @@ class Families:
         self._families[name].add_sample(name, labels or {}, value)
 
     def add_histogram(self, series: Series, within: dict[float, int], total: float, labels: Labels) -> None:
-        """`within` counts the observations up to each bound, the last of which is infinite."""
+        """Adds a histogram. `within` counts the observations up to each bound, the last of which is infinite."""
         name = series.name
         family = self._families.setdefault(name, Metric(name, series.help, "histogram"))
         for bound, count in within.items():

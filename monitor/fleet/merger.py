@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 
 class Merger:
-    """`on_worker` runs a function on the thread that may change the pipeline."""
+    """Pulls and pools the replicas. `on_worker` runs a function on the thread that may change the pipeline."""
 
     def __init__(
         self, peers: Peers, pipeline: Pipeline, on_worker: Callable[[Callable[[], None]], Awaitable[None]]
@@ -43,7 +43,7 @@ class Merger:
                 await self._on_worker(partial(self._apply, answers))
 
     def status_of(self, model: str) -> FleetStatus | None:
-        """None for a model that a reload has added since the last pull."""
+        """The state of the model's replicas; None for a model that a reload has added since the last pull."""
         merged = self._merged.get(model)
         return merged.status if merged else None
 

@@ -34,7 +34,7 @@ _PROCESS = os.urandom(8).hex()
 
 
 class UnreadableAnswer(Exception):
-    """Its message says why the replica is missing."""
+    """An answer that cannot be used. The message says why the replica is missing."""
 
 
 class _Header(msgspec.Struct):

@@ -47,7 +47,7 @@ def _spelled(value: Any) -> str:
 
 
 def _with_classes(metric: Metric, classes: tuple[str, ...], spec: MetricSpec, path: Path) -> Metric:
-    """Given as parameters, a metric's labels pick one of its series, which makes it a plain metric."""
+    """The metric for these classes. Labels that are given as parameters pick one series, and make it a plain metric."""
     breakdown = partial(metric.value, classes=classes)
     given = spec.parameters
     if spec.overall_only:

@@ -28,7 +28,7 @@ class SampledColumn:
 
     @cached_property
     def words(self) -> list[str]:
-        """`DayAheadForecast`, `elo_prob1` and `y.true` all fall apart into words."""
+        """The name's words in lower case, whether it is written `DayAheadForecast`, `elo_prob1` or `y.true`."""
         return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", self.name)]
 
     @cached_property

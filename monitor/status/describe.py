@@ -38,7 +38,7 @@ def describe(
     seen: Observation | None = None,
     advisor: Advisor | None = None,
 ) -> Status:
-    """`seen` comes from a running daemon. Without it, health is judged on the report and its history alone."""
+    """A model's status. `seen` comes from a running daemon; without it, the report and its history decide health."""
     history = history or History()
     times, lines = history.read(report)
     alerts = verdicts.alerts(report, history)

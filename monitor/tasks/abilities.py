@@ -38,7 +38,7 @@ class Drifting(ABC):
 
     @abstractmethod
     def drift_values(self, signal: str, pairs: Rows) -> Floats:
-        """That value for each pair, or NaN. It is bounded, so that one wild pair is not a change."""
+        """The drift signal for each pair, or NaN. It is bounded, so that one wild pair is not a change."""
 
 
 class Estimable(ABC):

@@ -18,7 +18,7 @@ _SETTINGS: dict[str, Any] = {
 
 
 class Duck(NamedTuple):
-    """It reads only `file`, a name of our own: duckdb would take a user's path for a pattern or an address."""
+    """A connection that reads only `file`: duckdb would take a user's own path for a pattern or an address."""
 
     connection: duckdb.DuckDBPyConnection
     file: Path

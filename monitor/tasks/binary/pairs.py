@@ -9,8 +9,10 @@ import numpy as np
 from monitor.columns import Floats, Mask, Rows, column, filled
 from monitor.roles import declare_prediction_columns
 
-# The `form` of a prediction. A bare 0 or 1 may be a class, or a score from a writer that drops the ".0".
-SCORE, EITHER, CLASS = 0, 1, 2
+# The `form` of a prediction.
+SCORE = 0
+EITHER = 1  # a bare 0 or 1, which may be a class, or a score from a writer that drops the ".0"
+CLASS = 2
 
 declare_prediction_columns("form", "decision")
 

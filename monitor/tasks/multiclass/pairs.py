@@ -19,7 +19,7 @@ declare_prediction_columns("probabilities")
 
 
 def probabilities(rows: Rows) -> Rows:
-    """`row`, `class` and `probability`, wherever that is above 0. A prediction that was a bare class has none."""
+    """The probabilities above 0, as `row`, `class` and `probability`. A prediction of a bare class has none."""
     return unpack_lists(rows.get("probabilities", np.empty(0, object)), PROBABILITY)
 
 

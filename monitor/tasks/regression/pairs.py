@@ -21,7 +21,7 @@ def rounded(level: Column | float) -> Column:
 
 
 def quantiles(rows: Rows) -> Rows:
-    """`row`, `level` and `value`, with each row's levels ascending. A point prediction has none."""
+    """The quantiles as `row`, `level` and `value`, with each row's levels ascending. A point prediction has none."""
     return unpack_lists(rows.get("quantiles", np.empty(0, object)), QUANTILE)
 
 
