@@ -9,7 +9,15 @@ class UserError(Exception):
 
 
 class StoreError(UserError):
-    pass
+    """The data folder cannot be used just now, as when the disk is full."""
+
+
+class DamageError(StoreError):
+    """A stored file is not as it was written. Trying again will not help."""
+
+
+class SchemaError(StoreError):
+    """The config would misread the stored events."""
 
 
 class SettingError(UserError):
@@ -22,6 +30,6 @@ class SettingError(UserError):
 
 def suggest(wrong: str, valid: Iterable[str]) -> str:
     """The nearest valid spelling, or else all of them."""
-    metrics = list(valid)
-    nearest = difflib.get_close_matches(wrong.lower(), metrics, n=1)
-    return f"did you mean {nearest[0]!r}?" if nearest else f"expected one of: {', '.join(metrics)}"
+    spellings = list(valid)
+    nearest = difflib.get_close_matches(wrong.lower(), spellings, n=1)
+    return f"did you mean {nearest[0]!r}?" if nearest else f"expected one of: {', '.join(spellings)}"

@@ -18,14 +18,11 @@ from monitor.config.server import Address
 from monitor.service.server import running
 from tests.support.daemon import eventually, run
 from tests.support.outside import ROOT
+from tests.support.rig import contents
 from tests.support.scrape import Scrape
 
 PAIR = {"id": 1, "prediction": 1, "outcome": 3}
 REGRESSION = {"task": "regression"}
-
-
-def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def reload(service, models):
@@ -74,24 +71,41 @@ def test_a_folder_in_use_is_refused(daemon):
     assert service.post([PAIR])[0] == 200
 
 
-@pytest.mark.parametrize(
-    ("file", "content", "message"),
-    [
-        ("FORMAT", b"2\n", "newer model-monitor"),
-        ("models/m/ledger.sqlite", b"not a database" * 2000, "is damaged"),
-        ("models/m/inbox.sqlite", b"not a database" * 2000, "is damaged"),
-    ],
-    ids=["newer", "ledger", "inbox"],
-)
-def test_a_store_that_cannot_be_read_is_left_untouched(daemon, file, content, message):
+def test_a_folder_in_a_newer_format_is_left_untouched(daemon):
     service = daemon()
     service.post([PAIR])
     service.stop()
-    (service.folder / "data" / file).write_bytes(content)
+    (service.folder / "data/FORMAT").write_text("3\n")
     before = contents(service.folder / "data")
     refused = run("serve", service.config)
-    assert (refused.returncode, message in refused.stderr, "Traceback" in refused.stderr) == (1, True, False)
+    assert (refused.returncode, "newer" in refused.stderr, "Traceback" in refused.stderr) == (1, True, False)
     assert contents(service.folder / "data") == before
+
+
+def test_damage_stops_only_its_model_until_the_folder_is_restored(daemon):
+    service = daemon({"m": {"task": "regression"}, "other": {"task": "regression"}})
+    service.post([PAIR])
+    service.stop()
+    folder = service.folder / "data/models/m"
+    shutil.copytree(folder, service.folder / "backup")
+    (folder / "ledger.sqlite").write_bytes(b"not a database" * 2000)
+
+    service.start()
+    assert service.scrape().by("model", "model_monitor_storage_ok") == {"m": 0, "other": 1}
+    assert service.post([PAIR], model="other")[0] == 200
+    status, answer = service.post([PAIR])
+    assert status == 503 and "ledger.sqlite is damaged" in answer["error"]
+    assert b"ledger.sqlite is damaged" in service.request("GET", "/").body
+    assert service.request("POST", "/v1/models/m/baseline/reset").status == 503
+    assert (folder / "ledger.sqlite").read_bytes() == b"not a database" * 2000
+
+    shutil.rmtree(folder)
+    shutil.copytree(service.folder / "backup", folder)
+    service.process.send_signal(signal.SIGHUP)
+    eventually(lambda: service.scrape().get("model_monitor_storage_ok", model="m"))
+    assert service.scrape().get("model_pairs_total", model="m") == 1
+    assert service.post([PAIR])[0] == 200
+    assert "Traceback" not in service.log
 
 
 def test_a_copy_of_the_folder_is_a_backup(daemon):

@@ -3,7 +3,6 @@
 import http.client
 import json
 import ssl
-import time
 from contextlib import closing
 from pathlib import Path
 from urllib.parse import quote, urlencode, urlsplit
@@ -13,9 +12,8 @@ from monitor.advice.words import Advice
 from monitor.config import Config
 from monitor.errors import UserError
 from monitor.metrics.thresholds import Goal
-from monitor.pipeline.pipeline import Pipeline
 from monitor.pipeline.plan import Plan
-from monitor.pipeline.sample import newest_pairs
+from monitor.pipeline.sample import newest_pairs_in_folder
 
 _TIMEOUT = 300
 _ANY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
@@ -26,14 +24,7 @@ class Unreachable(UserError):
 
 
 def from_folder(data_dir: Path, plan: Plan, goals: list[Goal], pairs: int) -> Advice:
-    if not (data_dir / "models" / plan.name).is_dir():
-        raise UserError(f"the data folder {data_dir} holds nothing of {plan.name}")
-    with closing(Pipeline(data_dir, [plan], time.time)) as pipeline:
-        model = pipeline.models[plan.name]
-        # Settling waits for the daemon, which gives late outcomes time to arrive first.
-        model.refresh(time.time(), may_settle=False)
-        sample = newest_pairs(model, time.time(), pairs)
-    return advise(sample, goals)
+    return advise(newest_pairs_in_folder(data_dir, plan, pairs), goals)
 
 
 def from_daemon(config: Config, url: str | None, plan: Plan, goals: list[Goal], pairs: int) -> Advice:

@@ -1,24 +1,28 @@
-"""A stored baseline, and its accumulators."""
+"""A baseline, learned or read from a file, and its accumulators."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from monitor.baseline.calibration import Curve
 from monitor.baseline.file import Holdout
-from monitor.baseline.sample import Sample
+from monitor.baseline.sample import FirstRows, new_state
 from monitor.columns import Floats, Ints, Rows, concat, length, take
-from monitor.config.alerts import MAX_BASELINE, BaselineSpec, First
+from monitor.config.alerts import MAX_BASELINE, First
 from monitor.config.values import HOUR
-from monitor.store.database import Database
+from monitor.store.baselines import read_baseline, read_largest_baseline, write_baseline
+from monitor.store.ledger import Ledger
+from monitor.store.records import BaselineId, CalibrationCurve, IncidentSpan, IncidentSpans
 from monitor.windows.accumulators import Accumulator, Table, Tables, accumulate
 from monitor.windows.aggregates import Aggregates
 from monitor.windows.layout import Layout
 from monitor.windows.parts import OnDemand, in_blocks, in_parts
+from monitor.windows.segments import RESERVED_SLOTS, Segment
 from monitor.windows.windows import Windows
 
 BASELINE = "baseline"  # the label of its one window
-_PROGRESS = "progress"
+PROGRESS = "progress"  # a table in that window
 
 
 def hour_of_day(times: Floats) -> Ints:
@@ -27,45 +31,77 @@ def hour_of_day(times: Floats) -> Ints:
 
 def progress_of(baseline: Aggregates) -> Table:
     """A row per stream and group: rows `seen` since the baseline began, those `taken`, and their span in `seconds`."""
-    return Table(baseline.windows[BASELINE].get(_PROGRESS, {}), len(baseline.segments))
+    return Table(baseline.windows[BASELINE].get(PROGRESS, {}), len(baseline.segments))
 
 
 class Baseline:
-    """It is stored under `name`, and begins anew if its `origin` changes."""
+    """A learned baseline is stored under `name`. One from a file is not stored, and learns nothing."""
 
-    def __init__(self, store: Database, name: str, origin: str, spec: BaselineSpec, layout: Layout) -> None:
-        self._store, self._name, self._origin, self._layout = store, name, origin, layout
-        self._from_file = spec.file is not None
-        groups = 1 + len(layout.slicings) * (layout.max_segments + 3)
-        self.sample = Sample(spec.first, layout.clock, 2 * groups)
-        stored_origin, state = store.get(name, (None, None))
-        if stored_origin == origin:
-            self.sample.restore(state, store.get(f"{name} rows"))
-        self._accumulators: Sequence[Accumulator] = ()
+    def __init__(self, ledger: Ledger, name: BaselineId, source: First | Holdout, layout: Layout) -> None:
+        self._ledger = ledger
+        self._name = name
+        self._layout = layout
+        self._from_file = isinstance(source, Holdout)
+        self.sample = self._load(source) if isinstance(source, Holdout) else self._restore(source)
+        self._accumulators: Sequence[Accumulator] | None = None
         self._aggregates = Aggregates([], {})
+        self._curves = [Curve(curve.scores, curve.probabilities) for curve in self.sample.state.curves]
 
     @property
     def is_ready(self) -> bool:
-        return bool(self.sample.progress["done"][0])
+        return bool(self.sample.progress["ready"][0])
+
+    @property
+    def generation(self) -> int:
+        """It changes when what was fitted to `overall` should be fitted again."""
+        return self.sample.state.generation
 
     def overall(self) -> Rows:
-        rows = self.sample.rows()
+        """The rows that stand for all segments together. There are none until it is ready."""
+        if not self.is_ready:
+            return {}
+        rows = self.sample.ready_rows()
         return take(rows, rows["group"] == 0)
 
-    def load(self, holdout: Holdout) -> None:
-        """Takes a file's rows instead of the stream's."""
-        layout = replace(self._layout, windows=())
-        self.sample = Sample(First(MAX_BASELINE, 0.0), layout.clock, self.sample.most_segments)
-        Windows(layout, lambda *_: (), lambda _: holdout.segments, self.sample.add).add(holdout.pairs, 0.0)
-        self.sample.close()
-        self._accumulators = ()
+    def calibrators(self, fit: Callable[[Rows], list[Curve]]) -> list[Curve]:
+        """The same list for as long as the `generation` lasts."""
+        state = self.sample.state
+        if state.curves_generation != state.generation:
+            self._curves = fit(self.overall())
+            state.curves = [CalibrationCurve(*curve) for curve in self._curves]
+            state.curves_generation = state.generation
+        return self._curves
+
+    def add(self, rows: Rows, groupings: list[Ints], named: dict[int, Segment]) -> None:
+        if self._from_file:
+            return
+        # Outcomes for the model from before a reset may keep coming for weeks.
+        is_current = rows["event"] > self._name.since
+        if not is_current.all():
+            rows = take(rows, is_current)
+            groupings = [grouping[is_current] for grouping in groupings]
+        if length(rows):
+            self.sample.add(rows, groupings, named)
+
+    def correct(self, corrected: Rows) -> None:
+        if not self._from_file:
+            self.sample.correct(corrected)
+
+    def set_incidents(self, spans: list[IncidentSpan]) -> None:
+        known = {(span.field, span.value, span.start) for span in self.sample.incidents}
+        self.sample.incidents = spans
+        for span in spans:
+            if not self._from_file and (span.field, span.value, span.start) not in known:
+                self.sample.unlearn(span)
 
     def read(self, accumulators: Sequence[Accumulator]) -> Aggregates:
         """What has been worked out from it stays in its `memo` for as long as its rows are the same."""
-        sample, progress = self.sample, self.sample.progress
+        sample = self.sample
+        progress = sample.progress
         if accumulators is not self._accumulators:
-            self._accumulators, self._aggregates = accumulators, Aggregates([], {BASELINE: {}})
-            sample.changed.update(np.flatnonzero(progress["done"]).tolist())
+            self._accumulators = accumulators
+            self._aggregates = Aggregates([], {BASELINE: {}})
+            sample.changed.update(np.flatnonzero(progress["ready"]).tolist())
         if sample.changed:
             self._aggregates = self._accumulate(accumulators, list(sample.changed))
             sample.changed.clear()
@@ -73,23 +109,60 @@ class Baseline:
             self._aggregates = replace(self._aggregates, memo={})
         table = {"group": np.arange(len(sample.segments)), "taken": progress["taken"].copy()}
         table["seen"] = np.where(self._from_file, np.inf, progress["seen"])
-        table["seconds"] = np.abs(progress["end"] - progress["start"])
-        windows = {BASELINE: self._aggregates.windows[BASELINE] | {_PROGRESS: table}}
+        table["seconds"] = sample.seconds_covered()
+        windows = {BASELINE: self._aggregates.windows[BASELINE] | {PROGRESS: table}}
         self._aggregates = replace(self._aggregates, segments=sample.segments, windows=windows, shared=self._from_file)
         return self._aggregates
 
     def save(self) -> None:
-        self._store.put(self._name, (self._origin, self.sample.state()))
-        if not self.sample.is_saved:
-            self._store.put(f"{self._name} rows", self.sample.rows())
-            self.sample.is_saved = True
+        """Call it inside a transaction."""
+        sample = self.sample
+        if not self._from_file:
+            write_baseline(self._ledger, self._name, sample.state, None if sample.rows_are_saved else sample.rows())
+            sample.rows_are_saved = True
+
+    @property
+    def _segment_room(self) -> int:
+        """Twice the groups that the windows can have, so that as many segments can be silent."""
+        return 2 * (1 + len(self._layout.slicings) * (self._layout.max_segments + RESERVED_SLOTS))
+
+    def _load(self, holdout: Holdout) -> FirstRows:
+        state = new_state(First(MAX_BASELINE, 0.0))
+        state.from_file = True
+        state.segment_room = self._segment_room
+        sample = FirstRows(state, {}, self._layout.clock)
+        # With no window of its own, this only assigns the rows to their segments.
+        windows = Windows(replace(self._layout, windows=()), lambda *_: (), lambda _: holdout.segments, sample.add)
+        windows.add(holdout.pairs, 0.0)
+        sample.close()
+        return sample
+
+    def _restore(self, first: First) -> FirstRows:
+        """A new setting learns from the stored rows if all are there and healthy, or else from an old baseline."""
+        ledger = self._ledger
+        clock = self._layout.clock
+        incidents = (ledger.get(IncidentSpans) or IncidentSpans()).spans
+        stored = read_baseline(ledger, self._name)
+        can_relearn = not incidents and ledger.progress.first_seq <= self._name.since + 1
+        if stored:
+            sample = FirstRows(*stored, clock)
+            sample.rows_are_saved = True
+        elif not can_relearn and (largest := read_largest_baseline(ledger, self._name.of, self._name.since)):
+            sample = FirstRows(*largest, clock)
+            sample.resize(first, ledger.progress.last_seq)
+        else:
+            sample = FirstRows(new_state(first), {}, clock)
+        sample.incidents = incidents
+        sample.state.segment_room = max(sample.state.segment_room, self._segment_room)
+        return sample
 
     def _accumulate(self, accumulators: Sequence[Accumulator], changed: list[int]) -> Aggregates:
-        if not length(rows := self.sample.rows()):
+        rows = self.sample.ready_rows()
+        if not rows:
             return Aggregates([], {BASELINE: {}})
-        rows = take(rows, self.sample.progress["done"][rows["group"]])
         renewed = take(rows, np.isin(rows["group"], changed))
-        new, old = accumulate(accumulators, renewed, [renewed["group"]]), self._aggregates.windows[BASELINE]
+        new = accumulate(accumulators, renewed, [renewed["group"]])
+        old = self._aggregates.windows[BASELINE]
         tables: Tables = {}
         for name in (one.name for one in accumulators):
             kept = take(old[name], ~np.isin(old[name]["group"], changed)) if old.get(name) else {}

@@ -14,6 +14,7 @@ from monitor.baseline.detector import BLOCK, Detector, State, block_scale
 from monitor.columns import Rows, length, take
 from monitor.config import ModelConfig
 from monitor.config.values import DAY
+from monitor.store.records import DriftDetector
 from monitor.tasks.abilities import Drifting
 
 TASKS = tuple(name for name, task in tasks.TASKS.items() if issubclass(task, Drifting))
@@ -75,14 +76,13 @@ class _Reference(NamedTuple):
 class Changes:
     """One stream's change detector. For a task that has no drift signal it does nothing."""
 
-    def __init__(self, model: ModelConfig, clock: str, stored: list[Any] | None) -> None:
+    def __init__(self, model: ModelConfig, clock: str, stored: DriftDetector | None) -> None:
         task = tasks.task_of(model)
         self._task = task if isinstance(task, Drifting) else None
         self._clock = clock
-        signal, through, state = stored or (None, 0, {})
-        self._signal: str | None = signal
-        self._through: int = through
-        self._detector = Detector(msgspec.convert(state, State))
+        self._signal = stored.signal if stored else None
+        self._through = stored.through if stored else 0
+        self._detector = Detector(msgspec.convert(stored, State, from_attributes=True) if stored else State())
 
     def add(self, pairs: Rows) -> None:
         if not self._task:
@@ -95,8 +95,8 @@ class Changes:
         known = self._known_values(pairs, self._clock)
         self._detector.add(known["value"], known["time"])
 
-    def state(self) -> list[Any]:
-        return [self._signal, self._through, self._detector.state]
+    def state(self) -> DriftDetector:
+        return DriftDetector(self._signal, self._through, **msgspec.structs.asdict(self._detector.state))
 
     def read(self, baseline: Baseline, memo: dict[object, Any]) -> list[dict[str, Any]]:
         """The stream's `Change` as plain values, once it has seen a pair. `memo` lasts as long as the baseline."""
@@ -151,6 +151,6 @@ class Changes:
         kept = np.bincount(hour, minlength=24).astype(float)
         hourly_means = np.bincount(hour, values, 24) / np.maximum(kept, 1)
         progress = baseline.sample.progress
-        days = max(1.0, abs(progress["end"][0] - progress["start"][0]) / DAY)
+        days = max(1.0, baseline.sample.seconds_covered()[0] / DAY)
         hours = Hours(hourly_means, kept, share=length(rows) * days / progress["taken"][0])
         return _Reference(float(values.mean()), spread / len(values) ** 0.5, hours)

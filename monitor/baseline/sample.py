@@ -1,68 +1,128 @@
-"""The first rows of a stream, and of each of its segments."""
+"""The earliest rows of a stream, and of each of its segments, by the rows' own time."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
-from monitor.columns import Column, Ints, Mask, Rows, concat, length, ranks, select, take
+from monitor.baseline.strays import FEWEST_ROWS, MOST_STRAYS, SHORTEST_GAP, count_strays
+from monitor.columns import Column, Floats, Ints, Mask, Rows, concat, length, select, split_by, take
 from monitor.config.alerts import First
+from monitor.config.values import DAY
 from monitor.roles import Role
 from monitor.store.pairs import corrected_outcomes
+from monitor.store.records import BaselineState, IncidentSpan, SegmentName, new_progress
 from monitor.windows.segments import ALL, Segment
 
-# Past these numbers of rows, an even sample stands for them all. Wide rows meet the limit in bytes first.
-OVERALL_ROWS, SEGMENTS_ROWS, MOST_BYTES = 100_000, 400_000, 48 << 20
+# Past these sizes an even sample stands for all the rows. They bound memory, and the time that a report takes.
+OVERALL_ROWS = 100_000
+SEGMENTS_ROWS = 400_000  # shared by all segments
+MOST_BYTES = 48 << 20  # wide rows meet this limit first
+FEWEST_OVERALL_ROWS = 1000
+FEWEST_SEGMENT_ROWS = 100
+
+# A complete baseline takes earlier rows until none has come for this long: a backfill may pause overnight.
+SEAL_SECONDS = DAY
+
+# Bins and calibrators are fitted again once this share of the rows is new. Each fit rebuilds some windows.
+REFIT_SHARE = 0.1
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
-_NEVER = np.iinfo(np.int64).max
+_PART_COST = 500  # what a part's arrays cost, in rows
 
 
-class Sample:
-    """What it holds depends on the rows alone, not on their batching. Rows that it has seen before change nothing.
+def new_state(first: First) -> BaselineState:
+    limit = max(first.rows, OVERALL_ROWS)
+    return BaselineState(first.rows, first.seconds, [SegmentName(*ALL)], new_progress(1), limit, limit)
 
-    A kept row has `group` (its place in `segments`) and `time`. `progress` has,
-    by group: `seen` rows, those `taken` before it was `done`, the times of their `start` and `end`, and the last `seq`.
+
+class FirstRows:
+    """Rows that it has seen before change nothing. `BaselineState` explains `state`, which is changed in place.
+
+    A kept row has `group` (its position in `segments`) and `time`.
     """
 
-    def __init__(self, first: First, clock: str, most_segments: int) -> None:
-        self._first, self._clock, self.most_segments = first, clock, most_segments
-        self.segments: list[Segment] = [ALL]
-        self.progress = _no_progress(1)
-        self._groups = {ALL: 0}
-        self._parts: list[Rows] = []
-        self._added = 0
-        self._limits = [max(first.rows, OVERALL_ROWS)] * 2  # overall, and for a segment
-        self._affordable = 0
-        self.changed: set[int] = set()  # groups that are done, and whose rows have changed since this was cleared
-        self.is_saved = False
+    def __init__(self, state: BaselineState, rows: Rows, clock: str) -> None:
+        self.state = state
+        self._clock = clock
+        self._name([Segment(one.field, one.value) for one in state.segments])
+        self._parts = [rows] if rows else []
+        self._added = 0  # rows since the parts were last thinned and joined
+        self.incidents: Sequence[IncidentSpan] = ()
+        self.changed: set[int] = set()  # the groups whose rows in `ready_rows` have changed since this was cleared
+        self.rows_are_saved = False
+
+    @property
+    def progress(self) -> Rows:
+        return self.state.progress
 
     def add(self, rows: Rows, groupings: list[Ints], named: dict[int, Segment]) -> None:
-        own, draw = self._admit(named, rows), _draw(rows["event"])
+        """`named` gives the segment of each group in `groupings`."""
+        own_groups = self._admit(named, rows)
         for grouping in groupings:
-            progress, group, new = self.progress, own[grouping], np.arange(len(grouping))
-            if rows["seq"][0] <= progress["seq"].max() or group.min() < 0:
-                new = np.flatnonzero((rows["seq"] > progress["seq"][group]) & (group >= 0))
-                group = group[new]
-            counts = np.bincount(group, minlength=len(self.segments))
-            progress["seen"] += counts
-            if (wanted := (counts > 0) & ~progress["done"]).any():
-                which = slice(None) if wanted[counts > 0].all() else wanted[group]
-                self._take(rows, new[which], group[which], np.where(wanted, counts, 0), draw)
-        present = own[own >= 0]
+            wanted = self._wanted(rows, own_groups[grouping])
+            if length(wanted):
+                self._take(rows, wanted)
+        present = own_groups[own_groups >= 0]
         self.progress["seq"][present] = np.maximum(self.progress["seq"][present], rows["seq"][-1])
         if self._added > OVERALL_ROWS + length(self._parts[0] if self._parts else {}) // 2:
             self.rows()
 
     def close(self) -> None:
-        self._finish(self.progress["taken"] > 0)
+        """Completes every group that has rows, as at the end of a file."""
+        self.progress["done"] |= self.progress["taken"] > 0
+        self._note_changes(self.progress["done"], 0)
 
     def correct(self, corrected: Rows) -> None:
         for part in self._parts if length(corrected) else ():
-            if corrected["event"].min() <= part["event"].max(initial=0):
-                outcomes = corrected_outcomes(part, corrected)
-                if len(groups := part["group"][outcomes != part["outcome"]]):
-                    part["outcome"], self.is_saved = outcomes, False
-                    self.changed.update(np.unique(groups[self.progress["done"][groups]]).tolist())
+            if corrected["event"].min() > part["event"].max(initial=0):
+                continue
+            outcomes = corrected_outcomes(part, corrected)
+            groups = part["group"][outcomes != part["outcome"]]
+            if len(groups):
+                part["outcome"] = outcomes
+                self.rows_are_saved = False
+                self.changed.update(np.unique(groups[self.progress["ready"][groups]]).tolist())
+
+    def resize(self, first: First, last_seq: int) -> None:
+        """Serves another `first` with the rows that it has. If it needs more, they are those after `last_seq`."""
+        state = self.state
+        progress = self.progress
+        self.progress["rate"] = self._rates()
+        state.first_rows = first.rows
+        state.first_seconds = first.seconds
+        state.overall_limit = min(max(first.rows, OVERALL_ROWS), max(FEWEST_OVERALL_ROWS, state.affordable_rows))
+        state.learns_after = last_seq
+        progress["beyond"][:] = 0
+        progress["done"][:] = False
+        self._merge({}, progress["taken"] > 0)
+        progress["done"] |= progress["beyond"] > 0
+        progress["paused"] = (progress["taken"] > 0) & ~progress["done"]
+        state.generation += bool(state.generation)
+
+    def unlearn(self, incident: IncidentSpan) -> None:
+        """Drops the rows of an incident that was noticed after they had come.
+
+        A complete baseline stays if it is the overall one, or if its segment has an incident that may rest on it.
+        """
+        progress = self.progress
+        stays = self._groups_with([ALL, *(Segment(one.field, one.value) for one in self.incidents)])
+        groups = self._groups_in(incident) & (progress["end"] > incident.start) & ~(progress["done"] & stays)
+        rows = self.rows() if groups.any() else {}
+        if not length(rows):
+            return
+        dropped = groups[rows["group"]] & (rows["time"] > incident.start) & (rows["time"] <= incident.end)
+        held = np.bincount(rows["group"], minlength=len(groups))
+        lost = np.bincount(rows["group"][dropped], minlength=len(groups))
+        groups = lost > 0
+        self.progress["rate"] = self._rates()
+        self._note_changes(groups, 0)
+        rows = take(rows, ~dropped)
+        self._parts = [rows]
+        progress["taken"] -= progress["taken"] * lost // np.maximum(held, 1)
+        progress["end"][groups] = np.maximum(_latest(rows, len(groups)), progress["start"])[groups]
+        progress["ready"][groups & progress["done"]] = False
+        progress["done"][groups] = False
+        progress["beyond"][groups] = 0
 
     def rows(self) -> Rows:
         if self._added:
@@ -71,81 +131,213 @@ class Sample:
             self._added = 0
         return self._parts[0] if self._parts else {}
 
-    def state(self) -> list[Any]:
-        """All but the rows, which change less often."""
-        return [self.segments, self.progress, self._limits, self._affordable]
+    def ready_rows(self) -> Rows:
+        """The rows of the groups that can be judged against, in the order of their time."""
+        rows = self.rows()
+        if not rows:
+            return rows
+        ready = np.flatnonzero(self.progress["ready"][rows["group"]])
+        return take(rows, ready[np.argsort(rows["time"][ready], kind="stable")])
 
-    def restore(self, state: list[Any], rows: Rows) -> None:
-        segments, self.progress, self._limits, self._affordable = state
-        self._name([Segment(*segment) for segment in segments])
-        self._parts, self.is_saved = [rows] if rows else [], True
-        self.changed = set(np.flatnonzero(self.progress["done"]).tolist())
+    def seconds_covered(self) -> Floats:
+        """By group."""
+        seconds: Floats = self.progress["end"] - self.progress["start"] - self.progress["pause"]
+        return seconds.clip(min=0)
 
-    def _take(self, rows: Rows, which: Ints, group: Ints, counts: Ints, draw: Column) -> None:
-        first, progress = self._first, self.progress
-        everything = slice(None) if len(which) == len(draw) else which
-        time, draw, ends = rows[self._clock][everything], draw[everything], np.full(len(counts), _NEVER)
-        taken, start = progress["taken"][counts > 0], progress["start"][counts > 0]
-        # Only a batch in which a group begins or ends needs each row's position.
-        if not taken.all() or time.max() >= start.min() + first.seconds or not first.seconds:
-            position = progress["taken"][group] + ranks(group)
-            progress["start"][group[position == 0]] = time[position == 0]
-            past = position >= first.rows
-            if first.seconds:
-                past &= time >= progress["start"][group] + first.seconds
-            np.minimum.at(ends, group[past], position[past])
-            inside = position < ends[group]
-            which, group, time, draw = which[inside], group[inside], time[inside], draw[inside]
-            counts = np.bincount(group, minlength=len(counts))
-        progress["taken"] += counts
-        progress["end"][group] = time
-        drawn = np.flatnonzero(draw < self._cutoffs()[group])
-        kept = take(_kept_columns(rows), which[drawn])
-        self._parts.append(kept | {"group": group[drawn].astype(np.int32), "time": time[drawn]})
-        self._added, self.is_saved = self._added + len(drawn) + 500, False
-        self._finish((ends < _NEVER) | ((progress["taken"] >= first.rows) & (not first.seconds)))
+    @property
+    def _fewest_rows(self) -> int:
+        return max(self.state.first_rows, FEWEST_ROWS) if self.state.first_seconds else self.state.first_rows
 
-    def _finish(self, groups: Mask) -> None:
-        self.changed.update(np.flatnonzero(groups & ~self.progress["done"]).tolist())
-        self.progress["done"] |= groups
+    @property
+    def _spans(self) -> Floats:
+        """By group, how long after its start it may end."""
+        spans: Floats = (self.state.first_seconds + self.progress["pause"]) * bool(self.state.first_seconds)
+        return spans
+
+    def _wanted(self, rows: Rows, group: Ints) -> Rows:
+        """Counts the unseen rows. Gives the position (`row`), `group` and `time` of those that may belong."""
+        progress = self.progress
+        seq = rows["seq"]
+        new = {"row": np.arange(len(group)), "group": group, "time": rows[self._clock]}
+        if seq[0] <= progress["seq"].max() or group.min() < 0:
+            new = take(new, (seq > progress["seq"][group]) & (group >= 0))
+        counts = np.bincount(new["group"], minlength=len(self.segments))
+        progress["seen"] += counts
+
+        is_sealed = rows["arrival"][0] > progress["changed_at"] + SEAL_SECONDS
+        ends = np.where(is_sealed, -np.inf, np.maximum(progress["end"], progress["start"] + self._spans))
+        ends[~progress["done"]] = np.inf
+        if not length(new) or new["time"].min() >= ends[counts > 0].max():
+            return {}
+        if progress["done"][counts > 0].any():
+            new = take(new, new["time"] < ends[new["group"]])
+        if seq[0] <= self.state.learns_after:
+            new = take(new, seq[new["row"]] > self.state.learns_after)
+        earliest = new["time"].min(initial=np.inf)
+        for incident in self.incidents:
+            if incident.end >= earliest:
+                is_during = (incident.start <= new["time"]) & (new["time"] <= incident.end)
+                new = take(new, ~(is_during & self._groups_in(incident)[new["group"]]))
+        return new
+
+    def _take(self, rows: Rows, new: Rows) -> None:
+        """Most batches only add to a group. One that may end it, or show its strays, needs its rows in order."""
+        progress = self.progress
+        size = len(self.segments)
+        counts = np.bincount(new["group"], minlength=size)
+        earliest = _earliest(new, size)
+        resumes = progress["paused"] & (counts > 0)
+        progress["pause"][resumes] += np.maximum(earliest - progress["end"], 0)[resumes]
+        progress["paused"][resumes] = False
+
+        had_rows = progress["taken"] > 0
+        start = np.minimum(earliest, np.where(had_rows, progress["start"], np.inf))
+        end = np.maximum(_latest(new, size), np.where(had_rows, progress["end"], -np.inf))
+        total = progress["taken"] + counts
+        may_end = (total >= self._fewest_rows) & (end >= start + self._spans)
+        has_new_start = (progress["taken"] < FEWEST_ROWS) | (start < progress["start"] - SHORTEST_GAP)
+        may_have_strays = has_new_start & (total >= FEWEST_ROWS) & (end - start > SHORTEST_GAP)
+        needs_order = (counts > 0) & (may_end | may_have_strays)
+        grows = (counts > 0) & ~needs_order
+        progress["changed_at"][counts > 0] = rows["arrival"][-1]
+
+        if needs_order.any():
+            self._merge(_kept(rows, take(new, needs_order[new["group"]])), needs_order)
+            new = take(new, grows[new["group"]])
+        progress["taken"][grows] = total[grows]
+        progress["start"][grows] = start[grows]
+        progress["end"][grows] = end[grows]
+        drawn = take(new, _draw(rows["event"][new["row"]]) < self._cutoffs()[new["group"]])
+        self._parts.append(_kept(rows, drawn))
+        self._added += length(drawn) + _PART_COST
+        self._note_changes(counts > 0, int(counts[0]))
+
+    def _merge(self, new: Rows, groups: Mask) -> None:
+        """Adds rows to these groups, and keeps only the rows that belong."""
+        held = self.rows()
+        rows = concat([held, new])
+        if not length(rows):
+            return
+        self.progress["rate"] = self._rates()
+        keep = np.ones(length(rows), bool)
+        affected = np.flatnonzero(groups[rows["group"]])
+        spans = self._spans
+        for group, which in split_by(rows["group"][affected]):
+            positions = affected[which]
+            keep[positions] = self._select(group, rows["time"][positions], positions >= length(held), spans[group])
+        self._parts = [take(rows, keep)]
+        self._added += _PART_COST
+        self._note_changes(groups, 0)
+
+    def _select(self, group: int, times: Floats, is_new: Mask, span: float) -> Mask:
+        """Which of one group's rows belong to it. Updates its progress."""
+        progress = self.progress
+        taken = progress["taken"][group]
+        order = np.argsort(times, kind="stable")
+        # A row of an even sample stands for several.
+        weights = np.where(is_new, 1.0, taken / max(np.count_nonzero(~is_new), 1))
+        drops_strays = self._fewest_rows >= FEWEST_ROWS and not self.state.from_file
+        strays = count_strays(times[order], weights[order]) if drops_strays else 0
+        order = order[strays:]
+        start = times[order[0]]
+        if taken and not strays:
+            start = min(start, progress["start"][group])
+
+        rank = np.round(np.cumsum(weights[order]) - weights[order])
+        is_beyond = (rank >= self._fewest_rows) & (times[order] >= start + span)
+        keep = np.zeros(len(times), bool)
+        keep[order[~is_beyond]] = True
+        end = times[keep].max()
+        if taken and keep[~is_new].all():
+            end = max(end, progress["end"][group])
+        if not keep[~is_new].any():
+            progress["rate"][group] = 1.0
+        progress["taken"][group] = round(weights[keep].sum())
+        progress["start"][group] = start
+        progress["end"][group] = end
+        progress["beyond"][group] += np.count_nonzero(is_beyond)
+
+        # A few rows from beyond the span do not show that it is over if they came early, as before a backfill.
+        last_is_beyond = len(times) - 1 in order[is_beyond]
+        span_is_over = not span or last_is_beyond or progress["beyond"][group] > MOST_STRAYS
+        progress["done"][group] |= span_is_over and progress["taken"][group] >= self._fewest_rows
+        return keep
+
+    def _note_changes(self, groups: Mask, new_overall_rows: int) -> None:
+        state = self.state
+        progress = self.progress
+        progress["ready"] |= progress["done"]
+        self.changed.update(np.flatnonzero(groups & progress["ready"]).tolist())
+        self.rows_are_saved = False
+        state.unfitted_rows += new_overall_rows
+        if progress["ready"][0] and (not state.generation or state.unfitted_rows >= REFIT_SHARE * progress["taken"][0]):
+            state.generation += 1
+            state.unfitted_rows = 0
+
+    def _rates(self) -> Floats:
+        """By group, the share of rows that is kept. It only falls, so no dropped row is ever wanted back."""
+        limits = np.full(len(self.segments), self.state.segment_limit)
+        limits[0] = self.state.overall_limit
+        rates: Floats = np.minimum(limits / np.maximum(self.progress["taken"], limits), self.progress["rate"])
+        return rates
 
     def _cutoffs(self) -> Ints:
-        """By group, the draw below which a row is kept. It only falls, so no dropped row is ever wanted back."""
-        limit = np.where(np.arange(len(self.segments)) == 0, *self._limits)
-        return (limit / np.maximum(self.progress["taken"], limit) * 2**32).astype(np.int64)
+        return (self._rates() * 2**32).astype(np.int64)
+
+    def _groups_in(self, incident: IncidentSpan) -> Mask:
+        segment = Segment(incident.field, incident.value)
+        return np.ones(len(self.segments), bool) if segment == ALL else self._groups_with([segment])
+
+    def _groups_with(self, segments: list[Segment]) -> Mask:
+        found = np.zeros(len(self.segments), bool)
+        found[[self._groups[segment] for segment in segments if segment in self._groups]] = True
+        return found
 
     def _admit(self, named: dict[int, Segment], rows: Rows) -> Ints:
         """For each of the caller's groups, the own one or -1."""
-        if not self._affordable:
-            self._affordable = MOST_BYTES // _width(take(rows, slice(1)))
-            self._limits[0] = min(self._limits[0], max(1000, self._affordable))
-        if new := [segment for segment in dict.fromkeys(named.values()) if segment not in self._groups]:
-            if len(self.segments) + len(new) > self.most_segments:
+        state = self.state
+        if not state.affordable_rows:
+            state.affordable_rows = MOST_BYTES // _width(take(rows, slice(1)))
+            state.overall_limit = min(state.overall_limit, max(FEWEST_OVERALL_ROWS, state.affordable_rows))
+        new = [segment for segment in dict.fromkeys(named.values()) if segment not in self._groups]
+        if new:
+            if len(self.segments) + len(new) > state.segment_room:
                 self._forget_absent(set(named.values()))
             self._name(self.segments + new)
-            self.progress = concat([self.progress, _no_progress(len(new))])
-            share = min(SEGMENTS_ROWS, self._affordable) >> (len(self.segments) - 2).bit_length()
-            # Unlike a number of pairs, a span of time does not promise how many are kept.
-            share = min(share, max(First().rows, share // 4)) if self._first.seconds else share
-            if (limit := max(100, share)) < self._limits[1]:
-                self._limits[1], self._added, self.is_saved = limit, self._added + bool(self._parts), False
-                self.changed.update(np.flatnonzero(self.progress["done"]).tolist())
-        own = np.full(self.most_segments, -1)
-        own[list(named)] = [self._groups[segment] for segment in named.values()]
-        return own
+            state.progress = concat([state.progress, new_progress(len(new))])
+            self._share_rows()
+        own_groups = np.full(state.segment_room, -1)
+        own_groups[list(named)] = [self._groups[segment] for segment in named.values()]
+        return own_groups
+
+    def _share_rows(self) -> None:
+        """Halves each segment's limit whenever the number of segments has doubled."""
+        state = self.state
+        share = min(SEGMENTS_ROWS, state.affordable_rows) >> (len(self.segments) - 2).bit_length()
+        if state.first_seconds:  # unlike a number of pairs, a span of time does not promise how many are kept
+            share = min(share, max(First().rows, share // 4))
+        limit = max(FEWEST_SEGMENT_ROWS, share)
+        if limit < state.segment_limit:
+            state.segment_limit = limit
+            self._added += bool(self._parts)
+            self._note_changes(self.progress["ready"], 0)
 
     def _forget_absent(self, present: set[Segment]) -> None:
         """A segment keeps its baseline through a silence, until newer ones need the room."""
         stays = np.array([segment in present for segment in self.segments])
-        if rows := self.rows():
+        rows = self.rows()
+        if rows:
             rows = take(rows, stays[rows["group"]])
             self._parts = [rows | {"group": (np.cumsum(stays, dtype=np.int32) - 1)[rows["group"]]}]
-        self.changed, self.is_saved = set(range(len(stays))), False
-        self.progress = take(self.progress, stays)
+        self.changed = set(range(len(stays)))
+        self.rows_are_saved = False
+        self.state.progress = take(self.progress, stays)
         self._name([segment for segment in self.segments if segment in present])
 
     def _name(self, segments: list[Segment]) -> None:
-        self.segments, self._groups = segments, {segment: group for group, segment in enumerate(segments)}
+        self.segments = segments
+        self._groups = {segment: group for group, segment in enumerate(segments)}
+        self.state.segments = [SegmentName(*segment) for segment in segments]
 
 
 def _draw(events: Ints) -> Ints:
@@ -153,15 +345,31 @@ def _draw(events: Ints) -> Ints:
     return (events.astype(np.uint64) * _GOLDEN >> np.uint64(32)).view(np.int64)
 
 
-def _no_progress(size: int) -> Rows:
-    kinds = {"seen": np.int64, "taken": np.int64, "seq": np.int64, "start": float, "end": float, "done": bool}
-    return {name: np.zeros(size, kind) for name, kind in kinds.items()}
+def _earliest(rows: Rows, groups: int) -> Column:
+    times = np.full(groups, np.inf)
+    np.minimum.at(times, rows["group"], rows["time"])
+    return times
+
+
+def _latest(rows: Rows, groups: int) -> Column:
+    times = np.full(groups, -np.inf)
+    np.maximum.at(times, rows["group"], rows["time"])
+    return times
 
 
 def _kept_columns(rows: Rows) -> Rows:
     return select(rows, Role.PREDICTION | Role.OUTCOME, "event")
 
 
+def _kept(rows: Rows, chosen: Rows) -> Rows:
+    """The rows that `_wanted` has chosen, as they are kept."""
+    return take(_kept_columns(rows), chosen["row"]) | {
+        "group": chosen["group"].astype(np.int32),
+        "time": chosen["time"],
+    }
+
+
 def _width(row: Rows) -> int:
+    """About how many bytes a kept row takes, with its group, its time and the headers of its objects."""
     kept = _kept_columns(row).values()
     return 20 + sum(len(values[0] or b"") + 40 if values.dtype == object else values.nbytes for values in kept)

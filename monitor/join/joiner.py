@@ -1,55 +1,73 @@
 """Moves events from the inbox through the join into the ledger, one transaction a step."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass
 
-import msgspec
 import numpy as np
 
-from monitor.columns import Rows, concat, length
+from monitor.columns import Rows, concat, length, take
 from monitor.decode.batch import OUTCOME, PREDICTION
 from monitor.decode.events import Decoder
 from monitor.join.match import DEFAULTED, MARKER, match
 from monitor.store.inbox import Inbox
+from monitor.store.index import IdIndex
 from monitor.store.ledger import Ledger
 
-STEP_ROWS, STEP_BYTES = 65_536, 8 << 20
-
-
-class Progress(msgspec.Struct):
-    """Committed with each step."""
-
-    joined: int = 0  # the inbox's number of the last event taken
-    first_seq: int = 1  # earlier events have expired
-    last_seq: int = 0
-    counts: dict[str, int] = {}
-    times: dict[str, float] = {}  # of arrival: first_prediction, last_prediction, last_outcome
+STEP_ROWS = 65_536
+STEP_BYTES = 8 << 20
 
 
 @dataclass
 class Step:
     """What one step gave, for the stages that follow."""
 
-    events: Rows = field(default_factory=dict)
-    pairs: Rows = field(default_factory=dict)
-    corrected: Rows = field(default_factory=dict)
+    events: Rows
+    pairs: Rows
+    corrected: Rows
+    through: int  # the last `seq` that it covers
+
+
+def stored_steps(ledger: Ledger, after: int) -> Iterator[Step]:
+    """The stored events and pairs after a `seq`, as steps. Pairs have their latest outcome."""
+    chunks_of_pairs = filter(length, ledger.pairs.after(after))
+    pairs = next(chunks_of_pairs, {})
+    for events in filter(length, ledger.events.after(after)):
+        through = int(events["seq"][-1])
+        while length(pairs) and pairs["seq"][-1] <= through:
+            # Pairs may outlast their events, so a step ends with a chunk of either.
+            last = int(pairs["seq"][-1])
+            yield Step(take(events, events["seq"] <= last), pairs, {}, last)
+            events = take(events, events["seq"] > last)
+            pairs = next(chunks_of_pairs, {})
+        formed = int(pairs["seq"].searchsorted(through, "right")) if pairs else 0
+        yield Step(events, take(pairs, slice(formed)), {}, through)
+        pairs = take(pairs, slice(formed, None))
+    while length(pairs):
+        yield Step({}, pairs, {}, int(pairs["seq"][-1]))
+        pairs = next(chunks_of_pairs, {})
 
 
 class Joiner:
     """Call its methods inside a transaction. If that fails, memory is ahead of the disk: open everything again."""
 
-    def __init__(self, inbox: Inbox, ledger: Ledger, decoder: Decoder) -> None:
-        self._inbox, self._ledger, self._decoder = inbox, ledger, decoder
-        self.progress = msgspec.convert(ledger.get("progress", {}), Progress)
+    def __init__(self, inbox: Inbox, ledger: Ledger, index: IdIndex, decoder: Decoder) -> None:
+        self._inbox = inbox
+        self._ledger = ledger
+        self._index = index
+        self._decoder = decoder
+        self.progress = ledger.progress
 
     def take_accepted(self) -> Step:
-        waiting = self._inbox.after(self.progress.joined, STEP_ROWS, STEP_BYTES)
-        rows, progress = waiting.rows, self.progress
-        texts = ((progress.last_seq + end, packed) for end, packed in waiting.texts)
-        self._ledger.add_texts(texts, float(rows["arrival"].max()))
+        progress = self.progress
+        waiting = self._inbox.after(progress.joined, STEP_ROWS, STEP_BYTES)
+        rows = waiting.rows
+        ends = np.array(waiting.batch_ends)
+        self._ledger.add_texts(progress.last_seq + ends, waiting.texts, np.full(len(ends), rows["arrival"].max()))
         progress.joined += length(rows)
-        for half, name in (PREDICTION, "prediction"), (OUTCOME, "outcome"):
-            if len(arrivals := rows["arrival"][rows["kind"] & half != 0]):
+        for kind, name in (PREDICTION, "prediction"), (OUTCOME, "outcome"):
+            arrivals = rows["arrival"][rows["kind"] & kind != 0]
+            if len(arrivals):
                 progress.times.setdefault(f"first_{name}", float(arrivals[0]))
                 progress.times[f"last_{name}"] = float(arrivals[-1])
         return self._join(rows)
@@ -57,37 +75,41 @@ class Joiner:
     def settle(self, now: float) -> Step:
         """Sends a marker through the join for each prediction that is due."""
         due = self._ledger.events.take_due(now)
-        size, default = length(due), self._decoder.default_outcome
+        size = length(due)
+        default = self._decoder.default_outcome
         markers = {"id_high": due["id_high"], "id_low": due["id_low"], "due": due["due"], "settles": due["seq"]}
         markers["kind"] = np.full(size, MARKER if default is None else MARKER | DEFAULTED, np.uint8)
         markers["arrival"] = np.full(size, now)
         return self._join(markers if default is None else markers | {"outcome": default.repeat(size)})
 
     def expire_through(self, last: int) -> None:
-        expired = dict(zip(("predictions", "outcomes"), self._ledger.events.drop_through(last), strict=True))
+        expired = self._ledger.events.drop_through(last)
         self.progress.first_seq = last + 1
-        self.count({f"expired_{half}": count for half, count in expired.items()})
-        self.count({f"pending_{half}": -count for half, count in expired.items()})
+        self.count({f"expired_{kind}": count for kind, count in expired.items()})
+        self.count({f"pending_{kind}": -count for kind, count in expired.items()})
 
     def count(self, changes: dict[str, int]) -> None:
         totals = Counter(self.progress.counts)
         totals.update(changes)
         self.progress.counts = dict(totals)
-        self._ledger.put("progress", self.progress)
+        self._ledger.put(self.progress)
 
     def _join(self, rows: Rows) -> Step:
-        progress, ledger = self.progress, self._ledger
+        progress = self.progress
+        ledger = self._ledger
         rows["seq"] = np.arange(progress.last_seq + 1, progress.last_seq + 1 + length(rows))
-        history = ledger.events.history(rows, progress.first_seq, progress.last_seq)
+        history = ledger.events.read(self._index.find(rows))
         matched = match(history, rows, progress.first_seq, self._decoder.task.combine_outcomes)
 
         ledger.events.append(matched.kept, matched.waiting["predictions"], matched.waiting["outcomes"])
-        for half, blocks in matched.freed.items():
-            ledger.events.stop_waiting(half, blocks)
-            matched.counts[f"pending_{half}"] = int(matched.waiting[half].sum()) - len(blocks)
-        if corrected := concat(ledger.pairs.correct(matched.corrections)):
-            ledger.note_corrections(corrected)
+        self._index.add(matched.kept)
+        for kind, blocks in matched.freed.items():
+            ledger.events.stop_waiting(kind, blocks)
+            matched.counts[f"pending_{kind}"] = int(matched.waiting[kind].sum()) - len(blocks)
+        corrected = concat(ledger.pairs.correct(matched.corrections))
+        if corrected:
+            ledger.corrections.append(corrected)
         ledger.pairs.append(matched.pairs)
         progress.last_seq += length(rows)
         self.count(matched.counts)
-        return Step(matched.kept, matched.pairs, corrected)
+        return Step(matched.kept, matched.pairs, corrected, progress.last_seq)

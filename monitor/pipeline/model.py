@@ -3,19 +3,23 @@
 import math
 from collections import Counter, deque
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from monitor.alerts.judge import Breach
 from monitor.decode.batch import Batch, Problem
-from monitor.errors import StoreError
+from monitor.errors import DamageError, StoreError
+from monitor.pipeline.breaches import BreachLog
 from monitor.pipeline.parts import Part, aligned_aggregates, pooled_counts, pooled_times
 from monitor.pipeline.plan import Plan
 from monitor.pipeline.report import Report, assess
 from monitor.pipeline.source_status import SourceStatus
 from monitor.pipeline.stream import Stream
+from monitor.store.folder import partitions_of
+from monitor.store.migration import migrate
+from monitor.store.records import Breaches, Checkpoint, IncidentSpan
 from monitor.windows.aggregates import Aggregates
 from monitor.windows.segments import ALL
 
@@ -32,18 +36,22 @@ class Model:
     """`accept` and the attributes are for any thread; the other methods are for one at a time."""
 
     def __init__(self, folder: Path, plan: Plan, now: float, durable: bool) -> None:
+        """Its store is opened by `open`, or failing that by a later `tick` or `refresh`."""
         self.plan = plan
         self.stream = Stream(folder, plan, now, durable)  # for events that are posted, or read from files
         self.partitions: dict[str, Stream] = {}  # by the name of their part. Replaced, never changed
+        self.parts: list[Part] = []  # of its own streams, in the last report
         self.remote_parts: list[Part] = []
         self.source_status: Callable[[], SourceStatus] = SourceStatus
         self.rejected: Counter[str] = Counter()
         self.latest_rejections: deque[Rejection] = deque(maxlen=20)
         self.write_failure: str | None = None
         self.work_failures: dict[str, str] = {}  # by kind of work, so that one succeeding hides no other failing
-        with self.stream.opened(now) as opened:
-            self._breaches: set[Breach] = {tuple(breach) for breach in opened.ledger.get("breaches", [])}
-        self.report = self._assess(now, evaluable=not plan.config.kafka)
+        self._partition_damage: str | None = None  # of one that has been closed since
+        self._breaches: BreachLog | None = None
+        self._saved_breaches = Breaches()
+        self._incidents: list[IncidentSpan] | None = None  # as the streams were last told
+        self.report = self._blank_report(set(), now)
 
     @property
     def streams(self) -> list[Stream]:
@@ -62,22 +70,44 @@ class Model:
     @property
     def unreported(self) -> int:
         """Accepted events that the last report lacks."""
-        return sum(stream.inbox.accepted - stream.reported for stream in self.streams)
+        return sum(stream.accepted - stream.reported for stream in self.streams)
+
+    @property
+    def damage(self) -> str | None:
+        """What is damaged in one of its stores. That stops the model until a reload."""
+        return next((stream.damage for stream in self.streams if stream.damage), self._partition_damage)
 
     @property
     def work_failure(self) -> str | None:
-        return min(self.work_failures.copy().values(), default=None)
+        return self.damage or min(self.work_failures.copy().values(), default=None)
 
     @property
     def stores(self) -> bool:
         return not self.write_failure and not self.work_failure
 
+    def check_undamaged(self) -> None:
+        if self.damage:
+            raise DamageError(self.damage)
+
+    def open(self, now: float) -> None:
+        """Opens the store, and gives the first report under this config."""
+        self.report = self._assess(now, evaluable=not self.plan.config.kafka and not self.source_status().rebuilding)
+        for folder in partitions_of(self.stream.folder) if not self.partitions else ():
+            # Now, since Kafka does not wait long for a partition to open. If it fails, it is tried again then.
+            with suppress(StoreError):
+                migrate(folder)
+
     def accept(
-        self, batch: Batch, now: float, positions: Mapping[str, Any] | None = None, into: Stream | None = None
+        self,
+        batch: Batch,
+        now: float,
+        checkpoints: Mapping[str, Checkpoint | None] | None = None,
+        into: Stream | None = None,
     ) -> None:
         """When this returns, the batch is on disk."""
+        self.check_undamaged()
         try:
-            (into or self.stream).inbox.append(batch, positions)
+            (into or self.stream).accept(batch, checkpoints)
         except StoreError as error:
             self.write_failure = str(error)
             raise
@@ -106,10 +136,23 @@ class Model:
         for stream in self.streams:
             stream.check(plan)
 
+    def withdraw_report(self, now: float) -> None:
+        """After damage no value can be trusted. Breaches stay, since an outage must not resolve a page."""
+        breaches = {verdict.breach for verdict in self.report.verdicts if verdict.breached}
+        self.report = replace(self._blank_report(breaches, now), counts=self.report.counts, times=self.report.times)
+        self.parts = []
+
     def reconfigure(self, plan: Plan, now: float) -> None:
-        for stream in self.streams:
+        """What follows is read from the store again, as after a restart."""
+        for stream in reversed(self.streams):  # its own last, since a consumer of the others may save into it
             stream.reconfigure(plan, now)
-        self.plan, self.remote_parts = plan, []
+        self.plan = plan
+        self.remote_parts = []
+        self.work_failures = {}
+        self.write_failure = None
+        self._partition_damage = None
+        self._breaches = None
+        self._incidents = None
 
     def attach_source(self, status: Callable[[], SourceStatus]) -> None:
         """Reports will ask `status` how the model's source stands."""
@@ -128,13 +171,18 @@ class Model:
         self.attach_source(lambda: status)
 
     def open_partition(self, name: str, folder: Path, now: float) -> Stream:
-        stream = Stream(folder, self.plan, now, durable=True)
+        stream = Stream(folder, self.plan, now, durable=True, incidents=self._incidents or ())
         stream.start_rebuilding()
         self.partitions = self.partitions | {name: stream}
+        stream.open(now)
+        if self._incidents is not None:
+            stream.set_incidents(self._incidents, now)
         return stream
 
     def close_partitions(self, now: float) -> None:
-        streams, self.partitions = self.partitions.values(), {}
+        streams = self.partitions.values()
+        self._partition_damage = self.damage
+        self.partitions = {}
         with ExitStack() as closing:
             for stream in streams:
                 closing.callback(stream.close, now)
@@ -146,18 +194,44 @@ class Model:
             self.stream.close(now)
 
     def _assess(self, now: float, evaluable: bool) -> Report:
+        breaches = self._breaches or self._read_breaches(now)
         own = [self.stream.part(now), *(stream.part(now, name) for name, stream in self.partitions.items())]
         parts = own + self.remote_parts
         by_stream = aligned_aggregates(parts, self.plan.layout.max_segments)
-        report = assess(self.plan, by_stream, pooled_counts(parts), pooled_times(parts), self._breaches, now)
+        report = assess(self.plan, by_stream, pooled_counts(parts), pooled_times(parts), breaches.current, now)
         if not evaluable:
-            nothing = Aggregates([ALL], {window: {} for window in report.aggregates.windows})
-            report = replace(report, verdicts=assess(self.plan, [nothing], {}, {}, self._breaches, now).verdicts)
-        breaches = {verdict.breach for verdict in report.verdicts if verdict.breached}
-        if breaches != self._breaches:
-            with self.stream.opened(now) as opened, opened.ledger.transaction():
-                opened.ledger.put("breaches", list(breaches))
-        self._breaches, self.parts = breaches, own
+            report = replace(report, verdicts=self._blank_report(breaches.current, now).verdicts)
+        breaches.update(report, self._latest_time(now))
+        self._write_breaches(breaches.record(), now)
+        self._set_incidents(breaches.spans, now)
+        self.parts = own
         for stream in self.streams:
             stream.reported = stream.progress.joined
         return report
+
+    def _blank_report(self, breaches: set[Breach], now: float) -> Report:
+        """A report without values, in which every verdict stands."""
+        nothing = Aggregates([ALL], {window.label: {} for window in self.plan.layout.windows})
+        return assess(self.plan, [nothing], {}, {}, breaches, now)
+
+    def _latest_time(self, now: float) -> float:
+        return max(stream.latest_time(now) for stream in self.streams)
+
+    def _read_breaches(self, now: float) -> BreachLog:
+        with self.stream.opened(now) as opened:
+            self._saved_breaches = opened.ledger.get(Breaches) or Breaches()
+        self._breaches = BreachLog(self._saved_breaches, self.plan, self._latest_time(now), now)
+        return self._breaches
+
+    def _write_breaches(self, record: Breaches, now: float) -> None:
+        if record != self._saved_breaches:
+            with self.stream.opened(now) as opened, opened.ledger.transaction():
+                opened.ledger.put(record)
+            self._saved_breaches = record
+
+    def _set_incidents(self, spans: list[IncidentSpan], now: float) -> None:
+        """Tells every stream which spans of event time its baselines must leave out."""
+        if spans != self._incidents:
+            for stream in self.streams:
+                stream.set_incidents(spans, now)
+            self._incidents = spans

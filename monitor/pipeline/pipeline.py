@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from monitor.errors import StoreError
+from monitor.errors import SchemaError, StoreError
 from monitor.pipeline.model import Model
 from monitor.pipeline.plan import Plan
 from monitor.store.folder import RESERVE_BYTES, Folder
@@ -22,7 +22,8 @@ class Pipeline:
     """Its methods are for one thread at a time. Without `durable`, nothing is synced, and the folder is for one run."""
 
     def __init__(self, data_dir: Path, plans: Sequence[Plan], clock: Clock, durable: bool = True) -> None:
-        self.clock, self._durable = clock, durable
+        self.clock = clock
+        self._durable = durable
         self.folder = Folder(data_dir)
         self.models: dict[str, Model] = {}
         self._grace_until = -float("inf")
@@ -34,21 +35,29 @@ class Pipeline:
 
     def reconfigure(self, plans: Sequence[Plan]) -> None:
         """All or nothing. A model that is left out keeps its folder."""
-        now, models = self.clock(), {}
+        now = self.clock()
+        models = {}
         with ExitStack() as undo:
             for plan in plans:
                 plan.decoder.task.check_installed()
-                if model := self.models.get(plan.name):
+                model = self.models.get(plan.name)
+                if model:
                     model.check(plan)
                 else:
                     model = Model(self.folder.of_model(plan.name), plan, now, self._durable)
                     undo.callback(model.close, now)
+                    with self._isolated(model, "refresh", let_through=SchemaError):
+                        model.open(now)
                 models[plan.name] = model
             undo.pop_all()
-        before, self.models = self.models, models
+        before = self.models
+        self.models = models
+        # Even where the config is the same: its files may not be, and a restart would read them too.
         for plan in plans:
-            if plan.name in before and before[plan.name].plan.config != plan.config:
-                before[plan.name].reconfigure(plan, now)
+            if plan.name in before:
+                with self._isolated(models[plan.name], "refresh"):
+                    models[plan.name].reconfigure(plan, now)
+                    models[plan.name].open(now)
         for name in before.keys() - models.keys():
             before[name].close(now)
 
@@ -69,12 +78,14 @@ class Pipeline:
         """The periodic work: joining, settling, expiry and saving."""
         for model in self.models.values():
             with self._isolated(model, "tick"):
+                model.check_undamaged()
                 model.tick(self.clock(), not self.in_grace, INDEX_BUDGET // len(self.models))
 
     def refresh(self) -> None:
         """Gives each model a new `report`, with every event accepted so far."""
         for model in self.models.values():
             with self._isolated(model, "refresh"):
+                model.check_undamaged()
                 model.refresh(self.clock(), not self.in_grace)
 
     def close(self) -> None:
@@ -84,14 +95,16 @@ class Pipeline:
                 closing.callback(model.close, self.clock())
 
     @contextmanager
-    def _isolated(self, model: Model, work: str) -> Iterator[None]:
+    def _isolated(self, model: Model, work: str, let_through: type[Exception] | None = None) -> Iterator[None]:
         """One model's trouble stops no other. Its events stay in its inbox, and the next call tries again."""
         try:
             yield
             model.work_failures.pop(work, None)
         except Exception as error:
-            if not self._durable:
+            if not self._durable or type(error) is let_through:
                 raise
-            if model.work_failures.get(work) != str(error):
+            if str(error) not in model.work_failures.values():
                 log.error("model %s: %s", model.plan.name, error, exc_info=not isinstance(error, StoreError))
             model.work_failures[work] = str(error)
+            if model.damage and work == "refresh":
+                model.withdraw_report(self.clock())

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from monitor.alerts.resolve import Alert, resolve_alerts
+from monitor.baseline.baseline import Baseline
 from monitor.baseline.estimates import can_estimate
 from monitor.baseline.file import Holdout, read_holdout
 from monitor.config import Config, ModelConfig
@@ -13,6 +14,8 @@ from monitor.decode.events import Decoder
 from monitor.errors import SettingError, UserError
 from monitor.fingerprint import fingerprint
 from monitor.metrics.configured import ConfiguredMetric
+from monitor.store.ledger import Ledger
+from monitor.store.records import BaselineId
 from monitor.tasks import TASKS, Task, checked_task
 from monitor.windows.accumulators.sums import SAMPLES
 from monitor.windows.layout import Layout
@@ -32,6 +35,15 @@ class Plan:
     prediction_layout: Layout  # its accumulators come with the baseline
     estimated: tuple[ConfiguredMetric, ...]
     holdout: Holdout | None
+
+    @property
+    def baseline_setting(self) -> str:
+        """A fingerprint of the `baseline` setting, or of the rows in its file."""
+        return self.holdout.digest if self.holdout else fingerprint(self.config.baseline.first)
+
+    def open_baseline(self, ledger: Ledger, of: str, since: int, layout: Layout) -> Baseline:
+        name = BaselineId(of, since, self.baseline_setting)
+        return Baseline(ledger, name, self.holdout or self.config.baseline.first, layout)
 
     def has_baseline(self, configured: ConfiguredMetric) -> bool:
         return not configured.metric.labels and configured.metric.better != "none"
@@ -61,7 +73,6 @@ def plan_model(name: str, model: ModelConfig) -> Plan:
         max_segments=model.max_segments,
         accumulators=(SAMPLES, *accumulators.values()),
         segment_errors=any(alert.spec.worse_by for alert in by_segment),
-        baseline_fingerprint=holdout.digest if holdout else fingerprint(model.baseline.first),
     )
     prediction_layout = replace(
         layout,

@@ -2,90 +2,148 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Any
 
 from xxhash import xxh3_64_hexdigest
 
-from monitor.baseline.baseline import Baseline
-from monitor.baseline.bins import histogram, watched
+from monitor.baseline.baseline import BASELINE, PROGRESS, Baseline
+from monitor.baseline.bins import PREDICTIONS, histogram, watched
 from monitor.baseline.calibration import Curve
 from monitor.baseline.estimates import Estimator
-from monitor.columns import Rows, filled, length, select, take
+from monitor.columns import Ints, Rows, filled, length, select, take
 from monitor.decode.batch import PREDICTION
 from monitor.decode.times import MAX_AHEAD
+from monitor.pipeline.features import is_listed, update_listings
 from monitor.pipeline.plan import Plan
 from monitor.roles import Role
+from monitor.store.cache import Cache
 from monitor.store.database import dumps
 from monitor.store.ledger import Ledger
+from monitor.store.records import Features, Listing, Snapshot
+from monitor.store.snapshots import read_panes
+from monitor.windows.accumulators import Accumulator
+from monitor.windows.accumulators.filtered import Filtered
 from monitor.windows.accumulators.sums import SAMPLES
-from monitor.windows.aggregates import Aggregates
-from monitor.windows.windows import Windows
+from monitor.windows.aggregates import Aggregates, merge_aggregates
+from monitor.windows.segments import Segment
+from monitor.windows.windows import Windows, without_slots
+
+KEY = "predictions"  # of their snapshot and their baselines
 
 LATE = 300.0  # unless a prediction took longer to arrive, a search for those of some time can stop this much after it
 
 
 class Predictions:
-    """They have a baseline of their own, since outcomes may be weeks away, and only some predictions get one.
+    """Predictions have their own baseline, since outcomes may be weeks away, and only some predictions get one.
 
-    Events up to `since` were another model's. `origin` says where the baseline comes from.
+    A feature that was listed later has a further baseline, learned from then on. Events up to the `seq` `reset` were
+    another model's, and those up to `accepted_through` were decoded under an earlier config.
     """
 
-    def __init__(self, ledger: Ledger, plan: Plan, origin: str, since: int, curves: list[Curve], now: float) -> None:
-        self._ledger, self._plan, self._since = ledger, plan, max(since, _features_since(ledger, plan))
-        self._origin = origin = f"{origin} and {self._since}"
-        self._baseline = Baseline(ledger, "prediction baseline", origin, plan.config.baseline, plan.prediction_layout)
-        if plan.holdout and not self._baseline.is_ready:
-            self._baseline.load(plan.holdout)
-        self._through, self._last_late, *snapshot = ledger.get("predictions", [0, 0])
-        self._build(curves, iter(snapshot), now)
-        self.refit(curves, now)
+    def __init__(self, ledger: Ledger, plan: Plan, reset: int, accepted_through: int) -> None:
+        self._ledger = ledger
+        self._plan = plan
+        features = ledger.get(Features) or Features()
+        self._since = max(reset, features.since)
+        self._listings = update_listings(features.listings, plan.config.features, accepted_through, self._has_baseline)
+        if self._listings != features.listings:
+            with ledger.transaction():
+                ledger.put(Features(self._listings, features.since))
+        starts = {self._since, *(self._start_of(self._listings[feature]) for feature in plan.config.features)}
+        self.baselines = {since: self._open_baseline(since) for since in sorted(starts)}
+        self._last_late = 0
+
+    def restore(self, cache: Cache, curves: list[Curve], now: float) -> None:
+        """Takes up the saved windows, and adds the events that came after them."""
+        self._fit(curves)
+        snapshot = self._ledger.get(Snapshot, KEY)
+        if snapshot is None:
+            self.windows.catch_up(self._stored(0), now)
+            return
+        self._last_late = snapshot.last_late
+        state = snapshot.windows
+        state.rows = self._estimator.prepare(state.rows)
+        same_rows = (snapshot.since, snapshot.baseline) == (self._since, self._plan.baseline_setting)
+        if same_rows and state.shape == self.windows.layout.shape:
+            self.windows.restore(state, read_panes(cache, KEY, snapshot, self.version))
+            self.windows.catch_up(self._stored(snapshot.through), now)
+        else:
+            older = state.rows and take(without_slots(state.rows), state.rows["seq"] > self._since)
+            self.windows.refill(older, state.names, self._stored(0), now)
+        self.refit(curves)
 
     def add(self, events: Rows, now: float) -> None:
         if length(events):
-            self._windows.add(self._rows(events), now)
-            self._through = int(events["seq"][-1])
+            self.windows.add(self._predictions_in(events), now)
 
-    def refit(self, curves: list[Curve], now: float) -> None:
-        """Once a baseline has given bins or a calibration, the windows are filled again with them."""
-        if self._fitted != (self._baseline.is_ready, bool(curves)):
-            self._build(curves, self._windows.snapshot(), now)
-
-    def expire(self, now: float) -> None:
-        self._windows.expire(now)
+    def refit(self, curves: list[Curve]) -> None:
+        """Once a baseline has given new bins or calibrators, the panes are built again with them."""
+        if curves is not self._curves or self._generations != [one.generation for one in self.baselines.values()]:
+            state = self.windows.state()
+            self._fit(curves)
+            state.rows = self._estimator.prepare(state.rows)
+            self.windows.restore(state, {})
 
     def read(self, now: float) -> Aggregates:
-        return replace(self._windows.read(now), baseline=self._baseline.read(self._histograms))
+        main, *later = (baseline.read(self._histograms[since]) for since, baseline in self.baselines.items())
+        if later:
+            main = merge_aggregates((), [main, *map(_without_progress, later)])
+        return replace(self.windows.read(now), baseline=main)
 
-    def save(self) -> None:
-        self._baseline.save()
-        self._ledger.put("predictions", [self._through, self._last_late, *self._windows.snapshot()])
+    def snapshot(self, through: int) -> Snapshot:
+        setting = self._plan.baseline_setting
+        return Snapshot(self.windows.state(), through, setting, since=self._since, last_late=self._last_late)
 
-    def _build(self, curves: list[Curve], snapshot: Iterator[Any], now: float) -> None:
-        plan, ledger, is_ready = self._plan, self._ledger, self._baseline.is_ready
-        self._fitted, usual = (is_ready, bool(curves)), self._baseline.overall() if is_ready else {}
-        self._histograms = (SAMPLES, *(histogram(plan.config, one, usual) for one in watched(plan.config)))
+    def _start_of(self, listing: Listing) -> int:
+        """The `seq` after which a feature's baseline is learned."""
+        return self._since if self._plan.holdout else max(self._since, listing.since)
+
+    def _open_baseline(self, since: int) -> Baseline:
+        return self._plan.open_baseline(self._ledger, KEY, since, self._plan.prediction_layout)
+
+    def _has_baseline(self, listing: Listing) -> bool:
+        if self._plan.holdout:
+            return True
+        baseline = self._open_baseline(self._start_of(listing))
+        return baseline.is_ready and bool(is_listed(listing, baseline.overall()["event"]).mean() > 0.5)
+
+    def _fit(self, curves: list[Curve]) -> None:
+        """Makes empty windows, whose accumulators have the baselines' bins and these calibrators."""
+        plan = self._plan
+        self._curves = curves
+        self._generations = [baseline.generation for baseline in self.baselines.values()]
         self._estimator = Estimator(plan.config, plan.estimated, curves)
-        # Without a baseline, bins tell only which features are missing.
-        accumulators = (
-            *self._histograms[: None if is_ready or plan.config.features else 1],
-            *self._estimator.accumulators,
-        )
-        origin = repr((self._origin, is_ready, xxh3_64_hexdigest(dumps(curves))))
-        layout = replace(plan.prediction_layout, accumulators=accumulators, baseline_fingerprint=origin)
-        watcher = None if plan.holdout else self._baseline.sample.add
-        self._windows = Windows(layout, self._between, lambda event: ledger.texts_of(event)[1], watcher)
+        rows = {since: baseline.overall() for since, baseline in self.baselines.items()}
+        self._histograms: dict[int, list[Accumulator]] = {since: [] for since in self.baselines}
+        self._histograms[self._since].append(SAMPLES)
+        accumulators: list[Accumulator] = [SAMPLES, *self._estimator.accumulators]
+        for feature in watched(plan.config):
+            since = self._since if feature == PREDICTIONS else self._start_of(self._listings[feature])
+            bins = self._histogram(feature, rows[since])
+            self._histograms[since].append(bins)
+            if rows[since] or feature != PREDICTIONS:  # without a baseline, bins tell only what is missing
+                accumulators.append(bins)
 
-        start, older = self._through, self._windows.restore(snapshot)
-        if older is not None:
-            start = min(start, self._ledger.events.seq_before(now - layout.lifetime)) if is_ready else 0
-            older = self._estimator.prepare(older and take(older, older["seq"] > self._since))
-        self._windows.catch_up(self._stored(start, advance=True), now, older)
+        fitted_to = [self._listings, curves, [some.get("event") for some in rows.values()], plan.baseline_setting]
+        self.version = xxh3_64_hexdigest(dumps([[one.name for one in accumulators], fitted_to]))
+        layout = replace(plan.prediction_layout, accumulators=tuple(accumulators))
+        self.windows = Windows(layout, self._between, self._ledger.segment_names, self._learn)
 
-    def _stored(self, after: int, advance: bool = False) -> Iterator[Rows]:
-        for events in filter(length, self._ledger.events.after(max(after, self._since))):
-            self._through = int(events["seq"][-1]) if advance else self._through
-            if length(rows := self._rows(events)):
-                yield rows
+    def _histogram(self, feature: str, baseline: Rows) -> Accumulator:
+        config = self._plan.config
+        listing = self._listings.get(feature, Listing(0))
+        if listing.since <= self._since and not listing.gaps:
+            return histogram(config, feature, baseline)
+        # A file's rows have no `seq`, and all its features. A learned baseline's rows have it as their `event`.
+        name = "seq" if self._plan.holdout else "event"
+        return Filtered(histogram(config, feature, baseline), name, lambda seqs: is_listed(listing, seqs))
+
+    def _learn(self, rows: Rows, groupings: list[Ints], named: dict[int, Segment]) -> None:
+        for baseline in self.baselines.values():
+            baseline.add(rows, groupings, named)
+
+    def _stored(self, after: int) -> Iterator[Rows]:
+        chunks = self._ledger.events.after(max(after, self._since))
+        return filter(length, map(self._predictions_in, chunks))
 
     def _between(self, clock: str, start: float, end: float) -> Iterable[Rows]:
         for rows in self._stored(self._ledger.events.seq_before(start - MAX_AHEAD)):
@@ -93,22 +151,17 @@ class Predictions:
             if rows["arrival"][-1] > end + LATE and rows["seq"][-1] >= self._last_late:
                 return
 
-    def _rows(self, events: Rows) -> Rows:
-        if not (made := events["kind"] & PREDICTION != 0).any():
+    def _predictions_in(self, events: Rows) -> Rows:
+        is_prediction = events["kind"] & PREDICTION != 0
+        if not is_prediction.any():
             return {}
-        rows = take(select(events, Role.PREDICTION | Role.SEGMENT, "seq", "arrival", "prediction_time"), made)
+        rows = take(select(events, Role.PREDICTION | Role.SEGMENT, "seq", "arrival", "prediction_time"), is_prediction)
         rows |= {"event": rows["seq"], "prediction_time": filled(rows, "prediction_time", rows["arrival"])}
-        if len(late := rows["seq"][rows["prediction_time"] < rows["arrival"] - LATE]):
-            self._last_late = max(self._last_late, int(late[-1]))
+        late = rows["seq"][rows["prediction_time"] < rows["arrival"] - LATE]
+        self._last_late = int(late.max(initial=self._last_late))
         return self._estimator.prepare(rows)
 
 
-def _features_since(ledger: Ledger, plan: Plan) -> int:
-    """Events from before a feature was listed were stored without it, and would make it look missing."""
-    features, since = ledger.get("features", [[], 0])
-    if set(plan.config.features) - set(features):
-        since = ledger.get("progress", {}).get("last_seq", 0)
-    if set(plan.config.features) != set(features):
-        with ledger.transaction():
-            ledger.put("features", [plan.config.features, since])
-    return int(since)
+def _without_progress(baseline: Aggregates) -> Aggregates:
+    tables = {name: table for name, table in baseline.windows[BASELINE].items() if name != PROGRESS}
+    return replace(baseline, windows={BASELINE: tables})

@@ -2,15 +2,12 @@
 
 from monitor.pipeline.model import Model
 from monitor.pipeline.plan import plan_model
-from monitor.pipeline.views import RESET
 
 
 def reset_baseline(model: Model, now: float) -> None:
     """A baseline file is read again first, so that a bad one changes nothing."""
     plan = plan_model(model.plan.name, model.plan.config) if model.plan.holdout else model.plan
     for stream in model.streams:
-        stream.catch_up(now)
-        with stream.opened(now) as opened, opened.ledger.transaction():
-            opened.ledger.put(RESET, opened.joiner.progress.last_seq)
+        stream.reset_baselines(now)
     model.reconfigure(plan, now)
     model.refresh(now, may_settle=False)

@@ -2,78 +2,137 @@
 
 import math
 import os
-import sqlite3
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Protocol
 
 import numpy as np
 
-from monitor.errors import StoreError
-from monitor.join.joiner import STEP_ROWS, Joiner, Progress, Step
+from monitor.decode.batch import Batch
+from monitor.errors import DamageError, StoreError
+from monitor.join.joiner import STEP_ROWS, Joiner, Step, stored_steps
 from monitor.pipeline.parts import Part
 from monitor.pipeline.plan import Plan
+from monitor.pipeline.schema import check_schema, schema_of
 from monitor.pipeline.views import Views
-from monitor.store.database import failure
+from monitor.store.cache import Cache
 from monitor.store.folder import make_folder
 from monitor.store.inbox import Inbox
+from monitor.store.index import IdIndex
 from monitor.store.ledger import Ledger
+from monitor.store.migration import migrate
+from monitor.store.records import Checkpoint, Identity, IncidentSpan, IncidentSpans, Progress, Schema
 
 # Unless someone asks for a report, events wait this long for the join: fewer, larger blocks are cheaper to keep.
 JOIN_SECONDS = 5.0
 
 
+class Consumer(Protocol):
+    """Reads every step of one stream, and keeps its state elsewhere. Its positions are that stream's `seq`."""
+
+    through: int  # how far it has read. The stream sets it
+    saved_through: int  # how far its saved state has. Nothing after that expires
+
+    def take_in(self, step: Step, views: Views, now: float) -> None:
+        """`views` have taken the step in already. Steps read again from the store have no `corrected` pairs."""
+
+    def save(self, now: float) -> None:
+        """Brings `saved_through` up to `through`. It is called outside any transaction."""
+
+
 @dataclass(frozen=True)
 class Opened:
+    identity: str
     ledger: Ledger
+    cache: Cache
+    index: IdIndex
     joiner: Joiner
     views: Views
 
 
 class Stream:
-    """`inbox` and the attributes are for any thread; the methods are for one at a time.
+    """`accept` and the attributes are for any thread; the other methods are for one at a time.
 
     A source that feeds it keeps `watermark`: every event that was sent before that moment has been accepted.
     Nothing expires or settles on a later clock, so a source that is behind loses no pair.
     """
 
-    def __init__(self, folder: Path, plan: Plan, now: float, durable: bool) -> None:
-        self.folder, self._plan, self._durable = folder, plan, durable
+    def __init__(
+        self, folder: Path, plan: Plan, now: float, durable: bool, incidents: Sequence[IncidentSpan] = ()
+    ) -> None:
+        """The files are opened when they are first used. A store that knows of no incident is told of `incidents`."""
+        self._first_incidents = list(incidents)
+        self.folder = folder
+        self._plan = plan
+        self._durable = durable
+        self._inbox: Inbox | None = None
         self._opened: Opened | None = None
+        self._consumers: list[Consumer] = []
         self._joined_at = now
+        self.damage: str | None = None  # once it is found, the files are left alone until a reload
         self.progress = Progress()
         self.reported = 0  # how many of the inbox's events the last report holds
         self.watermark = math.inf
         self.rebuilding = False
-        try:
-            make_folder(folder)
-        except OSError as error:
-            raise failure(folder, error) from error
-        self.inbox = Inbox(folder, durable)
-        try:
-            with self.opened(now):
-                pass
-        except BaseException:
-            self.inbox.close()
-            raise
+
+    @property
+    def inbox(self) -> Inbox:
+        if self._inbox is None:
+            raise StoreError(self.damage or f"the store in {self.folder} cannot be opened. The log says why")
+        return self._inbox
+
+    @property
+    def accepted(self) -> int:
+        inbox = self._inbox
+        return inbox.accepted if inbox else self.progress.joined
 
     @property
     def unprocessed(self) -> int:
-        return self.inbox.accepted - self.progress.joined
+        return self.accepted - self.progress.joined
+
+    def accept(self, batch: Batch, checkpoints: Mapping[str, Checkpoint | None] | None) -> None:
+        with self._noting_damage():
+            self.inbox.append(batch, checkpoints)
 
     @contextmanager
     def opened(self, now: float) -> Iterator[Opened]:
         """After any failure, memory may be ahead of the disk. It is thrown away, and read again on the next use."""
         try:
-            self._opened = self._opened or self._open(now)
-            yield self._opened
-        except BaseException as error:
+            with self._noting_damage():
+                yield self._opened or self._open(now)
+        except BaseException:
             self._shut()
-            if isinstance(error, sqlite3.Error):
-                raise failure(self.folder / "ledger.sqlite", error) from error
             raise
+
+    def open(self, now: float) -> None:
+        with self.opened(now):
+            pass
+
+    def add_consumer(self, consumer: Consumer, now: float) -> None:
+        """It first gets the stored events and pairs after its `through`."""
+        with self.opened(now) as opened:
+            _catch_up(consumer, opened, now)
+        self._consumers.append(consumer)
+
+    def set_incidents(self, spans: list[IncidentSpan], now: float) -> None:
+        """These spans of event time, and no others, are incidents. Baselines learn nothing from them."""
+        with self.opened(now) as opened:
+            opened.views.set_incidents(spans)
+
+    def reset_baselines(self, now: float) -> None:
+        """Baselines and drift detection begin anew with the next prediction."""
+        self.catch_up(now)
+        with self.opened(now) as opened:
+            opened.views.save(now)
+            opened.ledger.reset_baselines()
+        self._shut()
+
+    def latest_time(self, now: float) -> float:
+        """The time of the latest pair that has been joined, on the windows' clock."""
+        with self.opened(now) as opened:
+            return opened.views.latest_time
 
     def start_rebuilding(self) -> None:
         """A source has a backlog to read: until it moves the watermark, nothing expires and no verdict changes."""
@@ -89,8 +148,8 @@ class Stream:
 
     def catch_up(self, now: float, leaving: int = 0) -> None:
         """Joins what has been accepted so far, except for at most `leaving` events."""
-        target = self.inbox.accepted - leaving
         with self.opened(now) as opened:
+            target = self.accepted - leaving
             while self.progress.joined < target:
                 self._step(opened, opened.joiner.take_accepted, now)
                 self.inbox.discard(self.progress.joined)
@@ -109,34 +168,35 @@ class Stream:
         until = min(now, self.watermark)
         with self.opened(now) as opened:
             opened.views.expire(until)
-            while events := opened.ledger.events.last_arrived_by(until - self._plan.config.max_delay):
+            while last := opened.ledger.events.blocks.last_arrived_by(until - self._plan.config.max_delay):
                 self.catch_up(now)
+                self._save_through(opened, last, now)
                 with opened.ledger.transaction():
-                    opened.joiner.expire_through(events)
+                    opened.joiner.expire_through(last)
 
     def expire(self, now: float) -> None:
         self.expire_events(now)
-        max_delay, layout = self._plan.config.max_delay, self._plan.layout
+        max_delay = self._plan.config.max_delay
+        layout = self._plan.layout
         until = min(now, self.watermark)
         with self.opened(now) as opened:
-            ledger, views = opened.ledger, opened.views
-            if self.progress.first_seq > max(views.saved_through, 1) + STEP_ROWS and self._durable:
-                self._save(opened, now)  # nothing else can go until a snapshot covers it
+            ledger = opened.ledger
             # A pair stays while it can be corrected or a pane rebuilt from it; texts, while it may name a new segment.
             pairs_stay = max(max_delay, layout.lifetime)
-            pairs = min(ledger.pairs.last_arrived_by(until - pairs_stay), views.saved_through)
-            texts = ledger.last_texts_arrived_by(until - max_delay - min(pairs_stay, layout.idle_limit))
-            texts = min(texts, views.saved_through)
-            if pairs or texts:
-                with ledger.transaction():
-                    ledger.pairs.drop_through(pairs)
-                    ledger.drop_texts_through(texts)
-            ledger.give_back_space()
-            self.inbox.give_back_space()
+            pairs_from = min(until - pairs_stay, opened.views.undo_needs_from)
+            texts_from = min(until - min(pairs_stay, layout.idle_limit), opened.views.undo_needs_from) - max_delay
+            unneeded = min(self.progress.first_seq - 1, opened.views.saved_through)
+            for blocks, moment in (ledger.pairs.blocks, pairs_from), (ledger.texts, texts_from):
+                last = min(blocks.last_arrived_by(moment), unneeded)
+                if blocks.notes.any_at_most("last", last):
+                    with ledger.transaction():
+                        blocks.drop_through(last)
+            for file in ledger, opened.cache, self.inbox:
+                file.give_back_space()
 
     def sweep_index(self, now: float, budget: int) -> None:
         with self.opened(now) as opened:
-            opened.ledger.events.index.sweep(budget, self.progress.first_seq, self.progress.last_seq)
+            opened.index.sweep(budget)
 
     def tidy(self, now: float, index_budget: int) -> None:
         """The work that only bounds memory and the length of a restart."""
@@ -144,22 +204,30 @@ class Stream:
         self.sweep_index(now, index_budget)
         with self.opened(now) as opened:
             if opened.views.wants_saving(now):
-                self._save(opened, now)
+                opened.views.save(now)
+                self._save_through(opened, self.progress.last_seq, now)
 
     def part(self, now: float, name: str | None = None) -> Part:
         """Its accumulators, with every event accepted so far. Without a `name`, no other store holds these events."""
-        state = self.rebuilding, self.watermark  # first: a rebuild ends with its last events in the inbox
+        # Read first, since a rebuild ends with its last events still in the inbox.
+        rebuilding = self.rebuilding
+        watermark = self.watermark
         self.catch_up(now)
         with self.opened(now) as opened:
-            progress, aggregates = opened.joiner.progress, opened.views.read(now)
-            return Part(name or self._identity, aggregates, progress.counts, dict(progress.times), *state)
+            aggregates = opened.views.read(now)
+            times = dict(self.progress.times)
+            return Part(name or opened.identity, aggregates, self.progress.counts, times, rebuilding, watermark)
 
     def check(self, plan: Plan) -> None:
         """Refuses a config under which the stored events would be misread."""
-        if self.inbox.accepted:
-            _check_meaning(_meaning(self._plan), plan, self.folder)
+        if self.accepted and not self.damage:
+            check_schema(schema_of(self._plan), plan, self.folder)
 
     def reconfigure(self, plan: Plan, now: float) -> None:
+        """As a restart does, it closes the files and opens them again. So a damaged store gets another try."""
+        if self.damage:
+            self.close(now)
+            self.damage = None
         self._close_ledger(now)
         self._plan = plan
 
@@ -167,28 +235,60 @@ class Stream:
         try:
             self._close_ledger(now)
         finally:
-            self.inbox.close()
+            if self._inbox:
+                self._inbox.close()
+            self._inbox = None
+
+    @contextmanager
+    def _noting_damage(self) -> Iterator[None]:
+        if self.damage:
+            raise DamageError(self.damage)
+        try:
+            yield
+        except DamageError as error:
+            self.damage = str(error)
+            raise
 
     def _open(self, now: float) -> Opened:
-        ledger = Ledger(self.folder, self._durable)
-        try:
-            meaning = _Meaning(*stored) if (stored := ledger.get("meaning")) else None
-            if self.inbox.accepted and meaning:
-                _check_meaning(meaning, self._plan, self.folder)
-            joiner = Joiner(self.inbox, ledger, self._plan.decoder)
-            if self.inbox.accepted < joiner.progress.joined or self.inbox.first > joiner.progress.joined + 1:
-                raise StoreError(f"the files in {self.folder} are not from one moment. Restore them together")
-            if meaning != _meaning(self._plan):
-                with ledger.transaction():
-                    ledger.put("meaning", _meaning(self._plan))
-            if not ledger.get("identity"):
-                with ledger.transaction():
-                    ledger.put("identity", os.urandom(8).hex())
-            self.progress, self._identity = joiner.progress, str(ledger.get("identity"))
-            return Opened(ledger, joiner, Views(ledger, self._plan, now))
-        except BaseException:
-            ledger.close()
-            raise
+        with ExitStack() as undo:
+            inbox = self._inbox
+            if inbox is None:
+                make_folder(self.folder)
+                migrate(self.folder)
+                inbox = Inbox(self.folder, self._durable)
+                undo.callback(inbox.close)
+            ledger = Ledger(self.folder, self._durable)
+            undo.callback(ledger.close)
+            progress = ledger.progress
+            inbox.check_continues(progress.joined)
+            identity = self._claim(ledger, inbox)
+            cache = Cache(self.folder, identity, self._durable)
+            undo.callback(cache.close)
+            index = IdIndex(cache, ledger)
+            joiner = Joiner(inbox, ledger, index, self._plan.decoder)
+            views = Views(ledger, cache, self._plan, progress.last_seq + inbox.accepted - progress.joined, now)
+            opened = Opened(identity.id, ledger, cache, index, joiner, views)
+            for consumer in self._consumers:
+                _catch_up(consumer, opened, now)
+            undo.pop_all()
+        self.progress = progress
+        self._inbox = inbox
+        self._opened = opened
+        return opened
+
+    def _claim(self, ledger: Ledger, inbox: Inbox) -> Identity:
+        """Checks that the ledger suits the config, and writes what it must know from the start."""
+        stored = ledger.get(Schema)
+        if stored and inbox.accepted:
+            check_schema(stored, self._plan, self.folder)
+        identity = ledger.get(Identity) or Identity(os.urandom(8).hex())
+        with ledger.transaction():
+            ledger.put(schema_of(self._plan))
+            ledger.put(identity)
+            if self._first_incidents and not (ledger.get(IncidentSpans) or IncidentSpans()).spans:
+                ledger.put(IncidentSpans(self._first_incidents))
+        self._first_incidents = []
+        return identity
 
     def _step(self, opened: Opened, join: Callable[[], Step], now: float) -> None:
         layout = self._plan.layout
@@ -198,44 +298,38 @@ class Stream:
                 late = np.count_nonzero(step.pairs[layout.clock] < step.pairs["arrival"] - layout.reach)
                 opened.joiner.count({"late_pairs": int(late)})
         opened.views.take_in(step, now)
+        for consumer in self._consumers:
+            _feed(consumer, step, opened, now)
 
-    def _save(self, opened: Opened, now: float) -> None:
-        with opened.ledger.transaction():
-            opened.views.save(self.progress.last_seq, now)
+    def _save_through(self, opened: Opened, seq: int, now: float) -> None:
+        """Saves whatever would otherwise need the events up to `seq` after a restart."""
+        readers: list[Views | Consumer] = [opened.views, *self._consumers]
+        for reader in readers:
+            if self._durable and reader.saved_through < seq:
+                reader.save(now)
 
     def _close_ledger(self, now: float) -> None:
         try:
-            if self._opened and self._durable:
-                self._save(self._opened, now)
-        except StoreError:
-            pass  # the next start reads more pairs instead
+            if self._opened and self._durable and not self.damage:
+                with suppress(StoreError):  # the next start reads more pairs instead
+                    self._opened.views.save(now)
+                    self._save_through(self._opened, self.progress.last_seq, now)
         finally:
             self._shut()
 
     def _shut(self) -> None:
         if self._opened:
             self._opened.ledger.close()
+            self._opened.cache.close()
         self._opened = None
 
 
-class _Meaning(NamedTuple):
-    """The settings that give stored values their meaning. A class is stored as its position."""
-
-    task: str
-    scores: str
-    classes: list[str]
+def _catch_up(consumer: Consumer, opened: Opened, now: float) -> None:
+    for step in stored_steps(opened.ledger, consumer.through):
+        _feed(consumer, step, opened, now)
+    consumer.through = opened.ledger.progress.last_seq
 
 
-def _meaning(plan: Plan) -> _Meaning:
-    return _Meaning(plan.config.task, plan.config.scores, list(plan.config.classes or ()))
-
-
-def _check_meaning(stored: _Meaning, plan: Plan, folder: Path) -> None:
-    new = _meaning(plan)
-    new = new._replace(classes=new.classes[: len(stored.classes) or None])
-    for key, was, now in zip(_Meaning._fields, stored, new, strict=True):
-        if was != now:
-            raise StoreError(
-                f"model {plan.name!r} has events stored with `{key}: {was}`, which this config would misread. "
-                f"Put that back (new classes may go at the end), rename the model, or move {folder} aside"
-            )
+def _feed(consumer: Consumer, step: Step, opened: Opened, now: float) -> None:
+    consumer.take_in(step, opened.views, now)
+    consumer.through = step.through

@@ -1,5 +1,7 @@
-"""What a stream keeps in memory about its ledger, and can rebuild from it."""
+"""What a stream keeps in memory about its ledger: windows, baselines and the drift detector."""
 
+import math
+import os
 from dataclasses import replace
 
 from monitor.baseline import changes
@@ -8,90 +10,167 @@ from monitor.baseline.calibration import Curve
 from monitor.baseline.estimates import fit_curves
 from monitor.columns import Ints, Rows, length, take
 from monitor.join.joiner import Step
+from monitor.pipeline import predictions
 from monitor.pipeline.plan import Plan
-from monitor.pipeline.predictions import Predictions
+from monitor.store.cache import Cache
 from monitor.store.ledger import Ledger
+from monitor.store.records import (
+    UNDO_SECONDS,
+    BaselineReset,
+    DriftDetector,
+    IncidentSpan,
+    IncidentSpans,
+    RetiredWindows,
+    Snapshot,
+)
+from monitor.store.snapshots import read_panes, read_retired, retire, write_panes
 from monitor.windows.aggregates import Aggregates
+from monitor.windows.layout import lifetime_of
 from monitor.windows.segments import Segment
-from monitor.windows.windows import Windows
+from monitor.windows.windows import Windows, without_slots
 
-# A snapshot only shortens a restart, which reads the pairs that came after it.
-SAVE_SECONDS, SAVE_PAIRS = 600.0, 2_000_000
+KEY = "pairs"  # of their snapshot and their baselines
 
-# The ledger's name for the `seq` at which the baseline was last reset. It takes effect when the views are opened.
-RESET = "baseline reset"
+# Saving this often shortens a restart, which reads the pairs that came after the last save.
+SAVE_SECONDS = 600.0
+SAVE_PAIRS = 2_000_000
+
+_NO_CURVES: list[Curve] = []
 
 
 class Views:
-    def __init__(self, ledger: Ledger, plan: Plan, now: float) -> None:
-        self._ledger, self._plan, self._since = ledger, plan, ledger.get(RESET, 0)
-        self._origin = origin = f"{plan.layout.baseline_fingerprint} after {self._since}"
-        self._baseline = Baseline(ledger, "baseline", origin, plan.config.baseline, plan.layout)
-        if plan.holdout and not self._baseline.is_ready:
-            self._baseline.load(plan.holdout)
-        learned_from, detector, curves = ledger.get("learned", (None, None, None))
-        is_new = learned_from != origin
-        self._changes = changes.Changes(plan.config, plan.layout.clock, None if is_new else detector)
-        self._curves = None if is_new or curves is None else [Curve(*curve) for curve in curves]
+    """`accepted_through` is the `seq` that the last event in the inbox will get."""
 
-        self._windows = Windows(plan.layout, ledger.pairs.between, lambda at: ledger.texts_of(at)[1], self._watch)
-        self.saved_through: int = ledger.get("snapshot", 0)
-        self._saved_at, self._unsaved = now, 0
-        older = self._windows.restore(ledger.snapshot())
-        self.is_refilled = older is not None
-        self._windows.catch_up(ledger.pairs.after(0 if self.is_refilled else self.saved_through), now, older)
-        # Last, since rebuilding a pane reads every stored pair in it. What was just added has these already.
-        for corrected in ledger.corrections_since_snapshot():
-            self._correct(corrected)
-        self._predictions = Predictions(ledger, plan, origin, self._since, self._calibration(), now)
+    def __init__(self, ledger: Ledger, cache: Cache, plan: Plan, accepted_through: int, now: float) -> None:
+        self._ledger = ledger
+        self._cache = cache
+        self._plan = plan
+        self._reset = (ledger.get(BaselineReset) or BaselineReset()).seq
+        self._baseline = plan.open_baseline(ledger, KEY, self._reset, plan.layout)
+        self._changes = changes.Changes(plan.config, plan.layout.clock, ledger.get(DriftDetector))
+        self._windows = Windows(plan.layout, ledger.pairs.between, ledger.segment_names, self._learn)
+        self._version = " ".join(one.name for one in plan.layout.accumulators)
+        self._retired = read_retired(ledger, now)
+        self._saved_at = now
+        self._unsaved_pairs = 0
+        self._is_saved = False  # whether the ledger has them as they are, under this config
+        self.saved_through = 0
+        self._restore_pairs(now)
+        self._predictions = predictions.Predictions(ledger, plan, self._reset, accepted_through)
+        self._predictions.restore(cache, self._calibrators(), now)
+
+    @property
+    def latest_time(self) -> float:
+        """The time of the latest pair, on the windows' clock."""
+        return self._windows.latest_time
+
+    def segments_of(self, rows: Rows) -> tuple[list[Ints], dict[int, Segment]]:
+        """The groupings of rows that have been taken in, and the segment of each group. Only pairs bring segments."""
+        return self._windows.groupings_of(rows), self._windows.named()
 
     def take_in(self, step: Step, now: float) -> None:
         self._correct(step.corrected)
         self._windows.add(step.pairs, now)
         self._predictions.add(step.events, now)
-        self._predictions.refit(self._calibration(), now)
-        self._unsaved += max(length(step.pairs) + length(step.corrected), length(step.events) // 2)
+        self._predictions.refit(self._calibrators())
+        self._unsaved_pairs += max(length(step.pairs) + length(step.corrected), length(step.events) // 2)
+        self._is_saved = False
+
+    def set_incidents(self, spans: list[IncidentSpan]) -> None:
+        """Baselines learn nothing from these spans of time. They are saved too, so that a restart learns the same."""
+        if spans == (self._ledger.get(IncidentSpans) or IncidentSpans()).spans:
+            return
+        with self._ledger.transaction():
+            self._ledger.put(IncidentSpans(spans))
+            for baseline in self._baselines():
+                baseline.set_incidents(spans)
+                baseline.save()
 
     def expire(self, now: float) -> None:
         self._windows.expire(now)
-        self._predictions.expire(now)
+        self._predictions.windows.expire(now)
+        if self._retired and now >= self._retired.retired_at + UNDO_SECONDS:
+            with self._ledger.transaction():
+                self._ledger.delete(RetiredWindows)
+            self._retired = None
+
+    @property
+    def undo_needs_from(self) -> float:
+        """Pairs that arrived after this moment must stay, so that a recent edit of the windows can be undone."""
+        return self._retired.keep_from if self._retired else math.inf
 
     def read(self, now: float) -> Aggregates:
         baseline = self._baseline.read(self._plan.layout.accumulators)
         found = self._changes.read(self._baseline, baseline.memo)
-        return replace(
-            self._windows.read(now), baseline=baseline, predictions=self._predictions.read(now), changes=found
-        )
+        windows = self._windows.read(now)
+        return replace(windows, baseline=baseline, predictions=self._predictions.read(now), changes=found)
 
     def wants_saving(self, now: float) -> bool:
-        return self._unsaved >= SAVE_PAIRS or abs(now - self._saved_at) >= SAVE_SECONDS
+        return self._unsaved_pairs >= SAVE_PAIRS or abs(now - self._saved_at) >= SAVE_SECONDS
 
-    def save(self, last_seq: int, now: float) -> None:
-        """Call it inside a transaction."""
-        if last_seq > self.saved_through or self.is_refilled:
-            self._ledger.save_snapshot(self._windows.snapshot())
-            self._ledger.put("snapshot", last_seq)
-            self._ledger.put("learned", (self._origin, self._changes.state(), self._curves))
-            self._baseline.save()
-            self._predictions.save()
-        self.saved_through, self._saved_at, self._unsaved, self.is_refilled = last_seq, now, 0, False
+    def save(self, now: float) -> None:
+        self._saved_at = now
+        if self._is_saved:
+            return
+        ledger = self._ledger
+        through = ledger.progress.last_seq
+        of_pairs = Snapshot(self._windows.state(), through, self._plan.baseline_setting)
+        of_predictions = self._predictions.snapshot(through)
+        saved = {
+            KEY: (of_pairs, self._version, self._windows.pane_tables()),
+            predictions.KEY: (of_predictions, self._predictions.version, self._predictions.windows.pane_tables()),
+        }
+        with ledger.transaction():
+            for key, (snapshot, _, _) in saved.items():
+                snapshot.id = os.urandom(8).hex()
+                ledger.put(snapshot, key)
+            ledger.corrections.clear()
+            ledger.put(self._changes.state())
+            for baseline in self._baselines():
+                baseline.save()
+        self.saved_through = through
+        self._unsaved_pairs = 0
+        self._is_saved = True
+        write_panes(self._cache, saved)
+
+    def _baselines(self) -> list[Baseline]:
+        return [self._baseline, *self._predictions.baselines.values()]
+
+    def _restore_pairs(self, now: float) -> None:
+        ledger = self._ledger
+        snapshot = ledger.get(Snapshot, KEY)
+        if snapshot is None:
+            self._windows.catch_up(ledger.pairs.after(0), now)
+            return
+        self.saved_through = snapshot.through
+        state = snapshot.windows
+        if state.shape != self._plan.layout.shape:
+            self._retired = retire(ledger, snapshot, without_slots(state.rows), now - lifetime_of(state.shape), now)
+            self._windows.refill(self._retired.rows, self._retired.names, ledger.pairs.after(0), now)
+        elif snapshot.baseline != self._plan.baseline_setting:
+            self._windows.refill(without_slots(state.rows), state.names, ledger.pairs.after(0), now)
+        else:
+            self._windows.restore(state, read_panes(self._cache, KEY, snapshot, self._version))
+            self._windows.catch_up(ledger.pairs.after(snapshot.through), now)
+        if snapshot.baseline != self._plan.baseline_setting:  # this baseline has missed corrections while not in use
+            for pairs in ledger.pairs.after(0):
+                self._baseline.correct(pairs)
+        # Last, since rebuilding a pane reads every stored pair in it. What was just added has these already.
+        for corrected in ledger.corrections.read():
+            self._correct(corrected)
 
     def _correct(self, corrected: Rows) -> None:
         self._windows.correct(corrected)
-        if not self._plan.holdout:
-            self._baseline.sample.correct(corrected)
+        self._baseline.correct(corrected)
 
-    def _watch(self, pairs: Rows, groupings: list[Ints], named: dict[int, Segment]) -> None:
-        # Outcomes for the model from before a reset may keep coming for weeks.
-        if not (current := pairs["event"] > self._since).all():
-            pairs, groupings = take(pairs, current), [groups[current] for groups in groupings]
-        if length(pairs) and not self._plan.holdout:
-            self._baseline.sample.add(pairs, groupings, named)
-        if length(pairs) and self._plan.config.task in changes.TASKS:
-            self._changes.add(pairs)
+    def _learn(self, pairs: Rows, groupings: list[Ints], named: dict[int, Segment]) -> None:
+        self._baseline.add(pairs, groupings, named)
+        if self._plan.config.task in changes.TASKS:
+            # Outcomes for the model from before a reset may keep coming for weeks.
+            self._changes.add(take(pairs, pairs["event"] > self._reset))
 
-    def _calibration(self) -> list[Curve]:
-        """Fitted once: every change to it means filling the windows of predictions again."""
-        if self._curves is None and self._plan.estimated and self._baseline.is_ready:
-            self._curves = fit_curves(self._plan.config, self._baseline.overall())
-        return self._curves or []
+    def _calibrators(self) -> list[Curve]:
+        baseline = self._baseline
+        if not (self._plan.estimated and baseline.is_ready):
+            return _NO_CURVES
+        return baseline.calibrators(lambda pairs: fit_curves(self._plan.config, pairs))

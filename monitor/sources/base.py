@@ -16,6 +16,7 @@ from monitor.pipeline.model import Model
 from monitor.pipeline.pipeline import Pipeline
 from monitor.pipeline.source_status import SourceStatus
 from monitor.pipeline.stream import Stream
+from monitor.store.records import Checkpoint
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +46,7 @@ class Source(ABC):
 
     @abstractmethod
     def read(self) -> None:
-        """Reads from the stored positions until `stopping` is set. After an exception it is called again."""
+        """Reads from the stored checkpoints until `stopping` is set. After an exception it is called again."""
 
     @abstractmethod
     def source_status(self) -> SourceStatus:
@@ -65,7 +66,9 @@ class Source(ABC):
 
     def wait_for_room(self) -> bool:
         """False if the source is to stop instead. Meanwhile events stay where they are, so none is lost."""
+        self.model.check_undamaged()
         while self.model.unprocessed > self.host.most_unprocessed and not self.stopping.is_set():
+            self.model.check_undamaged()
             self.stopping.wait(0.05)
         self.host.pipeline.check_room()
         return not self.stopping.is_set()
@@ -77,8 +80,9 @@ class Source(ABC):
             batch.problems[row] = problem._replace(error=f"{problem.error} ({place(row)})")
         return batch
 
-    def commit(self, batch: Batch, positions: Mapping[str, Any], into: Stream | None = None) -> None:
-        self.model.accept(batch, now := self.clock(), positions, into)
+    def commit(self, batch: Batch, checkpoints: Mapping[str, Checkpoint | None], into: Stream | None = None) -> None:
+        now = self.clock()
+        self.model.accept(batch, now, checkpoints, into)
         self.host.on_commit()
         self._retry = FIRST_RETRY
         if batch.problems and abs(now - self._logged_at) >= REJECTION_LOG_SECONDS:
@@ -97,6 +101,7 @@ class Source(ABC):
     def _run(self) -> None:
         while not self.stopping.is_set():
             try:
+                self.model.check_undamaged()
                 self.read()
             except Exception as error:
                 if not isinstance(error, UserError):

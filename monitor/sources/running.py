@@ -42,7 +42,8 @@ class Sources:
     async def stop_all_but(self, plans: Sequence[Plan]) -> None:
         """A source whose settings stay the same runs on, so that a reload causes no rebalance."""
         wanted = {plan.name: plan.config.sources for plan in plans}
-        ending = [name for name, source in self._running.items() if wanted.get(name) != source.settings]
+        # A damaged store may have been replaced, so its source starts again from the stored checkpoints.
+        ending = [name for name, one in self._running.items() if wanted.get(name) != one.settings or one.model.damage]
         await asyncio.gather(*(asyncio.to_thread(self._running.pop(name).stop) for name in ending))
 
     def _create(self, model: Model) -> Source:

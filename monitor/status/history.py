@@ -4,7 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,15 +15,18 @@ from monitor.metrics.registry import Breakdown
 from monitor.pipeline.model import Model
 from monitor.pipeline.report import Report
 from monitor.series import GAUGES
+from monitor.store.records import ChartHistory, ChartSeries, EndedBreach
 
 log = logging.getLogger(__name__)
 
-MOST_POINTS, MOST_ENDED = 360, 200
+MOST_POINTS = 360
+MOST_ENDED = 200
 LINES = ("value", "lower", "upper", "baseline", "estimated")
 PSI = "prediction_psi"
 
 # With nobody asking for reports, one is made this often: while events flow, and while none do.
-BUSY_SECONDS, IDLE_SECONDS = 15.0, 5 * MINUTE
+BUSY_SECONDS = 15.0
+IDLE_SECONDS = 5 * MINUTE
 SAVE_SECONDS = 10 * MINUTE
 
 Key = tuple[str, str]  # a metric's key and a window's label
@@ -102,15 +105,24 @@ class History:
         changes = {name: count - then.counts.get(name, 0) for name, count in self._counts.items()}
         return Counter({name: change for name, change in changes.items() if change > 0 or name in GAUGES})
 
-    def state(self) -> list[Any]:
+    def state(self) -> ChartHistory:
         keys = self._points[-1].rows if self._points else {}
-        times = [point.at for point in self._points]
-        return [self._step, self.breached_since, self.ended, list(keys), times, _table(self._points, keys)]
+        return ChartHistory(
+            step=self._step,
+            breached_since=self.breached_since,
+            ended=[EndedBreach(*one) for one in self.ended],
+            series=[ChartSeries(*key) for key in keys],
+            times=[point.at for point in self._points],
+            values=_table(self._points, keys),
+        )
 
-    def restore(self, state: list[Any]) -> None:
-        self._step, self.breached_since, ended, keys, times, table = state
-        self.ended = [Ended(*one) for one in ended]
-        rows = {tuple(key): row for row, key in enumerate(keys)}
+    def restore(self, state: ChartHistory) -> None:
+        self._step = state.step
+        self.breached_since = state.breached_since
+        self.ended = [Ended(one.alert, one.start, one.end) for one in state.ended]
+        rows = {(series.metric, series.window): row for row, series in enumerate(state.series)}
+        times = state.times
+        table = state.values
         self._points = [Point(at, rows, table[:, :, position], {}) for position, at in enumerate(times)]
         # An empty point, so that the downtime shows as a gap.
         self._points += [Point(at + 0.001, rows, np.full(table.shape[:2], np.nan), {}) for at in times[-1:]]
@@ -160,14 +172,17 @@ class Histories:
         for name, model in models.items():
             self._saved_at[name] = model.report.at
             if name in self.by_model and model.stores:
-                with _isolated(model), model.stream.opened(model.report.at) as opened, opened.ledger.transaction():
-                    opened.ledger.put("history", self.by_model[name].state())
+                with _isolated(model), model.stream.opened(model.report.at) as opened, opened.cache.writing() as file:
+                    file.put(self.by_model[name].state())
 
     def _load(self, model: Model) -> History:
-        history, self._saved_at[model.plan.name] = History(), model.report.at
-        with _isolated(model), model.stream.opened(model.report.at) as opened:
-            if state := opened.ledger.get("history"):
-                history.restore(state)
+        history = History()
+        self._saved_at[model.plan.name] = model.report.at
+        if not model.damage:
+            with _isolated(model), model.stream.opened(model.report.at) as opened:
+                state = opened.cache.get(ChartHistory)
+                if state:
+                    history.restore(state)
         return history
 
 

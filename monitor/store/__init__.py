@@ -1,1 +1,1 @@
-"""What is kept on disk. The store is the truth: everything in memory can be rebuilt from it."""
+"""What is kept on disk. Everything in memory can be rebuilt from it. docs/storage.md describes the format."""

@@ -1,82 +1,71 @@
 """Rows in `seq` order, stored in blocks small enough to read for the sake of one row."""
 
-import sqlite3
-from collections.abc import Iterable, Iterator
-from contextlib import closing
-from itertools import pairwise, takewhile
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import pairwise
 
 import numpy as np
 
-from monitor.columns import Ints, Rows, concat, size_in_bytes, take
-from monitor.store.database import Database
+from monitor.columns import Column, Ints, Rows, concat, size_in_bytes, take
+from monitor.store.notes import Limits, Notes
 from monitor.store.packing import pack, unpack
+from monitor.store.record_file import RecordFile
 
 BLOCK_BYTES = 96 << 10
 CHUNK_BYTES = 4 << 20
-
-
-def schema(name: str, notes: str) -> str:
-    """Notes on the blocks have a table of their own, so that scanning or updating them touches no rows."""
-    return f"""
-        CREATE TABLE IF NOT EXISTS {name} (last INTEGER PRIMARY KEY, rows BLOB);
-        CREATE TABLE IF NOT EXISTS {name}_notes (last INTEGER PRIMARY KEY, {notes});
-    """
+BLOCKS_A_READ = 16
+PAGES_AN_EXPIRY = 10  # of notes: it bounds the blocks that one transaction drops
 
 
 class Blocks:
-    """A block is known by its last `seq`."""
+    """A block is known by its last `seq`. Each one's note has `arrival_to`, its latest arrival."""
 
-    def __init__(self, database: Database, name: str) -> None:
-        self._database, self._name = database, name
+    def __init__(self, file: RecordFile, name: str) -> None:
+        self._table = file.table(f"{name}_blocks")
+        self.notes = Notes(file, f"{name}_notes")
 
-    def append(self, rows: Rows, notes: list[tuple[np.ufunc, np.ndarray]]) -> None:
+    def append(self, rows: Rows, notes: Mapping[str, tuple[np.ufunc, Column]]) -> None:
         """Each note is a column and how to reduce it over a block."""
         seq = rows["seq"]
         if not len(seq):
             return
-        # Rows that share a `seq` stay together.
-        starts = np.unique(np.searchsorted(seq, seq[:: max(1, BLOCK_BYTES * len(seq) // size_in_bytes(rows))]))
-        bounds = [*starts.tolist(), len(seq)]
-        lasts = seq[np.array(bounds[1:]) - 1].tolist()
-        packed = (pack(take(rows, slice(*span))) for span in pairwise(bounds))
-        self._database.executemany(f"INSERT INTO {self._name} VALUES (?, ?)", zip(lasts, packed, strict=True))
-        reduced = [reduce.reduceat(values, starts).tolist() for reduce, values in notes]
-        insert = f"INSERT INTO {self._name}_notes VALUES (?{', ?' * len(notes)})"
-        self._database.executemany(insert, zip(lasts, *reduced, strict=True))
+        rows_a_block = max(1, BLOCK_BYTES * len(seq) // size_in_bytes(rows))
+        starts = np.unique(np.searchsorted(seq, seq[::rows_a_block]))  # rows that share a `seq` stay together
+        bounds = np.append(starts, len(seq))
+        reduced = {name: reduce.reduceat(values, starts) for name, (reduce, values) in notes.items()}
+        blocks = (take(rows, slice(*span)) for span in pairwise(bounds.tolist()))
+        self.append_blocks(blocks, {"last": seq[bounds[1:] - 1]} | reduced)
+
+    def append_blocks(self, blocks: Iterable[Rows], notes: Rows) -> None:
+        self._table.put_many(zip(notes["last"].tolist(), map(pack, blocks), strict=True))
+        self.notes.append(notes)
 
     def read(self, last: int) -> Rows:
-        return unpack(self._database.one(f"SELECT rows FROM {self._name} WHERE last = ?", last))
+        return unpack(self._table.get(last))
 
     def rewrite(self, last: int, rows: Rows) -> None:
-        self._database.execute(f"UPDATE {self._name} SET rows = ? WHERE last = ?", (pack(rows), last))
+        self._table.put(last, pack(rows))
 
     def holding(self, seqs: Ints) -> Iterator[tuple[int, Rows, slice]]:
         """The blocks that may hold these ascending `seqs`, each with the part of them that falls to it."""
-        query = f"SELECT last, rows FROM {self._name} WHERE last >= ? ORDER BY last LIMIT 1"
-        start = 0
-        while start < len(seqs) and (found := self._database.execute(query, (int(seqs[start]),)).fetchone()):
-            end = int(seqs.searchsorted(found[0], "right"))
-            yield found[0], unpack(found[1]), slice(start, end)
-            start = end
+        return ((last, self.read(last), share) for last, share in self.notes.holding(seqs))
 
-    def where(self, condition: str, *parameters: float) -> Iterator[Rows]:
-        """In order and in chunks, the rows of the blocks whose notes meet the condition."""
-        query = f"SELECT last FROM {self._name}_notes WHERE {condition} ORDER BY last"
-        return chunks(self.read(last) for (last,) in self._database.execute(query, parameters).fetchall())
+    def where(self, at_least: Limits, at_most: Limits) -> Iterator[Rows]:
+        """In order and in chunks, the rows of the blocks whose notes are within the limits."""
+        notes = self.notes.select(at_least, at_most)
+        lasts = notes["last"].tolist() if notes else []
+        reads = (self._table.get_many(lasts[at : at + BLOCKS_A_READ]) for at in range(0, len(lasts), BLOCKS_A_READ))
+        return chunks(unpack(block) for blocks in reads for block in blocks)
+
+    def after(self, seq: int) -> Iterator[Rows]:
+        return (take(rows, rows["seq"] > seq) for rows in self.where({"last": seq + 1}, {}))
 
     def last_arrived_by(self, moment: float) -> int:
-        query = f"SELECT last, arrival_to FROM {self._name}_notes ORDER BY last LIMIT 2000"
-        return last_arrived_by(self._database.execute(query), moment)
+        """The end of some of the oldest blocks that had arrived by then, or 0 if there are none."""
+        return self.notes.leading("arrival_to", moment, PAGES_AN_EXPIRY)
 
     def drop_through(self, last: int) -> None:
-        for table in self._name, f"{self._name}_notes":
-            self._database.execute(f"DELETE FROM {table} WHERE last <= ?", (last,))
-
-
-def last_arrived_by(blocks: sqlite3.Cursor, moment: float) -> int:
-    """The end of the leading (last, arrival) blocks that had arrived by then, or 0."""
-    with closing(blocks):
-        return max((last for last, _ in takewhile(lambda block: block[1] <= moment, blocks)), default=0)
+        self._table.delete(last=last)
+        self.notes.drop_through(last)
 
 
 def chunks(parts: Iterable[Rows]) -> Iterator[Rows]:
@@ -84,7 +73,7 @@ def chunks(parts: Iterable[Rows]) -> Iterator[Rows]:
     gathered, size = [], 0
     for part in parts:
         gathered.append(part)
-        size += size_in_bytes(part) + 2000
+        size += size_in_bytes(part) + 2000  # what a part's arrays cost, however short they are
         if size >= CHUNK_BYTES:
             yield concat(gathered)
             gathered, size = [], 0

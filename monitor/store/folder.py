@@ -8,24 +8,29 @@ from pathlib import Path
 
 from monitor.errors import StoreError
 
-FORMAT = 1
+FORMAT = 2
 
 # Ingest stops while less than this is free, so that what was accepted can still be joined and expired.
 RESERVE_BYTES = 128 << 20
 
+PARTITIONS = "partitions"  # in a model's folder: a folder for each Kafka partition
+
 
 class Folder:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, read_only: bool = False) -> None:
         self.path = path
         try:
-            path.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if not read_only:
+                path.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._handle = os.open(path, os.O_RDONLY)
         except OSError as error:
             raise StoreError(f"cannot use the data folder {path}: {error.strerror}") from None
         try:
             # Locking the folder itself writes nothing, and the lock ends with the process.
-            fcntl.flock(self._handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            self._check_format()
+            fcntl.flock(self._handle, (fcntl.LOCK_SH if read_only else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+            # The new number comes before any migration, so that older code never opens a folder that is half done.
+            if self._read_format() < FORMAT and not read_only:
+                self._write_format()
         except BaseException as error:
             self.close()
             if isinstance(error, BlockingIOError):
@@ -34,8 +39,12 @@ class Folder:
                 raise StoreError(f"cannot use the data folder {path}: {error.strerror}") from None
             raise
 
+    @staticmethod
+    def model_path(data_dir: Path, name: str) -> Path:
+        return data_dir / "models" / name
+
     def of_model(self, name: str) -> Path:
-        return self.path / "models" / name
+        return self.model_path(self.path, name)
 
     def free_bytes(self) -> int:
         return shutil.disk_usage(self.path).free
@@ -53,29 +62,39 @@ class Folder:
     def close(self) -> None:
         os.close(self._handle)
 
-    def _check_format(self) -> None:
+    def _read_format(self) -> int:
         marker = self.path / "FORMAT"
-        if not marker.exists():
-            with open(draft := marker.with_suffix(".new"), "w") as file:
-                print(FORMAT, file=file, flush=True)
-                os.fsync(file.fileno())
-            draft.rename(marker)
-            os.fsync(self._handle)
-        found = marker.read_bytes().strip()
+        found = marker.read_bytes().strip() if marker.exists() else b"0"
         if not found.isdigit():
-            raise StoreError(f"{marker} is damaged: it should hold the store's format version")
+            raise StoreError(f"{marker} is damaged: it should hold the store's format version, such as {FORMAT}")
         if int(found) > FORMAT:
             raise StoreError(
-                f"the data folder {self.path} has format {int(found)}, written by a newer model-monitor; "
+                f"{marker} says format {int(found)}, written by a newer model-monitor; "
                 f"this one reads up to format {FORMAT}. Upgrade, or choose another folder"
             )
+        return int(found)
+
+    def _write_format(self) -> None:
+        draft = self.path / "FORMAT.new"
+        with open(draft, "w") as file:
+            print(FORMAT, file=file, flush=True)
+            os.fsync(file.fileno())
+        draft.rename(self.path / "FORMAT")
+        os.fsync(self._handle)
+
+
+def partitions_of(model_folder: Path) -> list[Path]:
+    return sorted(model_folder.glob(f"{PARTITIONS}/[0-9]*/"))
 
 
 def make_folder(path: Path) -> None:
     """Creates a folder so that it outlasts a power cut, as the files inside it will."""
-    if not path.exists():
-        make_folder(path.parent)
-        path.mkdir()
-        handle = os.open(path.parent, os.O_RDONLY)
-        os.fsync(handle)
-        os.close(handle)
+    try:
+        if not path.exists():
+            make_folder(path.parent)
+            path.mkdir()
+            handle = os.open(path.parent, os.O_RDONLY)
+            os.fsync(handle)
+            os.close(handle)
+    except OSError as error:
+        raise StoreError(f"cannot create {path}: {error.strerror}") from error

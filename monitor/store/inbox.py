@@ -1,23 +1,42 @@
 """Accepted events that wait for the join. Once a batch is here, it is on disk and may be acknowledged."""
 
+import os
+import shutil
+import struct
 import threading
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+
+import msgspec
+from xxhash import xxh3_64_intdigest
 
 from monitor.columns import Rows, concat, length
 from monitor.decode.batch import Batch
-from monitor.store.database import Database, dumps, loads
+from monitor.store.database import damage, dumps
 from monitor.store.packing import pack, unpack
+from monitor.store.record_file import R, RecordFile
+from monitor.store.records import Checkpoint, FileCheckpoint
 
-_SCHEMA = "CREATE TABLE IF NOT EXISTS batches (last INTEGER PRIMARY KEY, rows BLOB, texts BLOB);"
+INBOX = "inbox.sqlite"
+BATCHES = "accepted_batches"  # the table, by the number of each batch's last event
+
+
+class StoredBatch(msgspec.Struct):
+    size: int
+    rows: memoryview
+    texts: bytes
+
+
+_decode = msgspec.msgpack.Decoder(StoredBatch).decode
 
 
 @dataclass
 class Waiting:
     rows: Rows
-    texts: list[tuple[int, bytes]]  # per batch: the rows up to its end, and its packed texts
+    batch_ends: list[int]  # for each batch, how many rows there are up to its end
+    texts: list[bytes]  # for each batch, its packed `Texts`
 
 
 class Inbox:
@@ -27,62 +46,113 @@ class Inbox:
     """
 
     def __init__(self, folder: Path, durable: bool) -> None:
-        self._database = Database(folder / "inbox.sqlite", _SCHEMA, durable, "WAL")
         self._lock = threading.Lock()
-        self.accepted: int = self._database.one("SELECT max(last) FROM batches") or 0
+        self._receipt = _Receipt(folder / "inbox.receipt") if durable else None
+        self._file = RecordFile(folder / INBOX, durable, "WAL")
+        with self._file.closed_on_error():
+            self._batches = self._file.table(BATCHES)
+            last = self._file.one(f"SELECT max(rowid) FROM {BATCHES}") or 0
+            if last:
+                self._batches.get(last)  # its checksum vouches for the number
+            self.accepted: int = last
+            self._check_receipt()
 
-    def append(self, batch: Batch, positions: Mapping[str, Any] | None = None) -> None:
-        """`positions` says how far a source has read. It is committed with the events, so each counts once.
+    def append(self, batch: Batch, checkpoints: Mapping[str, Checkpoint | None] | None = None) -> None:
+        """`checkpoints` say how far a source has read. They are committed with the events, so each counts once.
 
-        A position of None is forgotten.
+        None stands for a file that is no longer followed.
         """
         size = length(batch.rows)
-        packed = pack(batch.rows), dumps(batch.texts)
+        stored = dumps(StoredBatch(size, memoryview(pack(batch.rows)), dumps(batch.texts)))
         with self._lock:
-            with self._database.transaction():
+            with self._file.transaction():
                 if size:
-                    # REPLACE, because a commit that raised may have reached the disk all the same.
-                    self._database.execute("REPLACE INTO batches VALUES (?, ?, ?)", (self.accepted + size, *packed))
-                for name, position in (positions or {}).items():
-                    if position is None:
-                        self._database.execute("DELETE FROM state WHERE name = ?", (name,))
+                    self._batches.put(self.accepted + size, stored)
+                for key, checkpoint in (checkpoints or {}).items():
+                    if checkpoint:
+                        self._file.put(checkpoint, key)
                     else:
-                        self._database.put(name, position)
+                        self._file.delete(FileCheckpoint, key)
             self.accepted += size
+            if self._receipt and size:
+                self._receipt.write(self.accepted)
 
-    @property
-    def first(self) -> int:
-        """The number of the oldest event that is still here."""
+    def checkpoints(self, kind: type[R]) -> dict[str, R]:
         with self._lock:
-            found = self._database.execute("SELECT last, rows FROM batches ORDER BY last LIMIT 1").fetchone()
-        return found[0] - length(unpack(found[1])) + 1 if found else 1
+            return self._file.get_all(kind)
 
-    def positions(self) -> dict[str, Any]:
+    def check_continues(self, joined: int) -> None:
+        """Refuses a ledger that has taken more events than were accepted, or lacks some that are no longer here."""
         with self._lock:
-            return {name: loads(value) for name, value in self._database.execute("SELECT name, value FROM state")}
+            oldest = [last - _decode(stored).size for last, stored in self._batches.scan(0, limit=1)]
+        if not min(oldest, default=0) <= joined <= self.accepted:
+            raise self._file.damage("it and the ledger are not from one moment")
 
-    def after(self, done: int, most_rows: int, most_bytes: int) -> Waiting:
-        parts, texts, size = [], [], 0
+    def after(self, joined: int, most_rows: int, most_bytes: int) -> Waiting:
+        """The next batches. Call it only if there are some."""
+        batches, ends, size = [], [0], 0
         with self._lock:
-            cursor = self._database.execute("SELECT * FROM batches WHERE last > ? ORDER BY last", (done,))
-            for last, rows, text in cursor:
-                parts.append(rows)
-                texts.append((last - done, text))
-                size += len(rows) + len(text)
-                if last - done >= most_rows or size >= most_bytes:
+            for last, stored in self._batches.scan(joined):
+                batch = _decode(stored)
+                if last - batch.size != joined + ends[-1]:
                     break
-            cursor.close()
-        return Waiting(concat(map(unpack, parts)), texts)
+                batches.append(batch)
+                ends.append(last - joined)
+                size += len(stored)
+                if ends[-1] >= most_rows or size >= most_bytes:
+                    break
+        if not batches:
+            raise self._file.damage(f"the events after number {joined} are missing")
+        return Waiting(concat(unpack(batch.rows) for batch in batches), ends[1:], [batch.texts for batch in batches])
 
-    def discard(self, done: int) -> None:
+    def discard(self, joined: int) -> None:
         """Frees the space of joined events. The last batch stays, to keep the numbering."""
-        with self._lock, self._database.transaction():
-            self._database.execute("DELETE FROM batches WHERE last < ?", (done,))
+        with self._lock, self._file.transaction():
+            self._batches.delete(last=joined - 1)
 
     def give_back_space(self) -> None:
         with self._lock:
-            self._database.give_back_space()
+            self._file.give_back_space()
 
     def close(self) -> None:
         with self._lock:
-            self._database.close()
+            self._file.close()
+
+    def _check_receipt(self) -> None:
+        if not self._receipt:
+            return
+        lost = self._receipt.read() - self.accepted
+        if lost > 0:
+            log = self._file.path.with_name(f"{INBOX}-wal")
+            if log.exists() and log.stat().st_size:
+                shutil.copyfile(log, f"{log}.damaged")  # SQLite deletes its log on closing
+            raise damage(self._file.path, f"{lost:,} accepted events are missing from it and from {log.name}")
+        self._receipt.write(self.accepted)
+
+
+class _Receipt:
+    """How many events have been accepted, in a file of its own.
+
+    SQLite takes a damaged or truncated log for one that a crash cut short, and silently drops its later commits. This
+    count shows them to be missing. It is written after each commit and never synced, so a power cut may leave it too
+    low or unreadable, but never too high.
+    """
+
+    _LAYOUT = struct.Struct("<QQ")  # the count and its checksum
+
+    def __init__(self, path: Path) -> None:
+        self._path = str(path)
+
+    def read(self) -> int:
+        with suppress(FileNotFoundError, struct.error), open(self._path, "rb") as file:
+            count, checksum = self._LAYOUT.unpack_from(file.read())
+            return count if checksum == xxh3_64_intdigest(b"", count) else 0
+        return 0
+
+    def write(self, count: int) -> None:
+        with suppress(OSError):  # the events are stored, so they must be acknowledged
+            handle = os.open(self._path, os.O_WRONLY | os.O_CREAT, 0o644)
+            try:
+                os.write(handle, self._LAYOUT.pack(count, xxh3_64_intdigest(b"", count)))
+            finally:
+                os.close(handle)

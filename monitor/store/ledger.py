@@ -1,63 +1,60 @@
-"""One file with all that the join has taken in: events, pairs, their texts, and the saved state of later stages."""
+"""The file with all that the join has taken in, and all that has been learned from it. Nothing can rebuild it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import msgspec
+import numpy as np
 
-from monitor.columns import Rows
+from monitor.columns import Floats, Ints
 from monitor.decode.batch import Texts
-from monitor.store import blocks, events, pairs
-from monitor.store.database import Database, dumps, loads
-from monitor.store.packing import pack, unpack
+from monitor.store.baselines import delete_baselines
+from monitor.store.blocks import Blocks
+from monitor.store.database import READ_ONLY
+from monitor.store.events import Events
+from monitor.store.pairs import Corrections, Pairs
+from monitor.store.record_file import RecordFile
+from monitor.store.records import BaselineReset, Breaches, DriftDetector, IncidentSpans, Progress
 
-_SCHEMA = f"""
-    {events.SCHEMA} {pairs.SCHEMA}
-    CREATE TABLE IF NOT EXISTS texts (last INTEGER PRIMARY KEY, arrival REAL, texts BLOB);
-    CREATE TABLE IF NOT EXISTS corrections (pairs BLOB);
-    CREATE TABLE IF NOT EXISTS snapshot (part BLOB);
-"""
+LEDGER = "ledger.sqlite"
 
 
-class Ledger(Database):
-    def __init__(self, folder: Path, durable: bool) -> None:
-        super().__init__(folder / "ledger.sqlite", _SCHEMA, durable, "PERSIST")
-        self.events = events.Events(self)
-        self.pairs = pairs.Pairs(self)
+class Ledger(RecordFile):
+    """If a transaction fails, memory is ahead of the disk: close it and open it again."""
 
-    def add_texts(self, batches: Iterable[tuple[int, bytes]], arrival: float) -> None:
-        """Each batch's packed texts, after the `seq` of its last event."""
-        self.executemany("INSERT INTO texts VALUES (?, ?, ?)", ((last, arrival, texts) for last, texts in batches))
+    def __init__(self, folder: Path, durable: bool, read_only: bool = False) -> None:
+        super().__init__(folder / LEDGER, durable, READ_ONLY if read_only else "PERSIST")
+        with self.closed_on_error(), self.transaction():
+            self.progress = self.get(Progress) or Progress()
+            self.events = Events(self)
+            self.pairs = Pairs(self)
+            self.corrections = Corrections(self)
+            self.texts = Blocks(self, "text")  # a row for each accepted batch
+
+    def add_texts(self, last_seqs: Ints, packed: Sequence[bytes], arrivals: Floats) -> None:
+        """For each batch: the `seq` of its last event, its packed `Texts`, and when it had arrived."""
+        rows = {"seq": last_seqs, "texts": np.fromiter(packed, object, len(packed))}
+        self.texts.append(rows, {"arrival_to": (np.maximum, arrivals)})
+
+    def reset_baselines(self) -> None:
+        """Forgets all that has been learned. Events that have been joined so far count as another model's."""
+        breaches = (self.get(Breaches) or Breaches()).entries
+        with self.transaction():
+            self.put(BaselineReset(self.progress.last_seq))
+            delete_baselines(self)
+            self.delete(DriftDetector)
+            self.delete(IncidentSpans)
+            self.put(Breaches([breach for breach in breaches if breach.retired_at is None]))
+
+    def segment_names(self, seq: int) -> dict[int, str]:
+        return self.texts_of(seq)[1]
 
     def texts_of(self, seq: int) -> tuple[str | None, dict[int, str]]:
         """A prediction's id, and the names of its segment values by their hash, while they are stored."""
-        found = self.execute("SELECT last, texts FROM texts WHERE last >= ? ORDER BY last LIMIT 1", (seq,)).fetchone()
-        if found:
-            texts = msgspec.msgpack.decode(found[1], type=Texts)
-            if found[0] - seq < len(texts.ids):
-                return texts.ids[seq - found[0] - 1], texts.segments
+        for _, block, _ in self.texts.holding(np.array([seq])):
+            batch = block["seq"].searchsorted(seq)
+            texts = msgspec.msgpack.decode(block["texts"][batch], type=Texts)
+            from_end = int(block["seq"][batch]) - seq
+            if from_end < len(texts.ids):
+                return texts.ids[-1 - from_end], texts.segments
         return None, {}
-
-    def last_texts_arrived_by(self, moment: float) -> int:
-        query = "SELECT last, arrival FROM texts ORDER BY last LIMIT 20000"
-        return blocks.last_arrived_by(self.execute(query), moment)
-
-    def drop_texts_through(self, last: int) -> None:
-        self.execute("DELETE FROM texts WHERE last <= ?", (last,))
-
-    def note_corrections(self, corrected: Rows) -> None:
-        """Keeps corrected pairs until the next snapshot, since the last one holds their old outcomes."""
-        self.execute("INSERT INTO corrections VALUES (?)", (pack(corrected),))
-
-    def corrections_since_snapshot(self) -> Iterator[Rows]:
-        return blocks.chunks(unpack(rows) for (rows,) in self.execute("SELECT pairs FROM corrections ORDER BY rowid"))
-
-    def save_snapshot(self, parts: Iterable[Any]) -> None:
-        """In parts, so that saving never holds a second copy of the whole."""
-        self.execute("DELETE FROM corrections")
-        self.execute("DELETE FROM snapshot")
-        self.executemany("INSERT INTO snapshot VALUES (?)", ((dumps(part),) for part in parts))
-
-    def snapshot(self) -> Iterator[Any]:
-        return (loads(part) for (part,) in self.execute("SELECT part FROM snapshot ORDER BY rowid"))

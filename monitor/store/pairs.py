@@ -4,7 +4,7 @@ A pair has its prediction's columns, `outcome`, and:
 
 - `seq`: that of the event which completed it. Variants that one outcome completes share it
 - `event`: the `seq` of its prediction, which no other pair has
-- `key`: part of its id's hash, where the model has variants
+- `id_high`: part of its id's hash, where the model has variants
 - `outcome_time`, `prediction_time` and `arrival`: the clocks that `window_by` chooses from
 """
 
@@ -13,48 +13,69 @@ from collections.abc import Iterator
 import numpy as np
 
 from monitor.columns import Column, Rows, take
-from monitor.store import blocks
-from monitor.store.database import Database
+from monitor.store.blocks import Blocks, chunks
+from monitor.store.packing import pack, unpack
+from monitor.store.record_file import RecordFile
+from monitor.store.records import Extent
 
 CLOCKS = ("outcome_time", "prediction_time", "arrival")
-SCHEMA = blocks.schema("pairs", ", ".join(f"{clock}_from REAL, {clock}_to REAL" for clock in CLOCKS))
 
 
 class Pairs:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-        self._blocks = blocks.Blocks(database, "pairs")
+    def __init__(self, file: RecordFile) -> None:
+        self.blocks = Blocks(file, "pair")
 
     def append(self, pairs: Rows) -> None:
-        self._blocks.append(pairs, [(end, pairs[clock]) for clock in CLOCKS for end in (np.minimum, np.maximum)])
+        notes: dict[str, tuple[np.ufunc, Column]] = {}
+        for clock in CLOCKS:
+            notes[f"{clock}_from"] = np.minimum, pairs[clock]
+            notes[f"{clock}_to"] = np.maximum, pairs[clock]
+        self.blocks.append(pairs, notes)
 
     def correct(self, corrections: Rows) -> Iterator[Rows]:
         """Takes `seq` (ascending), `event` and the new `outcome`. Gives the pairs whose outcome it changed."""
-        for last, block, span in self._blocks.holding(corrections["seq"]):
+        for last, block, span in self.blocks.holding(corrections["seq"]):
             outcomes = corrected_outcomes(block, take(corrections, span))
-            if (changed := outcomes != block["outcome"]).any():
+            changed = outcomes != block["outcome"]
+            if changed.any():
                 block["outcome"] = outcomes
-                self._blocks.rewrite(last, block)
+                self.blocks.rewrite(last, block)
                 yield take(block, changed)
 
     def after(self, seq: int) -> Iterator[Rows]:
-        return (take(pairs, pairs["seq"] > seq) for pairs in self._blocks.where("last > ?", seq))
+        return self.blocks.after(seq)
 
     def between(self, clock: str, start: float, end: float) -> Iterator[Rows]:
         """At least the pairs from `start` to `end` on that clock."""
-        return self._blocks.where(f"{clock}_to >= ? AND {clock}_from <= ?", start, end)
+        return self.blocks.where({f"{clock}_to": start}, {f"{clock}_from": end})
 
     def newest_first(self) -> Iterator[Rows]:
         """Block by block, for a reader that stops once it has enough."""
-        last = 1 << 62
-        while last := self._database.one("SELECT max(last) FROM pairs_notes WHERE last < ?", last):
-            yield self._blocks.read(last)
+        return map(self.blocks.read, self.blocks.notes.newest_first())
 
-    def last_arrived_by(self, moment: float) -> int:
-        return self._blocks.last_arrived_by(moment)
 
-    def drop_through(self, last: int) -> None:
-        self._blocks.drop_through(last)
+class Corrections:
+    """The pairs that were corrected after the last snapshot, which holds their old outcomes."""
+
+    _NAME = "corrected_pairs"
+
+    def __init__(self, file: RecordFile) -> None:
+        self._file = file
+        self._table = file.table(self._NAME)
+        self._extent = file.get(Extent, self._NAME) or Extent()
+
+    def append(self, corrected: Rows) -> None:
+        self._table.put(self._extent.end, pack(corrected))
+        self._extent.end += 1
+        self._file.put(self._extent, self._NAME)
+
+    def read(self) -> Iterator[Rows]:
+        return chunks(unpack(self._table.get(key)) for key in range(self._extent.first, self._extent.end))
+
+    def clear(self) -> None:
+        self._table.delete()
+        self._extent.first = self._extent.end
+        self._file.put(self._extent, self._NAME)
 
 
 def corrected_outcomes(pairs: Rows, corrections: Rows) -> Column:

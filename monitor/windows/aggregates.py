@@ -31,17 +31,6 @@ class Aggregates:
     def groups(self) -> dict[Segment, int]:
         return {segment: group for group, segment in enumerate(self.segments)}
 
-    def to_plain(self) -> list[Any]:
-        parts = {way: dict(tables) for way, tables in self.parts.items()}
-        inner = [aggregates and aggregates.to_plain() for aggregates in (self.baseline, self.predictions)]
-        return [self.segments, self.windows, parts, *inner, self.changes, self.shared]
-
-    @classmethod
-    def from_plain(cls, plain: list[Any]) -> "Aggregates":
-        segments, windows, parts, *inner, changes, shared = plain
-        baseline, predictions = (aggregates and cls.from_plain(aggregates) for aggregates in inner)
-        return cls([Segment(*segment) for segment in segments], windows, parts, baseline, predictions, changes, shared)
-
 
 def regroup(tables: Mapping[str, Rows], numbers: dict[int, int]) -> Tables:
     """The same tables under new group numbers; a group without one is left out."""

@@ -6,7 +6,7 @@ from functools import cached_property
 from monitor.config.values import DAY
 from monitor.config.windows import CountWindow, TimeWindow, Window
 from monitor.decode.times import MAX_AHEAD
-from monitor.fingerprint import fingerprint
+from monitor.store.records import TimeSpan, WindowShape
 from monitor.windows.accumulators import Accumulator
 from monitor.windows.panes import PANES
 
@@ -19,7 +19,6 @@ class Layout:
     max_segments: int
     accumulators: tuple[Accumulator, ...]
     segment_errors: bool = False  # whether segments need error bars
-    baseline_fingerprint: str = ""  # of the `baseline` setting, or of the rows in its file
 
     @cached_property
     def counted(self) -> list[CountWindow]:
@@ -32,20 +31,32 @@ class Layout:
     @cached_property
     def reach(self) -> float:
         """How old a row can be, and still be in a time window."""
-        return max((window.length * (1 + 1 / PANES) + window.lag for window in self.timed), default=0.0)
+        return _reach(self.shape)
 
     @property
     def lifetime(self) -> float:
-        """How long after its arrival a row can be in a time window."""
-        return self.reach + MAX_AHEAD if self.timed else 0.0
+        return lifetime_of(self.shape)
 
     @property
     def idle_limit(self) -> float:
         return max(self.lifetime, DAY)
 
-    @property
-    def fingerprint(self) -> str:
+    @cached_property
+    def shape(self) -> WindowShape:
         """Saved windows can be used while this stays the same."""
-        windows = [window.size for window in self.counted], [(window.length, window.lag) for window in self.timed]
-        names = sorted(one.name for one in self.accumulators)
-        return fingerprint(windows, self.clock, self.slicings, self.max_segments, names, self.baseline_fingerprint)
+        return WindowShape(
+            counts=[window.size for window in self.counted],
+            spans=[TimeSpan(window.length, window.lag, PANES) for window in self.timed],
+            clock=self.clock,
+            slicings=[list(fields) for fields in self.slicings],
+            max_segments=self.max_segments,
+        )
+
+
+def lifetime_of(shape: WindowShape) -> float:
+    """How long after its arrival a row can be in a time window."""
+    return _reach(shape) + MAX_AHEAD if shape.spans else 0.0
+
+
+def _reach(shape: WindowShape) -> float:
+    return max((span.length * (1 + 1 / span.panes) + span.lag for span in shape.spans), default=0.0)

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Callable
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from monitor.columns import Column, Ints, Rows, column, mix
 from monitor.decode.batch import segment_column
+from monitor.store.records import Slots
 
 OTHER, MISSING = "__other__", "__missing__"
 
@@ -16,7 +17,10 @@ OTHER, MISSING = "__other__", "__missing__"
 NameFinder = Callable[[int], dict[int, str]]
 
 # Slots that every slicing has. Rows in `GONE` belonged to a segment that has been dropped.
-GONE, _OTHER, _MISSING, _FIRST_FREE = 0, 1, 2, 3
+GONE = 0
+_OTHER = 1
+_MISSING = 2
+RESERVED_SLOTS = 3
 
 
 class Segment(NamedTuple):
@@ -40,7 +44,7 @@ class Slicing:
 
     def __init__(self, fields: tuple[str, ...], cap: int, base: int) -> None:
         self.fields, self.base = fields, base
-        self.size = size = _FIRST_FREE + cap
+        self.size = size = RESERVED_SLOTS + cap
         self._hash = np.zeros(size, np.int64)
         self._parts = np.zeros((size, len(fields)), np.int64)
         self._since = np.zeros(size, np.int64)  # earlier rows with this value were pooled, and stay so
@@ -57,7 +61,7 @@ class Slicing:
         parts = self._hashes(rows)
         hashes = reduce(mix, parts)
         slots = self._look_up(hashes, rows["seq"])
-        free = _FIRST_FREE + np.flatnonzero(np.isnan(self._seen[_FIRST_FREE:]))
+        free = RESERVED_SLOTS + np.flatnonzero(np.isnan(self._seen[RESERVED_SLOTS:]))
         if len(free) and len(pooled := np.flatnonzero(slots == _OTHER)):
             first = pooled[np.sort(np.unique(hashes[pooled], return_index=True)[1])][: len(free)]
             free = free[: len(first)]
@@ -78,7 +82,7 @@ class Slicing:
         """The segments in use, by group. Names are fetched only here, so that rows need carry only hashes."""
         field = ",".join(self.fields)
         for slot in set(np.flatnonzero(~np.isnan(self._seen)).tolist()) - self._labels.keys():
-            if slot < _FIRST_FREE:
+            if slot < RESERVED_SLOTS:
                 self._labels[slot] = Segment(field, OTHER if slot == _OTHER else MISSING)
                 continue
             parts = set(self._parts[slot].tolist()) - {0}
@@ -94,11 +98,15 @@ class Slicing:
         self.names = {part: name for part, name in self.names.items() if part in used}
         return self.names
 
-    def state(self) -> list[Any]:
-        return [self._hash, self._parts, self._since, self._seen, self._event]
+    def state(self) -> Slots:
+        return Slots(self._hash, self._parts, self._since, self._seen, self._event)
 
-    def restore(self, state: list[Any]) -> None:
-        self._hash, self._parts, self._since, self._seen, self._event = state
+    def restore(self, slots: Slots) -> None:
+        self._hash = slots.hashes
+        self._parts = slots.field_hashes
+        self._since = slots.since
+        self._seen = slots.seen
+        self._event = slots.event
 
     def _hashes(self, rows: Rows) -> list[Column]:
         return [column(rows, segment_column(name), 0) for name in self.fields]

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
-from typing import Any
 
 import numpy as np
 
 from monitor.columns import Floats, Ints, Rows, column, concat, length, split_by, take
 from monitor.config.windows import CountWindow
+from monitor.store.records import WindowState
+from monitor.store.snapshots import PaneTables
 from monitor.windows.accumulators import Tables, accumulate
 from monitor.windows.aggregates import Aggregates, regroup
 from monitor.windows.layout import Layout
@@ -41,15 +42,17 @@ class Windows:
         self._recent = Recent(max(sizes, default=0), len(self._slicings))
         self._panes = {window: Panes(window, layout.accumulators) for window in layout.timed}
         self._counted: dict[int, tuple[Grouped, Tables, Parts]] = {}  # by size, until the rows change
+        self.latest_time = 0.0
 
     def add(self, rows: Rows, now: float) -> None:
         if not length(rows):
             return
         slots = [slicing.admit(rows) for slicing in self._slicings]
         self._recent.add(rows, slots)
+        self.latest_time = max(self.latest_time, float(rows[self.layout.clock].max()))
         self._counted = {}
         groupings = self._groupings(rows, slots)
-        named = self._named()  # now, while the texts of these rows are stored
+        named = self.named()  # now, while the texts of these rows are stored
         if self._watcher:
             self._watcher(rows, groupings, named)
         for panes in self._panes.values():
@@ -77,11 +80,11 @@ class Windows:
         for counted in layout.counted:
             _, tables[counted.label], parts[f"{counted.label}/blocks"] = self._last(counted.size)
         for timed, panes in self._panes.items():
-            tables[timed.label] = panes.merged(now, self._refill)
+            tables[timed.label] = panes.merged(now, self._read_stored)
             parts[f"{timed.label}/blocks"] = self._latest(since=panes.live(now).start * panes.width)
-            spans = in_spans(layout.accumulators, panes.each(now, self._refill), layout.segment_errors)
+            spans = in_spans(layout.accumulators, panes.each(now, self._read_stored), layout.segment_errors)
             parts[f"{timed.label}/spans"] = spans
-        named = self._named()
+        named = self.named()
         numbers = {group: number for number, group in enumerate(named)}
 
         def renumbered(some: Parts) -> Parts:
@@ -93,35 +96,42 @@ class Windows:
             {way: renumbered(some) for way, some in parts.items()} if layout.segment_errors else parts,
         )
 
-    def snapshot(self) -> Iterator[Any]:
+    def state(self) -> WindowState:
         names = {part: name for slicing in self._slicings for part, name in slicing.names_in_use().items()}
-        yield self.layout.fingerprint, self._recent.rows(), names
-        yield [slicing.state() for slicing in self._slicings]
-        for panes in self._panes.values():
-            yield list(panes.stale), list(panes.tables)
-            yield from panes.tables.values()
+        slots = [slicing.state() for slicing in self._slicings]
+        panes = [sorted(panes.stale | panes.tables.keys()) for panes in self._panes.values()]
+        return WindowState(self.layout.shape, self._recent.rows(), names, slots, panes)
 
-    def restore(self, parts: Iterator[Any]) -> Rows | None:
-        """Takes up a snapshot. If that has another layout, returns the rows that its count windows held instead."""
-        fingerprint, recent, names = next(parts, (None, {}, {}))
+    def pane_tables(self) -> PaneTables:
+        return {
+            (position, pane): tables
+            for position, panes in enumerate(self._panes.values())
+            for pane, tables in panes.tables.items()
+        }
+
+    def restore(self, state: WindowState, tables: PaneTables) -> None:
+        """Takes up a state of the same shape. A pane that `tables` lacks is built from the store when it is read."""
+        self._recent.restore(state.rows)
+        self.latest_time = float(column(state.rows, self.layout.clock).max(initial=0.0))
+        for slicing, slots in zip(self._slicings, state.slots, strict=True):
+            slicing.names = dict(state.names)
+            slicing.restore(slots)
+        for position, (panes, numbers) in enumerate(zip(self._panes.values(), state.panes, strict=True)):
+            panes.tables = {pane: tables[position, pane] for pane in numbers if (position, pane) in tables}
+            panes.stale = set(numbers) - panes.tables.keys()
+
+    def refill(self, older: Rows, names: dict[int, str], stored: Iterator[Rows], now: float) -> None:
+        """Fills empty windows with all stored rows, after those of `older` that are no longer stored."""
         for slicing in self._slicings:
             slicing.names = dict(names)
-        if fingerprint != self.layout.fingerprint:
-            return {name: values for name, values in recent.items() if not name.startswith("slot:")}
-        self._recent.restore(recent)
-        for slicing, state in zip(self._slicings, next(parts), strict=True):
-            slicing.restore(state)
-        for panes in self._panes.values():
-            stale, kept = next(parts)
-            panes.stale, panes.tables = set(stale), {pane: next(parts) for pane in kept}
-        return None
-
-    def catch_up(self, stored: Iterator[Rows], now: float, older: Rows | None = None) -> None:
-        """Adds stored rows as they first came. `older` may hold rows from before the store's first."""
         first = next(stored, {})
-        if older:
-            older = take(older, older["seq"] < first["seq"][0]) if length(first) else older
-        for rows in filter(length, chain([older or {}, first], stored)):
+        if length(older) and length(first):
+            older = take(older, older["seq"] < first["seq"][0])
+        self.catch_up(chain([older, first], stored), now)
+
+    def catch_up(self, stored: Iterable[Rows], now: float) -> None:
+        """Adds stored rows as they first came."""
+        for rows in filter(length, stored):
             # In spans of time, so that idle segments free their places on the way.
             spans = np.maximum.accumulate(rows["arrival"] // (self.layout.idle_limit / 24)).astype(np.int64)
             for _, which in split_by(spans):
@@ -129,7 +139,12 @@ class Windows:
                 self.expire(min(float(some["arrival"][0]), now))
                 self.add(some, now)
 
-    def _named(self) -> dict[int, Segment]:
+    def groupings_of(self, rows: Rows) -> list[Ints]:
+        """For rows that have been added: their group overall, and in each slicing."""
+        return self._groupings(rows, [slicing.slots(rows) for slicing in self._slicings])
+
+    def named(self) -> dict[int, Segment]:
+        """The segment of each group."""
         named = {0: ALL}
         for slicing in self._slicings:
             named |= slicing.segments(self._find_names)
@@ -161,7 +176,11 @@ class Windows:
         by_segment = (some.astype(np.int64) + one.base for some, one in zip(slots, self._slicings, strict=True))
         return [np.zeros(length(rows), np.int64), *by_segment]
 
-    def _refill(self, start: float, end: float) -> Iterator[tuple[Rows, Floats, list[Ints]]]:
+    def _read_stored(self, start: float, end: float) -> Iterator[tuple[Rows, Floats, list[Ints]]]:
         for rows in self._between(self.layout.clock, start, end):
-            slots = [slicing.slots(rows) for slicing in self._slicings]
-            yield rows, rows[self.layout.clock], self._groupings(rows, slots)
+            yield rows, rows[self.layout.clock], self.groupings_of(rows)
+
+
+def without_slots(rows: Rows) -> Rows:
+    """The rows of a `WindowState`, as windows of another shape can take them."""
+    return {name: values for name, values in rows.items() if not name.startswith("slot:")}

@@ -11,7 +11,6 @@ from monitor.errors import SettingError, UserError
 from monitor.pipeline.plan import plan_model
 from monitor.pipeline.report import assess
 from monitor.pipeline.reset import reset_baseline
-from monitor.store.database import dumps, loads
 from monitor.windows.aggregates import Aggregates
 from monitor.windows.segments import ALL, Segment
 from tests.support.rig import DAY, HOUR
@@ -180,8 +179,7 @@ def test_default_alerts_catch_harm_in_every_task_also_when_pooled(rig, task):
     report = rig.model.report
     assert all(lower <= one.value[0] <= upper for one in report.measured if report.plan.has_interval(one.configured)
                for lower, upper in [report.interval(one)])  # fmt: skip
-    sent = Aggregates.from_plain(loads(dumps(report.aggregates.to_plain())))
-    pooled = assess(report.plan, [Aggregates([ALL], {}), sent], {}, {}, set(), rig.now)
+    pooled = assess(report.plan, [Aggregates([ALL], {}), report.aggregates], {}, {}, set(), rig.now)
     assert [(one.breached, one.text) for one in pooled.verdicts] == [
         (one.breached, one.text) for one in report.verdicts
     ]
@@ -193,9 +191,11 @@ def test_a_sample_does_not_depend_on_batching(cuts, first):
     numbers, named = np.arange(1, 601), {0: ALL, 1: Segment("s", "a"), 2: Segment("s", "b")}
 
     def kept(cuts):
-        one = sample.Sample(first, "outcome_time", 8)
+        one = sample.FirstRows(sample.new_state(first), {}, "outcome_time")
+        one.state.segment_room = 8
         for some in np.split(numbers, sorted(cuts)):
-            one.add({"seq": some, "event": some, "outcome_time": some * 1.0}, [some * 0, 1 + (some % 5 == 0)], named)
+            rows = {"seq": some, "event": some, "outcome_time": some * 1.0, "arrival": some * 1.0}
+            one.add(rows, [some * 0, 1 + (some % 5 == 0)], named)
         return sorted(zip(one.rows()["group"].tolist(), one.rows()["event"].tolist(), strict=True))
 
     with pytest.MonkeyPatch.context() as patch:

@@ -12,8 +12,9 @@ from hypothesis import strategies as st
 
 from monitor.errors import StoreError
 from monitor.sources.base import Host
-from monitor.sources.files import place
+from monitor.sources.files import checkpoint
 from monitor.sources.files.source import COPY_SECONDS, QUIET_SECONDS, Files
+from monitor.store.records import FileCheckpoint
 from tests.support.daemon import eventually
 from tests.support.rig import DAY, HOUR, Rig
 
@@ -111,7 +112,7 @@ def test_a_renamed_file_is_read_while_its_writer_goes_on_and_then_given_up(logs)
     logs.assert_each_line_counts_once()
     logs.poll(after=QUIET_SECONDS)
     logs.assert_each_line_counts_once(rejected=1)
-    assert len(logs.rig.model.stream.inbox.positions()) == 1
+    assert len(logs.rig.model.stream.inbox.checkpoints(FileCheckpoint)) == 1
 
 
 def test_a_deleted_file_is_read_to_its_end(logs):
@@ -154,8 +155,8 @@ def test_a_copy_that_matches_is_not_read_again_even_if_seen_before_the_truncatio
 
 
 def test_bad_lines_are_rejected_with_their_place(logs, monkeypatch):
-    monkeypatch.setattr(place, "CHUNK_BYTES", 100)
-    monkeypatch.setattr(place, "MAX_LINE", 300)
+    monkeypatch.setattr(checkpoint, "READ_BYTES", 100)
+    monkeypatch.setattr(checkpoint, "MAX_LINE", 300)
     logs.write(b"\r\nnot json\n" + b"x" * 1000 + b"\n" + logs.lines(1).replace(b"\n", b"\r\n") + b'{"outcome": "?"}\n')
     logs.assert_each_line_counts_once(rejected=3)
     problems = [rejection.problem for rejection in logs.rig.model.latest_rejections]

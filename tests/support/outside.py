@@ -21,9 +21,13 @@ def program(name):
     return shutil.which(name) or missing(f"the program {name}")
 
 
+def shared_file(name):
+    path = ROOT.parent / "shared" / name
+    return path if path.exists() else missing(f"../shared/{name}")
+
+
 def shared_data(name):
-    path = ROOT.parent / "shared" / "data" / name
-    return path if path.exists() else missing(f"../shared/data/{name}")
+    return shared_file(f"data/{name}")
 
 
 def shared_rows(name, delimiter=","):

@@ -19,23 +19,39 @@ def ndjson(events):
     return "\n".join(map(json.dumps, events)).encode()
 
 
-class Rig:
-    """Watches one model, `m`, with the given settings."""
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
-    def __init__(self, folder, **settings):
-        self.folder, self.now, self.settings = folder, START, settings
-        self.pipeline = self._open()
+
+def scrape_of(pipeline):
+    pipeline.refresh()
+    families = Families()
+    for model in pipeline.models.values():
+        assert not model.work_failure
+        add_report(families, model.report)
+    return Scrape(generate_latest(families).decode())
+
+
+class Rig:
+    """Watches one model, `m`, with the given settings. It holds the named `partitions`, as if read to their end."""
+
+    def __init__(self, folder, now=START, partitions=(), **settings):
+        self.folder = folder
+        self.now = now
+        self.partitions = partitions
+        self.settings = settings
+        self._open()
 
     @property
     def model(self):
         return self.pipeline.models["m"]
 
-    def send(self, *events):
+    def send(self, *events, partition=None):
         """Returns the problems, by position."""
         decoder = self.model.plan.decoder
         parsed = decoder.json.ndjson(ndjson(events))
         batch = decoder.decode(decoder.json.records(parsed.items), len(parsed.items), self.now, parsed.problems)
-        self.model.accept(batch, self.now)
+        self.model.accept(batch, self.now, into=partition and self.model.partitions[partition])
         return batch.problems
 
     def send_pairs(self, outcomes, predictions, **fields):
@@ -49,10 +65,7 @@ class Rig:
         assert not self.model.work_failure
 
     def scrape(self):
-        self.pipeline.refresh()
-        assert not self.model.work_failure
-        add_report(families := Families(), self.model.report)
-        return Scrape(generate_latest(families).decode())
+        return scrape_of(self.pipeline)
 
     def reload(self, **changes):
         self.settings |= changes
@@ -61,11 +74,15 @@ class Rig:
     def restart(self, crash=False, downtime=0, **changes):
         """A crash saves nothing on the way out."""
         if crash:
-            self.model.stream._shut()
+            for stream in self.model.streams:
+                stream._shut()
         self.pipeline.close()
         self.now += downtime
         self.settings |= changes
-        self.pipeline = self._open()
+        self._open()
+
+    def close(self):
+        self.pipeline.close()
 
     def _plans(self):
         self.folder.mkdir(exist_ok=True)
@@ -73,4 +90,7 @@ class Rig:
         return load(config)[1]
 
     def _open(self):
-        return Pipeline(self.folder / "data", self._plans(), lambda: self.now)
+        self.pipeline = Pipeline(self.folder / "data", self._plans(), lambda: self.now)
+        for name in self.partitions:
+            self.model.open_partition(name, self.model.stream.folder / "partitions" / name, self.now).end_rebuilding()
+            self.model.partitions[name].set_watermark(float("inf"))

@@ -15,5 +15,9 @@ class Scrape:
         assert len(found) <= 1, f"{name}{labels} matches {len(found)} series"
         return found[0].value if found else None
 
+    def values(self):
+        """By the name and the labels of each series."""
+        return {(one.name, *sorted(one.labels.items())): one.value for one in self.samples}
+
     def by(self, label, name, **labels):
         return {one.labels[label]: one.value for one in self.all(name, **labels)}

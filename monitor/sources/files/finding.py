@@ -7,7 +7,10 @@ from contextlib import ExitStack, suppress
 from stat import S_ISREG
 from typing import BinaryIO, NamedTuple
 
-from monitor.sources.files.place import Place, inode_of
+from msgspec.structs import replace
+
+from monitor.sources.files.checkpoint import has_same_start, inode_of, is_in, moved_to
+from monitor.store.records import FileCheckpoint
 
 _COMPRESSED = (b".gz", b".bz2", b".xz", b".zst", b".zip")
 
@@ -26,20 +29,24 @@ def beside(path: bytes) -> dict[str, Found]:
     return _plain_files(glob.iglob(os.path.join(glob.escape(os.path.dirname(path)), b"*")))
 
 
-def continuation(place: Place, files: Mapping[str, Found]) -> tuple[Place, BinaryIO] | None:
-    """Opens the one of these files that holds what was read up to `place`: the same under a new name, or a copy."""
-    stem = os.path.splitext(place.path)[0]
+def continuation(checkpoint: FileCheckpoint, files: Mapping[str, Found]) -> tuple[FileCheckpoint, BinaryIO] | None:
+    """Opens the file that holds what was read up to `checkpoint`: the same under a new name, or a copy."""
+    stem = os.path.splitext(checkpoint.path)[0]
     newest_first = reversed(list(files.items()))
-    likeliest = sorted(newest_first, key=lambda one: (one[0] != place.inode, one[1].path != place.path))
+    likeliest = sorted(newest_first, key=lambda one: (one[0] != checkpoint.inode, one[1].path != checkpoint.path))
     for inode, (path, status) in likeliest:
-        if not place.offset and not (inode == place.inode and path.startswith(stem)):
+        if not checkpoint.offset and not (inode == checkpoint.inode and path.startswith(stem)):
             continue  # with nothing read, only the inode and the name can tell
         with suppress(OSError), ExitStack() as closing:
             file = closing.enter_context(open(path, "rb"))
             # Lines written between the copying and the truncation are in no copy, but may have been read.
-            is_short_copy = inode != place.inode and status.st_size < place.offset and place.begins(file)
-            if is_short_copy or place.is_in(file):
-                moved = place._replace(path=path, inode=inode).at(file, min(status.st_size, place.offset))
+            is_short_copy = (
+                inode != checkpoint.inode and status.st_size < checkpoint.offset and has_same_start(checkpoint, file)
+            )
+            if is_short_copy or is_in(checkpoint, file):
+                moved = moved_to(
+                    replace(checkpoint, path=path, inode=inode), file, min(status.st_size, checkpoint.offset)
+                )
                 closing.pop_all()
                 return moved, file
     return None

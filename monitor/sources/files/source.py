@@ -1,4 +1,4 @@
-"""Looks at the files a few times a second, and commits their new lines together with the place reached."""
+"""Looks at the files a few times a second, and commits their new lines together with the checkpoint reached."""
 
 import logging
 import os
@@ -8,11 +8,14 @@ from dataclasses import dataclass
 from functools import cache
 from typing import BinaryIO
 
+from msgspec.structs import replace
+
 from monitor.pipeline.model import Model
 from monitor.pipeline.source_status import SourceStatus
 from monitor.sources.base import Host, Source
+from monitor.sources.files.checkpoint import MARK_BYTES, MAX_LINE, Lines, head_hash, inode_of, is_in, next_lines
 from monitor.sources.files.finding import Found, beside, continuation, matching
-from monitor.sources.files.place import MARK_BYTES, MAX_LINE, Chunk, Place, inode_of, next_chunk
+from monitor.store.records import FileCheckpoint
 
 log = logging.getLogger(__name__)
 
@@ -24,8 +27,8 @@ MOST_OPEN = 256
 
 @dataclass(eq=False)
 class _Followed:
-    name: str  # of its stored position
-    place: Place
+    name: str  # of its stored checkpoint
+    checkpoint: FileCheckpoint
     seen: tuple[int, int] | None = None  # the size and change time up to which it has been read
     changed_at: float = 0.0
 
@@ -44,7 +47,7 @@ class Files(Source):
 
     def source_status(self) -> SourceStatus:
         stream, files = self.model.stream, self._matching
-        offsets = {one.place.inode: one.place.offset for one in list(self._followed)}
+        offsets = {one.checkpoint.inode: one.checkpoint.offset for one in list(self._followed)}
         lag = sum(max(0, found.status.st_size - offsets.get(inode, 0)) for inode, found in files.items())
         behind, others = self.seconds_behind([stream]), [] if files else [self._no_match]
         return SourceStatus("file", self.error, stream.rebuilding, lag, behind, len(files), others=others)
@@ -59,8 +62,9 @@ class Files(Source):
 
     @contextmanager
     def resumed(self) -> Iterator[None]:
-        """Takes up the stored positions, and closes the files on the way out."""
-        self._followed = [_Followed(name, Place(*at)) for name, at in self.model.stream.inbox.positions().items()]
+        """Takes up the stored checkpoints, and closes the files on the way out."""
+        stored = self.model.stream.inbox.checkpoints(FileCheckpoint)
+        self._followed = [_Followed(name, checkpoint) for name, checkpoint in stored.items()]
         try:
             yield
         finally:
@@ -71,17 +75,19 @@ class Files(Source):
         """Takes in what the files hold now. Known files come first, since a new one may turn out to be one of them."""
         now, self._errors, self._matching = self.clock(), [], matching(self._patterns)
         for followed in list(self._followed):
-            with self._noting(followed.place.path):
+            with self._noting(followed.checkpoint.path):
                 self._follow(followed, now)
         self._first_seen = {inode: self._first_seen.get(inode, now) for inode in self._unknown(self._matching)}
         for inode, since in list(self._first_seen.items()):
             with self._noting(path := self._matching[inode].path):
                 if abs(now - since) >= COPY_SECONDS or not self._is_copy(path):
-                    self._followed.append(followed := _Followed(os.urandom(8).hex(), Place(path, inode)))
+                    self._followed.append(followed := _Followed(os.urandom(8).hex(), FileCheckpoint(path, inode)))
                     del self._first_seen[inode]
                     self._follow(followed, now)
-                    if followed in self._open and not followed.place.offset:
-                        self._commit(followed, Chunk(followed.place))  # it may be filled and renamed during downtime
+                    if followed in self._open and not followed.checkpoint.offset:
+                        self._commit(
+                            followed, Lines(followed.checkpoint)
+                        )  # it may be filled and renamed during downtime
         self.report(self._errors[0] if self._errors else None)
         if not self.stopping.is_set():
             self.model.stream.end_rebuilding()
@@ -89,8 +95,8 @@ class Files(Source):
                 self.model.stream.set_watermark(min(self._first_seen.values(), default=now))
 
     def _follow(self, followed: _Followed, now: float) -> None:
-        path, status = self._matching.get(followed.place.inode, (followed.place.path, None))
-        followed.place = followed.place._replace(path=path)
+        path, status = self._matching.get(followed.checkpoint.inode, (followed.checkpoint.path, None))
+        followed.checkpoint = replace(followed.checkpoint, path=path)
         status = os.fstat(self._open[followed].fileno()) if followed in self._open else status
         while not status or followed.seen != (status.st_size, status.st_ctime_ns):
             if not self._reopen(followed) and not self._move(followed, beside(path)):
@@ -98,10 +104,10 @@ class Files(Source):
                 return
             status = os.fstat(self._open[followed].fileno())
             self._take_lines(followed, status.st_size)
-            if followed.place.is_in(self._open[followed]):  # else it was truncated meanwhile
+            if is_in(followed.checkpoint, self._open[followed]):  # else it was truncated meanwhile
                 followed.seen, followed.changed_at = (status.st_size, status.st_ctime_ns), now
         is_quiet = abs(now - followed.changed_at) >= QUIET_SECONDS
-        if followed.place.inode in self._matching:
+        if followed.checkpoint.inode in self._matching:
             if is_quiet or len(self._open) > MOST_OPEN:
                 self._close(followed)
         elif not status.st_nlink and self._move(followed, self._matching):
@@ -113,46 +119,48 @@ class Files(Source):
     def _reopen(self, followed: _Followed) -> bool:
         """Whether the file is open now, and still holds what has been read."""
         with suppress(FileNotFoundError):
-            file = self._open[followed] = self._open.get(followed) or open(followed.place.path, "rb")  # noqa: SIM115
-            if inode_of(os.fstat(file.fileno())) == followed.place.inode and followed.place.is_in(file):
+            file = self._open[followed] = self._open.get(followed) or open(followed.checkpoint.path, "rb")  # noqa: SIM115
+            if inode_of(os.fstat(file.fileno())) == followed.checkpoint.inode and is_in(followed.checkpoint, file):
                 return True
         self._close(followed)
         return False
 
     def _move(self, followed: _Followed, files: Mapping[str, Found]) -> bool:
-        if found := continuation(followed.place, self._unknown(files, but=followed)):
+        if found := continuation(followed.checkpoint, self._unknown(files, but=followed)):
             self._close(followed)
             self._open[followed], followed.seen = found[1], None
-            self._commit(followed, Chunk(found[0]))
+            self._commit(followed, Lines(found[0]))
         return bool(found)
 
     def _unknown(self, files: Mapping[str, Found], but: _Followed | None = None) -> dict[str, Found]:
-        known = {one.place.inode for one in self._followed if one is not but}
+        known = {one.checkpoint.inode for one in self._followed if one is not but}
         return {inode: found for inode, found in files.items() if inode not in known}
 
     def _is_copy(self, path: bytes) -> bool:
         with open(path, "rb") as file:
-            head = Place(path, "").at(file, MARK_BYTES).head
-        return any(one.place.head == head and one.place.offset >= MARK_BYTES for one in self._open)
+            head = head_hash(file, MARK_BYTES)
+        return any(one.checkpoint.head == head and one.checkpoint.offset >= MARK_BYTES for one in self._open)
 
     def _take_lines(self, followed: _Followed, size: int, is_final: bool = False) -> None:
-        while followed.place.offset < size and self.wait_for_room():
-            if not (chunk := next_chunk(followed.place, self._open[followed], is_final)):
+        while followed.checkpoint.offset < size and self.wait_for_room():
+            lines = next_lines(followed.checkpoint, self._open[followed], is_final)
+            if not lines:
                 return
-            self._commit(followed, chunk)
+            self._commit(followed, lines)
 
-    def _commit(self, followed: _Followed, chunk: Chunk, forget: bool = False) -> None:
-        decoder, before = self.model.plan.decoder, followed.place
-        parsed = decoder.json.ndjson(b"{}" if chunk.is_too_long else chunk.body)
-        if chunk.is_too_long:
+    def _commit(self, followed: _Followed, lines: Lines, forget: bool = False) -> None:
+        decoder, before = self.model.plan.decoder, followed.checkpoint
+        parsed = decoder.json.ndjson(b"{}" if lines.is_too_long else lines.body)
+        if lines.is_too_long:
             parsed.problems.add(0, None, "too_long", f"the line is longer than the limit of {MAX_LINE >> 20} MiB")
-        lines, path = cache(parsed.lines), before.path.decode(errors="replace")
-        batch = self.decode(decoder, parsed, lambda row: f"{path}:{before.lines + lines()[row]}")
-        self.commit(batch, {followed.name: None if forget else chunk.after})
-        followed.place = chunk.after
+        line_numbers = cache(parsed.lines)
+        path = before.path.decode(errors="replace")
+        batch = self.decode(decoder, parsed, lambda row: f"{path}:{before.lines + line_numbers()[row]}")
+        self.commit(batch, {followed.name: None if forget else lines.after})
+        followed.checkpoint = lines.after
 
     def _forget(self, followed: _Followed) -> None:
-        self._commit(followed, Chunk(followed.place), forget=True)
+        self._commit(followed, Lines(followed.checkpoint), forget=True)
         self._close(followed)
         self._followed.remove(followed)
 

@@ -23,6 +23,8 @@ from monitor.sources.kafka.faults import Faults, short_retention, topic_faults
 from monitor.sources.kafka.messages import Messages, sort_out, stamp, unread
 from monitor.sources.kafka.partition import Partition
 from monitor.sources.kafka.survey import TIMEOUT, Surveyor
+from monitor.store.folder import PARTITIONS
+from monitor.store.records import KafkaCheckpoint
 
 log = logging.getLogger(__name__)
 
@@ -129,7 +131,8 @@ class Kafka(Source):
         if messages:
             stamp(batch.rows, messages, partition, decoder.model.settle)
             self._inspect(batch, messages, by_topic, partition.number)
-        self.commit(batch, {f"{self._cluster}/{topic}": at for topic, at in after.items()}, partition.stream)
+        checkpoints = {f"{self._cluster}/{topic}": KafkaCheckpoint(offset) for topic, offset in after.items()}
+        self.commit(batch, checkpoints, partition.stream)
         partition.offsets, self._refusal = after, None
 
     def _inspect(self, batch: Batch, messages: Messages, by_topic: dict[str, Messages], number: int) -> None:
@@ -185,12 +188,12 @@ class Kafka(Source):
     def _open(self, logs: list[tuple[str, int]]) -> list[TopicPartition]:
         assert self._surveyor
         partitions, bounds, now = {}, self._surveyor.bounds(logs), self.clock()
-        folder = self.model.stream.folder / "partitions"
+        folder = self.model.stream.folder / PARTITIONS
         for number in sorted({number for _, number in logs}):
             stream = self.host.on_worker(
                 partial(self.model.open_partition, self._name(number), folder / str(number), now)
             )
-            stored = stream.inbox.positions()
+            stored = {key: one.offset for key, one in stream.inbox.checkpoints(KafkaCheckpoint).items()}
             starts = {
                 topic: self._start(topic, number, stored.get(f"{self._cluster}/{topic}"), *bounds[topic, number])
                 for topic in self._topics
