@@ -108,7 +108,8 @@ def split_by(keys: Ints) -> Iterator[tuple[int, Ints | slice]]:
     """Each key in ascending order, with the rows that have it."""
     if not len(keys):
         return
-    if (low := keys.min()) == keys.max():
+    low = keys.min()
+    if low == keys.max():
         yield int(low), slice(None)
         return
     order = stable_order(keys - low)

@@ -17,7 +17,7 @@ from monitor.errors import UserError
 from monitor.roles import Role
 from monitor.store.packing import pack
 
-# Blank rows, and halves with nothing to join them by, are no part of a baseline.
+# Blank rows, and lone predictions or outcomes with nothing to join them by, are no part of a baseline.
 _SKIPPED = ("empty", "missing_id")
 
 
@@ -30,7 +30,9 @@ class Holdout:
 
 def read_holdout(path: Path, decoder: Decoder) -> Holdout:
     segments: dict[int, str] = {}
-    parts, digest, size = [], xxh3_64(), 0
+    parts = []
+    digest = xxh3_64()
+    size = 0
     for chunk in read_file(path, decoder, companions=False):
         batch = decoder.decode(chunk.records, chunk.size, time.time(), chunk.problems)
         for line, problem in chunk.rejections():
@@ -41,11 +43,13 @@ def read_holdout(path: Path, decoder: Decoder) -> Holdout:
         parts.append(dict(sorted(rows.items())))
         segments |= batch.texts.segments
         digest.update(pack(parts[-1]))
-        if (size := size + length(rows)) > MAX_BASELINE:
+        size = size + length(rows)
+        if size > MAX_BASELINE:
             raise UserError(f"{path}: has more than the limit of {MAX_BASELINE:,} pairs; use a sample of them")
     if not size:
         raise UserError(f"{path}: no row has both a prediction and an outcome")
-    pairs, numbers = concat(parts), np.arange(1, size + 1)
+    pairs = concat(parts)
+    numbers = np.arange(1, size + 1)
     times = {clock: filled(pairs, clock, 0.0) for clock in ("prediction_time", "outcome_time")}
     pairs |= times | {"arrival": times["outcome_time"], "seq": numbers, "event": numbers}
     return Holdout(pairs, segments, digest.hexdigest())

@@ -1,9 +1,13 @@
-"""The earliest rows of a stream, and of each of its segments, by the rows' own time."""
+"""The earliest rows of a stream, and of each of its segments, by the rows' own time.
+
+Rows may arrive in any order: an earlier one pushes later ones out, until the baseline is sealed.
+"""
 
 from collections.abc import Sequence
 
 import numpy as np
 
+from monitor.baseline import thinning
 from monitor.baseline.strays import FEWEST_ROWS, MOST_STRAYS, SHORTEST_GAP, count_strays
 from monitor.columns import Column, Floats, Ints, Mask, Rows, concat, length, select, split_by, take
 from monitor.config.alerts import First
@@ -13,25 +17,17 @@ from monitor.store.pairs import corrected_outcomes
 from monitor.store.records import BaselineState, IncidentSpan, SegmentName, new_progress
 from monitor.windows.segments import ALL, Segment
 
-# Past these sizes an even sample stands for all the rows. They bound memory, and the time that a report takes.
-OVERALL_ROWS = 100_000
-SEGMENTS_ROWS = 400_000  # shared by all segments
-MOST_BYTES = 48 << 20  # wide rows meet this limit first
-FEWEST_OVERALL_ROWS = 1000
-FEWEST_SEGMENT_ROWS = 100
-
 # A complete baseline takes earlier rows until none has come for this long: a backfill may pause overnight.
 SEAL_SECONDS = DAY
 
 # Bins and calibrators are fitted again once this share of the rows is new. Each fit rebuilds some windows.
 REFIT_SHARE = 0.1
 
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _PART_COST = 500  # what a part's arrays cost, in rows
 
 
 def new_state(first: First) -> BaselineState:
-    limit = max(first.rows, OVERALL_ROWS)
+    limit = thinning.most_rows(first.rows)
     return BaselineState(first.rows, first.seconds, [SegmentName(*ALL)], new_progress(1), limit, limit)
 
 
@@ -64,7 +60,7 @@ class FirstRows:
                 self._take(rows, wanted)
         present = own_groups[own_groups >= 0]
         self.progress["seq"][present] = np.maximum(self.progress["seq"][present], rows["seq"][-1])
-        if self._added > OVERALL_ROWS + length(self._parts[0] if self._parts else {}) // 2:
+        if self._added > thinning.OVERALL_ROWS + length(self._parts[0] if self._parts else {}) // 2:
             self.rows()
 
     def close(self) -> None:
@@ -87,10 +83,10 @@ class FirstRows:
         """Serves another `first` with the rows that it has. If it needs more, they are those after `last_seq`."""
         state = self.state
         progress = self.progress
-        self.progress["rate"] = self._rates()
+        self.progress["rate"] = thinning.rates(self.state)
         state.first_rows = first.rows
         state.first_seconds = first.seconds
-        state.overall_limit = min(max(first.rows, OVERALL_ROWS), max(FEWEST_OVERALL_ROWS, state.affordable_rows))
+        state.overall_limit = thinning.overall_limit(state)
         state.learns_after = last_seq
         progress["beyond"][:] = 0
         progress["done"][:] = False
@@ -114,7 +110,7 @@ class FirstRows:
         held = np.bincount(rows["group"], minlength=len(groups))
         lost = np.bincount(rows["group"][dropped], minlength=len(groups))
         groups = lost > 0
-        self.progress["rate"] = self._rates()
+        self.progress["rate"] = thinning.rates(self.state)
         self._note_changes(groups, 0)
         rows = take(rows, ~dropped)
         self._parts = [rows]
@@ -126,8 +122,8 @@ class FirstRows:
 
     def rows(self) -> Rows:
         if self._added:
-            cutoffs = self._cutoffs()
-            self._parts = [concat(take(one, _draw(one["event"]) < cutoffs[one["group"]]) for one in self._parts)]
+            thinned = (take(one, thinning.is_kept(self.state, one["event"], one["group"])) for one in self._parts)
+            self._parts = [concat(thinned)]
             self._added = 0
         return self._parts[0] if self._parts else {}
 
@@ -207,7 +203,7 @@ class FirstRows:
         progress["taken"][grows] = total[grows]
         progress["start"][grows] = start[grows]
         progress["end"][grows] = end[grows]
-        drawn = take(new, _draw(rows["event"][new["row"]]) < self._cutoffs()[new["group"]])
+        drawn = take(new, thinning.is_kept(self.state, rows["event"][new["row"]], new["group"]))
         self._parts.append(_kept(rows, drawn))
         self._added += length(drawn) + _PART_COST
         self._note_changes(counts > 0, int(counts[0]))
@@ -218,7 +214,7 @@ class FirstRows:
         rows = concat([held, new])
         if not length(rows):
             return
-        self.progress["rate"] = self._rates()
+        self.progress["rate"] = thinning.rates(self.state)
         keep = np.ones(length(rows), bool)
         affected = np.flatnonzero(groups[rows["group"]])
         spans = self._spans
@@ -274,16 +270,6 @@ class FirstRows:
             state.generation += 1
             state.unfitted_rows = 0
 
-    def _rates(self) -> Floats:
-        """By group, the share of rows that is kept. It only falls, so no dropped row is ever wanted back."""
-        limits = np.full(len(self.segments), self.state.segment_limit)
-        limits[0] = self.state.overall_limit
-        rates: Floats = np.minimum(limits / np.maximum(self.progress["taken"], limits), self.progress["rate"])
-        return rates
-
-    def _cutoffs(self) -> Ints:
-        return (self._rates() * 2**32).astype(np.int64)
-
     def _groups_in(self, incident: IncidentSpan) -> Mask:
         segment = Segment(incident.field, incident.value)
         return np.ones(len(self.segments), bool) if segment == ALL else self._groups_with([segment])
@@ -297,8 +283,8 @@ class FirstRows:
         """For each of the caller's groups, the own one or -1."""
         state = self.state
         if not state.affordable_rows:
-            state.affordable_rows = MOST_BYTES // _width(take(rows, slice(1)))
-            state.overall_limit = min(state.overall_limit, max(FEWEST_OVERALL_ROWS, state.affordable_rows))
+            state.affordable_rows = thinning.affordable_rows(take(_kept_columns(rows), slice(1)))
+            state.overall_limit = thinning.overall_limit(state)
         new = [segment for segment in dict.fromkeys(named.values()) if segment not in self._groups]
         if new:
             if len(self.segments) + len(new) > state.segment_room:
@@ -311,12 +297,8 @@ class FirstRows:
         return own_groups
 
     def _share_rows(self) -> None:
-        """Halves each segment's limit whenever the number of segments has doubled."""
         state = self.state
-        share = min(SEGMENTS_ROWS, state.affordable_rows) >> (len(self.segments) - 2).bit_length()
-        if state.first_seconds:  # unlike a number of pairs, a span of time does not promise how many are kept
-            share = min(share, max(First().rows, share // 4))
-        limit = max(FEWEST_SEGMENT_ROWS, share)
+        limit = thinning.segment_limit(state)
         if limit < state.segment_limit:
             state.segment_limit = limit
             self._added += bool(self._parts)
@@ -338,11 +320,6 @@ class FirstRows:
         self.segments = segments
         self._groups = {segment: group for group, segment in enumerate(segments)}
         self.state.segments = [SegmentName(*segment) for segment in segments]
-
-
-def _draw(events: Ints) -> Ints:
-    """From 0 to 2³². Multiples of the golden ratio are evenly spread, and in step with no period."""
-    return (events.astype(np.uint64) * _GOLDEN >> np.uint64(32)).view(np.int64)
 
 
 def _earliest(rows: Rows, groups: int) -> Column:
@@ -367,9 +344,3 @@ def _kept(rows: Rows, chosen: Rows) -> Rows:
         "group": chosen["group"].astype(np.int32),
         "time": chosen["time"],
     }
-
-
-def _width(row: Rows) -> int:
-    """About how many bytes a kept row takes, with its group, its time and the headers of its objects."""
-    kept = _kept_columns(row).values()
-    return 20 + sum(len(values[0] or b"") + 40 if values.dtype == object else values.nbytes for values in kept)

@@ -8,7 +8,9 @@ from monitor.config.values import DAY, HOUR, MINUTE
 DELAY_BOUNDS = (1.0, 10.0, MINUTE, 5 * MINUTE, 15 * MINUTE, HOUR, 6 * HOUR, DAY, 3 * DAY, 7 * DAY, 14 * DAY, 30 * DAY)
 
 # The sum is kept in two whole numbers, and no delay adds more than ten years, so that neither can outgrow 64 bits.
-_SECONDS, _MILLISECONDS, _LONGEST = "delay_s", "delay_ms", 3650 * DAY
+_SECONDS = "delay_s"
+_MILLISECONDS = "delay_ms"
+_LONGEST = 3650 * DAY
 
 
 def delay_key(bound: float) -> str:

@@ -47,8 +47,8 @@ _OF_OUTCOME = ("outcome", "outcome_time")
 @dataclass
 class Matched:
     kept: Rows  # the new events that changed something
-    waiting: dict[str, Mask]  # per half, those of `kept` that now wait
-    freed: dict[str, Column]  # per half, the block of each stored event that waits no longer
+    waiting: dict[str, Mask]  # for `predictions` and for `outcomes`: those of `kept` that now wait
+    freed: dict[str, Column]  # likewise: the block of each stored event that waits no longer
     pairs: Rows
     corrections: Rows
     counts: Counter[str]
@@ -62,8 +62,10 @@ def match(history: Rows, new: Rows, first_seq: int, combine: Combine | None) -> 
 class _Match:
     def __init__(self, history: Rows, new: Rows, first_seq: int, combine: Combine | None) -> None:
         self.rows = rows = concat([history, new])
-        self.size, self.stored = length(rows), length(history)
-        self.seq, self.kind = rows["seq"], rows["kind"].copy()
+        self.size = length(rows)
+        self.stored = length(history)
+        self.seq = rows["seq"]
+        self.kind = rows["kind"].copy()
         self.ids = _number_ids(rows["id_high"], rows["id_low"])
         self.sent = filled(rows, "sent", rows["arrival"])
         self.met = column(rows, "met", 0)
@@ -86,7 +88,10 @@ class _Match:
         crowded = self._crowded(rows)
         if len(crowded):
             first = crowded[_first_alike(self.ids[crowded], column(self.rows, "variant", 0)[crowded])]
-            again, first, variants = crowded[first != crowded], first[first != crowded], crowded[first == crowded]
+            is_repeat = first != crowded
+            again = crowded[is_repeat]
+            variants = crowded[~is_repeat]
+            first = first[is_repeat]
             content = list(_of_prediction(self.rows))
             same = _digest(self.rows, content, again) == _digest(self.rows, content, first)
             self._drop(again[same], PREDICTION, "duplicates")
@@ -128,8 +133,10 @@ class _Match:
         return present
 
     def result(self) -> Matched:
-        made, ids = self.predictions, self.ids[self.predictions]
-        first, last = self.first_outcome[ids], self.last_outcome[ids]
+        made = self.predictions
+        ids = self.ids[self.predictions]
+        first = self.first_outcome[ids]
+        last = self.last_outcome[ids]
         self.kind[made[(first >= 0) & (first <= made)]] |= ANSWERED
 
         # The row that completes each prediction's pair, and the row that gives its outcome.
@@ -167,7 +174,8 @@ class _Match:
         return completed, np.where(defaulted & (last < 0), marker, last)
 
     def _pairs(self, made: Ints, completed: Ints, first: Ints, source: Ints) -> Rows:
-        rows, arrival = self.rows, self.rows["arrival"]
+        rows = self.rows
+        arrival = self.rows["arrival"]
         pairs = take(_of_prediction(rows), made)
         if "variant" in rows:
             pairs["id_high"] = rows["id_high"][made]
@@ -191,7 +199,8 @@ class _Match:
         }
 
     def _bookkeeping(self, unpaired: Ints, paired: Ints, pairs: Rows, corrections: Rows) -> Matched:
-        stored, outcomes = self.stored, self.outcomes
+        stored = self.stored
+        outcomes = self.outcomes
         partner = self._per_id(self.predictions)[self.ids[outcomes]]
         first_partner = self._per_id(self.predictions[::-1])[self.ids[outcomes]]
         found = outcomes[(outcomes < stored) & (self.met[outcomes] == 0) & (first_partner >= stored)]
@@ -203,7 +212,7 @@ class _Match:
             partner[between] = self._prediction_before(outcomes[between])
         met = np.zeros(self.size, np.int64)
         met[outcomes] = np.where(partner >= 0, self.seq[partner], 0)
-        waiting = {half: np.zeros(self.size, bool) for half in freed}
+        waiting = {kind: np.zeros(self.size, bool) for kind in freed}
         waiting["predictions"][unpaired] = waiting["outcomes"][outcomes[partner < 0]] = True
         self._count("predictions", self.predictions >= stored)
         self._count("outcomes", outcomes >= stored)
@@ -211,7 +220,7 @@ class _Match:
         events = {name: values for name, values in self.rows.items() if name != "block"}
         keep = self.kind[stored:] != 0
         kept = take(take(events | {"kind": self.kind, "met": met}, slice(stored, None)), keep)
-        waiting = {half: mask[stored:][keep] for half, mask in waiting.items()}
+        waiting = {kind: mask[stored:][keep] for kind, mask in waiting.items()}
         return Matched(kept, waiting, freed, pairs, corrections, self.counts)
 
     def _per_id(self, rows: Ints) -> Ints:
@@ -231,8 +240,8 @@ class _Match:
         ids = self.ids[rows]
         return rows[np.bincount(ids)[ids] > 1]
 
-    def _drop(self, rows: Ints, half: int, why: str) -> None:
-        self.kind[rows] &= ~np.uint8(half)
+    def _drop(self, rows: Ints, bit: int, why: str) -> None:
+        self.kind[rows] &= ~np.uint8(bit)
         self._count(why, rows >= self.stored)
 
     def _count(self, what: str, where: Mask) -> None:
@@ -243,15 +252,16 @@ def _of_prediction(rows: Rows) -> Rows:
     return select(rows, Role.PREDICTION | Role.SEGMENT, "prediction_time")
 
 
-def _number_ids(key: Column, check: Column) -> Ints:
+def _number_ids(high: Column, low: Column) -> Ints:
     """A small number for each row, equal where the 128-bit hashes are."""
-    order = np.argsort(key)
-    new_key, new_check = np.diff(key[order]) != 0, np.diff(check[order]) != 0
-    if (new_check & ~new_key).any():
-        order = np.lexsort((check, key))
-        new_check = np.diff(check[order]) != 0
-    numbers = np.zeros(len(key), np.int64)
-    numbers[order[1:]] = np.cumsum(new_key | new_check)
+    order = np.argsort(high)
+    new_high = np.diff(high[order]) != 0
+    new_low = np.diff(low[order]) != 0
+    if (new_low & ~new_high).any():
+        order = np.lexsort((low, high))
+        new_low = np.diff(low[order]) != 0
+    numbers = np.zeros(len(high), np.int64)
+    numbers[order[1:]] = np.cumsum(new_high | new_low)
     return numbers
 
 

@@ -24,6 +24,7 @@ class BreachLog:
 
     def __init__(self, stored: Breaches, plan: Plan, latest_time: float, now: float) -> None:
         self._rules = _rules(plan)
+        self._latest_time = latest_time  # it stays when a partition leaves
         self._evaluated_through = latest_time
         self._retired: list[StoredBreach] = []
         self.current: set[Breach] = set()
@@ -39,6 +40,7 @@ class BreachLog:
 
     def update(self, report: Report, latest_time: float) -> None:
         """`latest_time` is that of the latest pair in the report."""
+        self._latest_time = max(self._latest_time, latest_time)
         breached = [verdict for verdict in report.verdicts if verdict.breached]
         self.current = {verdict.breach for verdict in breached}
         self._retired = [entry for entry in self._retired if _is_recent(entry, report.at)]
@@ -49,7 +51,7 @@ class BreachLog:
         ended = [span for span in self.spans if span.end < math.inf]
         lasting = {Segment(span.field, span.value): span for span in self.spans if span.end == math.inf}
         for segment in sorted(lasting.keys() - segments - unjudged):
-            ended.append(replace(lasting.pop(segment), end=latest_time))
+            ended.append(replace(lasting.pop(segment), end=self._latest_time))
         # The first baseline is learned whatever happens: a limit that is breached from the start must not prevent it.
         if report.baseline_ready:
             start = min(max(self._evaluated_through, latest_time - LONGEST_UNNOTICED), latest_time)

@@ -54,10 +54,13 @@ class Report:
 
     def baseline(self, measured: Measured) -> Floats:
         """By group."""
-        aggregates, baseline, config = self.aggregates, self.aggregates.baseline or NOTHING, self.plan.config
+        aggregates = self.aggregates
+        baseline = self.aggregates.baseline or NOTHING
+        config = self.plan.config
         if not self.plan.has_baseline(measured.configured):
             return np.full(len(self.segments), np.nan)
-        if other := find_segment(config, config.baseline.segment):
+        other = find_segment(config, config.baseline.segment)
+        if other:
             values = sampling.values(measured.configured, aggregates, measured.window).value
             return np.full(len(values), values[aggregates.groups[other]] if other in aggregates.groups else np.nan)
         return matching(aggregates, baseline, sampling.values(measured.configured, baseline, BASELINE).value)

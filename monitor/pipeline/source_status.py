@@ -2,7 +2,7 @@
 
 import msgspec
 
-# The set-ups that break a join without an error. They are the values of the `cause` label.
+# The set-ups that break a join or a baseline without an error. They are the values of the `cause` label.
 FAULTS = (
     "missing_topic",
     "partition_counts",
@@ -12,6 +12,7 @@ FAULTS = (
     "compaction",
     "skipped_messages",
     "posted_halves",
+    "baseline_relearned",
 )
 
 

@@ -63,8 +63,8 @@ class Stream:
         self, folder: Path, plan: Plan, now: float, durable: bool, incidents: Sequence[IncidentSpan] = ()
     ) -> None:
         """The files are opened when they are first used. A store that knows of no incident is told of `incidents`."""
-        self._first_incidents = list(incidents)
         self.folder = folder
+        self._first_incidents = list(incidents)
         self._plan = plan
         self._durable = durable
         self._inbox: Inbox | None = None

@@ -10,7 +10,8 @@ class Refusal(Exception):
     """Ends a request with an error. Nothing of it has been kept."""
 
     def __init__(self, status: int, error: str) -> None:
-        self.status, self.error = status, error
+        self.status = status
+        self.error = error
 
     def response(self) -> web.Response:
         response = json_response({"error": self.error}, self.status)

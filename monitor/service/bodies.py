@@ -13,7 +13,8 @@ MAX_BODY = 16 << 20  # before and after gzip
 MAX_SECONDS = 60
 
 # Bodies larger than `_SMALL` share one allowance while they arrive. Smaller ones pass, so stalled uploads block none.
-_SMALL, _ALLOWANCE = 256 << 10, 64 << 20
+_SMALL = 256 << 10
+_ALLOWANCE = 64 << 20
 _TOO_LARGE = f"the body is larger than the limit of {MAX_BODY >> 20} MiB; send it in parts"
 
 
@@ -26,7 +27,8 @@ class Bodies:
             raise Refusal(413, _TOO_LARGE)
         if request.content.is_eof():
             return request.content.read_nowait()
-        chunks, size = [], 0
+        chunks = []
+        size = 0
         try:
             async with asyncio.timeout(MAX_SECONDS):
                 while chunk := await request.content.readany():

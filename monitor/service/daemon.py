@@ -31,11 +31,14 @@ PULL_SECONDS = 30.0  # a merger that nobody scrapes still fills its charts
 
 
 class Daemon:
-    """With `peers` it is a merger: it reads no source, and its reports hold their summaries."""
+    """With `peers` it is a merger: it reads no source, and its reports hold their aggregates."""
 
     def __init__(self, path: Path, config: Config, listen: Address, pipeline: Pipeline, peers: Peers | None) -> None:
-        self._path, self._first_config = path, config
-        self.config, self.listen, self.pipeline = config, listen, pipeline
+        self._path = path
+        self._first_config = config
+        self.config = config
+        self.listen = listen
+        self.pipeline = pipeline
         self.access = Access(config, listen)
         self.bodies = Bodies()
         self.worker = Worker(pipeline)
@@ -68,8 +71,10 @@ class Daemon:
             self.reload_ok = False
             log.error("the config was not reloaded, and the old one still runs: %s", error)
             return
-        self.config, self.access = config, access
-        self.reload_ok, self.reloaded_at = True, self.pipeline.clock()
+        self.config = config
+        self.access = access
+        self.reload_ok = True
+        self.reloaded_at = self.pipeline.clock()
         for key in "listen", "data_dir", "tls":
             if getattr(self.config, key) != getattr(self._first_config, key):
                 log.warning("`%s` has changed, which takes a restart", key)

@@ -56,7 +56,8 @@ class Job:
 
 class Intake:
     def __init__(self, pipeline: Pipeline, on_commit: Callable[[], None]) -> None:
-        self._pipeline, self._on_commit = pipeline, on_commit
+        self._pipeline = pipeline
+        self._on_commit = on_commit
         self._thread = ThreadPoolExecutor(1, "intake")
         self._queue: deque[Job] = deque()
         self._queued_bytes = 0
@@ -95,7 +96,8 @@ class Intake:
         self._draining = None
 
     def _next_group(self) -> dict[Model, list[Job]]:
-        group, size = dict[Model, list[Job]](), 0
+        group = dict[Model, list[Job]]()
+        size = 0
         while self._queue and size < GROUP_BYTES:
             job = self._queue.popleft()
             group.setdefault(job.model, []).append(job)
@@ -110,10 +112,14 @@ class Intake:
             if isinstance(body, Parsed):
                 by_shape.setdefault(body.shape, []).append(body)
         failures = {shape: self._store(model, decoder, bodies) for shape, bodies in by_shape.items()}
-        return [
-            body if isinstance(body, Refusal) else Refusal(503, why) if (why := failures[body.shape]) else _answer(body)
-            for body in parsed
-        ]
+        results: list[Answer | Refusal] = []
+        for body in parsed:
+            if isinstance(body, Refusal):
+                results.append(body)
+            else:
+                failure = failures[body.shape]
+                results.append(Refusal(503, failure) if failure else _answer(body))
+        return results
 
     def _store(self, model: Model, decoder: Decoder, bodies: list[Parsed]) -> str | None:
         """Returns the cause, if it fails."""
@@ -131,7 +137,8 @@ class Intake:
 def _decode(decoder: Decoder, bodies: list[Parsed], now: float) -> Batch:
     """Validates the bodies as one batch, since a batch costs much the same whatever its size."""
     starts = [0, *accumulate(len(parsed.items) for parsed in bodies)]
-    problems, items = Problems(), []
+    problems = Problems()
+    items = []
     for start, parsed in zip(starts, bodies, strict=False):
         problems.update((start + row, problem) for row, problem in parsed.problems.items())
         items += parsed.items

@@ -72,7 +72,8 @@ async def serve(path: Path, listen: Address | None, data_dir: Path | None, peers
     tune_process()
     async with running(path, listen, data_dir, peers=peers) as daemon:
         gc.freeze()
-        scheme, models = "https" if daemon.config.tls else "http", ", ".join(daemon.pipeline.models)
+        scheme = "https" if daemon.config.tls else "http"
+        models = ", ".join(daemon.pipeline.models)
         log.info("watching %s on %s://%s, with data in %s", models, scheme, daemon.listen, daemon.pipeline.folder.path)
         while await signals.get() == signal.SIGHUP:
             await daemon.reload()

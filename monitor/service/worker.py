@@ -32,7 +32,8 @@ class Worker:
         self._beat = 0.0
         self.before_refresh: Callable[[], Awaitable[None]] | None = None
         self.histories = Histories()
-        if last_alive := pipeline.folder.last_alive():
+        last_alive = pipeline.folder.last_alive()
+        if last_alive:
             pipeline.give_grace(pipeline.clock() - last_alive)
         self._ticking = asyncio.create_task(self._tick_forever())
 
@@ -82,13 +83,16 @@ class Worker:
         if self.histories.is_due(self._pipeline.models, self._pipeline.clock()):
             self._refresh_now()
         # Not during a grace, so that a quick second restart does not cut it short.
-        if abs((now := self._pipeline.clock()) - self._beat) >= HEARTBEAT_SECONDS and not self._pipeline.in_grace:
+        now = self._pipeline.clock()
+        if abs(now - self._beat) >= HEARTBEAT_SECONDS and not self._pipeline.in_grace:
             self._pipeline.folder.mark_alive(now)
             self._beat = now
 
     def _watch_clock(self) -> None:
         """A clock that leaps ahead may be wrong, or the machine slept. Either way, nothing should expire at once."""
-        before, self._offset = self._offset, self._pipeline.clock() - time.monotonic()
-        if abs(jump := self._offset - before) > CLOCK_JUMP:
+        before = self._offset
+        self._offset = self._pipeline.clock() - time.monotonic()
+        jump = self._offset - before
+        if abs(jump) > CLOCK_JUMP:
             log.warning("the clock jumped by %+.0f s", jump)
             self._pipeline.give_grace(max(jump, 0))

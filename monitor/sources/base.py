@@ -20,7 +20,8 @@ from monitor.store.records import Checkpoint
 
 log = logging.getLogger(__name__)
 
-FIRST_RETRY, LAST_RETRY = 1.0, 60.0
+FIRST_RETRY = 1.0
+LAST_RETRY = 60.0
 REJECTION_LOG_SECONDS = 60.0
 
 
@@ -36,12 +37,15 @@ class Host:
 
 class Source(ABC):
     def __init__(self, model: Model, host: Host) -> None:
-        self.model, self.host, self.clock = model, host, host.pipeline.clock
+        self.model = model
+        self.host = host
+        self.clock = host.pipeline.clock
         self.settings = model.plan.config.sources
         self.stopping = threading.Event()
         self.error: str | None = None
         self._thread = threading.Thread(target=self._run, name=f"source {model.plan.name}", daemon=True)
-        self._retry, self._logged_at = FIRST_RETRY, -math.inf
+        self._retry = FIRST_RETRY
+        self._logged_at = -math.inf
         self.began_at = self.clock()  # to catch up
 
     @abstractmethod
@@ -86,7 +90,8 @@ class Source(ABC):
         self.host.on_commit()
         self._retry = FIRST_RETRY
         if batch.problems and abs(now - self._logged_at) >= REJECTION_LOG_SECONDS:
-            first, self._logged_at = batch.problems[min(batch.problems)], now
+            first = batch.problems[min(batch.problems)]
+            self._logged_at = now
             cause = f"{first.field}: {first.error}" if first.field else first.error
             log.warning("model %s: rejected %d, such as: %r", self.model.plan.name, len(batch.problems), cause)
 

@@ -78,7 +78,8 @@ class History:
 
     def record(self, report: Report, rejected: int = 0) -> None:
         """Call it at any rate. `rejected` counts the rows rejected so far."""
-        before, breached = self.breached_since, {one.alert.name for one in report.verdicts if one.breached}
+        before = self.breached_since
+        breached = {one.alert.name for one in report.verdicts if one.breached}
         self.breached_since = {name: before.get(name, report.at) for name in breached}
         ended = [*self.ended, *(Ended(name, before[name], report.at) for name in sorted(before.keys() - breached))]
         self.ended = [one for one in ended[-MOST_ENDED:] if one.end >= report.at - self._span]
@@ -99,7 +100,8 @@ class History:
 
     def growth(self, seconds: float) -> Counter[str]:
         """How much each count has grown in about that long, or since the start. Only a gauge may have fallen."""
-        if not (points := [point for point in self._points if point.counts]):
+        points = [point for point in self._points if point.counts]
+        if not points:
             return Counter()
         then = next((point for point in reversed(points) if point.at <= points[-1].at - seconds), points[0])
         changes = {name: count - then.counts.get(name, 0) for name, count in self._counts.items()}

@@ -70,12 +70,14 @@ class Blocks:
 
 def chunks(parts: Iterable[Rows]) -> Iterator[Rows]:
     """Gathers small parts into chunks that are worth a vectorised pass."""
-    gathered, size = [], 0
+    gathered = []
+    size = 0
     for part in parts:
         gathered.append(part)
         size += size_in_bytes(part) + 2000  # what a part's arrays cost, however short they are
         if size >= CHUNK_BYTES:
             yield concat(gathered)
-            gathered, size = [], 0
+            gathered = []
+            size = 0
     if gathered:
         yield concat(gathered)

@@ -50,7 +50,8 @@ class Events:
         """Some of the predictions whose time to settle has come, in that order. Each is given out once."""
         notes = self._notes.select({}, {"due": now})
         notes = take(notes, np.sort(np.argsort(notes["due"], kind="stable")[:BLOCKS_A_SETTLEMENT]))
-        parts, next_due = [], []
+        parts = []
+        next_due = []
         for last, first_due in zip(notes["last"].tolist(), notes["due"].tolist(), strict=True):
             block = self.blocks.read(last)
             due = _due(block)

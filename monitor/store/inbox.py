@@ -90,7 +90,9 @@ class Inbox:
 
     def after(self, joined: int, most_rows: int, most_bytes: int) -> Waiting:
         """The next batches. Call it only if there are some."""
-        batches, ends, size = [], [0], 0
+        batches = []
+        ends = [0]
+        size = 0
         with self._lock:
             for last, stored in self._batches.scan(joined):
                 batch = _decode(stored)

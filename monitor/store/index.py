@@ -25,7 +25,9 @@ SLICE_PAGES = 1024
 SPILL_ENTRIES = 2_000_000  # a rebuild holds this many in memory
 
 _LOW = (1 << 32) - 1
-_FIRST, _END = -(1 << 31), 1 << 31  # the range of hashes
+# The range of hashes.
+_FIRST = -(1 << 31)
+_END = 1 << 31
 _BUCKET_SHIFT = 26  # a rebuild sorts 64 ranges of hashes, one at a time
 _BUCKETS = np.arange(_FIRST, _END, 1 << _BUCKET_SHIFT)
 
@@ -129,7 +131,8 @@ class IdIndex:
         """Rewrites the next pages with the new entries, and without those of events that have expired."""
         if self._sweeping is None:  # a rebuild has done its work
             return
-        state, progress = self._state, self._progress
+        state = self._state
+        progress = self._progress
         narrow, wide = sorted([state.new_shift, state.old_shift])
         start = self._next
         end = min(start + max(SLICE_PAGES << narrow, 1 << wide), _END)
@@ -227,9 +230,11 @@ def _matching(run: Column, wanted: Column) -> Column:
     at = np.searchsorted(run, wanted)
     while len(at):
         inside = np.searchsorted(at, len(run))
-        at, wanted = at[:inside], wanted[:inside]
+        at = at[:inside]
+        wanted = wanted[:inside]
         entries = run[at]
         hits = np.flatnonzero(entries & ~_LOW == wanted)
         found.append(entries[hits])
-        at, wanted = at[hits] + 1, wanted[hits]
+        at = at[hits] + 1
+        wanted = wanted[hits]
     return np.concatenate(found)

@@ -57,7 +57,8 @@ class Notes:
         whole_pages = _leading(highs[name] <= limit)
         if whole_pages < length(highs) and self._lows[name][whole_pages] <= limit:
             notes = self._read(whole_pages)
-            if count := _leading(notes[name] <= limit):
+            count = _leading(notes[name] <= limit)
+            if count:
                 return int(notes["last"][count - 1])
         return int(highs["last"][whole_pages - 1]) if whole_pages else 0
 

@@ -43,7 +43,7 @@ def regroup(tables: Mapping[str, Rows], numbers: dict[int, int]) -> Tables:
 
 
 def merge_aggregates(accumulators: Sequence[Accumulator], by_stream: Sequence[Aggregates]) -> Aggregates:
-    """Pools the readings of streams that share no pair. Segments meet by name."""
+    """Pools the aggregates of streams that share no pair. Segments meet by name."""
     if by_stream and (by_stream[0].shared or len(by_stream) == 1) and _is_distinct(by_stream[0]):
         return by_stream[0]
     segments = list(dict.fromkeys([ALL, *(segment for aggregates in by_stream for segment in aggregates.segments)]))
@@ -57,7 +57,8 @@ def merge_aggregates(accumulators: Sequence[Accumulator], by_stream: Sequence[Ag
                 gathered.setdefault(label, []).append(regroup(tables, numbers))
 
     def inner(found: list[Aggregates | None]) -> Aggregates | None:
-        return merge_aggregates(accumulators, present) if (present := list(filter(None, found))) else None
+        present = list(filter(None, found))
+        return merge_aggregates(accumulators, present) if present else None
 
     return Aggregates(
         segments,
@@ -76,9 +77,11 @@ def _is_distinct(aggregates: Aggregates) -> bool:
 def _pooled(parts: list[Tables], accumulators: Sequence[Accumulator]) -> Tables:
     """A table of none of these accumulators is only ever summed by group, which needs no merge."""
     names = {name: None for part in parts for name in part}
-    tables = {name: whole for name in names if length(whole := concat(part.get(name, {}) for part in parts))}
+    joined = {name: concat(part.get(name, {}) for part in parts) for name in names}
+    tables = {name: table for name, table in joined.items() if length(table)}
     for accumulator in accumulators:
-        if table := tables.get(accumulator.name):
+        table = tables.get(accumulator.name)
+        if table:
             group = table.pop("group")
             tables[accumulator.name] = accumulator.merge(table, group)
     return tables

@@ -10,7 +10,7 @@ from monitor.decode.times import MAX_AHEAD
 from monitor.windows.accumulators import Accumulator, Tables, merge_tables
 from monitor.windows.accumulators.parts import accumulate_parts
 
-PANES = 60
+PANES = 60  # so a window reaches back at most 1.7% further than its length
 
 # The stored rows from one moment to another (or more), with their times and their groupings.
 Refill = Callable[[float, float], Iterable[tuple[Rows, Floats, list[Ints]]]]
@@ -18,7 +18,8 @@ Refill = Callable[[float, float], Iterable[tuple[Rows, Floats, list[Ints]]]]
 
 class Panes:
     def __init__(self, window: TimeWindow, accumulators: Sequence[Accumulator]) -> None:
-        self._window, self._accumulators = window, accumulators
+        self._window = window
+        self._accumulators = accumulators
         self.width = window.length / PANES
         self.tables: dict[int, Tables] = {}
         self.stale: set[int] = set()  # to be built from the store when they are next read

@@ -7,8 +7,9 @@ import numpy as np
 from monitor.columns import Ints, Rows, concat, length, ranks, take
 from monitor.windows.accumulators import Accumulator, Tables, accumulate
 
+# Batch means need 10 to 30 batches: fewer give a noisy error, and more are too short for correlation.
 BLOCKS = 20
-FEW_ROWS = 128  # up to here, each row is a part of its own
+FEW_ROWS = 128  # up to here each row is a part of its own, since blocks of a few rows would only waste information
 
 # Tables by their accumulator's name, with the further column `part`. They need not be merged.
 Parts = Mapping[str, Rows]
@@ -20,7 +21,8 @@ class OnDemand(Parts):
     """Most reports need no error bars, so each table waits until it is asked for. `make` reads only what is frozen."""
 
     def __init__(self, accumulators: Sequence[Accumulator], make: Callable[[Accumulator], Rows]) -> None:
-        self._accumulators, self._make = {one.name: one for one in accumulators}, make
+        self._accumulators = {one.name: one for one in accumulators}
+        self._make = make
         self._made: Tables = {}
 
     def __getitem__(self, name: str) -> Rows:
@@ -37,7 +39,8 @@ class OnDemand(Parts):
 
 def in_parts(accumulator: Accumulator, rows: Rows, group: Ints, part: Ints) -> Rows:
     count = int(part.max(initial=0)) + 1
-    if not (table := accumulate([accumulator], rows, [group.astype(np.int64) * count + part]).get(accumulator.name)):
+    table = accumulate([accumulator], rows, [group.astype(np.int64) * count + part]).get(accumulator.name)
+    if not table:
         return {}
     return table | {"group": table["group"] // count, "part": table["group"] % count}
 
@@ -62,6 +65,7 @@ def in_spans(accumulators: Sequence[Accumulator], panes: list[Tables], segments:
         if not segments:
             tables = [take(table, table["group"] == 0) if table else table for table in tables]
         part = np.arange(len(panes)) * min(BLOCKS, len(panes)) // max(len(panes), 1)
-        return (whole := concat(tables)) and whole | {"part": np.repeat(part, list(map(length, tables)))}
+        whole = concat(tables)
+        return whole | {"part": np.repeat(part, list(map(length, tables)))} if whole else {}
 
     return OnDemand(accumulators, make)

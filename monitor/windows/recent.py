@@ -21,7 +21,8 @@ class Recent:
 
     def add(self, rows: Rows, slots: list[Ints]) -> None:
         self._parts.append(rows | dict(zip(self._slot_columns, slots, strict=True)))
-        self._is_exact, self._added = False, self._added + length(rows)
+        self._is_exact = False
+        self._added = self._added + length(rows)
         if len(self._parts) > 100:
             self.rows()
         elif 3 * self._added > sum(map(length, self._parts)):
@@ -30,18 +31,21 @@ class Recent:
     def rows(self) -> Rows:
         if not self._is_exact:
             self._drop_spare()
-            rows, self._parts = concat(self._parts), []
+            rows = concat(self._parts)
+            self._parts = []
             keep = np.zeros(length(rows), bool)
             keep[-self._most :] = True
             for name in self._slot_columns:
                 keep |= self._newer(rows[name]) < self._most
-            self._parts, self._is_exact = [take(rows, keep)], True
+            self._parts = [take(rows, keep)]
+            self._is_exact = True
         return self._parts[0] if self._parts else {}
 
     def last(self, size: int) -> Iterator[tuple[Rows, Ints]]:
         """A window's rows with their slots: first overall (in slot 0), then for each slicing."""
         rows = self.rows()
-        yield (overall := take(rows, slice(-size, None))), np.zeros(length(overall), np.uint16)
+        overall = take(rows, slice(-size, None))
+        yield overall, np.zeros(length(overall), np.uint16)
         for name in self._slot_columns if rows else ():
             chosen = take(rows, self._newer(rows[name]) < size)
             yield chosen, chosen[name]
@@ -61,18 +65,21 @@ class Recent:
     def _drop_spare(self) -> None:
         """Drops a part's rows of the segments that later parts have enough of. That takes counts alone, no sorting."""
         size = 1 + max((int(part[name].max()) for part in self._parts for name in self._slot_columns), default=0)
-        later, later_rows = {name: np.zeros(size, np.int64) for name in self._slot_columns}, 0
+        later = {name: np.zeros(size, np.int64) for name in self._slot_columns}
+        later_rows = 0
         for position, part in reversed(list(enumerate(self._parts))):
             keep = np.zeros(length(part), bool)
             keep[max(0, len(keep) + later_rows - self._most) :] = True
             for name, counts in later.items():
                 counts[GONE] = self._most
-                if (wanted := counts < self._most).any():
+                wanted = counts < self._most
+                if wanted.any():
                     keep |= wanted[part[name]]
                     counts += np.bincount(part[name], minlength=size)
             later_rows += len(keep)
             self._parts[position] = take(part, keep)
-        self._parts, self._added = list(filter(length, self._parts)), 0
+        self._parts = list(filter(length, self._parts))
+        self._added = 0
 
     @staticmethod
     def _newer(slots: Ints) -> Ints:

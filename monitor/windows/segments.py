@@ -11,7 +11,8 @@ from monitor.columns import Column, Ints, Rows, column, mix
 from monitor.decode.batch import segment_column
 from monitor.store.records import Slots
 
-OTHER, MISSING = "__other__", "__missing__"
+OTHER = "__other__"
+MISSING = "__missing__"
 
 # The names of a stored prediction's segment values, by their hash.
 NameFinder = Callable[[int], dict[int, str]]
@@ -43,7 +44,8 @@ class Slicing:
     """The segments of one field, or of one crossing of fields. A segment's group is `base` plus its slot."""
 
     def __init__(self, fields: tuple[str, ...], cap: int, base: int) -> None:
-        self.fields, self.base = fields, base
+        self.fields = fields
+        self.base = base
         self.size = size = RESERVED_SLOTS + cap
         self._hash = np.zeros(size, np.int64)
         self._parts = np.zeros((size, len(fields)), np.int64)
@@ -62,18 +64,23 @@ class Slicing:
         hashes = reduce(mix, parts)
         slots = self._look_up(hashes, rows["seq"])
         free = RESERVED_SLOTS + np.flatnonzero(np.isnan(self._seen[RESERVED_SLOTS:]))
-        if len(free) and len(pooled := np.flatnonzero(slots == _OTHER)):
+        pooled = np.flatnonzero(slots == _OTHER) if len(free) else free
+        if len(pooled):
             first = pooled[np.sort(np.unique(hashes[pooled], return_index=True)[1])][: len(free)]
             free = free[: len(first)]
-            self._hash[free], self._since[free], self._seen[free] = hashes[first], rows["seq"][first], 0
+            self._hash[free] = hashes[first]
+            self._since[free] = rows["seq"][first]
+            self._seen[free] = 0
             self._parts[free] = np.stack([part[first] for part in parts], axis=1)
             slots = self._look_up(hashes, rows["seq"])
-        self._seen[slots], self._event[slots] = rows["arrival"], rows["event"]
+        self._seen[slots] = rows["arrival"]
+        self._event[slots] = rows["event"]
         return slots
 
     def drop_idle(self, since: float) -> Ints:
         idle = np.flatnonzero(self._seen < since)
-        self._hash[idle], self._seen[idle] = 0, np.nan
+        self._hash[idle] = 0
+        self._seen[idle] = np.nan
         for slot in idle.tolist():
             self._labels.pop(slot, None)
         return idle

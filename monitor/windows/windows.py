@@ -33,7 +33,9 @@ class Windows:
     def __init__(
         self, layout: Layout, between: Between, find_names: NameFinder, watcher: Watcher | None = None
     ) -> None:
-        self.layout, self._between, self._find_names = layout, between, find_names
+        self.layout = layout
+        self._between = between
+        self._find_names = find_names
         self._watcher = watcher
         self._slicings: list[Slicing] = []
         for fields in layout.slicings:
@@ -69,7 +71,8 @@ class Windows:
         for panes in self._panes.values():
             panes.drop_old(now)
         for position, slicing in enumerate(self._slicings):
-            if len(idle := slicing.drop_idle(now - self.layout.idle_limit)):
+            idle = slicing.drop_idle(now - self.layout.idle_limit)
+            if len(idle):
                 self._recent.forget(position, idle)
                 self._counted = {}
 
@@ -153,7 +156,8 @@ class Windows:
     def _last(self, size: int) -> tuple[Grouped, Tables, Parts]:
         """The last rows of the groups that need error bars; the tables of every group; and the former in blocks."""
         if size not in self._counted:
-            layout, bases = self.layout, [0, *(slicing.base for slicing in self._slicings)]
+            layout = self.layout
+            bases = [0, *(slicing.base for slicing in self._slicings)]
             accumulators = layout.accumulators if CountWindow(size) in layout.counted else ()
             wanted = zip(bases if accumulators or layout.segment_errors else [0], self._recent.last(size), strict=False)
             grouped: Grouped = [(rows, slots.astype(np.int64) + base) for base, (rows, slots) in wanted]

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.metrics import root_mean_squared_error
 
-from monitor.baseline import sample
+from monitor.baseline import sample, thinning
 from monitor.config import ModelConfig
 from monitor.config.alerts import First
 from monitor.errors import SettingError, UserError
@@ -199,7 +199,7 @@ def test_a_sample_does_not_depend_on_batching(cuts, first):
         return sorted(zip(one.rows()["group"].tolist(), one.rows()["event"].tolist(), strict=True))
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sample, "OVERALL_ROWS", 60)
+        patch.setattr(thinning, "OVERALL_ROWS", 60)
         whole = kept([])
         assert kept(cuts) == whole
     assert 50 <= sum(group == 0 for group, _ in whole) <= 65

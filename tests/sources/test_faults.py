@@ -4,8 +4,8 @@ import pytest
 from confluent_kafka import Producer
 
 from monitor.sources.kafka.faults import PARTITIONERS, Faults, topic_faults
+from monitor.sources.kafka.offset_poller import EndOffsets
 from monitor.sources.kafka.partition import Partition
-from monitor.sources.kafka.survey import Survey
 from tests.support.rig import DAY
 
 JAVA, LIBRDKAFKA, SARAMA = PARTITIONERS.values()
@@ -70,7 +70,7 @@ def test_a_partition_that_never_reaches_its_end_is_still_complete_up_to_a_moment
 
     def after(read, at, end):
         partition.offsets["t"] = read
-        partition.pursue(Survey(at, {"t": 1}, {("t", 0): end}))
+        partition.pursue(EndOffsets(at, {"t": 1}, {("t", 0): end}))
         return stream.rebuilding, stream.watermark
 
     assert after(read=0, at=9, end=0) == (True, 0)  # from before it was gained

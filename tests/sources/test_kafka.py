@@ -134,6 +134,22 @@ def test_messages_that_the_topic_has_dropped_are_reported(kafka, daemon):
     assert "were deleted before they were read" in behind.log
 
 
+@built_in_only
+def test_a_partition_that_moves_does_not_learn_a_new_baseline_in_silence(kafka, daemon):
+    (topic,) = kafka.topics(1)
+    config = model(kafka.source([topic]), alerts=[{"metric": "mae", "worse_by": "5%"}])
+    kafka.send(topic, halves("prediction", [0]))
+    first = daemon(config)
+    scrape = showing(first, "model_predictions_total", 1)
+    assert scrape.get("model_monitor_kafka_misconfigured", cause="baseline_relearned") == 0
+    first.stop()
+    for n in range(1, 12):  # a partition keeps 5 MiB
+        kafka.send(topic, [{"id": n, "prediction": 1, "padding": "x" * 600_000}])
+    second = daemon(config)
+    showing(second, "model_monitor_kafka_misconfigured", 1, cause="baseline_relearned")
+    assert "its baseline is learned again" in second.log
+
+
 def test_a_reload_adds_keeps_and_removes_a_source(kafka, daemon):
     (topic,) = kafka.topics(2)
     kafka.send(topic, [{"id": n, "prediction": 1, "outcome": 2} for n in range(10)])

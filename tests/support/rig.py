@@ -81,6 +81,11 @@ class Rig:
         self.settings |= changes
         self._open()
 
+    def open_partition(self, name):
+        stream = self.model.open_partition(name, self.model.stream.folder / "partitions" / name, self.now)
+        stream.set_watermark(float("inf"))
+        stream.end_rebuilding()
+
     def close(self):
         self.pipeline.close()
 
@@ -92,5 +97,4 @@ class Rig:
     def _open(self):
         self.pipeline = Pipeline(self.folder / "data", self._plans(), lambda: self.now)
         for name in self.partitions:
-            self.model.open_partition(name, self.model.stream.folder / "partitions" / name, self.now).end_rebuilding()
-            self.model.partitions[name].set_watermark(float("inf"))
+            self.open_partition(name)

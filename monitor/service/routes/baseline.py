@@ -14,7 +14,8 @@ routes = web.RouteTableDef()
 
 @routes.post("/v1/models/{model}/baseline/reset")
 async def reset(request: web.Request) -> web.Response:
-    daemon, name = request.app[DAEMON], request.match_info["model"]
+    daemon = request.app[DAEMON]
+    name = request.match_info["model"]
     if daemon.merger:
         raise Refusal(409, "this daemon only merges its peers; reset the baseline on each of them")
     try:

@@ -22,7 +22,8 @@ async def post_events(request: web.Request) -> web.Response:
     daemon = request.app[DAEMON]
     model = daemon.model(request.match_info["model"])
     parse = _parser(request, model.plan.decoder)
-    if key := request.headers.get("Idempotency-Key"):
+    key = request.headers.get("Idempotency-Key")
+    if key:
         if len(key) > MAX_KEY or not key.isascii():
             raise Refusal(400, f"an Idempotency-Key has up to {MAX_KEY} ASCII characters")
         parse = partial(with_ids, parse, model.plan.config, key)

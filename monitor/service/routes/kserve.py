@@ -12,7 +12,8 @@ from monitor.service.daemon import DAEMON
 routes = web.RouteTableDef()
 
 # While the daemon is too busy, events wait here instead of being refused, within these limits.
-HOLD_SECONDS, HOLD_BYTES = 30.0, 32 << 20
+HOLD_SECONDS = 30.0
+HOLD_BYTES = 32 << 20
 _REQUEST_BYTES = 16 << 10  # what a waiting request costs beside its body
 _PAUSE = 0.1
 
@@ -22,16 +23,19 @@ _held_bytes = 0
 @routes.post("/v1/models/{model}/kserve")
 async def post_logged(request: web.Request) -> web.Response:
     global _held_bytes
-    daemon, headers = request.app[DAEMON], request.headers
+    daemon = request.app[DAEMON]
+    headers = request.headers
     model = daemon.model(request.match_info["model"])
     if "Ce-Type" not in headers:
         raise Refusal(400, "expected a CloudEvent in binary mode, with a Ce-Type header, as KServe's logger sends")
     if headers["Ce-Type"] != RESPONSE or headers.get("Ce-Component") == "explainer":
         return json_response({"accepted": 0, "rejected": 0, "errors": []})
     logged = LoggedResponse(model.plan.decoder, headers, request.query.get("output"), _column(request))
-    gzipped, body = is_gzipped(request), await daemon.bodies.read(request)
+    gzipped = is_gzipped(request)
+    body = await daemon.bodies.read(request)
 
-    size, pauses = len(body) + _REQUEST_BYTES, HOLD_SECONDS / _PAUSE
+    size = len(body) + _REQUEST_BYTES
+    pauses = HOLD_SECONDS / _PAUSE
     while True:
         try:
             answer = await daemon.intake.submit(daemon.model(model.plan.name), logged.parse, body, gzipped)
@@ -39,7 +43,8 @@ async def post_logged(request: web.Request) -> web.Response:
         except Refusal as refusal:
             if refusal.status != 429 or pauses <= 0 or _held_bytes + size > HOLD_BYTES:
                 raise
-        _held_bytes, pauses = _held_bytes + size, pauses - 1
+        _held_bytes += size
+        pauses -= 1
         try:
             await asyncio.sleep(_PAUSE)
         finally:

@@ -1,4 +1,4 @@
-"""Looks at the files a few times a second, and commits their new lines together with the checkpoint reached."""
+"""Polls the files a few times a second, and commits their new lines together with the checkpoint reached."""
 
 import logging
 import os
@@ -19,7 +19,8 @@ from monitor.store.records import FileCheckpoint
 
 log = logging.getLogger(__name__)
 
-POLL_SECONDS, SECONDS_A_FILE = 0.25, 0.0005
+POLL_SECONDS = 0.25
+SECONDS_A_FILE = 0.0005
 QUIET_SECONDS = 300.0  # a file that has not changed for this long is closed, and given up if it no longer matches
 COPY_SECONDS = 5.0  # how long a new file that begins like a followed one waits for that one to be truncated
 MOST_OPEN = 256
@@ -46,10 +47,12 @@ class Files(Source):
         model.stream.start_rebuilding()
 
     def source_status(self) -> SourceStatus:
-        stream, files = self.model.stream, self._matching
+        stream = self.model.stream
+        files = self._matching
         offsets = {one.checkpoint.inode: one.checkpoint.offset for one in list(self._followed)}
         lag = sum(max(0, found.status.st_size - offsets.get(inode, 0)) for inode, found in files.items())
-        behind, others = self.seconds_behind([stream]), [] if files else [self._no_match]
+        behind = self.seconds_behind([stream])
+        others = [] if files else [self._no_match]
         return SourceStatus("file", self.error, stream.rebuilding, lag, behind, len(files), others=others)
 
     def read(self) -> None:
@@ -73,15 +76,19 @@ class Files(Source):
 
     def poll(self) -> None:
         """Takes in what the files hold now. Known files come first, since a new one may turn out to be one of them."""
-        now, self._errors, self._matching = self.clock(), [], matching(self._patterns)
+        now = self.clock()
+        self._errors = []
+        self._matching = matching(self._patterns)
         for followed in list(self._followed):
             with self._noting(followed.checkpoint.path):
                 self._follow(followed, now)
         self._first_seen = {inode: self._first_seen.get(inode, now) for inode in self._unknown(self._matching)}
         for inode, since in list(self._first_seen.items()):
-            with self._noting(path := self._matching[inode].path):
+            path = self._matching[inode].path
+            with self._noting(path):
                 if abs(now - since) >= COPY_SECONDS or not self._is_copy(path):
-                    self._followed.append(followed := _Followed(os.urandom(8).hex(), FileCheckpoint(path, inode)))
+                    followed = _Followed(os.urandom(8).hex(), FileCheckpoint(path, inode))
+                    self._followed.append(followed)
                     del self._first_seen[inode]
                     self._follow(followed, now)
                     if followed in self._open and not followed.checkpoint.offset:
@@ -105,7 +112,8 @@ class Files(Source):
             status = os.fstat(self._open[followed].fileno())
             self._take_lines(followed, status.st_size)
             if is_in(followed.checkpoint, self._open[followed]):  # else it was truncated meanwhile
-                followed.seen, followed.changed_at = (status.st_size, status.st_ctime_ns), now
+                followed.seen = (status.st_size, status.st_ctime_ns)
+                followed.changed_at = now
         is_quiet = abs(now - followed.changed_at) >= QUIET_SECONDS
         if followed.checkpoint.inode in self._matching:
             if is_quiet or len(self._open) > MOST_OPEN:
@@ -126,9 +134,11 @@ class Files(Source):
         return False
 
     def _move(self, followed: _Followed, files: Mapping[str, Found]) -> bool:
-        if found := continuation(followed.checkpoint, self._unknown(files, but=followed)):
+        found = continuation(followed.checkpoint, self._unknown(files, but=followed))
+        if found:
             self._close(followed)
-            self._open[followed], followed.seen = found[1], None
+            self._open[followed] = found[1]
+            followed.seen = None
             self._commit(followed, Lines(found[0]))
         return bool(found)
 
@@ -149,7 +159,8 @@ class Files(Source):
             self._commit(followed, lines)
 
     def _commit(self, followed: _Followed, lines: Lines, forget: bool = False) -> None:
-        decoder, before = self.model.plan.decoder, followed.checkpoint
+        decoder = self.model.plan.decoder
+        before = followed.checkpoint
         parsed = decoder.json.ndjson(b"{}" if lines.is_too_long else lines.body)
         if lines.is_too_long:
             parsed.problems.add(0, None, "too_long", f"the line is longer than the limit of {MAX_LINE >> 20} MiB")

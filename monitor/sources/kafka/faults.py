@@ -9,12 +9,14 @@ from monitor.config.values import HOUR, format_duration
 
 SAMPLED_KEYS = 256  # per topic
 _BY_CHANCE = 1e-6
-_U32, _I31 = 0xFFFFFFFF, 0x7FFFFFFF
+_U32 = 0xFFFFFFFF
+_I31 = 0x7FFFFFFF
 
 
 def murmur2(key: bytes) -> int:
     """MurmurHash2, with Kafka's seed."""
-    factor, whole = 0x5BD1E995, len(key) & ~3
+    factor = 0x5BD1E995
+    whole = len(key) & ~3
     digest = 0x9747B28C ^ len(key)
     for start in range(0, whole, 4):
         word = int.from_bytes(key[start : start + 4], "little") * factor & _U32
@@ -69,13 +71,14 @@ class Faults:
             return None
         used = (f"{topic} by {_partitioners_of(sampled)}" for topic, sampled in sorted(self._placed_by.items()))
         return (
-            f"Producers place keys differently ({'; '.join(used)}), so halves land in different partitions and never "
-            "meet. Set partitioner=murmur2_random in librdkafka producers."
+            f"Producers place keys differently ({'; '.join(used)}), so a prediction and its outcome land in different "
+            "partitions and never meet. Set partitioner=murmur2_random in librdkafka producers."
         )
 
 
 def _partitioners_of(samples: deque[frozenset[str]]) -> str:
-    if common := frozenset.intersection(*samples):
+    common = frozenset.intersection(*samples)
+    if common:
         return min(common)
     return "several partitioners" if all(samples) else "an unknown partitioner"
 
@@ -83,13 +86,15 @@ def _partitioners_of(samples: deque[frozenset[str]]) -> str:
 def topic_faults(counts: Mapping[str, int], settings: Mapping[str, Mapping[str, str]], needed: float) -> dict[str, str]:
     """From each topic's number of partitions and its settings. Messages are `needed` for that many seconds."""
     faults = {}
-    if missing := [topic for topic, count in counts.items() if not count]:
+    missing = [topic for topic, count in counts.items() if not count]
+    if missing:
         faults["missing_topic"] = f"The topic {missing[0]} does not exist, or this client may not read it."
     elif len(set(counts.values())) > 1:
         listed = ", ".join(f"{topic} has {count}" for topic, count in counts.items())
-        faults["partition_counts"] = f"The topics differ in partitions ({listed}), so most halves never meet."
+        faults["partition_counts"] = f"The topics differ in partitions ({listed}), so most events never pair."
     for topic, own in settings.items():
-        policy, kept = own.get("cleanup.policy", "delete"), int(own.get("retention.ms", -1)) / 1000
+        policy = own.get("cleanup.policy", "delete")
+        kept = int(own.get("retention.ms", -1)) / 1000
         if "delete" in policy and 0 <= kept < needed:
             faults["retention"] = short_retention(topic, kept, needed)
         if "compact" in policy and len(counts) == 1:

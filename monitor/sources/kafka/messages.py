@@ -26,7 +26,8 @@ def sort_out(consumed: Messages) -> tuple[dict[int, dict[str, Messages]], Messag
 
 def unread(by_topic: Mapping[str, Messages], offsets: Mapping[str, int]) -> tuple[Messages, dict[str, int]]:
     """Also returns the offsets after them. A batch that spans a rebalance may hold a message twice."""
-    messages, after = [], dict(offsets)
+    messages = []
+    after = dict(offsets)
     for topic in (topic for topic in offsets if topic in by_topic):
         some = by_topic[topic]
         found = np.array([offsets[topic] - 1, *map(Message.offset, some)])

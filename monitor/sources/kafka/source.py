@@ -21,26 +21,28 @@ from monitor.sources.base import Host, Source
 from monitor.sources.kafka.clients import client_settings, describe, leave
 from monitor.sources.kafka.faults import Faults, short_retention, topic_faults
 from monitor.sources.kafka.messages import Messages, sort_out, stamp, unread
+from monitor.sources.kafka.offset_poller import TIMEOUT, OffsetPoller
 from monitor.sources.kafka.partition import Partition
-from monitor.sources.kafka.survey import TIMEOUT, Surveyor
 from monitor.store.folder import PARTITIONS
 from monitor.store.records import KafkaCheckpoint
 
 log = logging.getLogger(__name__)
 
 BATCH_SECONDS = 0.25
-BATCH_MESSAGES, BATCH_BYTES = 20_000, 4 << 20
+BATCH_MESSAGES = 20_000
+BATCH_BYTES = 4 << 20
 KEYS_A_BATCH = 32
 
 
 class Kafka(Source):
     def __init__(self, model: Model, host: Host, kafka: KafkaSource) -> None:
         super().__init__(model, host)
-        self._topics, self._client_settings = kafka.topics, client_settings(model.plan.name, kafka)
+        self._topics = kafka.topics
+        self._client_settings = client_settings(model.plan.name, kafka)
         self._faults = Faults()
         self._found: dict[str, str] = {}
         self._partitions: dict[int, Partition] | None = None  # None until the group has decided
-        self._surveyor: Surveyor | None = None
+        self._poller: OffsetPoller | None = None
         self._consumer: Consumer | None = None  # one that is still leaving has no say any more
         self._cluster = ""
         self._trimmed: set[tuple[str, int]] = set()  # those whose first message will show how long they keep any
@@ -48,38 +50,40 @@ class Kafka(Source):
         self._refusal: str | None = None
 
     def source_status(self) -> SourceStatus:
-        partitions, survey = self._partitions, self._surveyor and self._surveyor.latest
+        partitions = self._partitions
+        polled = self._poller and self._poller.latest
         held = list((partitions or {}).values())
         rebuilding = partitions is None or any(one.stream.rebuilding for one in held)
-        lag = sum(one.lag(survey) for one in held) if survey and not self.error and partitions is not None else None
+        lag = sum(one.lag(polled) for one in held) if polled and not self.error and partitions is not None else None
         expected = [self._name(number) for number in range(self._count)] if self._cluster else []
         behind = self.clock() - self.began_at if partitions is None else self.seconds_behind(one.stream for one in held)
         return SourceStatus("kafka", self.error, rebuilding, lag, behind, len(held), expected, self._found)
 
     def read(self) -> None:
         self.host.pipeline.check_room()  # a replica that cannot store stays out of the group, so that others take over
-        self._failure, self._surveyor = None, Surveyor(self._client_settings, self._topics, self.clock)
+        self._failure = None
+        self._poller = OffsetPoller(self._client_settings, self._topics, self.clock)
         self._consumer = consumer = Consumer(self._client_settings)
         try:
             consumer.subscribe(list(self._topics), on_assign=self._on_assign, on_revoke=self._on_revoke)
-            self._consume(consumer, self._surveyor)
+            self._consume(consumer, self._poller)
         except KafkaException as error:
             raise UserError(f"Kafka: {describe(error)}") from None
         finally:
             self._consumer = None
-            self._surveyor.close()
+            self._poller.close()
             leave(consumer)
             self._let_go()
 
     @property
     def _count(self) -> int:
-        survey = self._surveyor and self._surveyor.latest
-        return max(survey.counts.values()) if survey else 0
+        polled = self._poller and self._poller.latest
+        return max(polled.counts.values()) if polled else 0
 
     def _name(self, number: int) -> str:
         return f"partition {number} of {'+'.join(sorted(self._topics))} in cluster {self._cluster}"
 
-    def _consume(self, consumer: Consumer, surveyor: Surveyor) -> None:
+    def _consume(self, consumer: Consumer, poller: OffsetPoller) -> None:
         most = 100
         while self.wait_for_room():
             messages = consumer.consume(most, BATCH_SECONDS)
@@ -90,7 +94,7 @@ class Kafka(Source):
                 size = 1 + sum(map(len, sample)) // len(sample)
                 most = max(1, min(BATCH_MESSAGES, BATCH_BYTES // size, 8 * most))
                 self._distribute(consumer, messages)
-            self._take_stock(surveyor)
+            self._take_stock(poller)
 
     def _distribute(self, consumer: Consumer, consumed: Messages) -> None:
         by_partition, notices = sort_out(consumed)
@@ -101,11 +105,13 @@ class Kafka(Source):
             self._heed(message, held.get(message.partition()))
         # Only so that the usual tools can show the lag. They are never read back.
         with suppress(KafkaException):
-            if read := [TopicPartition(topic, n, at) for n, one in held.items() for topic, at in one.offsets.items()]:
+            read = [TopicPartition(topic, n, at) for n, one in held.items() for topic, at in one.offsets.items()]
+            if read:
                 consumer.store_offsets(offsets=read)
 
     def _heed(self, message: Any, partition: Partition | None) -> None:
-        error, topic = message.error(), message.topic()
+        error = message.error()
+        topic = message.topic()
         if error.code() == KafkaError._PARTITION_EOF:
             # The markers of transactions take up offsets, but are never delivered.
             if partition and topic in partition.offsets:
@@ -119,7 +125,8 @@ class Kafka(Source):
         messages, after = unread(by_topic, partition.offsets)
         if not messages:
             return
-        decoder, bodies = self.model.plan.decoder, [message.value() or b"" for message in messages]
+        decoder = self.model.plan.decoder
+        bodies = [message.value() or b"" for message in messages]
         place = "{}, partition {}, offset {}".format
         batch = self.decode(
             decoder,
@@ -133,45 +140,49 @@ class Kafka(Source):
             self._inspect(batch, messages, by_topic, partition.number)
         checkpoints = {f"{self._cluster}/{topic}": KafkaCheckpoint(offset) for topic, offset in after.items()}
         self.commit(batch, checkpoints, partition.stream)
-        partition.offsets, self._refusal = after, None
+        partition.offsets = after
+        self._refusal = None
 
     def _inspect(self, batch: Batch, messages: Messages, by_topic: dict[str, Messages], number: int) -> None:
-        """An event that holds both halves can be anywhere, and needs no other message."""
+        """An event that holds a prediction and its outcome can be anywhere, and needs no other message."""
         rows = np.flatnonzero(batch.rows["kind"] != PREDICTION | OUTCOME)
-        halves = messages if len(rows) == len(messages) else [messages[row] for row in rows]
-        now, max_delay = self.clock(), self.model.plan.config.max_delay
-        for topic in (topic for topic in by_topic if halves and (topic, number) in self._trimmed):
+        unpaired = messages if len(rows) == len(messages) else [messages[row] for row in rows]
+        now = self.clock()
+        max_delay = self.model.plan.config.max_delay
+        for topic in (topic for topic in by_topic if unpaired and (topic, number) in self._trimmed):
             self._trimmed.remove((topic, number))
             kept = max(now - by_topic[topic][0].timestamp()[1] / 1000, 0)
             # Where only time limits a topic, its settings tell, and a young first message may just follow a silence.
-            settings = self._surveyor.topic_settings.get(topic, {}) if self._surveyor else {}
+            settings = self._poller.topic_settings.get(topic, {}) if self._poller else {}
             if kept < max_delay and settings.get("retention.bytes") != "-1":
                 self._faults.note("retention", short_retention(topic, kept - kept % HOUR or kept // 1, max_delay), now)
-        survey = self._surveyor and self._surveyor.latest
-        if not halves or not survey or set(survey.counts.values()) != {self._count} or self._count < 2:
+        polled = self._poller and self._poller.latest
+        if not unpaired or not polled or set(polled.counts.values()) != {self._count} or self._count < 2:
             return
-        if not all(map(Message.key, halves)):
-            topic = next(message.topic() for message in halves if not message.key())
-            cause = f"Messages in {topic} have no key, so halves land in any partition. Use the id as the key."
+        if not all(map(Message.key, unpaired)):
+            topic = next(message.topic() for message in unpaired if not message.key())
+            cause = f"Messages in {topic} have no key, so they land in any partition. Use the id as the key."
             self._faults.note("missing_keys", cause, now)
-        for name, some in groupby(halves[:: len(halves) // KEYS_A_BATCH + 1], Message.topic):
+        for name, some in groupby(unpaired[:: len(unpaired) // KEYS_A_BATCH + 1], Message.topic):
             self._faults.sample(str(name), number, self._count, {key for one in some if (key := one.key())})
 
-    def _take_stock(self, surveyor: Surveyor) -> None:
-        survey, found = surveyor.latest, self._faults.found(self._count, self.clock())
-        if survey:
-            found |= topic_faults(survey.counts, surveyor.topic_settings, self.model.plan.config.max_delay)
+    def _take_stock(self, poller: OffsetPoller) -> None:
+        polled = poller.latest
+        found = self._faults.found(self._count, self.clock())
+        if polled:
+            found |= topic_faults(polled.counts, poller.topic_settings, self.model.plan.config.max_delay)
             for partition in (self._partitions or {}).values():
-                partition.pursue(survey)
-        if any(self.model.stream.progress.counts.get(f"pending_{half}") for half in ("predictions", "outcomes")):
-            found["posted_halves"] = "Halves were posted over HTTP, where they cannot meet those from Kafka."
+                partition.pursue(polled)
+        if any(self.model.stream.progress.counts.get(f"pending_{kind}") for kind in ("predictions", "outcomes")):
+            found["posted_halves"] = "Predictions or outcomes were posted over HTTP, and cannot meet those from Kafka."
         for fault in found.keys() - self._found.keys():
             log.warning("model %s: %s", self.model.plan.name, found[fault])
         self._found = found
-        if survey and self._partitions and not any(one.lag(survey) for one in self._partitions.values()):
+        if polled and self._partitions and not any(one.lag(polled) for one in self._partitions.values()):
             self._refusal = None
         # An earlier error stands until the partitions are open again, so that one which recurs is a single incident.
-        if (error := surveyor.error or self._refusal) or self._partitions is not None:
+        error = poller.error or self._refusal
+        if error or self._partitions is not None:
             self.report(error)
 
     def _on_assign(self, consumer: Consumer, assigned: list[TopicPartition]) -> None:
@@ -180,19 +191,22 @@ class Kafka(Source):
             return
         try:
             self._cluster = consumer.list_topics(self._topics[0], TIMEOUT).cluster_id or "unknown"
-            consumer.assign(self._open([(one.topic, one.partition) for one in assigned]))
+            consumer.assign(self._open(consumer, assigned))
         except Exception as error:
             self._failure = error
             consumer.assign([])
 
-    def _open(self, logs: list[tuple[str, int]]) -> list[TopicPartition]:
-        assert self._surveyor
-        partitions, bounds, now = {}, self._surveyor.bounds(logs), self.clock()
+    def _open(self, consumer: Consumer, assigned: list[TopicPartition]) -> list[TopicPartition]:
+        """Opens the stores of the assigned partitions, and gives the offsets to read on from."""
+        assert self._poller
+        logs = [(one.topic, one.partition) for one in assigned]
+        bounds = self._poller.bounds(logs)
+        now = self.clock()
         folder = self.model.stream.folder / PARTITIONS
+        partitions = {}
         for number in sorted({number for _, number in logs}):
-            stream = self.host.on_worker(
-                partial(self.model.open_partition, self._name(number), folder / str(number), now)
-            )
+            open_store = partial(self.model.open_partition, self._name(number), folder / str(number), now)
+            stream = self.host.on_worker(open_store)
             stored = {key: one.offset for key, one in stream.inbox.checkpoints(KafkaCheckpoint).items()}
             starts = {
                 topic: self._start(topic, number, stored.get(f"{self._cluster}/{topic}"), *bounds[topic, number])
@@ -200,12 +214,35 @@ class Kafka(Source):
                 if (topic, number) in bounds
             }
             partitions[number] = Partition(number, stream, starts, now)
-        self._partitions, self._surveyor.logs, self._refusal = partitions, logs, None
-        self._surveyor.wake.set()
-        log.info("model %s: reading partitions %s", self.model.plan.name, list(partitions))
+            if not stored and any(starts.values()):
+                self._check_baseline(consumer, partitions[number])
+        self._partitions = partitions
+        self._refusal = None
+        self._poller.logs = logs
+        self._poller.wake.set()
         plan = self.model.plan
+        log.info("model %s: reading partitions %s", plan.name, list(partitions))
         _remove_stale(folder, set(map(str, partitions)), now - plan.config.max_delay - plan.layout.idle_limit)
         return [TopicPartition(topic, number, partitions[number].offsets[topic]) for topic, number in logs]
+
+    def _check_baseline(self, consumer: Consumer, partition: Partition) -> None:
+        """For a new store of a partition whose oldest messages are gone: says so if the group has read it before."""
+        plan = self.model.plan
+        if plan.holdout:
+            return
+        committed = consumer.committed(
+            [TopicPartition(topic, partition.number) for topic in partition.offsets], TIMEOUT
+        )
+        if all(one.offset < 0 for one in committed):
+            return
+        cause = (
+            f"Partition {partition.number} has moved here after its first messages were deleted, so its baseline is "
+            "learned again from later ones, which may be an incident's. Check the baseline, or give `baseline` a file."
+        )
+        if any(alert.spec.worse_by and not alert.against and alert.spec.severity != "info" for alert in plan.alerts):
+            self._faults.note("baseline_relearned", cause, self.clock())
+        else:
+            log.warning("model %s: %s", plan.name, cause)
 
     def _start(self, topic: str, number: int, stored: int | None, first: int, end: int) -> int:
         if stored is not None and first <= stored <= end:
@@ -227,7 +264,8 @@ class Kafka(Source):
 
     def _let_go(self) -> None:
         if self._partitions is not None:
-            self._partitions, self.began_at = None, self.clock()
+            self._partitions = None
+            self.began_at = self.clock()
         self.host.on_worker(lambda: self.model.close_partitions(self.clock()))
 
 

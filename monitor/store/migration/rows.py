@@ -67,7 +67,8 @@ def _move_blocks(ledger: Ledger, table: str, blocks: Blocks) -> None:
 def _steps(ledger: Ledger, table: str, columns: str) -> Iterator[list[Any]]:
     """The first rows of a table, again and again while the caller deletes them. The last column is the blob."""
     while True:
-        step, size = [], 0
+        step = []
+        size = 0
         with closing(ledger.execute(f"SELECT {columns} FROM {table} ORDER BY rowid")) as found:
             for row in found:
                 step.append(row)

@@ -14,26 +14,29 @@ from monitor.sources.kafka.clients import describe
 
 log = logging.getLogger(__name__)
 
-SURVEY_SECONDS, TIMEOUT = 1.0, 5.0
+POLL_SECONDS = 1.0
+TIMEOUT = 5.0
 SETTINGS_SECONDS = 600.0
 
-_FIRST, _END = OffsetSpec.earliest(), OffsetSpec.latest()  # type: ignore[no-untyped-call]
+_FIRST = OffsetSpec.earliest()  # type: ignore[no-untyped-call]
+_END = OffsetSpec.latest()  # type: ignore[no-untyped-call]
 
 Log = tuple[str, int]  # a topic and a partition
 
 
 @dataclass(frozen=True)
-class Survey:
+class EndOffsets:
     at: float  # from before the question, so whatever was written by then lies below `ends`
     counts: dict[str, int]  # of partitions, by topic. 0 for a topic that is missing
     ends: dict[Log, int]
 
 
-class Surveyor:
+class OffsetPoller:
     """It has a thread and connections of its own: on the consumer's, a question would wait behind each fetch."""
 
     def __init__(self, settings: dict[str, Any], topics: tuple[str, ...], clock: Callable[[], float]) -> None:
-        self._topics, self._clock = topics, clock
+        self._topics = topics
+        self._clock = clock
         own: dict[str, Any] = {"error_cb": self._note, "allow.auto.create.topics": False}
         self._admin = AdminClient(settings | own)
         self._cause = ""
@@ -41,10 +44,10 @@ class Surveyor:
         self._stopping = threading.Event()
         self.wake = threading.Event()
         self.logs: list[Log] = []
-        self.latest: Survey | None = None
+        self.latest: EndOffsets | None = None
         self.error: str | None = None
         self.topic_settings: dict[str, dict[str, str]] = {}
-        threading.Thread(target=self._run, name="kafka survey", daemon=True).start()
+        threading.Thread(target=self._run, name="kafka offsets", daemon=True).start()
 
     def close(self) -> None:
         self._stopping.set()
@@ -52,27 +55,29 @@ class Surveyor:
 
     def bounds(self, logs: list[Log]) -> dict[Log, tuple[int, int]]:
         """The first offset that each still has, and the one after its last."""
-        starts, ends = self._offsets(logs, _FIRST), self._offsets(logs, _END, False)
+        starts = self._offsets(logs, _FIRST)
+        ends = self._offsets(logs, _END, False)
         return {one: (starts[one], ends[one]) for one in logs}
 
     def _run(self) -> None:
         while not self._stopping.is_set():
             self.wake.clear()
             try:
-                self._survey()
+                self._poll()
                 self.error = None
             except KafkaException as error:
                 self._admin.poll(0)
                 self.error = self.error or f"Kafka does not answer: {self._cause or describe(error)}"
             self._admin.poll(0)
             self._cause = ""
-            self.wake.wait(SURVEY_SECONDS)
+            self.wake.wait(POLL_SECONDS)
 
-    def _survey(self) -> None:
-        at, logs = self._clock(), self.logs
+    def _poll(self) -> None:
+        at = self._clock()
+        logs = self.logs
         counts = {name: len(self._admin.list_topics(name, TIMEOUT).topics[name].partitions) for name in self._topics}
         logs = [(topic, number) for topic, number in logs if number < counts[topic]]
-        self.latest = Survey(at, counts, self._offsets(logs, _END))
+        self.latest = EndOffsets(at, counts, self._offsets(logs, _END))
         if abs(at - self._asked_settings_at) >= SETTINGS_SECONDS and all(counts.values()):
             self._asked_settings_at = at
             resources = [ConfigResource(ConfigResource.Type.TOPIC, topic) for topic in self._topics]
