@@ -71,6 +71,7 @@ class Stream:
         self._opened: Opened | None = None
         self._consumers: list[Consumer] = []
         self._joined_at = now
+        self._last_failure = f"the store in {folder} is not open"
         self.damage: str | None = None  # once it is found, the files are left alone until a reload
         self.progress = Progress()
         self.reported = 0  # how many of the inbox's events the last report holds
@@ -80,7 +81,7 @@ class Stream:
     @property
     def inbox(self) -> Inbox:
         if self._inbox is None:
-            raise StoreError(self.damage or f"the store in {self.folder} cannot be opened. The log says why")
+            raise StoreError(self._last_failure)
         return self._inbox
 
     @property
@@ -102,7 +103,8 @@ class Stream:
         try:
             with self._noting_damage():
                 yield self._opened or self._open(now)
-        except BaseException:
+        except BaseException as error:
+            self._last_failure = str(error)
             self._shut()
             raise
 

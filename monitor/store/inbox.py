@@ -119,6 +119,8 @@ class Inbox:
     def close(self) -> None:
         with self._lock:
             self._file.close()
+            if self._receipt:
+                self._receipt.close()
 
     def _check_receipt(self) -> None:
         if not self._receipt:
@@ -143,7 +145,8 @@ class _Receipt:
     _LAYOUT = struct.Struct("<QQ")  # the count and its checksum
 
     def __init__(self, path: Path) -> None:
-        self._path = str(path)
+        self._path = path
+        self._handle: int | None = None  # kept, since opening it would cost more than writing
 
     def read(self) -> int:
         with suppress(FileNotFoundError, struct.error), open(self._path, "rb") as file:
@@ -153,8 +156,11 @@ class _Receipt:
 
     def write(self, count: int) -> None:
         with suppress(OSError):  # the events are stored, so they must be acknowledged
-            handle = os.open(self._path, os.O_WRONLY | os.O_CREAT, 0o644)
-            try:
-                os.write(handle, self._LAYOUT.pack(count, xxh3_64_intdigest(b"", count)))
-            finally:
-                os.close(handle)
+            if self._handle is None:
+                self._handle = os.open(self._path, os.O_WRONLY | os.O_CREAT, 0o644)
+            os.pwrite(self._handle, self._LAYOUT.pack(count, xxh3_64_intdigest(b"", count)), 0)
+
+    def close(self) -> None:
+        if self._handle is not None:
+            os.close(self._handle)
+        self._handle = None

@@ -8,7 +8,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from monitor.errors import DamageError
+from monitor.errors import DamageError, StoreError
 from monitor.store import cache
 from tests.support.rig import HOUR, MINUTE, START, Rig
 
@@ -127,6 +127,18 @@ def test_without_its_receipt_a_model_carries_on_with_the_events_that_are_left(da
 @pytest.mark.parametrize("kept", [0, 0.5])
 def test_a_truncated_ledger_is_refused(damaged, kept):
     assert "is damaged" in damaged("ledger.sqlite", lambda data: data[: int(kept * len(data))])
+
+
+def test_a_store_that_cannot_be_opened_refuses_events_with_the_cause_until_it_can(crashed, tmp_path):
+    ledger = shutil.copytree(crashed, tmp_path / "copy") / "data/models/m/ledger.sqlite"
+    intact = ledger.read_bytes()
+    ledger.write_bytes(intact[:18] + b"\3" + intact[19:])  # a version that SQLite reads, but does not write
+    with closing(Rig(tmp_path / "copy", now=NOW, **SETTINGS)) as rig:
+        with pytest.raises(StoreError, match=r"ledger\.sqlite: attempt to write a readonly database"):
+            rig.send({"id": "w1", "outcome": 1})
+        ledger.write_bytes(intact)
+        rig.wait(1)
+        assert not rig.send({"id": "w1", "outcome": 1})
 
 
 def test_a_cache_that_is_lost_foreign_or_made_by_other_code_is_rebuilt(damaged, right, rig, monkeypatch, caplog):
