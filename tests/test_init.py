@@ -8,7 +8,7 @@ import pytest
 
 from monitor.errors import UserError
 from monitor.pipeline.plan import load
-from monitor.replay import player
+from monitor.replay import schedule
 from monitor.replay.run import replay
 from monitor.replay.summary import summarise
 from monitor.starter.propose import Given, Proposal
@@ -21,7 +21,7 @@ from tests.support.rig import DAY, ndjson
 @pytest.fixture
 def start(tmp_path, monkeypatch):
     """Gives the proposed model, and its replay."""
-    monkeypatch.setattr(player, "LOOKS", 3)
+    monkeypatch.setattr(schedule, "SPARSE_EVALUATIONS", 3)
 
     def start(*files, **given):
         paths = [tmp_path / f"file{at}" if isinstance(one, bytes) else one for at, one in enumerate(files)]

@@ -139,8 +139,8 @@ def test_an_alert_fires_after_its_for_and_a_blip_does_not(play):
     (fired,), (pending,) = found["alerts"], found["pending_alerts"]
     assert (fired["name"], fired["value"], pending["breached_at"]) == ("High", 9, at(89 * MINUTE))
     assert [fired[f"{key}_at"] for key in ("breached", "fired", "resolved")] == [at(n * MINUTE) for n in (30, 40, 65)]
-    assert len(play(pairs, alerts=[alert], windows=[1])["alerts"]) == 1
-    assert "--every 1m" in play(pairs, alerts=[alert], windows=[1], text=True)
+    assert play(pairs, alerts=[alert], windows=[1])["alerts"] == found["alerts"]
+    assert "--every 1m" in play(pairs, alerts=[alert | {"window": 40}], text=True)
 
 
 @pytest.mark.parametrize(("exact_rows", "tolerance"), [(whole.EXACT_ROWS, 1e-12), (5000, 1e-4)])

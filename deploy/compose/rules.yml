@@ -86,6 +86,18 @@ groups:
     annotations:
       summary: A model's outcomes have stopped arriving.
       description: 'chick_weight: No outcome has arrived for {{ $value | humanizeDuration }}.'
+  - alert: ModelNotJudged
+    expr: min by (model) (last_over_time(model_monitor_blind_value{model="chick_weight", alert="ModelNotJudged"}[5m])) and
+      min by (model) (last_over_time(model_monitor_blind{model="chick_weight", alert="ModelNotJudged"}[5m])) == 1
+    for: 5m
+    keep_firing_for: 15m
+    labels:
+      severity: warning
+      model: chick_weight
+    annotations:
+      summary: A model gets traffic, but cannot be judged.
+      description: 'chick_weight: The model gets traffic, but for {{ $value | humanizeDuration }} no alert that pages has
+        had enough pairs to judge it.'
   - alert: ModelEventsRejected
     expr: max by (model) (last_over_time(model_monitor_blind_value{model="chick_weight", alert="ModelEventsRejected"}[5m]))
       and max by (model) (last_over_time(model_monitor_blind{model="chick_weight", alert="ModelEventsRejected"}[5m])) == 1
@@ -214,6 +226,18 @@ groups:
     annotations:
       summary: A model's outcomes have stopped arriving.
       description: 'phishing: No outcome has arrived for {{ $value | humanizeDuration }}.'
+  - alert: ModelNotJudged
+    expr: min by (model) (last_over_time(model_monitor_blind_value{model="phishing", alert="ModelNotJudged"}[5m])) and min
+      by (model) (last_over_time(model_monitor_blind{model="phishing", alert="ModelNotJudged"}[5m])) == 1
+    for: 5m
+    keep_firing_for: 15m
+    labels:
+      severity: warning
+      model: phishing
+    annotations:
+      summary: A model gets traffic, but cannot be judged.
+      description: 'phishing: The model gets traffic, but for {{ $value | humanizeDuration }} no alert that pages has had
+        enough pairs to judge it.'
   - alert: ModelEventsRejected
     expr: max by (model) (last_over_time(model_monitor_blind_value{model="phishing", alert="ModelEventsRejected"}[5m])) and
       max by (model) (last_over_time(model_monitor_blind{model="phishing", alert="ModelEventsRejected"}[5m])) == 1

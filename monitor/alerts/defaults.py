@@ -1,11 +1,15 @@
-"""The alerts of a model whose config has no `alerts` key."""
+"""The alerts of a model whose config has no `alerts` key, or lists `default` under it."""
 
 import re
 import unicodedata
 from typing import Any
 
+from monitor.alerts.alert import Alert, Kind, Subject
 from monitor.baseline.bins import PREDICTIONS, watched
+from monitor.config import ModelConfig
 from monitor.config.alerts import AlertSpec
+from monitor.config.tasks import MetricSpec
+from monitor.detect.breaches import FEATURE_BROKEN, MUCH_WORSE, PREDICTIONS_BROKEN, WORSE
 from monitor.metrics.configured import ConfiguredMetric
 from monitor.tasks import Task
 from monitor.tasks.abilities import Drifting
@@ -19,22 +23,56 @@ def camel_case(text: str) -> str:
     return "".join(word[0].upper() + word[1:] for word in re.findall("[A-Za-z0-9]+", plain))
 
 
-def default_alerts(task: Task, listed: list[ConfiguredMetric]) -> list[AlertSpec]:
-    """Alerts on the task's main metrics among those listed, or else on the first that suits; and on drift."""
+def detector_alerts(task: Task) -> list[Alert]:
+    """The alerts that page. The detector has weighed its evidence already, so they need no `for`."""
+    model, loss = task.model, task.loss_name
+    alerts = [
+        _detected(WORSE, "loss", f"{loss} is higher than its history gives reason to expect"),
+        _detected(MUCH_WORSE, "loss", f"{loss} has risen much further during an incident", "critical"),
+        _detected(PREDICTIONS_BROKEN, "input", "predictions are stuck or far out of range"),
+    ]
+    if model.features:
+        alerts.append(_detected(FEATURE_BROKEN, "input", "features include one that is suddenly constant or missing"))
+    return alerts
+
+
+def _detected(name: str, kind: Kind, wording: str, severity: str = "warning") -> Alert:
+    settings: dict[str, Any] = {"metric": MetricSpec(name=kind), "severity": severity, "pending_for": 0.0}
+    return Alert(name, AlertSpec.model_construct(**settings), Subject(kind, kind), (), None, None, wording=wording)
+
+
+def window_alerts(task: Task, listed: list[ConfiguredMetric]) -> list[tuple[AlertSpec, bool]]:
+    """Alerts on the main metrics and on drift, each with whether it only describes an incident.
+
+    A window differs from a fixed baseline whenever the season does. So unless the config has chosen that baseline, the
+    alerts on metrics do not page, and say only which metrics suffer in an incident.
+    """
     model = task.model
-    directed = [one for one in listed if one.metric.better in ("lower", "higher") and not one.metric.labels]
-    suitable = [one for one in directed if one.metric.default_margin]
-    main = [one for name in task.main_metrics for one in suitable if one.metric.name == name]
+    is_chosen = bool(model.baseline.model_fields_set & {"first", "file"}) and not model.baseline.segment
+    severity = {"severity": "warning" if is_chosen else "info"}
     alerts: list[dict[str, Any]] = [
         {
             "metric": {one.metric.name: one.parameters},
             "worse_by": one.metric.default_margin,
             "per_segment": bool(model.baseline.segment),
         }
-        for one in main or suitable[:1]
+        for one in main_metrics(task, listed)
     ]
     if isinstance(task, Drifting):
         alerts.append({"metric": "drift"})
+    of_errors = [(AlertSpec.model_validate(alert | severity), not is_chosen) for alert in alerts]
+    return of_errors + [(AlertSpec.model_validate(alert), False) for alert in _drift_alerts(model)]
+
+
+def main_metrics(task: Task, listed: list[ConfiguredMetric]) -> list[ConfiguredMetric]:
+    """The task's main metrics among those listed, or else the first that suits."""
+    directed = [one for one in listed if one.metric.better in ("lower", "higher") and not one.metric.labels]
+    suitable = [one for one in directed if one.metric.default_margin]
+    return [one for name in task.main_metrics for one in suitable if one.metric.name == name] or suitable[:1]
+
+
+def _drift_alerts(model: ModelConfig) -> list[dict[str, Any]]:
+    alerts: list[dict[str, Any]] = []
     # Seasons move predictions and inputs too, and often do no harm.
     moved = {"worse_by": PSI_MARGIN, "severity": "info"}
     if PREDICTIONS in watched(model):
@@ -46,4 +84,4 @@ def default_alerts(task: Task, listed: list[ConfiguredMetric]) -> list[AlertSpec
             name = f"{name}_{position}"
         names.add(name)
         alerts.append({"name": f"ModelFeatureDrift{name}", "metric": {"feature_psi": {"feature": feature}}, **moved})
-    return [AlertSpec.model_validate(alert) for alert in alerts]
+    return alerts

@@ -1,64 +1,28 @@
 """Gives each alert its verdicts."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from monitor.alerts import compare
+from monitor.alerts.alert import Alert
 from monitor.alerts.compare import Comparison
-from monitor.alerts.resolve import Alert
+from monitor.alerts.detected import verdicts_of_detector
 from monitor.alerts.sampling import values
+from monitor.alerts.verdict import BreachKey, Verdict
 from monitor.baseline.baseline import BASELINE
 from monitor.baseline.changes import latest_change
 from monitor.columns import Floats, Ints, Mask
+from monitor.detect.findings import Findings
 from monitor.windows.aggregates import Aggregates
 from monitor.windows.segments import ALL, Segment
-
-Breach = tuple[str, str, str]  # the alert's name, the segment's field and its value
 
 # A breach ends only when the worsening is within this share of its allowance, so that one incident is one page.
 RELEASE = 1 / 3
 
 NOTHING = Aggregates([ALL], {BASELINE: {}})
-
-
-@dataclass(frozen=True)
-class Verdict:
-    alert: Alert
-    segment: Segment
-    breached: bool
-    evaluable: bool
-    value: float = np.nan
-    support: float = 0.0
-    baseline: float = np.nan
-    window: str = ""
-    remark: str = ""  # said instead of the value
-
-    @property
-    def breach(self) -> Breach:
-        return self.alert.name, *self.segment
-
-    @property
-    def metric(self) -> str:
-        """The key of the model's metric that it judges, if it judges one."""
-        return self.alert.subject.key if self.alert.subject.kind == "metric" else ""
-
-    @property
-    def text(self) -> str:
-        if self.remark:
-            return self.remark
-        where = "" if self.segment == ALL else " for {} {}".format(*self.segment)
-        subject = f"{self.alert.subject.key}{where}"
-        if np.isnan(self.value):
-            return f"{subject} has no value yet" + (f" in {self.window}" if self.window else "")
-        text = f"{subject} is {self.value:.4g} in {self.window} ({self.support:,.0f} samples)"
-        if not self.alert.spec.worse_by:
-            return f"{text}; the alert is for {self.alert.limit}"
-        if self.alert.subject.kind == "psi":
-            return text
-        return f"{text}, with no baseline yet" if np.isnan(self.baseline) else f"{text}; baseline {self.baseline:.4g}"
 
 
 class _Finding(NamedTuple):
@@ -72,16 +36,24 @@ class _Finding(NamedTuple):
     breached: Mask
 
 
-def judge(alerts: Iterable[Alert], aggregates: Aggregates, before: set[Breach]) -> list[Verdict]:
+def judge(alerts: Iterable[Alert], aggregates: Aggregates, findings: Findings, before: set[BreachKey]) -> list[Verdict]:
     """With too little data an alert keeps its verdict from `before`: an outage must not resolve a page.
 
-    A reading without even an unfinished baseline comes from no stream at all, so under it every verdict stands.
+    Aggregates without even an unfinished baseline come from no stream at all, so under them every verdict stands.
     """
     verdicts: list[Verdict] = []
     for alert in alerts:
         breached = {Segment(field, value) for name, field, value in before if name == alert.name}
+        if alert.is_detected:
+            verdicts += verdicts_of_detector(alert, findings, breached)
+            continue
         with np.errstate(all="ignore"):
-            verdicts += (_of_change if alert.subject.kind == "drift" else _of_windows)(alert, aggregates, breached)
+            found = list((_of_change if alert.subject.kind == "drift" else _of_windows)(alert, aggregates, breached))
+        if alert.describes_incident and aggregates.baseline and not findings.current:
+            # A breach from before there was a detector stands until that has had one of its own.
+            standing = set() if findings.breaches else breached
+            found = [replace(one, breached=one.breached and one.segment in standing) for one in found]
+        verdicts += found
     return verdicts
 
 

@@ -1,14 +1,14 @@
 """Checks a model's alerts against its metrics, windows and segments."""
 
 import unicodedata
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import replace
 
-from monitor.alerts.defaults import camel_case, default_alerts
+from monitor.alerts.alert import Alert, Subject
+from monitor.alerts.defaults import camel_case, detector_alerts, window_alerts
 from monitor.baseline.bins import PREDICTIONS, histogram, missing_ratio, watched
 from monitor.baseline.estimates import can_estimate
 from monitor.config import ModelConfig
-from monitor.config.alerts import AlertSpec
+from monitor.config.alerts import DEFAULT, AlertSpec
 from monitor.config.tasks import MetricSpec
 from monitor.config.windows import Window
 from monitor.errors import SettingError, suggest
@@ -18,64 +18,41 @@ from monitor.tasks import Task
 from monitor.tasks.abilities import Drifting
 from monitor.windows.segments import Segment, segment_of
 
-Kind = Literal["metric", "estimate", "missing", "psi", "drift"]
 Place = tuple[str | int, ...]
-
-
-@dataclass(frozen=True)
-class Subject:
-    """What an alert watches."""
-
-    kind: Kind
-    key: str  # `rmse`, `auc_estimated` or `feature_psi{feature=age}`
-    configured: ConfiguredMetric | None = None
-    feature: str = PREDICTIONS
-
-
-@dataclass(frozen=True)
-class Alert:
-    name: str
-    spec: AlertSpec
-    subject: Subject
-    windows: tuple[Window, ...]  # it is breached if any is
-    only: Segment | None
-    against: Segment | None  # the segment that is its baseline
-
-    @property
-    def limit(self) -> str:
-        spec = self.spec
-        if spec.worse_by:
-            return f"worse than its baseline by over {spec.worse_by}"
-        if spec.outside:
-            return "outside {:g} to {:g}".format(*spec.outside)
-        if spec.above is not None:
-            return f"above {spec.above:g}"
-        return f"below {spec.below:g}" if spec.below is not None else "changed for the worse"
-
-    @property
-    def condition(self) -> str:
-        return f"{self.subject.key} {'has' if self.subject.kind == 'drift' else 'is'} {self.limit}"
 
 
 def resolve_alerts(task: Task, listed: list[ConfiguredMetric]) -> list[Alert]:
     """The model's alerts. Default ones are chosen from its `listed` metrics."""
     model = task.model
+    find_segment(model, model.baseline.segment, "baseline", "segment")  # even if no alert needs it
     alerts: dict[str, Alert] = {}
     spelled = {window: window for window in model.windows}  # `60m` and `1h` are equal, and the first spelling stands
-    reference = find_segment(model, model.baseline.segment, "baseline", "segment")
-    for position, spec in enumerate(default_alerts(task, listed) if model.alerts is None else model.alerts):
-        subject = _subject(task, spec.metric, ("alerts", position, "metric"))
-        _check(model, spec, subject, ("alerts", position))
-        windows = tuple(spelled.setdefault(window, window) for window in _windows(model, spec, subject))
-        name = spec.name or _name(spec, subject, windows)
-        if name in alerts:
-            raise SettingError(f"another alert is called {name}; give each its own `name`", "alerts", position)
-        only = find_segment(model, spec.where, "alerts", position, "where")
-        against = reference if spec.worse_by and subject.kind in ("metric", "estimate") else None
-        if only and only == against:
-            raise SettingError("is the baseline itself, so it can never be worse", "alerts", position, "where")
-        alerts[name] = Alert(name, spec, subject, windows, only, against)
+    for position, entry in enumerate((DEFAULT,) if model.alerts is None else model.alerts):
+        place = "alerts", position
+        if isinstance(entry, AlertSpec):
+            new = [_resolve(task, entry, spelled, place)]
+        else:
+            new = detector_alerts(task)
+            for spec, describes_incident in window_alerts(task, listed):
+                new.append(replace(_resolve(task, spec, spelled, place), describes_incident=describes_incident))
+        for alert in new:
+            if alert.name in alerts:
+                raise SettingError(f"another alert is called {alert.name}; give each its own `name`", *place)
+            alerts[alert.name] = alert
     return list(alerts.values())
+
+
+def _resolve(task: Task, spec: AlertSpec, spelled: dict[Window, Window], place: Place) -> Alert:
+    model = task.model
+    subject = _subject(task, spec.metric, (*place, "metric"))
+    _check(model, spec, subject, place)
+    windows = tuple(spelled.setdefault(window, window) for window in _windows(model, spec, subject))
+    only = find_segment(model, spec.where, *place, "where")
+    control = find_segment(model, model.baseline.segment, "baseline", "segment")
+    against = control if spec.worse_by and subject.kind in ("metric", "estimate") else None
+    if only and only == against:
+        raise SettingError("is the baseline itself, so it can never be worse", *place, "where")
+    return Alert(spec.name or _name(spec, subject, windows), spec, subject, windows, only, against)
 
 
 def find_segment(model: ModelConfig, values: dict[str, str], *place: str | int) -> Segment | None:

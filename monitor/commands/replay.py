@@ -15,7 +15,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--model", metavar="NAME", help="whose events these are, if the config has several models")
     parser.add_argument("--json", action="store_true", help="print JSON instead of tables")
     parser.add_argument("--html", metavar="FILE", type=Path, help="also write the status page, as one file")
-    parser.add_argument("--every", metavar="DURATION", help="check the alerts this often, as in 1m; it takes longer")
+    parser.add_argument(
+        "--every", metavar="DURATION", help="check the alerts on windows this often, as in 1m; it takes longer"
+    )
 
 
 def run(arguments: Namespace) -> int:

@@ -4,7 +4,14 @@ import math
 import re
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import BeforeValidator, Field, PlainValidator, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    PlainValidator,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    model_validator,
+)
 
 from monitor.config.tasks import WrittenMetric
 from monitor.config.values import (
@@ -106,6 +113,24 @@ class AlertSpec(Section):
         return self
 
 
+DEFAULT = "default"  # among the `alerts`: those of a model that lists none
+
+
+def _or_default(given: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    if not isinstance(given, str):
+        return validate(given)
+    if given.strip().lower() not in (DEFAULT, f"{DEFAULT}s"):
+        raise ValueError(f"expected keys and values, as in {{metric: mae, above: 10}}, or the word `{DEFAULT}`")
+    return DEFAULT
+
+
+def _default_alone(given: Any) -> Any:
+    return [given] if isinstance(given, str) else given
+
+
+WrittenAlert = Annotated[AlertSpec, WrapValidator(_or_default)]  # or `DEFAULT`
+
+
 class Silence(Section):
     predictions: Duration | None = None
     outcomes: Duration | None = None
@@ -116,7 +141,7 @@ def _for_both_kinds(given: Any) -> Any:
 
 
 class AlertSettings(Section):
-    alerts: tuple[AlertSpec, ...] | None = None
+    alerts: Annotated[tuple[WrittenAlert, ...], BeforeValidator(_default_alone)] | None = None
     baseline: BaselineSpec = BaselineSpec()
     features: Annotated[tuple[Text, ...], BeforeValidator(listed), Field(max_length=100)] = ()
     max_silence: Annotated[Silence, BeforeValidator(_for_both_kinds)] = Silence()

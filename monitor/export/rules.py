@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from monitor import series
-from monitor.alerts.resolve import Alert
+from monitor.alerts.alert import Alert
+from monitor.detect.breaches import FEATURE_BROKEN
 from monitor.export.blind_rules import blind_rules
 from monitor.export.rule import Rule, latest, literal, rule, selector
 from monitor.pipeline.plan import Plan
@@ -38,7 +39,10 @@ def _of_alert(plan: Plan, alert: Alert) -> Rule:
 def _scope(alert: Alert) -> str:
     """The words that name the alert's segment and window, where it has one of each."""
     words = ""
-    if alert.spec.per_segment:
+    if alert.is_detected:
+        words = "{{ with $labels.feature }}: {{ . }}{{ end }}" if alert.name == FEATURE_BROKEN else ""
+        words += "{{ with $labels.field }} for {{ . }} {{ $labels.segment }}{{ end }}"
+    elif alert.spec.per_segment:
         words = " for {{ $labels.field }} {{ $labels.segment }}"
     elif alert.only:
         words = literal(f" for {alert.only.field} {alert.only.value}")
@@ -64,7 +68,11 @@ def _facts(plan: Plan, alert: Alert) -> str:
 
 def _fact(alert: Alert, source: Series, title: str, number_format: str) -> str:
     """A template that looks up one number of the verdict, and says nothing if that is absent."""
-    labels = ["model", "alert", "field", "segment"] if alert.spec.per_segment else ["model", "alert"]
+    labels = ["model", "alert"]
+    if alert.spec.per_segment or alert.is_detected:
+        labels += ["field", "segment"]
+    if alert.name == FEATURE_BROKEN:
+        labels.append("feature")
     matchers = ", ".join(f"{label}=%q" for label in labels)
     values = " ".join(f"$labels.{label}" for label in labels)
     lookup = f'printf "{source.name}{{{matchers}}}" {values} | query'

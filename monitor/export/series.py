@@ -65,10 +65,13 @@ def _segment_labels(segment: Segment) -> Labels:
 
 
 def _add_verdicts(families: Families, report: Report, model: Labels) -> None:
+    families.add(series.INCIDENT_OPEN, report.is_in_incident, model)
     for verdict in report.verdicts:
         labels = model | {"alert": verdict.alert.name}
-        if verdict.alert.spec.per_segment:
+        if verdict.alert.spec.per_segment or verdict.alert.is_detected:
             labels |= _segment_labels(verdict.segment)
+        if verdict.feature:
+            labels["feature"] = verdict.feature
         families.add(series.ALERT_BREACHED, verdict.breached, labels)
         families.add(series.ALERT_EVALUABLE, verdict.evaluable, labels)
         families.add(series.ALERT_VALUE, verdict.value, labels)

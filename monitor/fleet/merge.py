@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 
+from monitor.detect.findings import Findings, pool_findings
 from monitor.fleet.records import ModelRecord, ReplicaRecord
 from monitor.fleet.schema import Schema
 from monitor.fleet.wire import read_part
@@ -37,6 +38,7 @@ class Merged:
 
     def __init__(self) -> None:
         self.parts: list[Part] = []
+        self.findings = Findings()
         self.status = FleetStatus({}, {}, 0)
         self.source_status = SourceStatus("fleet", rebuilding=True)
         self.rejected: Counter[str] = Counter()
@@ -59,6 +61,10 @@ class Merged:
         if partitions:
             self._partitions = sorted(partitions)
         self.parts = present + [self._remains_of(part) for part in self.parts if part.name not in chosen]
+        # A replica whose partitions have all moved gets no pair that could end its breaches.
+        self.findings = pool_findings(
+            [one.findings for one in replicas.values() if one.source.held or not plan.config.kafka]
+        )
         intakes = {address: _intake(replica) for address, replica in replicas.items()}
         self.status = FleetStatus(intakes, missing, len(set(self._partitions) - chosen.keys()))
 

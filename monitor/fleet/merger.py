@@ -54,7 +54,7 @@ class Merger:
             model = self._pipeline.models[name]
             was_missing = merged.status.missing_replicas
             merged.update(model.plan, answers)
-            model.take_remote(merged.parts, merged.rejected, merged.source_status)
+            model.take_remote(merged.parts, merged.findings, merged.rejected, merged.source_status)
             for address, why in merged.status.missing_replicas.items():
                 if address not in was_missing:
                     log.warning("model %s: the replica %s is missing: %s", name, address, why)

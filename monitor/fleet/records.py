@@ -12,6 +12,7 @@ import numpy as np
 from msgspec import Struct, field
 
 from monitor.baseline.changes import Change
+from monitor.detect.findings import Findings
 from monitor.fleet.schema import Schema
 from monitor.pipeline.source_status import SourceStatus
 
@@ -57,6 +58,7 @@ class ModelRecord(Struct, kw_only=True):
     rejected: dict[str, int] = {}  # by reason, since the process started
     unreported: int = 0
     stores: bool = True
+    findings: Findings = field(default_factory=Findings)
 
 
 class ReplicaRecord(Struct, kw_only=True):

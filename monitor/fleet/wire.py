@@ -75,6 +75,7 @@ def _model_record(model: Model, has_room: bool) -> ModelRecord:
         rejected=dict(model.rejected),
         unreported=unreported,
         stores=has_room and model.stores,
+        findings=model.report.findings,
     )
 
 

@@ -14,6 +14,7 @@ from monitor.health.observation import Observation
 from monitor.pipeline.source_status import FAULTS
 
 DEFAULT_MAX_SILENCE = DAY + HOUR  # a model that runs once a day, give or take an hour, is not silent
+MAX_UNJUDGED = 2 * DAY  # beyond the baseline's own span. A model with a pair an hour is judged by then
 MAX_SOURCE_LAG = 5 * MINUTE  # a second or two is normal, and a restart or a rebalance takes well under this
 
 # Rejections and leakage should not happen at all, so only a stray share passes. Some outcomes are always unmatched or
@@ -168,6 +169,23 @@ def _outcomes_stopped(seen: Observation) -> Iterator[Finding]:
         limit = model.max_silence.outcomes or max(model.max_delay, DEFAULT_MAX_SILENCE)
         if seen.now - first_prediction > limit:
             yield Finding(True, seen.now - first_prediction)
+
+
+@condition(
+    "ModelNotJudged",
+    text="The model gets traffic, but for {value} no alert that pages has had enough pairs to judge it.",
+    unit="seconds",
+    among="all",
+)
+def _not_judged(seen: Observation) -> Iterator[Finding]:
+    """A model gets traffic, but cannot be judged."""
+    report = seen.report
+    since = report.history.unjudged_since
+    max_silence = report.plan.config.max_silence.predictions or DEFAULT_MAX_SILENCE
+    has_traffic = seen.now - report.times.get("last_prediction", 0.0) <= max_silence
+    if since:
+        waited = seen.now - since
+        yield Finding(has_traffic and waited > MAX_UNJUDGED + report.plan.config.baseline.first.seconds, waited)
 
 
 @condition("ModelEventsRejected", text="{value} of the latest events were rejected.", unit="share")

@@ -14,7 +14,7 @@ class State(StrEnum):
     BLIND = auto()  # events may not be reaching the metrics
     NOTICE = auto()  # healthy, though an alert of severity `info` is breached
     HEALTHY = auto()  # some alert can be judged, and none is breached
-    UNJUDGED = auto()  # no alert has enough data
+    UNJUDGED = auto()  # no alert has enough data, or none of those that page on pairs
     NO_ALERTS = auto()
     WAITING = auto()  # no pair has formed
 
@@ -33,15 +33,14 @@ def assess_health(seen: Observation) -> Health:
 
 def _state(seen: Observation, is_blind: bool) -> State:
     report = seen.report
-    breached = {verdict.alert.spec.severity for verdict in report.verdicts if verdict.breached}
-    if breached - {"info"}:
+    if report.is_in_incident:
         return State.DEGRADED
     if is_blind:
         return State.BLIND
     if not report.counts.get("pairs"):
         return State.WAITING
-    if breached:
+    if any(verdict.breached for verdict in report.verdicts):
         return State.NOTICE
-    if any(verdict.evaluable for verdict in report.verdicts):
+    if any(verdict.evaluable for verdict in report.verdicts) and not report.history.unjudged_since:
         return State.HEALTHY
     return State.UNJUDGED if report.plan.alerts else State.NO_ALERTS

@@ -4,7 +4,7 @@ import math
 
 from msgspec.structs import replace
 
-from monitor.alerts.judge import Breach
+from monitor.alerts.verdict import BreachKey
 from monitor.config.values import DAY
 from monitor.fingerprint import fingerprint
 from monitor.pipeline.plan import Plan
@@ -27,7 +27,7 @@ class BreachLog:
         self._latest_time = latest_time  # it stays when a partition leaves
         self._evaluated_through = latest_time
         self._retired: list[StoredBreach] = []
-        self.current: set[Breach] = set()
+        self.current: set[BreachKey] = set()
         self.spans = stored.spans
         for entry in stored.entries:
             if not _is_recent(entry, now):
@@ -42,10 +42,10 @@ class BreachLog:
         """`latest_time` is that of the latest pair in the report."""
         self._latest_time = max(self._latest_time, latest_time)
         breached = [verdict for verdict in report.verdicts if verdict.breached]
-        self.current = {verdict.breach for verdict in breached}
+        self.current = {verdict.key for verdict in breached}
         self._retired = [entry for entry in self._retired if _is_recent(entry, report.at)]
 
-        segments = {verdict.segment for verdict in breached if verdict.alert.spec.severity != "info"}
+        segments = {verdict.segment for verdict in breached if verdict.alert.pages}
         # To remove an alert does not mend the model.
         unjudged = {Segment(entry.field, entry.value) for entry in self._retired if entry.alert not in self._rules}
         ended = [span for span in self.spans if span.end < math.inf]

@@ -2,16 +2,18 @@
 
 import math
 from collections import Counter, deque
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from monitor.alerts.judge import Breach
+from monitor.alerts.verdict import BreachKey
 from monitor.decode.batch import Batch, Problem
+from monitor.detect.findings import Findings
 from monitor.errors import DamageError, StoreError
-from monitor.pipeline.breaches import BreachLog
+from monitor.pipeline.alerting import Alerting
+from monitor.pipeline.detection import Detection
 from monitor.pipeline.parts import Part, aligned_aggregates, pooled_counts, pooled_times
 from monitor.pipeline.plan import Plan
 from monitor.pipeline.report import Report, assess
@@ -19,7 +21,7 @@ from monitor.pipeline.source_status import SourceStatus
 from monitor.pipeline.stream import Stream
 from monitor.store.folder import partitions_of
 from monitor.store.migration import migrate
-from monitor.store.records import Breaches, Checkpoint, IncidentSpan
+from monitor.store.records import Checkpoint, IncidentSpan
 from monitor.windows.aggregates import Aggregates
 from monitor.windows.segments import ALL
 
@@ -48,10 +50,12 @@ class Model:
         self.write_failure: str | None = None
         self.work_failures: dict[str, str] = {}  # by kind of work, so that one succeeding hides no other failing
         self._partition_damage: str | None = None  # of one that has been closed since
-        self._breaches: BreachLog | None = None
-        self._saved_breaches = Breaches()
+        self._durable = durable
+        self._alerting: Alerting | None = None
+        self._detection: Detection | None = None
+        self._remote_findings: Findings | None = None
         self._incidents: list[IncidentSpan] | None = None  # as the streams were last told
-        self.report = self._blank_report(set(), now)
+        self.report = self._blank_report(Findings(), set(), now)
 
     @property
     def streams(self) -> list[Stream]:
@@ -91,7 +95,9 @@ class Model:
 
     def open(self, now: float) -> None:
         """Opens the store, and gives the first report under this config."""
-        self.report = self._assess(now, evaluable=not self.plan.config.kafka and not self.source_status().rebuilding)
+        evaluable = not self.plan.config.kafka and not self.source_status().rebuilding
+        with self._detecting(now):
+            self.report = self._assess(now, evaluable)
         for folder in partitions_of(self.stream.folder) if not self.partitions else ():
             # Now, since Kafka does not wait long for a partition to open. If it fails, it is tried again then.
             with suppress(StoreError):
@@ -117,20 +123,30 @@ class Model:
             self.latest_rejections.append(Rejection(now, problem))
 
     def tick(self, now: float, may_expire: bool, index_budget: int) -> None:
-        for stream in self.streams:
-            if self.partitions and self.unprocessed > MOST_WAITING:
-                stream.catch_up(now)
-            if may_expire:
-                stream.settle(now)
-                stream.expire(now)
-            stream.tidy(now, index_budget // (len(self.partitions) or 1))
+        with self._detecting(now):
+            for stream in self.streams:
+                if self.partitions and self.unprocessed > MOST_WAITING:
+                    stream.catch_up(now)
+                if may_expire:
+                    stream.settle(now)
+                    stream.expire(now)
+                stream.tidy(now, index_budget // (len(self.partitions) or 1))
 
     def refresh(self, now: float, may_settle: bool) -> None:
         evaluable = not self.source_status().rebuilding
-        for stream in self.streams if may_settle else ():
-            stream.catch_up(now)  # some of what it joins may be due already
-            stream.settle(now)
-        self.report = self._assess(now, evaluable)
+        with self._detecting(now):
+            for stream in self.streams if may_settle else ():
+                stream.catch_up(now)  # some of what it joins may be due already
+                stream.settle(now)
+            self.report = self._assess(now, evaluable)
+
+    def reset_baselines(self, now: float) -> None:
+        """Follow it with `reconfigure`."""
+        with self._detecting(now):
+            for stream in self.streams:
+                stream.reset_baselines(now)
+            if self._detection:
+                self._detection.accept_present(now)
 
     def check(self, plan: Plan) -> None:
         for stream in self.streams:
@@ -138,8 +154,9 @@ class Model:
 
     def withdraw_report(self, now: float) -> None:
         """After damage no value can be trusted. Breaches stay, since an outage must not resolve a page."""
-        breaches = {verdict.breach for verdict in self.report.verdicts if verdict.breached}
-        self.report = replace(self._blank_report(breaches, now), counts=self.report.counts, times=self.report.times)
+        last = self.report
+        blank = self._blank_report(last.findings, {verdict.key for verdict in last.verdicts if verdict.breached}, now)
+        self.report = replace(blank, counts=last.counts, times=last.times, history=last.history)
         self.parts = []
 
     def reconfigure(self, plan: Plan, now: float) -> None:
@@ -151,7 +168,9 @@ class Model:
         self.work_failures = {}
         self.write_failure = None
         self._partition_damage = None
-        self._breaches = None
+        self._stop_detecting()
+        self._remote_findings = None
+        self._alerting = None
         self._incidents = None
 
     def attach_source(self, status: Callable[[], SourceStatus]) -> None:
@@ -164,9 +183,10 @@ class Model:
         self.stream.set_watermark(math.inf)
         self.stream.end_rebuilding()
 
-    def take_remote(self, parts: list[Part], rejected: Counter[str], status: SourceStatus) -> None:
+    def take_remote(self, parts: list[Part], findings: Findings, rejected: Counter[str], status: SourceStatus) -> None:
         """In a merger: what the replicas hold, for the next report."""
         self.remote_parts = parts
+        self._remote_findings = findings
         self.rejected = rejected
         self.attach_source(lambda: status)
 
@@ -174,7 +194,8 @@ class Model:
         stream = Stream(folder, self.plan, now, durable=True, incidents=self._incidents or ())
         stream.start_rebuilding()
         self.partitions = self.partitions | {name: stream}
-        stream.open(now)
+        with self._detecting(now):
+            stream.open(now)
         if self._incidents is not None:
             stream.set_incidents(self._incidents, now)
         return stream
@@ -192,42 +213,56 @@ class Model:
             self.close_partitions(now)
         finally:
             self.stream.close(now)
+            self._stop_detecting()
+
+    @contextmanager
+    def _detecting(self, now: float) -> Iterator[None]:
+        """Has the detector read every stream, and saves it afterwards if a breach has opened or closed."""
+        try:
+            if self.plan.detects:
+                self._detection = self._detection or Detection(self.stream, self.plan, now, may_relearn=self._durable)
+                self._detection.follow(self.streams, now)
+            yield
+            if self._detection and self._durable:
+                self._detection.save_changes(now)
+        except BaseException:
+            self._stop_detecting()  # it is read from the store again
+            raise
+
+    def _stop_detecting(self) -> None:
+        if self._detection:
+            self._detection.close()
+        self._detection = None
 
     def _assess(self, now: float, evaluable: bool) -> Report:
-        breaches = self._breaches or self._read_breaches(now)
+        alerting = self._alerting or Alerting(self.stream, self.plan, self._latest_time(now), now)
+        self._alerting = alerting
         own = [self.stream.part(now), *(stream.part(now, name) for name, stream in self.partitions.items())]
         parts = own + self.remote_parts
         by_stream = aligned_aggregates(parts, self.plan.layout.max_segments)
-        report = assess(self.plan, by_stream, pooled_counts(parts), pooled_times(parts), breaches.current, now)
+        if self._remote_findings:
+            findings = alerting.remember(self._remote_findings, evaluable, now)
+        else:
+            findings = self._detection.findings(now, evaluable) if self._detection else Findings()
+        report = assess(
+            self.plan, by_stream, pooled_counts(parts), pooled_times(parts), findings, alerting.breached, now
+        )
         if not evaluable:
-            report = replace(report, verdicts=self._blank_report(breaches.current, now).verdicts)
-        breaches.update(report, self._latest_time(now))
-        self._write_breaches(breaches.record(), now)
-        self._set_incidents(breaches.spans, now)
+            report = replace(report, verdicts=self._blank_report(findings, alerting.breached, now).verdicts)
+        report = alerting.record(report, self._latest_time(now))
+        self._set_incidents(alerting.spans, now)
         self.parts = own
         for stream in self.streams:
             stream.reported = stream.progress.joined
         return report
 
-    def _blank_report(self, breaches: set[Breach], now: float) -> Report:
+    def _blank_report(self, findings: Findings, breaches: set[BreachKey], now: float) -> Report:
         """A report without values, in which every verdict stands."""
         nothing = Aggregates([ALL], {window.label: {} for window in self.plan.layout.windows})
-        return assess(self.plan, [nothing], {}, {}, breaches, now)
+        return assess(self.plan, [nothing], {}, {}, findings.withheld(), breaches, now)
 
     def _latest_time(self, now: float) -> float:
         return max(stream.latest_time(now) for stream in self.streams)
-
-    def _read_breaches(self, now: float) -> BreachLog:
-        with self.stream.opened(now) as opened:
-            self._saved_breaches = opened.ledger.get(Breaches) or Breaches()
-        self._breaches = BreachLog(self._saved_breaches, self.plan, self._latest_time(now), now)
-        return self._breaches
-
-    def _write_breaches(self, record: Breaches, now: float) -> None:
-        if record != self._saved_breaches:
-            with self.stream.opened(now) as opened, opened.ledger.transaction():
-                opened.ledger.put(record)
-            self._saved_breaches = record
 
     def _set_incidents(self, spans: list[IncidentSpan], now: float) -> None:
         """Tells every stream which spans of event time its baselines must leave out."""

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from monitor.alerts.resolve import Alert, resolve_alerts
+from monitor.alerts.alert import Alert
+from monitor.alerts.resolve import resolve_alerts
 from monitor.baseline.baseline import Baseline
 from monitor.baseline.estimates import can_estimate
 from monitor.baseline.file import Holdout, read_holdout
@@ -40,6 +41,11 @@ class Plan:
     def baseline_setting(self) -> str:
         """A fingerprint of the `baseline` setting, or of the rows in its file."""
         return self.holdout.digest if self.holdout else fingerprint(self.config.baseline.first)
+
+    @property
+    def detects(self) -> bool:
+        """Whether it has the default detection."""
+        return any(alert.is_detected for alert in self.alerts)
 
     def open_baseline(self, ledger: Ledger, of: str, since: int, layout: Layout) -> Baseline:
         name = BaselineId(of, since, self.baseline_setting)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+import numpy as np
 from xxhash import xxh3_64_hexdigest
 
 from monitor.baseline.baseline import BASELINE, PROGRESS, Baseline
@@ -152,14 +153,21 @@ class Predictions:
                 return
 
     def _predictions_in(self, events: Rows) -> Rows:
-        is_prediction = events["kind"] & PREDICTION != 0
-        if not is_prediction.any():
+        rows = predictions_in(events)
+        if not rows:
             return {}
-        rows = take(select(events, Role.PREDICTION | Role.SEGMENT, "seq", "arrival", "prediction_time"), is_prediction)
-        rows |= {"event": rows["seq"], "prediction_time": filled(rows, "prediction_time", rows["arrival"])}
         late = rows["seq"][rows["prediction_time"] < rows["arrival"] - LATE]
         self._last_late = int(late.max(initial=self._last_late))
         return self._estimator.prepare(rows)
+
+
+def predictions_in(events: Rows) -> Rows:
+    """The predictions among some events, with the columns that they would have as pairs."""
+    is_prediction = events["kind"] & PREDICTION != 0 if events else np.zeros(0, bool)
+    if not is_prediction.any():
+        return {}
+    rows = take(select(events, Role.PREDICTION | Role.SEGMENT, "seq", "arrival", "prediction_time"), is_prediction)
+    return rows | {"event": rows["seq"], "prediction_time": filled(rows, "prediction_time", rows["arrival"])}
 
 
 def _without_progress(baseline: Aggregates) -> Aggregates:

@@ -1,7 +1,7 @@
 """What a model looks like at one moment. Every output reads this, so they all agree."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,14 +9,18 @@ import numpy as np
 
 from monitor.alerts import sampling
 from monitor.alerts.compare import distribution, matching
-from monitor.alerts.judge import NOTHING, Breach, Verdict, judge
+from monitor.alerts.incidents import Incident, gather_incidents
+from monitor.alerts.judge import NOTHING, judge
 from monitor.alerts.resolve import find_segment
+from monitor.alerts.verdict import BreachKey, Verdict
 from monitor.baseline.baseline import BASELINE, progress_of
 from monitor.baseline.bins import bins_of, missing_ratio, watched
 from monitor.baseline.changes import Change, latest_change
 from monitor.columns import Floats
+from monitor.detect.findings import Findings
 from monitor.metrics.measure import Measured, samples
 from monitor.pipeline.plan import Plan
+from monitor.store.detection import BreachHistory
 from monitor.windows.aggregates import Aggregates, merge_aggregates
 from monitor.windows.segments import Segment
 
@@ -41,6 +45,17 @@ class Report:
     verdicts: list[Verdict]
     counts: dict[str, int]
     times: dict[str, float]
+    findings: Findings
+    history: BreachHistory = field(default_factory=BreachHistory)
+
+    @cached_property
+    def incidents(self) -> list[Incident]:
+        """The newest first."""
+        return gather_incidents([*self.findings.breaches, *self.history.of_windows])
+
+    @property
+    def is_in_incident(self) -> bool:
+        return any(verdict.breached and verdict.alert.pages for verdict in self.verdicts)
 
     @property
     def segments(self) -> list[Segment]:
@@ -107,7 +122,8 @@ def assess(
     by_stream: Sequence[Aggregates],
     counts: dict[str, int],
     times: dict[str, float],
-    breaches: set[Breach],
+    findings: Findings,
+    breaches: set[BreachKey],
     now: float,
 ) -> Report:
     """`by_stream` has one from each stream; `breaches` are those of the last report."""
@@ -118,4 +134,5 @@ def assess(
         for configured in plan.metrics
         for window in aggregates.windows
     ]
-    return Report(plan, now, aggregates, sizes, measured, judge(plan.alerts, aggregates, breaches), counts, times)
+    verdicts = judge(plan.alerts, aggregates, findings, breaches)
+    return Report(plan, now, aggregates, sizes, measured, verdicts, counts, times, findings)

@@ -7,7 +7,6 @@ from monitor.pipeline.plan import plan_model
 def reset_baseline(model: Model, now: float) -> None:
     """A baseline file is read again first, so that a bad one changes nothing."""
     plan = plan_model(model.plan.name, model.plan.config) if model.plan.holdout else model.plan
-    for stream in model.streams:
-        stream.reset_baselines(now)
+    model.reset_baselines(now)
     model.reconfigure(plan, now)
     model.refresh(now, may_settle=False)

@@ -35,8 +35,8 @@ class Consumer(Protocol):
     through: int  # how far it has read. The stream sets it
     saved_through: int  # how far its saved state has. Nothing after that expires
 
-    def take_in(self, step: Step, views: Views, now: float) -> None:
-        """`views` have taken the step in already. Steps read again from the store have no `corrected` pairs."""
+    def take_in(self, step: Step, opened: "Opened") -> None:
+        """Steps read again from the store have no `corrected` pairs."""
 
     def save(self, now: float) -> None:
         """Brings `saved_through` up to `through`. It is called outside any transaction."""
@@ -115,8 +115,11 @@ class Stream:
     def add_consumer(self, consumer: Consumer, now: float) -> None:
         """It first gets the stored events and pairs after its `through`."""
         with self.opened(now) as opened:
-            _catch_up(consumer, opened, now)
+            _catch_up(consumer, opened)
         self._consumers.append(consumer)
+
+    def remove_consumer(self, consumer: Consumer) -> None:
+        self._consumers = [one for one in self._consumers if one is not consumer]
 
     def set_incidents(self, spans: list[IncidentSpan], now: float) -> None:
         """These spans of event time, and no others, are incidents. Baselines learn nothing from them."""
@@ -271,7 +274,7 @@ class Stream:
             views = Views(ledger, cache, self._plan, progress.last_seq + inbox.accepted - progress.joined, now)
             opened = Opened(identity.id, ledger, cache, index, joiner, views)
             for consumer in self._consumers:
-                _catch_up(consumer, opened, now)
+                _catch_up(consumer, opened)
             undo.pop_all()
         self.progress = progress
         self._inbox = inbox
@@ -301,7 +304,7 @@ class Stream:
                 opened.joiner.count({"late_pairs": int(late)})
         opened.views.take_in(step, now)
         for consumer in self._consumers:
-            _feed(consumer, step, opened, now)
+            _feed(consumer, step, opened)
 
     def _save_through(self, opened: Opened, seq: int, now: float) -> None:
         """Saves whatever would otherwise need the events up to `seq` after a restart."""
@@ -326,12 +329,12 @@ class Stream:
         self._opened = None
 
 
-def _catch_up(consumer: Consumer, opened: Opened, now: float) -> None:
+def _catch_up(consumer: Consumer, opened: Opened) -> None:
     for step in stored_steps(opened.ledger, consumer.through):
-        _feed(consumer, step, opened, now)
+        _feed(consumer, step, opened)
     consumer.through = opened.ledger.progress.last_seq
 
 
-def _feed(consumer: Consumer, step: Step, opened: Opened, now: float) -> None:
-    consumer.take_in(step, opened.views, now)
+def _feed(consumer: Consumer, step: Step, opened: Opened) -> None:
+    consumer.take_in(step, opened)
     consumer.through = step.through

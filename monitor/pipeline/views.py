@@ -64,10 +64,6 @@ class Views:
         """The time of the latest pair, on the windows' clock."""
         return self._windows.latest_time
 
-    def segments_of(self, rows: Rows) -> tuple[list[Ints], dict[int, Segment]]:
-        """The groupings of rows that have been taken in, and the segment of each group. Only pairs bring segments."""
-        return self._windows.groupings_of(rows), self._windows.named()
-
     def take_in(self, step: Step, now: float) -> None:
         self._correct(step.corrected)
         self._windows.add(step.pairs, now)

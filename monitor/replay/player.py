@@ -5,43 +5,34 @@ from collections.abc import Callable
 import numpy as np
 
 from monitor.columns import Floats, Rows, length, split_by, take
-from monitor.config.values import MINUTE
 from monitor.decode.batch import Batch, Texts
 from monitor.pipeline.model import Model
 from monitor.pipeline.pipeline import INDEX_BUDGET
 from monitor.pipeline.report import Report
 from monitor.replay.barriers import find_barriers
-from monitor.replay.incidents import Incidents
+from monitor.replay.firings import Firings
+from monitor.replay.schedule import paces_of
 from monitor.replay.timeline import Timeline
 from monitor.terminal import ShowProgress
-
-# An evaluation costs as much as 20,000 rows, so unless told otherwise there are few, spread evenly over the rows.
-# Alerts that the config spells out get more, since trying them is likely what the replay is for.
-LOOKS = 50  # evaluations
-FEWEST_ROWS = 20  # between two of them
-AT_OWN_ALERTS = 10  # times as many
 
 
 class Player:
     def __init__(self, model: Model, timeline: Timeline, every: float | None, watch: Callable[[Report], None]) -> None:
         self._model, self._timeline, self._watch = model, timeline, watch
-        self._every = every or MINUTE
-        stride = max(FEWEST_ROWS, timeline.size // LOOKS)
-        self._stride = 1 if every else stride // AT_OWN_ALERTS if model.plan.config.alerts else stride
+        self._paces = paces_of(model.plan, timeline.size, every)
         self._fed = self._fed_at_evaluation = 0
         self._evaluated_at, self._due = -np.inf, np.inf
         self._barriers = find_barriers(timeline, model.plan.decoder)
         self._barriers_passed = 0
-        self.incidents = Incidents()
+        self.firings = Firings()  # of the alerts on windows
         self.evaluations = 0
-        self.coarse = False  # whether some row waited longer than `every` for an evaluation
 
     def play(self, progress: ShowProgress) -> None:
         for rows in self._timeline:
             while length(rows):
                 arrival = rows["arrival"]
                 self._plan_evaluation(arrival)
-                moment = min([self._due, *(incident.due for incident in self.incidents.pending)])
+                moment = min([self._due, *(firing.due for firing in self.firings.pending)])
                 if ready := int(arrival.searchsorted(moment, "right")):
                     self._feed(take(rows, slice(ready)))
                 if ready < len(arrival):
@@ -55,10 +46,11 @@ class Player:
             self._evaluate(self._timeline.end + (settle if untimed else 0), regular=True, is_last=True)
 
     def _plan_evaluation(self, arrival: Floats) -> None:
-        row = self._fed_at_evaluation + self._stride - self._fed - 1
-        if self._due == np.inf and row < len(arrival):
-            self._due = max(float(arrival[row]), self._evaluated_at + self._every)
-            self.coarse |= bool(self._due >= arrival[0] + self._every)
+        """`arrival` has the times of the next rows."""
+        for pace in self._paces:
+            row = self._fed_at_evaluation + pace.rows - self._fed - 1
+            if 0 <= row < len(arrival):
+                self._due = min(self._due, max(float(arrival[row]), self._evaluated_at + pace.seconds))
 
     def _feed(self, rows: Rows) -> None:
         for passed, which in split_by(self._barriers.searchsorted(rows["arrival"])):
@@ -98,7 +90,8 @@ class Player:
         spared = 0 if is_last else self._model.plan.config.settle or 0
         self._model.stream.expire_events(now - spared)
         self._model.refresh(now, may_settle=False)
-        self.incidents.observe(self._model.report.verdicts, now, may_open=regular)
+        verdicts = [verdict for verdict in self._model.report.verdicts if not verdict.alert.is_detected]
+        self.firings.observe(verdicts, now, may_open=regular)
         self._watch(self._model.report)
         if regular:
             self._evaluated_at, self._fed_at_evaluation, self._due = now, self._fed, np.inf

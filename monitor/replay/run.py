@@ -12,7 +12,7 @@ from monitor.pipeline.model import Model, Rejection
 from monitor.pipeline.pipeline import Pipeline
 from monitor.pipeline.plan import Plan
 from monitor.pipeline.report import Report
-from monitor.replay.incidents import Incident
+from monitor.replay.firings import Firing, firings_of_detector
 from monitor.replay.loading import Contents, read_files
 from monitor.replay.player import Player
 from monitor.replay.timeline import Timeline
@@ -39,10 +39,10 @@ class Result:
     accepted: int
     untimed: int  # accepted events without a time
     period: tuple[float, float] | None
-    fired: list[Incident]
-    pending: list[Incident]
+    fired: list[Firing]
+    pending: list[Firing]
     evaluations: int
-    coarse: bool  # whether the evaluations lay so far apart that a breach may have been missed
+    every: float | None
     page: str | None
 
 
@@ -70,10 +70,10 @@ def replay(
             accepted=timeline.size,
             untimed=timeline.untimed,
             period=(timeline.start, timeline.end) if timeline.size > timeline.untimed else None,
-            fired=player.incidents.fired,
-            pending=player.incidents.pending,
+            fired=sorted([*firings_of_detector(model.report), *player.firings.fired], key=lambda one: one.due),
+            pending=player.firings.pending,
             evaluations=player.evaluations,
-            coarse=player.coarse,
+            every=every,
             page=_page(model, history, contents, paths) if with_page else None,
         )
 

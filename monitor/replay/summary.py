@@ -8,7 +8,7 @@ import numpy as np
 from monitor.columns import Floats
 from monitor.metrics.measure import Measured
 from monitor.metrics.registry import Breakdown
-from monitor.replay.incidents import Incident
+from monitor.replay.firings import Firing
 from monitor.replay.run import Result
 from monitor.replay.whole import WHOLE
 
@@ -42,8 +42,9 @@ def summarise(result: Result) -> dict[str, Any]:
         "metrics": metrics | {WHOLE: _values(whole.measured, whole.samples, 0)},
         "estimated": estimated,
         "segments": {field: dict(sorted(values.items())) for field, values in segments.items()},
-        "alerts": [_alert(incident) for incident in result.fired],
-        "pending_alerts": [_alert(incident) for incident in result.pending],
+        "incidents": [incident.describe(_time) for incident in report.incidents],
+        "alerts": [_alert(firing) for firing in result.fired],
+        "pending_alerts": [_alert(firing) for firing in result.pending],
     }
 
 
@@ -61,8 +62,8 @@ def _values(measured: Sequence[Measured], samples: Floats, group: int) -> dict[s
     return {key: value for key, value in values.items() if np.isfinite(value)}
 
 
-def _alert(incident: Incident) -> dict[str, Any]:
-    verdict = incident.verdict
+def _alert(firing: Firing) -> dict[str, Any]:
+    verdict = firing.verdict
     return {
         "name": verdict.alert.name,
         "severity": verdict.alert.spec.severity,
@@ -72,9 +73,9 @@ def _alert(incident: Incident) -> dict[str, Any]:
         "segment": verdict.segment.value or None,
         "value": verdict.value if np.isfinite(verdict.value) else None,
         "text": verdict.text,
-        "breached_at": _time(incident.breached_at),
-        "fired_at": _time(incident.fired_at),
-        "resolved_at": _time(incident.resolved_at),
+        "breached_at": _time(firing.breached_at),
+        "fired_at": _time(firing.fired_at),
+        "resolved_at": _time(firing.resolved_at),
     }
 
 

@@ -36,7 +36,7 @@ def as_text(result: Result) -> str:
     if summary["estimated"] and "pending_predictions" in summary["counts"]:
         parts.append(_metrics("estimated without outcomes", summary["estimated"]))
     parts += [_segments(field, segments) for field, segments in summary["segments"].items()]
-    parts += [_alerts(result, summary), rejections(result)]
+    parts += [_incidents(summary), _alerts(result, summary), rejections(result)]
     paragraphs = ["\n".join(map(printable, lines)) for lines in parts]
     return "\n\n".join(paragraph for paragraph in paragraphs if paragraph)
 
@@ -76,6 +76,17 @@ def _segments(field: str, segments: dict[str, dict[str, float]]) -> Iterator[str
         yield f"... and {len(segments) - MOST_ROWS:,} more; --json lists all"
 
 
+def _incidents(summary: dict[str, Any]) -> Iterator[str]:
+    incidents = summary["incidents"][::-1]
+    if incidents:
+        yield f"Incidents: {len(incidents)}"
+    for incident in incidents[:MOST_ROWS]:
+        end = _short(incident["closed_at"]) if incident["closed_at"] else "the end"
+        yield f"  {_short(incident['opened_at'])} to {end:19}  {incident['alerts'][0]['text']}"
+    if len(incidents) > MOST_ROWS:
+        yield f"  ... and {len(incidents) - MOST_ROWS:,} more; --json lists all"
+
+
 def _alerts(result: Result, summary: dict[str, Any]) -> Iterator[str]:
     if not result.report.plan.alerts:
         yield "The model has no alerts."
@@ -91,9 +102,11 @@ def _alerts(result: Result, summary: dict[str, Any]) -> Iterator[str]:
     if pending:
         yield "Breached at the end, but not yet for their `for`:"
         yield from (f"  {alert['name']}: {alert['text']}" for alert in pending[:MOST_ROWS])
-    if result.period and result.coarse:
-        gap = _roughly((result.period[1] - result.period[0]) / result.evaluations)
-        yield f"Alerts were checked about every {gap}. For shorter breaches and exact times, add --every 1m."
+    gap = (result.period[1] - result.period[0]) / result.evaluations if result.period else 0.0
+    on_windows = [alert for alert in result.report.plan.alerts if not alert.is_detected]
+    if on_windows and gap > 2 * MINUTE and not result.every:
+        which = "Alerts on windows" if any(alert.pages for alert in on_windows) else "Alerts of severity `info`"
+        yield f"{which} were checked about every {_roughly(gap)}. For their exact times, add --every 1m."
 
 
 def rejections(result: Result) -> Iterator[str]:

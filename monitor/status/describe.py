@@ -18,6 +18,8 @@ from monitor.status.windows import describe_window
 
 Status = dict[str, Any]
 
+MOST_INCIDENTS = 5
+
 # The page's name for each state, the most urgent first.
 _STATES = {
     State.DEGRADED: "alerting",
@@ -55,6 +57,8 @@ def describe(
         "summary": sentences.summary(report, health.state, alerts, warnings),
         "warnings": warnings,
         "alerts": alerts,
+        "incidents": [incident.describe() for incident in report.incidents[:MOST_INCIDENTS]],
+        "incident_count": len(report.incidents),
         "baseline": {"ready": report.baseline_ready, "samples": report.baseline_samples},
         "change": _change(report),
         "counts": {key: report.counts.get(key, 0) for key in COUNTERS | GAUGES},

@@ -54,6 +54,6 @@ def _breach(alert: dict[str, Any]) -> str:
     """A breached alert's name, with the segments that breach it."""
     name: str = alert["name"]
     if alert["breached"] > 1:
-        return f"{name} in {alert['breached']} segments"
+        return f"{name} in {alert['breached']} {'segments' if alert['verdicts'][0]['segment'] else 'places'}"
     verdict = alert["verdicts"][0]
     return f"{name} in {verdict['field']} {verdict['segment']}" if verdict["segment"] else name

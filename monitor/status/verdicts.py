@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from monitor.alerts.judge import Verdict
-from monitor.alerts.resolve import Alert
+from monitor.alerts.alert import Alert
+from monitor.alerts.verdict import Verdict
 from monitor.pipeline.report import Report
 from monitor.status.history import History
 from monitor.status.numbers import defined
@@ -18,7 +18,7 @@ def alerts(report: Report, history: History) -> list[dict[str, Any]]:
     by_alert: dict[str, list[Verdict]] = {alert.name: [] for alert in report.plan.alerts}
     for verdict in report.verdicts:
         by_alert[verdict.alert.name].append(verdict)
-    entries = [_entry(alert, by_alert[alert.name], history) for alert in report.plan.alerts]
+    entries = [_entry(alert, by_alert[alert.name], report, history) for alert in report.plan.alerts]
     return sorted(entries, key=lambda one: (one["state"] != "breached", _SEVERITIES.index(one["severity"])))
 
 
@@ -28,16 +28,19 @@ def subject(verdict: Verdict) -> tuple[str, str]:
     return watched.configured.key if watched.configured else watched.key, verdict.window
 
 
-def _entry(alert: Alert, verdicts: list[Verdict], history: History) -> dict[str, Any]:
+def _entry(alert: Alert, verdicts: list[Verdict], report: Report, history: History) -> dict[str, Any]:
     breached = [one for one in verdicts if one.breached]
     judged = [one for one in verdicts if one.evaluable]
     shown = breached if alert.spec.per_segment else verdicts
+    if alert.is_detected:
+        shown = breached or verdicts[:1]
+    since = [breach.opened_at for breach in report.findings.current if breach.alert == alert.name]
     return {
         "name": alert.name,
         "severity": alert.spec.severity,
         "condition": alert.condition,
         "state": "breached" if breached else "ok" if judged else "unjudged",
-        "since": history.breached_since.get(alert.name) if breached else None,
+        "since": min(since, default=history.breached_since.get(alert.name)) if breached else None,
         "earlier": [{"from": one.start, "to": one.end} for one in history.ended if one.alert == alert.name],
         "breached": len(breached),
         "judged": len(judged),

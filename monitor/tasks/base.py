@@ -32,6 +32,8 @@ class Task(TaskDecoder):
     metrics: ClassVar[Mapping[str, Metric]]
     main_metrics: ClassVar[tuple[str, ...]] = ()  # those that get a default alert, best first
     loss_name: str  # for people
+    worst_loss: float | None = 1.0  # None if a loss has the outcome's unit. The task then needs a `signal`
+    signal_predicts_outcome = False  # whether both are numbers on one scale
     distribution: ClassVar[Literal["numbers", "classes"] | None] = None  # what `prediction` holds, if PSI applies
 
     # The status page
@@ -44,6 +46,10 @@ class Task(TaskDecoder):
     @abstractmethod
     def loss(self, pairs: Rows) -> Floats:
         """The loss of each pair: 0 when perfect, never negative, and NaN where it is undefined."""
+
+    def claimed_loss(self, pairs: Rows) -> Floats | None:
+        """The loss that each prediction would have on average if it were calibrated. None if it claims none."""
+        return None
 
     def signal(self, rows: Rows) -> Floats | None:
         """A number for each prediction, on which its expected loss depends and in which a stuck model shows.

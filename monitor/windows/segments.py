@@ -77,8 +77,11 @@ class Slicing:
         self._event[slots] = rows["event"]
         return slots
 
+    def idle(self, since: float) -> Ints:
+        return np.flatnonzero(self._seen < since)
+
     def drop_idle(self, since: float) -> Ints:
-        idle = np.flatnonzero(self._seen < since)
+        idle = self.idle(since)
         self._hash[idle] = 0
         self._seen[idle] = np.nan
         for slot in idle.tolist():

@@ -142,7 +142,7 @@ class Windows:
                 self.expire(min(float(some["arrival"][0]), now))
                 self.add(some, now)
 
-    def groupings_of(self, rows: Rows) -> list[Ints]:
+    def _groupings_of(self, rows: Rows) -> list[Ints]:
         """For rows that have been added: their group overall, and in each slicing."""
         return self._groupings(rows, [slicing.slots(rows) for slicing in self._slicings])
 
@@ -182,7 +182,7 @@ class Windows:
 
     def _read_stored(self, start: float, end: float) -> Iterator[tuple[Rows, Floats, list[Ints]]]:
         for rows in self._between(self.layout.clock, start, end):
-            yield rows, rows[self.layout.clock], self.groupings_of(rows)
+            yield rows, rows[self.layout.clock], self._groupings_of(rows)
 
 
 def without_slots(rows: Rows) -> Rows:

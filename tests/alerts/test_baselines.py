@@ -92,7 +92,8 @@ def test_segments_that_come_and_go_do_not_pile_up(rig):
 
 
 def test_a_canary_is_judged_against_the_segment_beside_it(rig):
-    rig = rig(segments=["version", "region"], baseline={"segment": {"version": "v1"}})
+    alert = {"metric": "rmse", "worse_by": "5%", "per_segment": True}
+    rig = rig(segments=["version", "region"], baseline={"segment": {"version": "v1"}}, alerts=[alert])
     usual = send(rig, 1000, version="v1")
     send(rig, 1000, seed=1, version="v2")
     send(rig, 500, noise=1.4, seed=2, version="v3")
@@ -179,7 +180,7 @@ def test_default_alerts_catch_harm_in_every_task_also_when_pooled(rig, task):
     report = rig.model.report
     assert all(lower <= one.value[0] <= upper for one in report.measured if report.plan.has_interval(one.configured)
                for lower, upper in [report.interval(one)])  # fmt: skip
-    pooled = assess(report.plan, [Aggregates([ALL], {}), report.aggregates], {}, {}, set(), rig.now)
+    pooled = assess(report.plan, [Aggregates([ALL], {}), report.aggregates], {}, {}, report.findings, set(), rig.now)
     assert [(one.breached, one.text) for one in pooled.verdicts] == [
         (one.breached, one.text) for one in report.verdicts
     ]

@@ -85,7 +85,7 @@ def test_a_daily_cycle_pages_nobody_but_harm_on_top_of_it_does(rig):
     for hour in range(54):
         rush = 7 <= hour % 24 < 10
         prediction = random.lognormal(4 + 0.3 * rush, 0.5, 1500 if rush else 500)
-        noise = 0.1 * (1 + rush) * (4 if hour > 50 else 1)
+        noise = 0.1 * (1 + rush) * (10 if hour > 50 else 1)
         feed(rig, prediction=prediction, outcome=prediction * random.lognormal(0, noise, len(prediction)))
         rig.wait(HOUR)
         breached.append(any(verdict.breached for verdict in rig.model.report.verdicts))

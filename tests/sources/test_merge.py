@@ -35,7 +35,7 @@ class Fleet:
             answers[name].process = str(replica.folder)
         model = self.merger.model
         self.merged.update(model.plan, answers)
-        model.take_remote(self.merged.parts, self.merged.rejected, self.merged.source_status)
+        model.take_remote(self.merged.parts, self.merged.findings, self.merged.rejected, self.merged.source_status)
         return self.merger.scrape()
 
 

@@ -34,7 +34,7 @@ def answer_of(replica):
 def merge(merger, *answers):
     merged = Merged()
     merged.update(merger.model.plan, {str(number): wire.decode(one) for number, one in enumerate(answers)})
-    merger.model.take_remote(merged.parts, merged.rejected, merged.source_status)
+    merger.model.take_remote(merged.parts, merged.findings, merged.rejected, merged.source_status)
     return merger.scrape(), list(merged.status.missing_replicas.values())
 
 

@@ -17,14 +17,10 @@ class Counting:
     def __init__(self, through=0):
         self.through = self.saved_through = through
         self.seqs = {"events": [], "pairs": []}
-        self.segments = set()
 
-    def take_in(self, step, views, now):
+    def take_in(self, step, opened):
         for name, rows in ("events", step.events), ("pairs", step.pairs):
             self.seqs[name] += rows["seq"].tolist() if length(rows) else []
-        if length(step.pairs):
-            groupings, named = views.segments_of(step.pairs)
-            self.segments |= {named[group].value for group in groupings[1].tolist()}
 
     def save(self, now):
         self.saved_through = self.through
@@ -50,7 +46,6 @@ def test_a_consumer_gets_each_event_and_pair_once_whenever_it_starts(rig, monkey
     late = Counting(through=250)
     rig.model.stream.add_consumer(late, rig.now)
     assert late.seqs == {name: [seq for seq in seqs if seq > 250] for name, seqs in live.seqs.items()}
-    assert late.segments == live.segments == {"eu"}
 
 
 def test_a_consumer_is_saved_before_what_it_has_read_expires(rig):

@@ -85,6 +85,18 @@ spec:
       annotations:
         summary: A model's outcomes have stopped arriving.
         description: 'eta: No outcome has arrived for {{ $value | humanizeDuration }}.'
+    - alert: ModelNotJudged
+      expr: min by (model) (last_over_time(model_monitor_blind_value{model="eta", alert="ModelNotJudged"}[5m])) and min by
+        (model) (last_over_time(model_monitor_blind{model="eta", alert="ModelNotJudged"}[5m])) == 1
+      for: 5m
+      keep_firing_for: 15m
+      labels:
+        severity: warning
+        model: eta
+      annotations:
+        summary: A model gets traffic, but cannot be judged.
+        description: 'eta: The model gets traffic, but for {{ $value | humanizeDuration }} no alert that pages has had enough
+          pairs to judge it.'
     - alert: ModelEventsRejected
       expr: max by (model) (last_over_time(model_monitor_blind_value{model="eta", alert="ModelEventsRejected"}[5m])) and max
         by (model) (last_over_time(model_monitor_blind{model="eta", alert="ModelEventsRejected"}[5m])) == 1

@@ -127,6 +127,24 @@ paths:
         "422": {description: The baseline's file cannot be used. Nothing has changed., content: *error}
         "503": *later
 
+  /v1/models/{model}/incidents:
+    get:
+      operationId: getIncidents
+      summary: A model's incidents, the newest first
+      parameters: [*model]
+      responses:
+        "200":
+          description: The incidents.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [incidents]
+                properties: {incidents: &incidents {type: array, items: {$ref: "#/components/schemas/Incident"}}}
+        "401": *unauthorised
+        "403": *forbidden
+        "404": *unknown
+
   /v1/models/{model}/status:
     get:
       operationId: getModelStatus
@@ -300,6 +318,7 @@ components:
               condition: {type: string}
               state: {enum: [breached, ok, unjudged]}
               since: &number {type: [number, "null"]}
+        incidents: *incidents
         counts: {type: object, additionalProperties: {type: number}}
         windows:
           type: array
@@ -329,6 +348,30 @@ components:
             type: object
             required: [at, field, reason, error]
             properties: {at: {type: number}, field: *name, reason: {type: string}, error: {type: string}}
+
+    Incident:
+      type: object
+      description: Overlapping breaches above `info`. Times are Unix seconds.
+      required: [id, onset, opened_at, closed_at, alerts]
+      properties:
+        id: {type: string}
+        onset: {type: number, description: An estimate of when the fault began.}
+        opened_at: {type: number}
+        closed_at: *number
+        alerts:
+          type: array
+          description: The worst first, each with its text as it stood when it was breached.
+          items:
+            type: object
+            required: [name, severity, field, segment, text, opened_at, closed_at]
+            properties:
+              name: {type: string}
+              severity: {enum: [warning, critical]}
+              field: *name
+              segment: *name
+              text: {type: string}
+              opened_at: {type: number}
+              closed_at: *number
 
     Advice:
       type: object

@@ -10,7 +10,7 @@ from monitor.columns import Column, Floats, Rows, take
 from monitor.config import ModelConfig
 from monitor.decode.cells import Cells, Invalid, number
 from monitor.metrics.custom.inputs import CustomInputs
-from monitor.tasks.abilities import Calibrators, Drifting, Estimable, capped_log_loss
+from monitor.tasks.abilities import MOST_LOG_LOSS, Calibrators, Drifting, Estimable, capped_log_loss
 from monitor.tasks.base import Shown, Task
 from monitor.tasks.binary import decision_metrics, score_metrics
 from monitor.tasks.binary.pairs import CLASS, EITHER, SCORE, decisions, has_score, is_surely_score
@@ -41,6 +41,8 @@ class Binary(Task, CustomInputs, Drifting, Estimable):
         self.number_or_class_fields = [model.fields.prediction]
         self._is_raw = model.scores == "raw"
         self.loss_name = "error rate" if self._is_raw else "log loss"
+        self.worst_loss = 1.0 if self._is_raw else MOST_LOG_LOSS
+        self.signal_predicts_outcome = not self._is_raw
 
     def predictions(self, cells: dict[str, Cells]) -> Rows:
         given = cells.get(self.model.fields.prediction)
@@ -76,6 +78,14 @@ class Binary(Task, CustomInputs, Drifting, Estimable):
             return self._errors(pairs)
         losses = self._log_losses(pairs)
         return np.where(has_score(pairs), losses, self._errors(pairs)) if "form" in pairs else losses
+
+    def claimed_loss(self, pairs: Rows) -> Floats | None:
+        """The entropy of the probability, with the same cap."""
+        if self._is_raw:
+            return None
+        positive = pairs["prediction"]
+        entropy: Floats = positive * capped_log_loss(positive) + (1 - positive) * capped_log_loss(1 - positive)
+        return entropy
 
     def signal(self, rows: Rows) -> Floats:
         """The score, or the position of a class."""

@@ -11,7 +11,7 @@ from monitor.decode.cells import Cells
 from monitor.decode.nested import Nested, in_order, read_probabilities, split
 from monitor.metrics.custom.inputs import CustomInputs
 from monitor.ragged import places
-from monitor.tasks.abilities import Calibrators, Drifting, Estimable, capped_log_loss
+from monitor.tasks.abilities import MOST_LOG_LOSS, Calibrators, Drifting, Estimable, capped_log_loss
 from monitor.tasks.base import Shown, Task
 from monitor.tasks.multiclass import decision_metrics, score_metrics
 from monitor.tasks.multiclass.decision_metrics import CONFUSION
@@ -40,6 +40,7 @@ class Multiclass(Task, CustomInputs, Drifting, Estimable):
     is_scalar = True
     metrics = decision_metrics.METRICS | score_metrics.METRICS
     main_metrics = ("accuracy", "macro_f1", "log_loss")
+    worst_loss = MOST_LOG_LOSS
     loss_name = "log loss"
     distribution = "classes"
     drift_subject = "loss"

@@ -23,6 +23,8 @@ class Regression(Task, CustomInputs, Drifting):
     metrics = point_metrics.METRICS | quantile_metrics.METRICS
     main_metrics = ("rmse", "mae")
     loss_name = "absolute error"
+    worst_loss = None
+    signal_predicts_outcome = True
     distribution = "numbers"
     drift_is_bias = True
     drift_subject = "mpe"

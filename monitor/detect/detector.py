@@ -1,0 +1,143 @@
+"""One model's detector: predictions and pairs in, breaches out."""
+
+from collections.abc import Callable, Iterable, Iterator
+from copy import copy
+
+import numpy as np
+
+from monitor.columns import Floats, Rows, length, take
+from monitor.detect.breaches import Breaches, trimmed
+from monitor.detect.clock import LATE, is_keeping_up, is_present, on_time
+from monitor.detect.findings import Findings
+from monitor.detect.inputs.detector import InputDetector
+from monitor.detect.loss.detector import LossDetector
+from monitor.store.detection import Breach, ClockState, DetectorState
+from monitor.tasks import Task
+from monitor.windows.segments import NameFinder
+
+
+class Detector:
+    """It changes `state` in place. Give it a step's predictions before that step's pairs."""
+
+    def __init__(self, task: Task, state: DetectorState) -> None:
+        self._task = task
+        self._state = state
+        self._inputs = InputDetector(task, state.inputs)
+        self._loss = LossDetector(task, state.loss)
+
+    @property
+    def changes(self) -> int:
+        """How often a breach has opened or closed since this object was made."""
+        return sum(breaches.changes for breaches, _ in self._breaches())
+
+    @property
+    def judged(self) -> int:
+        return self._state.prediction_clock.judged + self._state.pair_clock.judged
+
+    @property
+    def late(self) -> int:
+        """The rows that it would take a `relearned` detector to judge."""
+        return self._state.prediction_clock.late + self._state.pair_clock.late
+
+    @property
+    def days(self) -> int:
+        return self._state.inputs.days
+
+    def state(self) -> DetectorState:
+        self._inputs.groups.save()
+        self._loss.groups.save()
+        return self._state
+
+    def time_of_predictions(self, predictions: Rows) -> Floats:
+        return predictions["arrival" if self._task.model.window_by == "arrival" else "prediction_time"]
+
+    def time_of_pairs(self, pairs: Rows) -> Floats:
+        """When both the prediction and the outcome had happened."""
+        if self._task.model.window_by == "arrival":
+            return pairs["arrival"]
+        return np.maximum(pairs["prediction_time"], pairs["outcome_time"])
+
+    def add_predictions(self, predictions: Rows, find_names: NameFinder) -> None:
+        if length(predictions):
+            timely = on_time(self._state.prediction_clock, predictions, self.time_of_predictions(predictions))
+            self._inputs.add(timely, find_names)
+
+    def add_pairs(self, pairs: Rows, find_names: NameFinder) -> None:
+        timely = on_time(self._state.pair_clock, pairs, self.time_of_pairs(pairs)) if length(pairs) else {}
+        if length(timely):
+            self._loss.add(timely, self._inputs.breaches.watched, find_names)
+
+    def add_corrections(self, corrected: Rows) -> None:
+        """A pair is judged by its first outcome. In a backfill that may be a default which stood for only a moment."""
+        if length(corrected):
+            was_backfilled = corrected["arrival"] - self.time_of_pairs(corrected) > LATE
+            self._state.pair_clock.late += int(np.count_nonzero(was_backfilled))
+
+    def accept_present(self) -> None:
+        """For a reset of the baseline: ends every breach, and judges what follows against the present level."""
+        self._accept_predictions()
+        self._accept_pairs()
+
+    def relearned(
+        self, predictions: Iterable[Rows], pairs: Iterable[Rows], find_names: NameFinder, expired_until: float
+    ) -> "Detector":
+        """A new detector that has read these rows, which are in the order of their time, and had the last reset."""
+        earlier = [one for one in self._closed() if one.opened_at < expired_until]
+        new = Detector(self._task, DetectorState(earlier=trimmed(earlier)))
+        reset_at = self._state.prediction_clock.reset_at
+        for rows in _with_pause(predictions, self.time_of_predictions, reset_at, new._accept_predictions):
+            new.add_predictions(rows, find_names)
+        for rows in _with_pause(pairs, self.time_of_pairs, self._state.pair_clock.reset_at, new._accept_pairs):
+            new.add_pairs(rows, find_names)
+        return new
+
+    def findings(self, now: float) -> Findings:
+        state = self._state
+        breaches = self._closed()
+        current = []
+        for some, clock in self._breaches():
+            still_open = [copy(breach) for breach in some.open]  # other threads read these
+            breaches += still_open
+            current += still_open if is_present(clock, now, self._task.model.max_delay) else []
+        return Findings(
+            breaches=breaches,
+            current=current,
+            judges_pairs=self._loss.is_judging and is_keeping_up(state.pair_clock),
+            judges_inputs=self._inputs.is_judging and is_keeping_up(state.prediction_clock),
+            is_mature=self._loss.is_mature,
+            pairs=state.pair_clock.judged,
+            segments=self._loss.judged_segments,
+        )
+
+    def _closed(self) -> list[Breach]:
+        own = [breach for some, _ in self._breaches() for breach in some.entries if breach.closed_at is not None]
+        return self._state.earlier + own
+
+    def _breaches(self) -> list[tuple[Breaches, ClockState]]:
+        return [(self._inputs.breaches, self._state.prediction_clock), (self._loss.breaches, self._state.pair_clock)]
+
+    def _accept_predictions(self) -> None:
+        clock = self._state.prediction_clock
+        clock.reset_at = clock.time
+        self._inputs.accept_present(clock.time)
+
+    def _accept_pairs(self) -> None:
+        clock = self._state.pair_clock
+        clock.reset_at = clock.time
+        self._loss.accept_present(clock.time, old_model_until=self._state.prediction_clock.reset_at or -np.inf)
+
+
+def _with_pause(
+    ordered: Iterable[Rows], time_of: Callable[[Rows], Floats], moment: float | None, pause: Callable[[], None]
+) -> Iterator[Rows]:
+    """The same rows. If there is a `moment`, `pause` is called once all those up to it have been taken."""
+    for rows in ordered:
+        times = time_of(rows)
+        if moment is not None and times[-1] > moment:
+            yield take(rows, times <= moment)
+            pause()
+            rows = take(rows, times > moment)
+            moment = None
+        yield rows
+    if moment is not None:
+        pause()

@@ -1,0 +1,181 @@
+"""Judges a model's pairs by their loss: all together, and in each segment."""
+
+import numpy as np
+
+from monitor.columns import Floats, Rows, select, take
+from monitor.detect.breaches import MUCH_WORSE, WORSE, Breaches, where
+from monitor.detect.groups import OVERALL, Groups
+from monitor.detect.loss.cycle import Cycle
+from monitor.detect.loss.episodes import ACTUAL, EXPECTED, TIME, Turn
+from monitor.detect.loss.scores import LOSS, NAIVE, TRACKING, Scorer
+from monitor.detect.loss.watch import Pairs, Watch
+from monitor.detect.periods import restart_doubling, split_into_periods
+from monitor.roles import Role
+from monitor.store.detection import Breach, LossState, WatchState
+from monitor.tasks import Task
+from monitor.windows.segments import NameFinder, Segment
+
+MOST_SUSPECTS = 0.05  # of a period's pairs, if it is to be learned from
+
+# Losses are summed for the alert's text. One of over this many times the mean would cost all later sums their digits.
+MOST_REPORTED = 1e7
+
+_REMARKS = {
+    LOSS: "",
+    NAIVE: "; the model has lost its lead over the mean of the latest outcomes",
+    TRACKING: "; the predictions no longer follow the outcomes from one pair to the next",
+}
+
+
+class LossDetector:
+    def __init__(self, task: Task, state: LossState) -> None:
+        self._task = task
+        self._state = state
+        self._scorer = Scorer(state.scorer, task.worst_loss)
+        self._cycle = Cycle(state.cycle, task.model.timezone)
+        self.groups = Groups(task.model, state.groups)
+        self.breaches = Breaches(state.breaches, task.model)
+        self.watches = {
+            slicing: Watch(state.watches.setdefault(slicing, WatchState()), by_segment=slicing != OVERALL)
+            for slicing in self.groups.slicings
+        }
+        self._relearn()
+
+    @property
+    def is_judging(self) -> bool:
+        return self.watches[OVERALL].learner.judged_groups > 0
+
+    @property
+    def is_mature(self) -> bool:
+        return bool(self.watches[OVERALL].learner.is_mature.any())
+
+    @property
+    def judged_segments(self) -> int:
+        return sum(self.watches[slicing].learner.judged_groups for slicing in self.groups.slicings[1:])
+
+    def add(self, pairs: Rows, broken: list[Breach], find_names: NameFinder) -> None:
+        """Pairs have an ascending `time`. `broken` has the breaches of inputs, whose pairs are not learned from."""
+        rows = self._describe(pairs)
+        for period in split_into_periods(self._state.periods, rows["time"], self._end_period):
+            some = take(rows, period)
+            self._state.suspects += self._count_suspects(some["prediction_time"], broken)
+            self._judge(some, find_names)
+
+    def accept_present(self, now: float, old_model_until: float) -> None:
+        """Ends every breach. Judging goes on from the present level, which the new model's pairs soon replace."""
+        periods = self._state.periods
+        shift = self.watches[OVERALL].accept_present(periods.position, 0.0)
+        for slicing in self.groups.slicings[1:]:
+            self.watches[slicing].accept_present(periods.position, shift)
+        self._scorer.lighten()
+        self._state.old_model_until = old_model_until
+        self._state.suspects = 0
+        self.breaches.close(now)
+        restart_doubling(periods)
+        self._relearn()
+
+    def _describe(self, pairs: Rows) -> Rows:
+        task = self._task
+        rows = select(pairs, Role.SEGMENT, "event", "time", "prediction_time") | {"loss": task.loss(pairs)}
+        is_evidence = ~np.isnan(rows["loss"])
+        signal = task.signal(pairs)
+        if signal is not None:
+            rows["signal"] = signal
+            if task.worst_loss is None:
+                is_evidence &= (rows["loss"] != 0) | (signal != 0)  # nothing to predict, as for solar power at night
+            # The variants of one id share their outcome, so neither a mean of outcomes nor their moves say anything.
+            if task.signal_predicts_outcome and not task.model.variant:
+                rows["outcome"] = pairs["outcome"]
+        claimed = task.claimed_loss(pairs)
+        if claimed is not None:
+            rows["claimed_loss"] = claimed
+        return take(rows, is_evidence)
+
+    def _count_suspects(self, made_at: Floats, broken: list[Breach]) -> int:
+        is_suspect = made_at <= self._state.old_model_until
+        earliest = made_at.min() if broken else np.inf
+        for breach in broken:
+            closed_at = np.inf if breach.closed_at is None else breach.closed_at
+            if closed_at >= earliest:
+                is_suspect |= (made_at > breach.opened_at) & (made_at <= closed_at)
+        return int(np.count_nonzero(is_suspect))
+
+    def _judge(self, rows: Rows, find_names: NameFinder) -> None:
+        scorer = self._scorer
+        position = self._state.periods.position
+        scored = scorer.add(rows, position)
+        if not scored:
+            return
+        most = MOST_REPORTED * scorer.mean_loss
+        losses = np.minimum(rows["loss"], most)
+        pairs = Pairs(position, rows["time"], losses, np.minimum(scored.expected, most), scorer.mean_loss, scorer.sizes)
+        scores = self._cycle.remove(scored.scores, rows["prediction_time"])
+        turns = []
+        for slicing, group in self.groups.assign(rows, position, find_names).items():
+            judged = self.watches[slicing].add(pairs, group, scores)
+            turns += [(self.groups.segment(slicing, turned), turn) for turned, turn in judged.turns]
+            if slicing == OVERALL:
+                scores = judged.excesses[: LOSS + 1]  # neighbours in a segment are not neighbours among all pairs
+        for segment, turn in sorted(turns, key=lambda one: one[1].row):
+            self._record(segment, turn, float(rows["time"][turn.row]))
+
+    def _record(self, segment: Segment, turn: Turn, at: float) -> None:
+        alert = MUCH_WORSE if turn.is_escalation else WORSE
+        episode = turn.opened
+        if not episode:
+            self.breaches.close(at, segment, alert=alert)
+            return
+        means = (episode.opened - episode.onset) / episode.size
+        value = float(means[ACTUAL])
+        baseline = float(means[EXPECTED] if value > means[EXPECTED] else self._scorer.mean_loss)
+        text = (
+            f"{self._task.loss_name}{where(segment)} averages {value:.4g} over the last {episode.size:,} pairs, "
+            f"where {baseline:.4g} is usual{_REMARKS[episode.score]}"
+        )
+        breach = Breach(
+            alert=alert,
+            severity="critical" if turn.is_escalation else "warning",
+            field=segment.field,
+            segment=segment.value,
+            onset=float(episode.onset[TIME]),
+            opened_at=at,
+            text=text,
+            value=value,
+            baseline=baseline,
+            samples=episode.size,
+        )
+        self.breaches.add(breach)
+
+    def _end_period(self, ends_day: bool, gap: float) -> None:
+        """Any breach keeps the period out of what is learned of all pairs; one of all pairs, out of every segment's."""
+        state, periods = self._state, self._state.periods
+        overall = self.watches[OVERALL].learner
+        onset = overall.onset
+        segments_learn = not overall.is_tainted and state.suspects <= MOST_SUSPECTS * (periods.position - periods.start)
+        all_learn = segments_learn and not any(watch.learner.is_tainted for watch in self.watches.values())
+        state.suspects = 0
+
+        if all_learn:
+            self._scorer.refit()
+        else:
+            self._scorer.forget(min(onset, periods.start))
+        self._cycle.forget(onset)
+        self._cycle.end_period(periods.start, periods.position, periods.time, all_learn)
+        if ends_day:
+            self._release_silent(periods.time, gap)
+        for slicing, watch in self.watches.items():
+            is_healthy = all_learn if slicing == OVERALL else segments_learn
+            watch.learner.end_period(periods.start, periods.position, ends_day, is_healthy, onset)
+        self._relearn(has_period_ended=True)
+
+    def _release_silent(self, now: float, gap: float) -> None:
+        for slicing, group in self.groups.silent(now, gap):
+            self.watches[slicing].end_breach(group)
+            self.breaches.close(now, self.groups.segment(slicing, group))
+        for slicing, group in self.groups.drop_gone(now):
+            self.watches[slicing].forget(group)
+
+    def _relearn(self, has_period_ended: bool = False) -> None:
+        if self._scorer.is_fitted:
+            for watch in self.watches.values():
+                watch.learner.relearn(self._scorer.sizes, has_period_ended)

@@ -1,0 +1,53 @@
+"""Learns from a sample of healthy pairs what loss to expect of a prediction."""
+
+import numpy as np
+
+from monitor.columns import Floats, Rows, length
+from monitor.store.detection import Fit
+
+MOST_BINS = 12
+FEWEST_IN_BIN = 100
+
+# This share of the mean loss is added to every bin. Otherwise any error would be gross where there is usually none.
+FLOOR = 0.1
+
+_TINY = 1e-100  # a model that has never erred still needs something to divide by
+
+
+def fit_sample(sample: Rows, has_unit: bool) -> Fit:
+    """Only a loss with a unit gets a curve. Its means are winsorised, since nothing else bounds it."""
+    names = [name for name in sample if name not in ("signal", "position", "draw")]
+    if not has_unit:
+        return Fit(np.zeros(0), np.zeros(0), 0.0, {name: float(sample[name].mean()) + _TINY for name in names})
+    means = {name: _winsorised_mean(sample[name]) for name in names}
+    count = int(np.clip(length(sample) // FEWEST_IN_BIN, 1, MOST_BINS))
+    bins = np.array_split(np.argsort(sample["signal"], kind="stable"), count)
+    medians = [sample["signal"][rows[len(rows) // 2]] for rows in bins]
+    signals, which = np.unique(medians, return_inverse=True)
+    losses = np.bincount(which, [_winsorised_mean(sample["loss"][rows]) for rows in bins]) / np.bincount(which)
+    losses += FLOOR * means["loss"]
+    return Fit(signals, losses, _power(signals, losses), means)
+
+
+def expected_loss(fit: Fit, signals: Floats) -> Floats:
+    """Between the bins the curve is linear. Beyond the last it is a power law."""
+    expected = np.interp(signals, fit.signals, fit.losses)
+    top = fit.signals[-1]
+    if top > 0:
+        beyond = np.flatnonzero(signals > top)
+        expected[beyond] *= (signals[beyond] / top) ** fit.power
+    return expected
+
+
+def _power(signals: Floats, losses: Floats) -> float:
+    """The slope of the curve's upper half, on log scales: 0 if errors keep their size, 1 if they keep their share."""
+    middle = len(signals) // 2
+    if len(signals) <= 3 or signals[middle] <= 0:
+        return 1.0  # the lenient guess
+    return float(np.clip(np.log(losses[-1] / losses[middle]) / np.log(signals[-1] / signals[middle]), 0, 1))
+
+
+def _winsorised_mean(values: Floats) -> float:
+    """The mean of values that are not negative, with the largest 1%, and two more, cut down to the next."""
+    rank = max(0, len(values) - 3 - len(values) // 100)
+    return float(np.minimum(values, np.partition(values, rank)[rank]).mean() or values.mean()) + _TINY

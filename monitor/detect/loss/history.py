@@ -1,0 +1,62 @@
+"""Sums over healthy history, kept so that the latest can be taken back when it turns out to be an incident's."""
+
+import numpy as np
+
+from monitor.columns import Column
+from monitor.store.detection import Span
+
+Sums = dict[str, Column]  # the first axis of each goes by group
+
+
+class History:
+    """Spans grow with their age, so their number follows the log of the history's length."""
+
+    def __init__(self, spans: list[Span]) -> None:
+        self._spans = spans
+
+    def append(self, start: int, end: int, sums: Sums) -> None:
+        spans = self._spans
+        spans.append(Span(start, end, sums))
+        for at in reversed(range(len(spans) - 1)):
+            older, newer = spans[at], spans[at + 1]
+            if 2 * (newer.end - older.start) <= end - newer.end:
+                spans[at : at + 2] = [Span(older.start, newer.end, added(older.sums, newer.sums))]
+
+    def total(self) -> Sums:
+        total: Sums = {}
+        for span in self._spans:
+            total = added(total, span.sums)
+        return total
+
+    def forget(self, groups: slice, since: float = -np.inf, names: tuple[str, ...] = ()) -> None:
+        """Takes back these groups' sums, or the named ones, in the spans that lie mostly after a position."""
+        for span in self._spans:
+            if (span.start + span.end) / 2 > since:
+                for name in span.sums.keys() & (names or span.sums):
+                    span.sums[name][groups] = 0
+
+
+def added(one: Sums, other: Sums) -> Sums:
+    total = one | other
+    for name in one.keys() & other.keys():
+        if one[name].shape == other[name].shape:
+            total[name] = one[name] + other[name]
+        else:
+            shape = tuple(map(max, one[name].shape, other[name].shape))
+            total[name] = padded(one[name], shape) + padded(other[name], shape)
+    return total
+
+
+def padded(values: Column, shape: tuple[int, ...], fill: float = 0.0) -> Column:
+    """An array grown to a shape, as more groups or longer stretches occur. An empty one takes any shape."""
+    if values.shape == shape:
+        return values
+    grown = np.full(shape, fill)
+    if values.size:
+        grown[tuple(map(slice, values.shape))] = values
+    return grown
+
+
+def exact(values: Column) -> Column:
+    """Rounded to 20 binary places, so that their sums are exact, and so the same in any batching."""
+    return np.rint(values * 2.0**20) * 2.0**-20

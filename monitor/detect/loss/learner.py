@@ -1,0 +1,228 @@
+"""Learns each group's healthy mean score and its limits, from the periods in which the group had no breach."""
+
+import numpy as np
+
+from monitor.columns import Floats, Ints, Mask, run_starts
+from monitor.detect.loss.held import held_down, note_limits, release
+from monitor.detect.loss.history import History, Sums, added, exact, padded
+from monitor.detect.loss.limits import Limits, learn_limits
+from monitor.detect.loss.scores import LOSS, Sizes
+from monitor.detect.loss.stretches import POSITION, Ended
+from monitor.store.detection import WatchState
+
+FEWEST_FOR_MEAN = 16  # pairs
+RESET_PAIRS = 256  # after a reset, the mean from before it weighs as much as this many new pairs
+
+# Short stretches cost most and matter least where pairs come fast. So the shortest doubles with the daily volume, from
+# so many pairs of the model and of the group, up to 64 pairs.
+BUSY_MODEL = 8192
+BUSY_GROUP = 256
+HIGHEST_LOWEST_LEVEL = 4
+
+# `WatchState.by_group`, with the value that a new group has.
+_BY_GROUP = {
+    "since": 0.0,  # the position before which no stretch may begin
+    "tainted": 0.0,  # 1 if it has had an open breach today
+    "onset": np.inf,  # of the period's earliest breach, among all pairs
+    "day_pairs": 0.0,
+    "day_total": 0.0,  # of the `LOSS` score
+    "last_day_pairs": 0.0,
+    "last_day_mean": np.nan,
+    "lowest_level": 0.0,
+}
+_NO_LIMITS = Limits(np.zeros(0), np.zeros(0), np.zeros(0, bool))
+
+
+class Learner:
+    """A period's sums join the history when it ends. `relearn` then gives the means and limits for the next."""
+
+    def __init__(self, state: WatchState, by_segment: bool) -> None:
+        self._state = state
+        self._by_segment = by_segment
+        self._history = History(state.history)
+        self._means = np.zeros(0)  # by group and score
+        self._limits = _NO_LIMITS
+        self.lacks_mean: Mask = np.zeros(0, bool)
+        self._grow(self.group_count or 1)
+
+    @property
+    def group_count(self) -> int:
+        return len(self._state.by_group.get("since", ()))
+
+    @property
+    def lowest_levels(self) -> Ints:
+        return self._state.by_group["lowest_level"].astype(np.intp)
+
+    @property
+    def is_tainted(self) -> bool:
+        return bool(self._state.by_group["tainted"].any())
+
+    @property
+    def onset(self) -> float:
+        return float(self._state.by_group["onset"].min())
+
+    @property
+    def judged_groups(self) -> int:
+        return sum(bool(np.isfinite(limit).any()) for limit in self._limits.limit)
+
+    @property
+    def is_mature(self) -> Mask:
+        return self._limits.is_mature
+
+    def limits_for(self, levels: int, scores: int) -> Limits:
+        shape = self.group_count, levels, scores
+        limit, spread, is_mature = self._limits
+        self._limits = Limits(padded(limit, shape, np.inf), padded(spread, shape, np.inf), is_mature)
+        return self._limits
+
+    def add_pairs(self, group: Ints, counts: Ints, scores: list[Floats]) -> list[Floats]:
+        """Returns each pair's excesses over its group's means, or zeros while a segment has none."""
+        self._grow(len(counts))
+        # The scores of all pairs together are centred already.
+        means = padded(self._means, (len(counts), len(scores)), np.nan if self._by_segment else 0.0)
+        self.lacks_mean = np.isnan(means[:, LOSS])
+        if len(counts) == 1:
+            excesses = [score - mean for score, mean in zip(scores, means[0], strict=True)]
+        else:
+            excesses = [score - mean[group] for score, mean in zip(scores, means.T, strict=True)]
+        if counts[self.lacks_mean].any():
+            excesses = [np.nan_to_num(excess) for excess in excesses]
+
+        def totals(columns: list[Floats]) -> Floats:
+            if len(counts) == 1:
+                return np.array([[values.sum() for values in columns]])
+            return np.stack([np.bincount(group, values, len(counts)) for values in columns], axis=1)
+
+        squares = [excess * excess for excess in excesses]
+        sums = {
+            "mean_pairs": counts * 1.0,
+            "totals": totals(scores),
+            "pairs": counts * 1.0 * ~self.lacks_mean,
+            "squares": totals(squares),
+            "upper_cubes": totals([np.maximum(one, 0) * square for one, square in zip(excesses, squares, strict=True)]),
+        }
+        self._state.period = added(self._state.period, sums)
+        self._state.by_group["day_pairs"] += counts
+        self._state.by_group["day_total"] += sums["totals"][:, LOSS]
+        return excesses
+
+    def add_stretches(self, ended: Ended, is_new: Mask, is_healthy: Mask, excess: Floats, limit: Floats) -> None:
+        """`is_new` leaves out those that reach into an earlier breach, and `is_healthy` those after today's opening."""
+        state = self._state
+        shape = self._limits.limit.shape
+        cells = ended.group * shape[1] + ended.level
+        upper_squares = np.maximum(excess, 0) ** 2 * is_new[:, None]
+        by_cell = [np.bincount(cells, values, shape[0] * shape[1]) for values in (is_new, *upper_squares.T)]
+        sums = {"stretches": by_cell[0].reshape(shape[:2]), "upper_squares": np.stack(by_cell[1:], 1).reshape(shape)}
+        state.period = added(state.period, sums)
+
+        # A day that ended in a breach still shows that days can reach the limit, but not how far past it they go.
+        state.peaks = padded(state.peaks, shape, -np.inf)
+        if len(cells):
+            starts = run_starts(cells)
+            highest = np.maximum.reduceat(np.where(is_healthy[:, None], np.minimum(excess, limit), -np.inf), starts)
+            where = ended.group[starts], ended.level[starts]
+            state.peaks[where] = np.maximum(state.peaks[where], highest)
+
+    def taint(self, group: int, onset: float) -> None:
+        """A breach has opened: today's sums are not to be learned, nor those since its onset to be kept."""
+        by_group = self._state.by_group
+        by_group["tainted"][group] = 1
+        by_group["onset"][group] = min(by_group["onset"][group], onset)
+
+    def end_period(self, start: int, end: int, ends_day: bool, is_healthy: bool, overall_onset: float) -> None:
+        state, by_group = self._state, self._state.by_group
+        onsets = np.minimum(by_group["onset"], overall_onset)
+        for group in np.flatnonzero(onsets < np.inf).tolist():
+            self._history.forget(slice(group, group + 1), onsets[group])
+        by_group["onset"][:] = np.inf
+
+        is_bad = (by_group["tainted"] > 0) | (not is_healthy)
+        sums, state.period = state.period, {}
+        if sums:
+            sums |= self._end_day(is_bad) if ends_day else {}
+            for name, values in sums.items():
+                if not name.startswith("peak"):
+                    values[is_bad] = 0
+            self._history.append(start, end, sums)
+        if ends_day:
+            by_group["tainted"][:] = 0
+            by_group["tainted"][list(state.episodes)] = 1
+
+        volume = np.maximum(by_group["day_pairs"], by_group["last_day_pairs"])
+        doublings = np.log2(np.minimum(volume.sum() / BUSY_MODEL, volume / BUSY_GROUP).clip(1))
+        by_group["lowest_level"] = np.minimum(np.floor(doublings), HIGHEST_LOWEST_LEVEL)
+
+    def relearn(self, sizes: Sizes, has_period_ended: bool) -> None:
+        state = self._state
+        history = self._history.total()
+        if not history:
+            return
+        pairs = history["mean_pairs"][:, None]
+        unknown = np.nan if self._by_segment else 0.0
+        self._means = np.where(pairs >= FEWEST_FOR_MEAN, exact(history["totals"] / np.maximum(pairs, 1)), unknown)
+        learned = learn_limits(added(history, _no_days(history["upper_squares"].shape)), sizes, self._by_segment)
+        known = slice(len(pairs))
+        if has_period_ended:
+            note_limits(state.held_limits, learned.limit, state.stretches.totals[known, POSITION])
+        limit = held_down(state.held_limits, learned.limit, state.by_group["last_day_pairs"][known])
+        self._limits = learned._replace(limit=limit)
+
+    def shift_means(self, shifts: Floats, position: int) -> None:
+        """Moves the healthy means, and makes them light enough for new pairs to move them further."""
+        history = self._history.total()
+        self._state.period = {}
+        release(self._state.held_limits, slice(None))
+        self._state.peaks[:] = -np.inf
+        for name in "tainted", "onset", "day_pairs", "day_total", "last_day_mean":
+            self._state.by_group[name][:] = _BY_GROUP[name]
+        if history:
+            pairs = history["mean_pairs"]
+            means = history["totals"] / np.maximum(pairs, 1)[:, None] + shifts[: len(pairs)]
+            pairs = np.minimum(pairs, RESET_PAIRS)
+            # One span from the very start, so that no later breach takes it back.
+            self._state.history[:] = []
+            self._history.append(-position, position, history | {"mean_pairs": pairs, "totals": means * pairs[:, None]})
+
+    def forget(self, group: int) -> None:
+        self._history.forget(slice(group, group + 1))
+        self._state.peaks[group : group + 1] = -np.inf
+        release(self._state.held_limits, slice(group, group + 1))
+        for name, new in _BY_GROUP.items():
+            self._state.by_group[name][group : group + 1] = new
+
+    def _grow(self, count: int) -> None:
+        by_group = self._state.by_group
+        if count > self.group_count:
+            by_group |= {
+                name: padded(by_group.get(name, np.zeros(0)), (count,), new) for name, new in _BY_GROUP.items()
+            }
+
+    def _end_day(self, is_bad: Mask) -> Sums:
+        """The sums that count days: each one's worst stretches, and the step from the last day's mean."""
+        state, by_group = self._state, self._state.by_group
+        has_peak = np.isfinite(state.peaks)
+        peaks = np.where(has_peak, state.peaks, 0)
+        has_pairs = by_group["day_pairs"] > 0
+        mean = np.where(has_pairs, by_group["day_total"] / np.maximum(by_group["day_pairs"], 1), np.nan)
+        step = mean - by_group["last_day_mean"]
+
+        by_group["last_day_mean"] = np.where(is_bad, np.nan, np.where(has_pairs, mean, by_group["last_day_mean"]))
+        by_group["last_day_pairs"] = by_group["day_pairs"].copy()
+        by_group["day_pairs"][:] = 0
+        by_group["day_total"][:] = 0
+        state.peaks[:] = -np.inf
+        return {
+            "days": has_pairs * 1.0,
+            "peak_days": has_peak[..., LOSS] * 1.0,
+            "peaks": peaks,
+            "peak_squares": peaks**2,
+            "steps": np.isfinite(step) * 1.0,
+            "step_squares": np.nan_to_num(step) ** 2,
+        }
+
+
+def _no_days(shape: tuple[int, ...]) -> Sums:
+    """Zeros for `_end_day`'s sums: a history may have none yet, or have them for fewer groups and levels."""
+    axes = {"days": 1, "steps": 1, "step_squares": 1, "peak_days": 2, "peaks": 3, "peak_squares": 3}
+    return {name: np.zeros(shape[:count]) for name, count in axes.items()}

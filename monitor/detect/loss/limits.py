@@ -1,0 +1,121 @@
+"""How far a stretch's mean score may exceed the healthy mean, judging by how far it has in healthy history.
+
+The limit is the highest of four: what chance gives, what correlated scores give, what bad days give, and the margin.
+The factors were chosen together on real logs of prices, solar power, demand, games and flights, and checked on others.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from monitor.columns import Floats, Mask
+from monitor.detect.loss.history import Sums
+from monitor.detect.loss.scores import LOSS, SPIKE, Sizes
+from monitor.detect.loss.stretches import OVERLAP, size_of
+
+# Chance may pass the limit of one length of stretch about once in e**this years, among all groups together.
+CHANCE_RARITY = 5.0
+
+# Real scores are correlated and heavy-tailed, so their limit is a multiple of the spread that stretches have had: this
+# one, by score, at 730 stretches a year. It grows with their number as a normal quantile does.
+SPREADS = np.array([5.3, 3.8, 4.2, 6.0])
+SEGMENT_SPREADS = 3.8  # lower, since a segment's score is net of what the others suffer too
+SPREAD_RARITY = 3.4
+_AT_730 = np.sqrt(2 * (np.log(730) + SPREAD_RARITY))
+PRIOR_STRETCHES = 8  # the weight of the guess that a spread continues the trend of the shorter stretches
+
+# The limit is also above the mean of each day's worst stretch, by this many of their standard deviations.
+BAD_DAYS = np.array([4.0, 3.0, 3.4, 6.0])
+SEGMENT_BAD_DAYS = 3.0
+BAD_DAYS_PER_LOG_SEGMENTS = 0.3
+FEWEST_BAD_DAYS = 4
+
+# A slow decay would raise those two limits as it goes. So a week's is at most this many times the change between days.
+DECAY_CEILING = 4.0
+DECAY_DAYS = 21  # of history, before that change is known
+
+SPIKE_MARGIN = 1.0  # a doubled loss: milder faults are for the `LOSS` score
+WORST_PAIRS = 2.2  # two pairs alone never breach, however bad
+
+# A history is young until it has shown a whole week. Its limits are then higher by this factor, and at least gross.
+MATURE_DAYS = 8
+MATURE_PAIRS = 100
+YOUNG_FACTOR = 1.3
+GROSS_SPREADS = 4.0  # standard errors, so that a stretch is surely gross
+
+# With less history than this nothing is judged: either so many pairs, or a day with fewer.
+FEWEST_PAIRS = 150
+FEWEST_PAIRS_IN_A_DAY = 16
+
+
+class Limits(NamedTuple):
+    limit: Floats  # by group, level and score; infinite where nothing can be said
+    spread: Floats  # likewise: the standard deviation of a healthy stretch's excess
+    is_mature: Mask  # by group
+
+
+@np.errstate(all="ignore")
+def learn_limits(history: Sums, sizes: Sizes, by_segment: bool) -> Limits:
+    _, levels, scores = history["upper_squares"].shape
+    size = size_of(np.arange(levels))[:, None]
+    pairs = history["pairs"][:, None, None]
+    days = history["days"][:, None, None]
+    daily_pairs = pairs / np.maximum(days, 1)
+    groups = max(1, int(np.count_nonzero(pairs)))
+    log_trials = np.log(groups * (365 * daily_pairs / size + 1))  # the stretches of a year, over which risk is shared
+    variance = history["squares"][:, None] / pairs
+    unsure_mean = np.sqrt(1 + size / history["mean_pairs"][:, None, None])
+    spread = _spreads(history, variance[:, 0]) * unsure_mean
+
+    factor = SEGMENT_SPREADS if by_segment else SPREADS[:scores]
+    by_spread = factor * np.sqrt(2 * (log_trials + SPREAD_RARITY)) / _AT_730 * spread
+    factor = SEGMENT_BAD_DAYS + BAD_DAYS_PER_LOG_SEGMENTS * np.log(groups) if by_segment else BAD_DAYS[:scores]
+    limit = np.maximum(by_spread, _by_bad_days(history, factor))
+    limit[..., LOSS] = np.minimum(limit[..., LOSS], _decay_ceiling(history, (size / daily_pairs)[..., 0], sizes))
+
+    # A normal quantile, and Cornish and Fisher's term for the skew, which matters where errors are rare.
+    z = np.sqrt(2 * (log_trials + CHANCE_RARITY))
+    skew = np.nan_to_num(history["upper_cubes"] / history["squares"])[:, None]
+    limit = np.maximum(limit, z * np.sqrt(variance / size) * unsure_mean + z**2 * skew / (6 * size))
+    limit = np.maximum(limit, WORST_PAIRS * np.array(sizes.one_pair[:scores]) / size)
+    limit[..., LOSS] = np.maximum(limit[..., LOSS], sizes.margin)
+    limit[..., SPIKE:] = np.maximum(limit[..., SPIKE:], SPIKE_MARGIN)
+
+    is_mature = (history["days"] >= MATURE_DAYS) & (history["pairs"] >= MATURE_PAIRS)
+    limit[~is_mature] = np.maximum(
+        YOUNG_FACTOR * limit[~is_mature], sizes.gross + GROSS_SPREADS * np.sqrt(variance / size)[~is_mature]
+    )
+    limit[~is_mature, :, LOSS + 1 :] = np.inf
+    is_known = (size <= pairs) & (pairs >= np.where(days >= 1, FEWEST_PAIRS_IN_A_DAY, FEWEST_PAIRS))
+    return Limits(np.where(is_known & (limit > 0), limit, np.inf), np.nan_to_num(spread, nan=np.inf), is_mature)
+
+
+def _spreads(history: Sums, variance: Floats) -> Floats:
+    """By group, level and score. Only excesses count, so that a spell of good luck does not widen it."""
+    squares = 2 * history["upper_squares"] / OVERLAP
+    counts = history["stretches"][..., None] / OVERLAP
+    variances = [variance, variance / 2]  # of the means of one pair and of two
+    for level in range(squares.shape[1]):
+        last = variances[-1]
+        # Doubling a stretch halves the variance of its mean if scores are independent, and else does less.
+        decay = np.fmin(np.fmax(np.sqrt(last / variances[-3]), 0.5), 0.9) if level else 0.5
+        blended = (squares[:, level] + PRIOR_STRETCHES * decay * last) / (counts[:, level] + PRIOR_STRETCHES)
+        variances.append(np.maximum(blended, last / 2))
+    spreads: Floats = np.sqrt(np.stack(variances[2:], axis=1))
+    return spreads
+
+
+def _by_bad_days(history: Sums, factor: Floats | float) -> Floats:
+    days = history["peak_days"][..., None]
+    mean = history["peaks"] / days
+    variance = np.maximum(history["peak_squares"] / days - mean**2, 0)
+    few_days = 1 + 6 / days  # widens it about as Student's t would
+    return np.where(days >= FEWEST_BAD_DAYS, mean + factor * np.sqrt(variance * few_days), 0)
+
+
+def _decay_ceiling(history: Sums, days_long: Floats, sizes: Sizes) -> Floats:
+    """By group and level. The Allan deviation of daily means, which a trend hardly raises, measures the change."""
+    day_to_day = np.sqrt(history["step_squares"] / np.maximum(history["steps"], 1) / 2)[:, None]
+    weeks = days_long / 7
+    ceiling = np.maximum(DECAY_CEILING * day_to_day * weeks**-0.25, 1.5 * sizes.margin)
+    return np.where((weeks >= 1) & (history["days"][:, None] >= DECAY_DAYS), ceiling, np.inf)

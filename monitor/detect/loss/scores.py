@@ -1,0 +1,192 @@
+"""Scores each pair in up to four ways. A higher score is worse.
+
+- `LOSS`: its loss against that of healthy pairs with such a prediction. So a peak season is no fault.
+- `NAIVE`: its error against that of the mean of the latest outcomes. So hard times neither excuse nor hide a fault.
+- `TRACKING`: how badly the prediction's move since the last pair matches the outcome's move. It shows predictions that
+  are plausible but belong to other requests.
+- `SPIKE`: as `LOSS`, but without the logarithm. Where errors have light tails, it shows a gross fault in a few pairs.
+
+The last three need a signal that predicts the outcome as a number; `SPIKE` also needs a loss with a unit.
+Every score is bounded, so one wild pair is no fault.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from monitor.columns import Floats, Rows, concat, length, take
+from monitor.detect.loss.fit import expected_loss, fit_sample
+from monitor.store.detection import Fit, ScorerState
+
+LOSS, NAIVE, TRACKING, SPIKE = range(4)
+
+SAMPLE_ROWS = 8192  # of healthy history: 680 for each bin of the fit, which puts its mean within about 4%
+RESET_ROWS = 1024
+FEWEST_TO_FIT = 32
+REFIT_GROWTH = 1.1  # the history must have grown by this factor, so that fits cost the log of its length
+
+NAIVE_ROWS = 16  # a power of two
+MOST_RATIO = 30.0  # an error of more times the usual one counts as this many
+MOST_SPIKE = 8.0
+
+# Added to ratios, so that errors near zero, which say nothing, cannot swing their logarithm or their quotient.
+_LOG_SHIFT = 0.5
+_NAIVE_SHIFT = 0.4
+
+_WORST_TRACKING = 2.5  # of a probability that goes from 1 to 0 as the outcome goes from 0 to 1
+
+_GOLDEN = (5**0.5 - 1) / 2  # its multiples are evenly spread, and in step with no period
+
+
+class Sizes(NamedTuple):
+    """Rises in the mean `LOSS` score."""
+
+    margin: float  # less is not worth a page, however certain
+    much: float  # more, during a breach, is news
+    gross: float  # less might be a cycle that a young history has not shown yet
+    one_pair: tuple[float, ...]  # by score: the most that a single pair can give, where that is far from the rest
+
+
+# A loss with a unit is scored by its logarithm. These are errors of about 1.09, 2.1 and 2.6 times the usual.
+_SIZES_WITH_UNIT = Sizes(margin=0.05, much=0.45, gross=0.6, one_pair=(float(np.log(MOST_RATIO)), 0, 0, MOST_SPIKE - 1))
+
+
+class Scored(NamedTuple):
+    scores: list[Floats]
+    expected: Floats  # each pair's loss, had the model been healthy
+
+
+class Scorer:
+    """`worst_loss` is the task's bound on a loss, or None if losses have the outcome's unit."""
+
+    def __init__(self, state: ScorerState, worst_loss: float | None) -> None:
+        self._state = state
+        self._worst_loss = worst_loss
+
+    @property
+    def is_fitted(self) -> bool:
+        return self._state.fit is not None
+
+    @property
+    def mean_loss(self) -> float:
+        assert self._state.fit
+        return self._state.fit.means["loss"]
+
+    @property
+    def sizes(self) -> Sizes:
+        if self._worst_loss is None:
+            return _SIZES_WITH_UNIT
+        # Shares of the mean loss, but a model whose loss is high cannot double it.
+        mean = self.mean_loss
+        one_pair = self._worst_loss, 0, _WORST_TRACKING
+        return Sizes(margin=0.05 * mean, much=min(mean / 2, 0.2), gross=min(mean, 0.25), one_pair=one_pair)
+
+    def add(self, pairs: Rows, position: int) -> Scored | None:
+        """Pairs have `loss`, and may have `signal`, `claimed_loss` and `outcome`. None until there is a fit."""
+        state = self._state
+        described: Rows = {name: pairs[name] for name in ("loss", "signal", "claimed_loss") if name in pairs}
+        if "outcome" in pairs:
+            described |= self._errors_and_moves(pairs["signal"], pairs["outcome"])
+        self._add_to_sample(described, position)
+        if not state.fit:
+            return None
+        scores, expected = self._score(described, state.fit)
+        return Scored([score + offset for score, offset in zip(scores, state.offsets, strict=True)], expected)
+
+    def forget(self, since: float) -> None:
+        """Takes the pairs from this position on out of the sample."""
+        state = self._state
+        if length(state.sample):
+            kept = state.sample["position"] < since
+            state.sampled = int(state.sampled * kept.mean())
+            state.sample = take(state.sample, kept)
+
+    def lighten(self) -> None:
+        """Thins the sample out, so that the pairs of a retrained model soon outweigh it."""
+        state = self._state
+        if length(state.sample) > RESET_ROWS:
+            kept = np.sort(np.argsort(state.sample["draw"], kind="stable")[:RESET_ROWS])
+            state.sample = take(state.sample, kept)
+            state.sample["draw"] = state.sample["draw"] / state.sample["draw"].max()
+            state.sampled = state.fitted_at = RESET_ROWS
+
+    def refit(self) -> None:
+        state = self._state
+        if state.sampled < max(FEWEST_TO_FIT, REFIT_GROWTH * state.fitted_at):
+            return
+        state.sample = take(state.sample, state.sample["draw"] * state.sampled < SAMPLE_ROWS)
+        fit = fit_sample(state.sample, has_unit=self._worst_loss is None)
+        # The offsets keep the scores' level, so that a new fit neither looks like a change nor absorbs a slow decay.
+        before = state.offsets + self._mean_scores(state.fit) if state.fit else 0.0
+        state.offsets = before - self._mean_scores(fit)
+        state.fit = fit
+        state.fitted_at = state.sampled
+
+    def _errors_and_moves(self, signal: Floats, outcome: Floats) -> Rows:
+        state = self._state
+        earlier = state.last_outcomes if len(state.last_outcomes) else np.full(NAIVE_ROWS, outcome[0])
+        outcomes = np.append(earlier, outcome)
+        # Sums of neighbours, doubled in width each time. A running sum would round differently in each batching.
+        sums = outcomes[:-1]
+        for power in range(NAIVE_ROWS.bit_length() - 1):
+            sums = sums[1 << power :] + sums[: -(1 << power)]
+        moves = np.diff(outcomes[NAIVE_ROWS - 1 :])
+        signal_moves = np.diff(signal, prepend=state.last_signal)
+        state.last_outcomes = outcomes[-NAIVE_ROWS:].copy()
+        state.last_signal = float(signal[-1])
+        return {
+            "error": np.abs(outcome - signal),
+            "naive_error": np.abs(outcome - sums / NAIVE_ROWS),
+            "move": np.abs(moves),
+            "missed_move": np.abs(moves - signal_moves),
+        }
+
+    def _add_to_sample(self, described: Rows, position: int) -> None:
+        state = self._state
+        counts = np.arange(1.0, length(described) + 1)
+        draws = (position + counts) * _GOLDEN
+        draws -= np.floor(draws)
+        drawn = np.flatnonzero(draws * (state.sampled + counts) < SAMPLE_ROWS)
+        state.sampled += length(described)
+        if len(drawn):
+            new = take(described, drawn) | {"position": position + drawn, "draw": draws[drawn]}
+            state.sample = concat([state.sample, new])
+
+    def _mean_scores(self, fit: Fit) -> Floats:
+        means: Floats = np.mean(self._score(self._state.sample, fit).scores, axis=1)
+        return means
+
+    def _score(self, pairs: Rows, fit: Fit) -> Scored:
+        return _with_unit(pairs, fit) if self._worst_loss is None else _bounded(pairs, fit)
+
+
+def _with_unit(pairs: Rows, fit: Fit) -> Scored:
+    expected = expected_loss(fit, pairs["signal"])
+    ratio = np.minimum(pairs["loss"] / expected, MOST_RATIO)
+    scores = [np.log(ratio + _LOG_SHIFT)]
+    if "error" in pairs:
+        missed = _relative(pairs, fit, "missed_move") + _LOG_SHIFT
+        scores += [_naive(pairs, fit), np.log(missed / (_relative(pairs, fit, "move") + _LOG_SHIFT))]
+        scores.append(np.minimum(ratio, MOST_SPIKE))
+    return Scored(scores, expected)
+
+
+def _bounded(pairs: Rows, fit: Fit) -> Scored:
+    """A probability claims a loss of its own, so a run of hard cases that the model knows to be hard is no fault."""
+    claimed = pairs["claimed_loss"] if "claimed_loss" in pairs else np.zeros(length(pairs))
+    scores = [pairs["loss"] - claimed]
+    if "error" in pairs:
+        # Positive where the signal moved against the outcome, or moved much while the outcome did not.
+        missed, move = pairs["missed_move"], pairs["move"]
+        scores += [_naive(pairs, fit), missed**2 - move**2 - (missed - move) ** 2 / 2]
+    return Scored(scores, claimed + fit.means["loss"] - fit.means.get("claimed_loss", 0.0))
+
+
+def _naive(pairs: Rows, fit: Fit) -> Floats:
+    error = _relative(pairs, fit, "error")
+    naive_error = _relative(pairs, fit, "naive_error")
+    return (error - naive_error) / (error + naive_error + _NAIVE_SHIFT)
+
+
+def _relative(pairs: Rows, fit: Fit, name: str) -> Floats:
+    return np.minimum(pairs[name] / fit.means[name], MOST_RATIO)

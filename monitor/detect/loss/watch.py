@@ -1,0 +1,129 @@
+"""Judges the stretches of some groups of pairs: all of them together, or the segments of one slicing."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from monitor.columns import Floats, Ints
+from monitor.detect.loss.episodes import ACTUAL, ALL_PAIRS, ALL_SCORE, EXPECTED, SCORES, Evidence, Turn, follow
+from monitor.detect.loss.learner import Learner
+from monitor.detect.loss.limits import Limits
+from monitor.detect.loss.scores import LOSS, Sizes
+from monitor.detect.loss.stretches import POSITION, Ended, Stretches
+from monitor.store.detection import WatchState
+
+
+class Pairs(NamedTuple):
+    """Some pairs of one period."""
+
+    position: int  # of the first, among all the model's
+    times: Floats
+    losses: Floats
+    expected: Floats
+    mean_loss: float  # of healthy history
+    sizes: Sizes
+
+
+class Judged(NamedTuple):
+    excesses: list[Floats]  # by score: each pair's, less its group's healthy mean
+    turns: list[tuple[int, Turn]]  # each with its group
+
+
+class Watch:
+    def __init__(self, state: WatchState, by_segment: bool) -> None:
+        self._state = state
+        self._by_segment = by_segment
+        self._stretches = Stretches(state.stretches)
+        self.learner = Learner(state, by_segment)
+
+    def add(self, pairs: Pairs, group: Ints, scores: list[Floats]) -> Judged:
+        state, learner = self._state, self.learner
+        counts = np.bincount(group, minlength=learner.group_count)
+        excesses = learner.add_pairs(group, counts, scores)
+        all_score = state.all_score + np.cumsum(excesses[LOSS])
+        state.all_score = float(all_score[-1])
+        stamps = [pairs.times, np.arange(pairs.position + 1.0, pairs.position + 1 + len(group)), all_score]
+        summed = [pairs.losses, pairs.expected, *excesses]
+        ended = self._stretches.add(group, counts, summed, stamps, learner.lowest_levels)
+        since = state.by_group["since"]
+        since[learner.lacks_mean] = self._stretches.totals[learner.lacks_mean, POSITION]
+
+        sums = ended.end - ended.start
+        excess = sums[:, SCORES] / sums[:, POSITION, None]
+        if self._by_segment:
+            # What the other segments suffered meanwhile is the whole model's trouble, not this segment's.
+            others = (sums[:, ALL_SCORE] - sums[:, SCORES][:, LOSS]) / sums[:, ALL_PAIRS]
+            excess[:, LOSS] -= np.maximum(others, 0)
+        limits = learner.limits_for(self._stretches.levels, len(scores))
+        limit = limits.limit.reshape(-1, len(scores)).take(ended.group * limits.limit.shape[1] + ended.level, axis=0)
+        since_before = since.copy()
+        last_healthy = np.where(state.by_group["tainted"], -1, len(group))
+
+        # `NAIVE` and `TRACKING` only explain a loss that has risen.
+        strength = excess / limit
+        has_risen = sums[:, ACTUAL] > np.minimum(sums[:, EXPECTED], pairs.mean_loss * sums[:, POSITION])
+        strength[:, LOSS + 1 :] *= has_risen[:, None]
+        turns = list(self._follow(ended, excess, strength, limits, pairs.sizes))
+
+        for turned, turn in turns:
+            last_healthy[turned] = min(last_healthy[turned], turn.row)
+        is_new = ended.start[:, POSITION] >= since_before[ended.group]
+        is_healthy = is_new & (ended.row <= last_healthy[ended.group])
+        learner.add_stretches(ended, is_new, is_healthy, excess, limit)
+        return Judged(excesses, turns)
+
+    def end_breach(self, group: int) -> None:
+        """For a segment that has fallen silent. If it comes back, it is judged afresh."""
+        if self._state.episodes.pop(group, None):
+            self._state.by_group["since"][group] = self._stretches.totals[group, POSITION]
+
+    def forget(self, group: int) -> None:
+        """Clears the place of a segment that has gone."""
+        self._stretches.forget(slice(group, group + 1))
+        self.learner.forget(group)
+
+    def accept_present(self, position: int, overall_shift: float) -> float:
+        """Ends every breach, and takes the level that it had for healthy. Returns the first group's shift in `LOSS`."""
+        state, totals = self._state, self._stretches.totals
+        if not totals.size:
+            return 0.0
+        shifts = np.zeros_like(totals[:, SCORES])
+        for group, episodes in state.episodes.items():
+            sums = totals[group] - episodes[-1].opened
+            if sums[POSITION] < episodes[-1].size:
+                sums = totals[group] - episodes[-1].onset
+            shifts[group] = sums[SCORES] / sums[POSITION] - overall_shift
+        state.episodes.clear()
+        state.by_group["since"][:] = totals[:, POSITION]
+        self.learner.shift_means(shifts, position)
+        return float(shifts[0, LOSS])
+
+    def _follow(
+        self, ended: Ended, excess: Floats, strength: Floats, limits: Limits, sizes: Sizes
+    ) -> Iterator[tuple[int, Turn]]:
+        """Only a group that has a breach, or a stretch past its limit, needs a closer look."""
+        state = self._state
+        since = state.by_group["since"]
+        past_limit = np.flatnonzero(strength > 1) // strength.shape[1]
+        for group in sorted(set(ended.group[past_limit].tolist()) | state.episodes.keys()):
+            first, end = ended.group.searchsorted([group, group + 1])
+            order = first + np.lexsort((-strength[first:end].max(axis=1), ended.row[first:end]))
+            seen = Evidence(
+                row=ended.row[order],
+                start=ended.start[order],
+                end=ended.end[order],
+                excess=excess[order],
+                strength=strength[order],
+                limit=limits.limit[group, ended.level[order]],
+                spread=limits.spread[group, ended.level[order]],
+            )
+            episodes = state.episodes.pop(group, [])
+            for turn in follow(episodes, seen, since[group], limits.limit[group], sizes):
+                if turn.opened:
+                    self.learner.taint(group, turn.opened.onset[ALL_PAIRS])
+                elif not turn.is_escalation:
+                    since[group] = turn.healthy_from
+                yield group, turn
+            if episodes:
+                state.episodes[group] = episodes

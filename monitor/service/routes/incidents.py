@@ -1,0 +1,14 @@
+from aiohttp import web
+
+from monitor.service.answers import json_response
+from monitor.service.daemon import DAEMON
+
+routes = web.RouteTableDef()
+
+
+@routes.get("/v1/models/{model}/incidents")
+async def get_incidents(request: web.Request) -> web.Response:
+    daemon = request.app[DAEMON]
+    await daemon.worker.refresh()
+    report = daemon.model(request.match_info["model"]).report
+    return json_response({"incidents": [incident.describe() for incident in report.incidents]})
