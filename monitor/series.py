@@ -57,6 +57,14 @@ STATE = Series("model_monitor_state", "1 for the state that the model is in, and
 BLIND = Series("model_monitor_blind", "1 while the condition of this alert for a blind monitor holds.")
 BLIND_VALUE = Series("model_monitor_blind_value", "The seconds or the share that the condition is judged on.")
 
+# Canaries and variants against their control
+
+COMPARISON_DIFFERENCE = Series("model_comparison_difference", "The segment's metric minus that of its control.")
+COMPARISON_LOWER = Series("model_comparison_lower", "The lower end of that difference's anytime-valid 95% interval.")
+COMPARISON_UPPER = Series("model_comparison_upper", "The upper end of that difference's anytime-valid 95% interval.")
+COMPARISON_SAMPLES = Series("model_comparison_samples", "The segment's pairs that were matched with the control's.")
+COMPARISON_VERDICT = Series("model_comparison_verdict", "1 for the comparison's verdict, and 0 for the others.")
+
 # The baseline, and drift from it
 
 BASELINE_READY = Series("model_baseline_ready", "0 while the baseline is being learned.")

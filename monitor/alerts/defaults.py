@@ -9,7 +9,7 @@ from monitor.baseline.bins import PREDICTIONS, watched
 from monitor.config import ModelConfig
 from monitor.config.alerts import AlertSpec
 from monitor.config.tasks import MetricSpec
-from monitor.detect.breaches import FEATURE_BROKEN, MUCH_WORSE, PREDICTIONS_BROKEN, WORSE
+from monitor.detect.breaches import CANARY_WORSE, FEATURE_BROKEN, MUCH_WORSE, PREDICTIONS_BROKEN, WORSE
 from monitor.metrics.configured import ConfiguredMetric
 from monitor.tasks import Task
 from monitor.tasks.abilities import Drifting
@@ -31,6 +31,8 @@ def detector_alerts(task: Task) -> list[Alert]:
         _detected(MUCH_WORSE, "loss", f"{loss} has risen much further during an incident", "critical"),
         _detected(PREDICTIONS_BROKEN, "input", "predictions are stuck or far out of range"),
     ]
+    if model.baseline.segment:
+        alerts.append(_detected(CANARY_WORSE, "loss", f"{loss} is surely higher than that of the control"))
     if model.features:
         alerts.append(_detected(FEATURE_BROKEN, "input", "features include one that is suddenly constant or missing"))
     return alerts

@@ -39,7 +39,7 @@ class Margin(NamedTuple):
         return f"{self.amount * 100:g}%" if self.relative else f"{self.amount:g}"
 
 
-def _margin(given: object) -> Margin:
+def parse_margin(given: object) -> Margin:
     text = str(given).strip()
     try:
         amount = float(text.removesuffix("%"))
@@ -88,7 +88,7 @@ class AlertSpec(Section):
     above: float | None = None
     below: float | None = None
     outside: tuple[float, float] | None = None
-    worse_by: Annotated[Margin, PlainValidator(_margin)] | None = None
+    worse_by: Annotated[Margin, PlainValidator(parse_margin)] | None = None
     min_samples: Annotated[int, Field(ge=1)] = 30  # the customary size from which a mean is near enough to normal
     per_segment: bool = False
     where: dict[str, Text] = {}

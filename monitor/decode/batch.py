@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import msgspec
+from xxhash import xxh3_64_intdigest
 
 from monitor.columns import Rows
 
@@ -15,6 +16,11 @@ OUTCOME = 2
 
 def segment_column(name: str) -> str:
     return f"segment:{name}"
+
+
+def segment_hash(value: str) -> int:
+    """What stands for a value in a segment's column; 0 for none."""
+    return xxh3_64_intdigest(value.encode()) >> 1 | 1 if value else 0
 
 
 class Texts(msgspec.Struct, array_like=True):

@@ -7,10 +7,10 @@ from operator import itemgetter
 
 import msgspec
 import numpy as np
-from xxhash import xxh3_64_intdigest, xxh3_128_digest
+from xxhash import xxh3_128_digest
 
 from monitor.columns import Column, Floats, Mask, Rows, filled, take
-from monitor.decode.batch import OUTCOME, PREDICTION, Batch, Problems, Texts, segment_column
+from monitor.decode.batch import OUTCOME, PREDICTION, Batch, Problems, Texts, segment_column, segment_hash
 from monitor.decode.cells import MAX_NUMBER, Cells, Records
 from monitor.decode.features import feature_column, feature_values
 from monitor.decode.records import JsonReader
@@ -144,7 +144,7 @@ def _present(values: Column | None, size: int) -> Mask:
 def _hashed(values: list[str | None], names: dict[int, str]) -> Column:
     """A hash for each value, 0 for the absent; `names` learns what each stands for."""
     spelled = {value: unicodedata.normalize("NFC", value or "") for value in set(values)}
-    hashes = {value: xxh3_64_intdigest(name.encode()) >> 1 | 1 if name else 0 for value, name in spelled.items()}
+    hashes = {value: segment_hash(name) for value, name in spelled.items()}
     names.update((hashes[value], name) for value, name in spelled.items() if name)
     # One call looks up all the values. The spare key makes it return a tuple even for one value, and is never read.
     looked_up = itemgetter(*values, values[0])(hashes)

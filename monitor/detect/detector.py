@@ -8,6 +8,7 @@ import numpy as np
 from monitor.columns import Floats, Rows, length, take
 from monitor.detect.breaches import Breaches, trimmed
 from monitor.detect.clock import LATE, is_keeping_up, is_present, on_time
+from monitor.detect.comparison.detector import ComparisonDetector
 from monitor.detect.findings import Findings
 from monitor.detect.inputs.detector import InputDetector
 from monitor.detect.loss.detector import LossDetector
@@ -24,6 +25,7 @@ class Detector:
         self._state = state
         self._inputs = InputDetector(task, state.inputs)
         self._loss = LossDetector(task, state.loss)
+        self._comparison = ComparisonDetector(task, state.comparison)
 
     @property
     def changes(self) -> int:
@@ -66,6 +68,7 @@ class Detector:
         timely = on_time(self._state.pair_clock, pairs, self.time_of_pairs(pairs)) if length(pairs) else {}
         if length(timely):
             self._loss.add(timely, self._inputs.breaches.watched, find_names)
+            self._comparison.add(timely, find_names)
 
     def add_corrections(self, corrected: Rows) -> None:
         """A pair is judged by its first outcome. In a backfill that may be a default which stood for only a moment."""
@@ -107,6 +110,8 @@ class Detector:
             is_mature=self._loss.is_mature,
             pairs=state.pair_clock.judged,
             segments=self._loss.judged_segments,
+            estimates=self._comparison.read(),
+            run=self._comparison.run() if is_present(state.pair_clock, now, self._task.model.max_delay) else None,
         )
 
     def _closed(self) -> list[Breach]:
@@ -114,7 +119,11 @@ class Detector:
         return self._state.earlier + own
 
     def _breaches(self) -> list[tuple[Breaches, ClockState]]:
-        return [(self._inputs.breaches, self._state.prediction_clock), (self._loss.breaches, self._state.pair_clock)]
+        return [
+            (self._inputs.breaches, self._state.prediction_clock),
+            (self._loss.breaches, self._state.pair_clock),
+            (self._comparison.breaches, self._state.pair_clock),
+        ]
 
     def _accept_predictions(self) -> None:
         clock = self._state.prediction_clock
@@ -124,6 +133,7 @@ class Detector:
     def _accept_pairs(self) -> None:
         clock = self._state.pair_clock
         clock.reset_at = clock.time
+        self._comparison.accept_present(clock.time)
         self._loss.accept_present(clock.time, old_model_until=self._state.prediction_clock.reset_at or -np.inf)
 
 

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
+from monitor.detect.comparison.runs import Run
+from monitor.detect.comparison.verdicts import Estimate
 from monitor.store.detection import Breach
 
 
@@ -18,6 +20,8 @@ class Findings(Struct, kw_only=True, frozen=True):
     is_mature: bool = False  # whether it has seen the week that it takes to judge more than gross faults
     pairs: int = 0  # judged so far
     segments: int = 0  # that have enough history to be judged
+    estimates: list[Estimate] = []  # of canaries and variants against their control
+    run: Run | None = None  # for the merger to compare
 
     def withheld(self) -> "Findings":
         """For a time when events are missing: no breach is news, and nothing is judged."""
@@ -34,4 +38,5 @@ def pool_findings(of_replicas: Sequence[Findings]) -> Findings:
         is_mature=any(one.is_mature for one in of_replicas),
         pairs=sum(one.pairs for one in of_replicas),
         segments=max((one.segments for one in of_replicas), default=0),
+        estimates=[estimate for one in of_replicas for estimate in one.estimates],
     )

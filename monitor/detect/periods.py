@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 
 from monitor.columns import Floats
 from monitor.config.values import DAY
-from monitor.store.detection import PeriodState
+from monitor.store.periods import PeriodState
 
 # A day with fewer rows is joined to the next, so that neither a trial event nor a sparse model makes days of noise.
 FEWEST_ROWS = 16

@@ -4,6 +4,7 @@ import math
 
 from monitor import series
 from monitor.columns import Floats
+from monitor.export.comparisons import add_comparisons
 from monitor.export.families import Families, Labels
 from monitor.join.delays import DELAY_BOUNDS, delay_key, total_delay
 from monitor.metrics.measure import Measured
@@ -23,6 +24,7 @@ def add_report(families: Families, report: Report) -> None:
         if metric.failures:
             families.add(series.METRIC_FAILURES, metric.failures(), model | {"metric": metric.name})
     _add_verdicts(families, report, model)
+    add_comparisons(families, report)
     _add_drift(families, report, model)
     _add_join(families, report, model)
 

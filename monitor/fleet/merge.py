@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 
+from monitor.detect.comparison.across import AcrossReplicas
 from monitor.detect.findings import Findings, pool_findings
 from monitor.fleet.records import ModelRecord, ReplicaRecord
 from monitor.fleet.schema import Schema
@@ -42,6 +43,7 @@ class Merged:
         self.status = FleetStatus({}, {}, 0)
         self.source_status = SourceStatus("fleet", rebuilding=True)
         self.rejected: Counter[str] = Counter()
+        self._across = AcrossReplicas()
         self._partitions: list[str] = []  # the names of the parts that the replicas should hold together
         self._counts: dict[str, _MonotonicCounts] = {}  # by part
         self._rejected: dict[str, Counter[str]] = {}  # by process, with those that have ended
@@ -62,9 +64,8 @@ class Merged:
             self._partitions = sorted(partitions)
         self.parts = present + [self._remains_of(part) for part in self.parts if part.name not in chosen]
         # A replica whose partitions have all moved gets no pair that could end its breaches.
-        self.findings = pool_findings(
-            [one.findings for one in replicas.values() if one.source.held or not plan.config.kafka]
-        )
+        found = {address: one.findings for address, one in replicas.items() if one.source.held or not plan.config.kafka}
+        self.findings = self._across.complete(plan.task, pool_findings(list(found.values())), found)
         intakes = {address: _intake(replica) for address, replica in replicas.items()}
         self.status = FleetStatus(intakes, missing, len(set(self._partitions) - chosen.keys()))
 

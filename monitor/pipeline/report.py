@@ -17,6 +17,7 @@ from monitor.baseline.baseline import BASELINE, progress_of
 from monitor.baseline.bins import bins_of, missing_ratio, watched
 from monitor.baseline.changes import Change, latest_change
 from monitor.columns import Floats
+from monitor.detect.comparison.verdicts import Comparison, comparisons
 from monitor.detect.findings import Findings
 from monitor.metrics.measure import Measured, samples
 from monitor.pipeline.plan import Plan
@@ -52,6 +53,10 @@ class Report:
     def incidents(self) -> list[Incident]:
         """The newest first."""
         return gather_incidents([*self.findings.breaches, *self.history.of_windows])
+
+    @cached_property
+    def comparisons(self) -> list[Comparison]:
+        return comparisons(self.plan.task, self.findings.estimates)
 
     @property
     def is_in_incident(self) -> bool:

@@ -42,6 +42,7 @@ def summarise(result: Result) -> dict[str, Any]:
         "metrics": metrics | {WHOLE: _values(whole.measured, whole.samples, 0)},
         "estimated": estimated,
         "segments": {field: dict(sorted(values.items())) for field, values in segments.items()},
+        "comparisons": [one.describe(_time) for one in report.comparisons],
         "incidents": [incident.describe(_time) for incident in report.incidents],
         "alerts": [_alert(firing) for firing in result.fired],
         "pending_alerts": [_alert(firing) for firing in result.pending],

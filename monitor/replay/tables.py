@@ -5,6 +5,7 @@ from typing import Any
 
 from monitor.config.values import DAY, HOUR, MINUTE
 from monitor.decode.files.chunk import describe_rejection
+from monitor.replay.comparisons import comparison_lines
 from monitor.replay.run import Result
 from monitor.replay.summary import summarise
 from monitor.replay.whole import WHOLE
@@ -36,7 +37,12 @@ def as_text(result: Result) -> str:
     if summary["estimated"] and "pending_predictions" in summary["counts"]:
         parts.append(_metrics("estimated without outcomes", summary["estimated"]))
     parts += [_segments(field, segments) for field, segments in summary["segments"].items()]
-    parts += [_incidents(summary), _alerts(result, summary), rejections(result)]
+    parts += [
+        comparison_lines(summary["comparisons"]),
+        _incidents(summary),
+        _alerts(result, summary),
+        rejections(result),
+    ]
     paragraphs = ["\n".join(map(printable, lines)) for lines in parts]
     return "\n\n".join(paragraph for paragraph in paragraphs if paragraph)
 

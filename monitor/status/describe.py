@@ -59,6 +59,7 @@ def describe(
         "alerts": alerts,
         "incidents": [incident.describe() for incident in report.incidents[:MOST_INCIDENTS]],
         "incident_count": len(report.incidents),
+        "comparisons": [one.describe() for one in report.comparisons],
         "baseline": {"ready": report.baseline_ready, "samples": report.baseline_samples},
         "change": _change(report),
         "counts": {key: report.counts.get(key, 0) for key in COUNTERS | GAUGES},

@@ -6,6 +6,8 @@ import numpy as np
 from msgspec import Struct, field
 
 from monitor.columns import Column, Rows
+from monitor.store.comparison import TrialState
+from monitor.store.periods import PeriodState
 from monitor.store.records import Record, Slots
 
 
@@ -37,17 +39,6 @@ class BreachHistory(Record, tag="breach history"):
     of_windows: list[Breach] = []
     of_replicas: list[Breach] = []
     unjudged_since: float | None = None  # while the model has pairs, and no alert that pages can judge them
-
-
-class PeriodState(Struct):
-    """Positions count the rows that have been judged."""
-
-    position: int = 0
-    start: int = 0
-    doubles_from: int = 0
-    doubles_at: int = 32
-    time: float = 0.0  # of the last row
-    day_start: int = 0
 
 
 class GroupState(Struct):
@@ -158,7 +149,15 @@ class InputState(Struct):
     breaches: list[Breach] = []
 
 
-# Both.
+# Canaries and variants.
+
+
+class ComparisonState(Struct):
+    trials: dict[str, TrialState] = {}  # by field
+    breaches: list[Breach] = []
+
+
+# All of them.
 
 
 class ClockState(Struct):
@@ -178,6 +177,7 @@ class DetectorState(Struct):
     prediction_clock: ClockState = field(default_factory=ClockState)
     loss: LossState = field(default_factory=LossState)
     inputs: InputState = field(default_factory=InputState)
+    comparison: ComparisonState = field(default_factory=ComparisonState)
     earlier: list[Breach] = []  # closed, and from rows that had expired when the rest was learned again
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from statistics import mode
 
 from monitor.export.dashboard import worst
+from monitor.export.dashboard.comparisons import comparison_row
 from monitor.export.dashboard.drift import drift_panels
 from monitor.export.dashboard.flow import flow_rows
 from monitor.export.dashboard.health import health_row
@@ -30,7 +31,7 @@ def dashboard(plans: Sequence[Plan], title: str, uid: str) -> Json:
         "time": {"from": "now-1h", "to": "now"},
         "annotations": {"list": []},
         "templating": {"list": _variables(plans)},
-        "panels": laid_out([health_row(plans), *_metric_rows(plans), *flow_rows(plans)]),
+        "panels": laid_out([health_row(plans), comparison_row(plans), *_metric_rows(plans), *flow_rows(plans)]),
     }
 
 

@@ -319,6 +319,26 @@ components:
               state: {enum: [breached, ok, unjudged]}
               since: &number {type: [number, "null"]}
         incidents: *incidents
+        comparisons:
+          type: array
+          description: Each canary or variant against its control, in each main metric.
+          items:
+            type: object
+            required: [field, segment, against, metric, difference, lower, upper, samples, verdict]
+            properties:
+              field: {type: string}
+              segment: {type: string}
+              against: {type: string}
+              metric: {type: string}
+              value: *number
+              control: *number
+              difference: *number
+              lower: *number
+              upper: *number
+              margin: *number
+              samples: {type: integer, description: "The matches, each of one pair from either side."}
+              since: *number
+              verdict: {enum: [better, worse, equal, too_early]}
         counts: {type: object, additionalProperties: {type: number}}
         windows:
           type: array
