@@ -180,7 +180,7 @@ def test_a_challenger_far_behind_is_compared_on_a_sample_in_bounded_memory(monke
     monkeypatch.setattr(trial, "MOST_WAITING", 2048)
     errors, at = np.random.default_rng(0).normal(size=30_000), np.arange(30_000.0)
     watched = Watched(in_order(pairs(at, V1, errors), pairs(at + 10_000, V2, 1.2 * errors)), **SHADOW)
-    assert length(watched.state.trials["version"].waiting) <= 2048 * 1.25
+    assert length(watched.state.trials["version"].waiting) <= 2048 * 1.5
     assert 500 < watched["mae"].samples < 30_000
     assert watched["mae"].value == pytest.approx(1.2 * watched["mae"].control)
 
@@ -277,7 +277,7 @@ def test_the_worse_a_new_canary_the_sooner_the_page():
     ] * 2
     assert gross[0].opened_at < 3 * HOUR < slight[0].opened_at < DAY
     assert gross[0].text == (
-        f"absolute error for version v2 averages {gross[0].value:.4g} over {gross[0].samples} recent pairs, "
+        f"absolute error for version v2 averages {gross[0].value:.4g} over {gross[0].samples} pairs, "
         f"where v1 has {gross[0].baseline:.4g} at the same times"
     )
 

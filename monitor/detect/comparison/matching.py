@@ -47,10 +47,12 @@ def draws(positions: Ints) -> Floats:
     return (hashes.view(np.uint64) >> 11) / 2.0**53
 
 
-def survivors(positions: Ints, now: int, is_used: Mask, count: int) -> Ints:
+def survivors(positions: Ints, now: int, is_used: Mask, count: int) -> Mask:
     """Which waiting rows are kept: all the recent ones, and an ever thinner random sample of the older.
 
     So a challenger that is far behind its control is still compared, on a sample of the ids.
     """
     age = (now - positions) * np.where(is_used, 64, 1)  # a used row can serve only another challenger
-    return np.sort(np.argsort(age * draws(~positions), kind="stable")[:count])
+    staleness = age * draws(~positions)
+    kept: Mask = staleness < np.partition(staleness, count)[count]
+    return kept

@@ -21,7 +21,7 @@ from monitor.store.detection import Breach
 from monitor.tasks import Task
 from monitor.windows.segments import NameFinder, Segment
 
-# Of the rows that wait for a match. A quarter as many again can come before they are next thinned out.
+# Of the rows that wait for a match. Half as many again can come before they are next thinned out.
 MOST_WAITING = 32_768
 MOST_WAITING_BYTES = 8 << 20
 
@@ -163,7 +163,7 @@ class Trial:
         control = self._state.sides[self._state.control].name
         basis = "on the same ids" if self._design.by_id else "at the same times"
         text = (
-            f"{self._task.loss_name}{where(segment)} averages {loss:.4g} over {matches:,} recent pairs, "
+            f"{self._task.loss_name}{where(segment)} averages {loss:.4g} over {matches:,} pairs, "
             f"where {control} has {control_loss:.4g} {basis}"
         )
         breach = Breach(
@@ -217,7 +217,7 @@ class Trial:
                 most //= 2
         if length(waiting) > most:
             state.waiting = take(waiting, survivors(waiting["position"], periods.position, waiting["used"] != 0, most))
-        periods.doubles_from = max(0, periods.position - most // 4)  # periods grow no longer than that
+        periods.doubles_from = max(0, periods.position - most // 2)  # periods grow no longer than that
 
 
 def _for_metrics(pairs: Rows) -> Rows:

@@ -15,7 +15,7 @@ Verdict = Literal["too_early", "equal", "better", "worse"]
 VERDICTS = get_args(Verdict)
 
 ERROR_RATE = 0.05  # the chance that an interval ever misses the truth, however often it is looked at
-TUNED_FOR = 250  # the interval is narrowest, against that of a single look, at about 8 times this many matches
+TUNED_FOR = 100  # the interval is narrowest, against that of a single look, at about 8 times this many matches
 FEWEST_SUPPORT = 30  # the customary size from which a mean is near enough to normal
 
 
