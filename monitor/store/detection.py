@@ -56,6 +56,8 @@ class Fit(Struct):
     losses: Column
     power: float  # of the curve beyond its last signal
     means: dict[str, float]
+    mean_loss: float  # the plain mean, for people
+    calibration: float = 1.0  # times the curve gives the plain mean
 
 
 class ScorerState(Struct):

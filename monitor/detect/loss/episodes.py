@@ -7,7 +7,7 @@ import numpy as np
 
 from monitor.columns import Floats, Ints, Mask
 from monitor.detect.loss.scores import LOSS, SPIKE, Sizes
-from monitor.detect.loss.stretches import POSITION, SHORTEST
+from monitor.detect.loss.stretches import POSITION
 from monitor.store.detection import Episode
 
 # The columns of a group's totals, after `POSITION`.
@@ -19,7 +19,8 @@ ALL_PAIRS = -2  # by then, in all groups together
 ALL_SCORE = -1  # the sum of their excesses in `LOSS`
 
 # A breach ends with a stretch of at least this many pairs that is within this many spreads of the healthy mean.
-FEWEST_HEALTHY = 16
+FEWEST_HEALTHY = 16, 64  # in a breach that is short, and in one that has lasted `MOST_TRIES` times that
+MOST_TRIES = 64
 HEALTHY_SPREADS = 2.0
 RECOVERY_SPREADS = 2.0  # by which that stretch must also be better than the breach has been
 BROKEN_SPREAD = 1.25  # times the healthy one: a broken model varies more
@@ -52,16 +53,16 @@ class Turn(NamedTuple):
     healthy_from: float = 0.0  # where one closes: the position at which the recovery began
 
 
-def follow(episodes: list[Episode], seen: Evidence, since: float, limits: Floats, sizes: Sizes) -> Iterator[Turn]:
+def follow(episodes: list[Episode], seen: Evidence, since: float, sizes: Sizes) -> Iterator[Turn]:
     """Changes `episodes`, which has the open breach and then its escalation, if there are such.
 
-    Stretches that begin before the position `since` belong to an earlier breach. `limits` goes by level and score.
+    Stretches that begin before the position `since` belong to an earlier breach.
     """
     row = -1
     while True:
         if episodes:
-            ends = _has_recovered(episodes[0], seen, limits)
-            turns = _has_recovered(episodes[1], seen, limits) if episodes[1:] else _rise(episodes[0], seen, sizes) > 1
+            ends = _has_recovered(episodes[0], seen)
+            turns = _has_recovered(episodes[1], seen) if episodes[1:] else _rise(episodes[0], seen, sizes) > 1
         else:
             ends = np.zeros(len(seen.row), bool)
             turns = (seen.strength > 1).any(axis=1) & (seen.start[:, POSITION] >= since)
@@ -111,26 +112,23 @@ def _rise(episode: Episode, seen: Evidence, sizes: Sizes) -> Floats:
     return np.where(is_known, rise / much, 0)
 
 
-def _has_recovered(episode: Episode, seen: Evidence, limits: Floats) -> Mask:
-    """A stretch after the opening looks healthy, and either is clearly better or follows a breach that faded."""
+def _has_recovered(episode: Episode, seen: Evidence) -> Mask:
+    """A stretch after the opening looks healthy, and is either clearly better than the breach has been, or long."""
     score = episode.score
-    if episode.base is None:
-        spread = seen.spread[:, score]
-        looks_healthy = (seen.excess <= HEALTHY_SPREADS * seen.spread).all(axis=1)
-    else:
-        spread = BROKEN_SPREAD * seen.spread[:, score]
-        looks_healthy = seen.excess[:, LOSS] - episode.base <= HEALTHY_SPREADS * spread
+    is_escalation = episode.base is not None
+    spread = seen.spread * (BROKEN_SPREAD if is_escalation else 1)
+    is_low = seen.excess - (episode.base or 0) <= HEALTHY_SPREADS * spread
+    looks_healthy = is_low[:, LOSS] & is_low[:, score] & (is_escalation | is_low[:, SPIKE:].all(axis=1))
 
     # The longer a breach lasts, the more stretches have had the luck to look better, so the more is asked of one.
     tries = np.maximum((seen.start[:, POSITION] - episode.onset[POSITION]) / seen.size, 1)
     gain = _mean_excess(episode.onset, seen.start, score) - seen.excess[:, score]
-    is_clearly_better = gain >= (RECOVERY_SPREADS + BROKEN_SPREAD * np.sqrt(2 * np.log(tries))) * spread
+    is_clearly_better = gain >= (RECOVERY_SPREADS + BROKEN_SPREAD * np.sqrt(2 * np.log(tries))) * spread[:, score]
 
-    known = limits[np.isfinite(limits[:, score]), score]
-    lasted = np.maximum(seen.end[:, POSITION] - episode.opened[POSITION], SHORTEST)
-    limit = known[np.log2(lasted / SHORTEST).astype(int).clip(max=len(known) - 1)] if len(known) else np.inf
-    has_faded = _mean_excess(episode.opened, seen.end, score) - (episode.base or 0) < limit / 2
+    # A mild breach is never clearly over. It ends with a stretch that is long enough to have shown it.
+    lasted = seen.end[:, POSITION] - episode.opened[POSITION]
+    is_long = seen.size >= np.maximum(episode.size / 2, lasted / 4)
 
-    is_after = (seen.start[:, POSITION] >= episode.opened[POSITION]) & (seen.size >= FEWEST_HEALTHY)
-    recovered: Mask = is_after & looks_healthy & (is_clearly_better | (has_faded & (seen.size >= episode.size)))
+    is_after = (lasted >= seen.size) & (seen.size >= np.clip(lasted / MOST_TRIES, *FEWEST_HEALTHY))
+    recovered: Mask = is_after & looks_healthy & (is_clearly_better | is_long)
     return recovered

@@ -11,6 +11,8 @@ FEWEST_IN_BIN = 100
 # This share of the mean loss is added to every bin. Otherwise any error would be gross where there is usually none.
 FLOOR = 0.1
 
+MOST_RATIO = 30.0  # a loss of more times the expected one counts as this many
+
 _TINY = 1e-100  # a model that has never erred still needs something to divide by
 
 
@@ -18,7 +20,8 @@ def fit_sample(sample: Rows, has_unit: bool) -> Fit:
     """Only a loss with a unit gets a curve. Its means are winsorised, since nothing else bounds it."""
     names = [name for name in sample if name not in ("signal", "position", "draw")]
     if not has_unit:
-        return Fit(np.zeros(0), np.zeros(0), 0.0, {name: float(sample[name].mean()) + _TINY for name in names})
+        means = {name: float(sample[name].mean()) + _TINY for name in names}
+        return Fit(np.zeros(0), np.zeros(0), 0.0, means, means["loss"])
     means = {name: _winsorised_mean(sample[name]) for name in names}
     count = int(np.clip(length(sample) // FEWEST_IN_BIN, 1, MOST_BINS))
     bins = np.array_split(np.argsort(sample["signal"], kind="stable"), count)
@@ -26,7 +29,11 @@ def fit_sample(sample: Rows, has_unit: bool) -> Fit:
     signals, which = np.unique(medians, return_inverse=True)
     losses = np.bincount(which, [_winsorised_mean(sample["loss"][rows]) for rows in bins]) / np.bincount(which)
     losses += FLOOR * means["loss"]
-    return Fit(signals, losses, _power(signals, losses), means)
+    fit = Fit(signals, losses, _power(signals, losses), means, 0.0)
+    expected = expected_loss(fit, sample["signal"])
+    fit.mean_loss = float(np.minimum(sample["loss"], MOST_RATIO * expected).mean()) + _TINY
+    fit.calibration = fit.mean_loss / float(expected.mean())
+    return fit
 
 
 def expected_loss(fit: Fit, signals: Floats) -> Floats:

@@ -164,9 +164,10 @@ class Learner:
         learned = learn_limits(added(history, _no_days(history["upper_squares"].shape)), sizes, self._by_segment)
         known = slice(len(pairs))
         if has_period_ended:
-            note_limits(state.held_limits, learned.limit, state.stretches.totals[known, POSITION])
-        limit = held_down(state.held_limits, learned.limit, state.by_group["last_day_pairs"][known])
-        self._limits = learned._replace(limit=limit)
+            note_limits(state.held_limits, learned.usual, state.stretches.totals[known, POSITION])
+        usual = held_down(state.held_limits, learned.usual, state.by_group["last_day_pairs"][known])
+        limit = np.where(learned.is_mature[:, None, None], np.maximum(learned.floor, usual), learned.floor)
+        self._limits = Limits(limit, learned.spread, learned.is_mature)
 
     def shift_means(self, shifts: Floats, position: int) -> None:
         """Moves the healthy means, and makes them light enough for new pairs to move them further."""

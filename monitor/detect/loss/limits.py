@@ -10,7 +10,7 @@ import numpy as np
 
 from monitor.columns import Floats, Mask
 from monitor.detect.loss.history import Sums
-from monitor.detect.loss.scores import LOSS, SPIKE, Sizes
+from monitor.detect.loss.scores import LOSS, NAIVE, SPIKE, Sizes
 from monitor.detect.loss.stretches import OVERLAP, size_of
 
 # Chance may pass the limit of one length of stretch about once in e**this years, among all groups together.
@@ -18,8 +18,9 @@ CHANCE_RARITY = 5.0
 
 # Real scores are correlated and heavy-tailed, so their limit is a multiple of the spread that stretches have had: this
 # one, by score, at 730 stretches a year. It grows with their number as a normal quantile does.
-SPREADS = np.array([5.3, 3.8, 4.2, 6.0])
-SEGMENT_SPREADS = 3.8  # lower, since a segment's score is net of what the others suffer too
+SPREADS = np.array([5.3, 4.1, 4.2, 6.0])
+SEGMENT_SPREADS = 4.2  # lower, since a segment's score is net of what the others suffer too
+STEADY_DISCOUNT = 1.5  # off that multiple, times the share of the variance that is plain chance, whose tail is light
 SPREAD_RARITY = 3.4
 _AT_730 = np.sqrt(2 * (np.log(730) + SPREAD_RARITY))
 PRIOR_STRETCHES = 8  # the weight of the guess that a spread continues the trend of the shorter stretches
@@ -34,6 +35,7 @@ FEWEST_BAD_DAYS = 4
 DECAY_CEILING = 4.0
 DECAY_DAYS = 21  # of history, before that change is known
 
+SEGMENT_MARGINS = 2.0  # segments drift apart with the seasons more than the whole does
 SPIKE_MARGIN = 1.0  # a doubled loss: milder faults are for the `LOSS` score
 WORST_PAIRS = 2.2  # two pairs alone never breach, however bad
 
@@ -41,7 +43,7 @@ WORST_PAIRS = 2.2  # two pairs alone never breach, however bad
 MATURE_DAYS = 8
 MATURE_PAIRS = 100
 YOUNG_FACTOR = 1.3
-GROSS_SPREADS = 4.0  # standard errors, so that a stretch is surely gross
+GROSS_ERRORS = 4.0  # standard errors, so that a stretch is surely gross
 
 # With less history than this nothing is judged: either so many pairs, or a day with fewer.
 FEWEST_PAIRS = 150
@@ -54,8 +56,17 @@ class Limits(NamedTuple):
     is_mature: Mask  # by group
 
 
+class Learned(NamedTuple):
+    """All but the last go by group, level and score."""
+
+    usual: Floats  # what correlated scores and bad days give
+    floor: Floats  # what chance gives, and the margin; infinite where nothing can be said
+    spread: Floats
+    is_mature: Mask  # by group
+
+
 @np.errstate(all="ignore")
-def learn_limits(history: Sums, sizes: Sizes, by_segment: bool) -> Limits:
+def learn_limits(history: Sums, sizes: Sizes, by_segment: bool) -> Learned:
     _, levels, scores = history["upper_squares"].shape
     size = size_of(np.arange(levels))[:, None]
     pairs = history["pairs"][:, None, None]
@@ -65,29 +76,35 @@ def learn_limits(history: Sums, sizes: Sizes, by_segment: bool) -> Limits:
     log_trials = np.log(groups * (365 * daily_pairs / size + 1))  # the stretches of a year, over which risk is shared
     variance = history["squares"][:, None] / pairs
     unsure_mean = np.sqrt(1 + size / history["mean_pairs"][:, None, None])
+    standard_error = np.sqrt(variance / size)
     spread = _spreads(history, variance[:, 0]) * unsure_mean
 
     factor = SEGMENT_SPREADS if by_segment else SPREADS[:scores]
     by_spread = factor * np.sqrt(2 * (log_trials + SPREAD_RARITY)) / _AT_730 * spread
+    if not by_segment:
+        by_spread[..., LOSS] -= STEADY_DISCOUNT * ((standard_error * unsure_mean) ** 2 / spread)[..., LOSS]
     factor = SEGMENT_BAD_DAYS + BAD_DAYS_PER_LOG_SEGMENTS * np.log(groups) if by_segment else BAD_DAYS[:scores]
-    limit = np.maximum(by_spread, _by_bad_days(history, factor))
-    limit[..., LOSS] = np.minimum(limit[..., LOSS], _decay_ceiling(history, (size / daily_pairs)[..., 0], sizes))
+    usual = np.maximum(by_spread, _by_bad_days(history, factor))
+    usual[..., LOSS] = np.minimum(usual[..., LOSS], _decay_ceiling(history, (size / daily_pairs)[..., 0], sizes))
 
     # A normal quantile, and Cornish and Fisher's term for the skew, which matters where errors are rare.
     z = np.sqrt(2 * (log_trials + CHANCE_RARITY))
     skew = np.nan_to_num(history["upper_cubes"] / history["squares"])[:, None]
-    limit = np.maximum(limit, z * np.sqrt(variance / size) * unsure_mean + z**2 * skew / (6 * size))
-    limit = np.maximum(limit, WORST_PAIRS * np.array(sizes.one_pair[:scores]) / size)
-    limit[..., LOSS] = np.maximum(limit[..., LOSS], sizes.margin)
-    limit[..., SPIKE:] = np.maximum(limit[..., SPIKE:], SPIKE_MARGIN)
+    floor = z * standard_error * unsure_mean + z**2 * skew / (6 * size)
+    floor = np.maximum(floor, WORST_PAIRS * np.array(sizes.one_pair[:scores]) / size)
+    floor[..., LOSS] = np.maximum(floor[..., LOSS], sizes.margin * (SEGMENT_MARGINS if by_segment else 1))
+    if not sizes.beats_naive:
+        floor[..., NAIVE : NAIVE + 1] = np.inf
+    floor[..., SPIKE:] = np.maximum(floor[..., SPIKE:], SPIKE_MARGIN)
 
-    is_mature = (history["days"] >= MATURE_DAYS) & (history["pairs"] >= MATURE_PAIRS)
-    limit[~is_mature] = np.maximum(
-        YOUNG_FACTOR * limit[~is_mature], sizes.gross + GROSS_SPREADS * np.sqrt(variance / size)[~is_mature]
-    )
-    limit[~is_mature, :, LOSS + 1 :] = np.inf
-    is_known = (size <= pairs) & (pairs >= np.where(days >= 1, FEWEST_PAIRS_IN_A_DAY, FEWEST_PAIRS))
-    return Limits(np.where(is_known & (limit > 0), limit, np.inf), np.nan_to_num(spread, nan=np.inf), is_mature)
+    is_young = (history["days"] < MATURE_DAYS) | (history["pairs"] < MATURE_PAIRS)
+    young_floor = np.maximum(YOUNG_FACTOR * np.maximum(usual, floor), sizes.gross + GROSS_ERRORS * standard_error)
+    young_floor[..., LOSS + 1 :] = np.inf
+    floor[is_young] = young_floor[is_young]
+    usual[is_young] = np.inf
+    is_known = (size <= pairs) & (pairs >= np.where(days >= 1, FEWEST_PAIRS_IN_A_DAY, FEWEST_PAIRS)) & (floor > 0)
+    floor = np.where(is_known, floor, np.inf)
+    return Learned(np.where(is_known, usual, np.inf), floor, np.nan_to_num(spread, nan=np.inf), ~is_young)
 
 
 def _spreads(history: Sums, variance: Floats) -> Floats:

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.columns import Floats, Rows, concat, length, take
-from monitor.detect.loss.fit import expected_loss, fit_sample
+from monitor.detect.loss.fit import MOST_RATIO, expected_loss, fit_sample
 from monitor.store.detection import Fit, ScorerState
 
 LOSS, NAIVE, TRACKING, SPIKE = range(4)
@@ -26,7 +26,6 @@ FEWEST_TO_FIT = 32
 REFIT_GROWTH = 1.1  # the history must have grown by this factor, so that fits cost the log of its length
 
 NAIVE_ROWS = 16  # a power of two
-MOST_RATIO = 30.0  # an error of more times the usual one counts as this many
 MOST_SPIKE = 8.0
 
 # Added to ratios, so that errors near zero, which say nothing, cannot swing their logarithm or their quotient.
@@ -39,16 +38,13 @@ _GOLDEN = (5**0.5 - 1) / 2  # its multiples are evenly spread, and in step with 
 
 
 class Sizes(NamedTuple):
-    """Rises in the mean `LOSS` score."""
+    """What counts as much in a model's scores. The first three are rises in the mean `LOSS` score."""
 
     margin: float  # less is not worth a page, however certain
     much: float  # more, during a breach, is news
     gross: float  # less might be a cycle that a young history has not shown yet
     one_pair: tuple[float, ...]  # by score: the most that a single pair can give, where that is far from the rest
-
-
-# A loss with a unit is scored by its logarithm. These are errors of about 1.09, 2.1 and 2.6 times the usual.
-_SIZES_WITH_UNIT = Sizes(margin=0.05, much=0.45, gross=0.6, one_pair=(float(np.log(MOST_RATIO)), 0, 0, MOST_SPIKE - 1))
+    beats_naive: bool  # whether the model has a lead that `NAIVE` could show it to lose
 
 
 class Scored(NamedTuple):
@@ -70,16 +66,21 @@ class Scorer:
     @property
     def mean_loss(self) -> float:
         assert self._state.fit
-        return self._state.fit.means["loss"]
+        return self._state.fit.mean_loss
 
     @property
     def sizes(self) -> Sizes:
+        assert self._state.fit
+        means = self._state.fit.means
+        beats_naive = means.get("error", 0.0) < means.get("naive_error", 0.0)
         if self._worst_loss is None:
-            return _SIZES_WITH_UNIT
+            # A loss with a unit is scored by its logarithm. These are errors of about 1.1, 2 and 2.6 times the usual.
+            return Sizes(0.05, 0.45, 0.6, (float(np.log(MOST_RATIO)), 0, 0, MOST_SPIKE - 1), beats_naive)
         # Shares of the mean loss, but a model whose loss is high cannot double it.
         mean = self.mean_loss
-        one_pair = self._worst_loss, 0, _WORST_TRACKING
-        return Sizes(margin=0.05 * mean, much=min(mean / 2, 0.2), gross=min(mean, 0.25), one_pair=one_pair)
+        return Sizes(
+            0.05 * mean, min(mean / 2, 0.2), min(mean, 0.25), (self._worst_loss, 0, _WORST_TRACKING), beats_naive
+        )
 
     def add(self, pairs: Rows, position: int) -> Scored | None:
         """Pairs have `loss`, and may have `signal`, `claimed_loss` and `outcome`. None until there is a fit."""
@@ -168,7 +169,7 @@ def _with_unit(pairs: Rows, fit: Fit) -> Scored:
         missed = _relative(pairs, fit, "missed_move") + _LOG_SHIFT
         scores += [_naive(pairs, fit), np.log(missed / (_relative(pairs, fit, "move") + _LOG_SHIFT))]
         scores.append(np.minimum(ratio, MOST_SPIKE))
-    return Scored(scores, expected)
+    return Scored(scores, expected * fit.calibration)
 
 
 def _bounded(pairs: Rows, fit: Fit) -> Scored:

@@ -13,6 +13,8 @@ from monitor.detect.loss.scores import LOSS, Sizes
 from monitor.detect.loss.stretches import POSITION, Ended, Stretches
 from monitor.store.detection import WatchState
 
+RISE = 1.2  # `NAIVE` and `TRACKING` count only where the loss is this many times the usual one
+
 
 class Pairs(NamedTuple):
     """Some pairs of one period."""
@@ -60,9 +62,8 @@ class Watch:
         since_before = since.copy()
         last_healthy = np.where(state.by_group["tainted"], -1, len(group))
 
-        # `NAIVE` and `TRACKING` only explain a loss that has risen.
         strength = excess / limit
-        has_risen = sums[:, ACTUAL] > np.minimum(sums[:, EXPECTED], pairs.mean_loss * sums[:, POSITION])
+        has_risen = sums[:, ACTUAL] > RISE * np.minimum(sums[:, EXPECTED], pairs.mean_loss * sums[:, POSITION])
         strength[:, LOSS + 1 :] *= has_risen[:, None]
         turns = list(self._follow(ended, excess, strength, limits, pairs.sizes))
 
@@ -119,7 +120,7 @@ class Watch:
                 spread=limits.spread[group, ended.level[order]],
             )
             episodes = state.episodes.pop(group, [])
-            for turn in follow(episodes, seen, since[group], limits.limit[group], sizes):
+            for turn in follow(episodes, seen, since[group], sizes):
                 if turn.opened:
                     self.learner.taint(group, turn.opened.onset[ALL_PAIRS])
                 elif not turn.is_escalation:
