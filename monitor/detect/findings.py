@@ -23,6 +23,10 @@ class Findings(Struct, kw_only=True, frozen=True):
     estimates: list[Estimate] = []  # of canaries and variants against their control
     run: Run | None = None  # for the merger to compare
 
+    def only_comparisons(self) -> "Findings":
+        """For a model whose own alerts replace the detector's."""
+        return Findings(estimates=self.estimates, run=self.run)
+
     def withheld(self) -> "Findings":
         """For a time when events are missing: no breach is news, and nothing is judged."""
         return replace(self, current=[], judges_pairs=False, judges_inputs=False)

@@ -219,7 +219,7 @@ class Model:
     def _detecting(self, now: float) -> Iterator[None]:
         """Has the detector read every stream, and saves it afterwards if a breach has opened or closed."""
         try:
-            if self.plan.detects:
+            if self.plan.detects or self.plan.compares:
                 self._detection = self._detection or Detection(self.stream, self.plan, now, may_relearn=self._durable)
                 self._detection.follow(self.streams, now)
             yield
@@ -240,10 +240,13 @@ class Model:
         own = [self.stream.part(now), *(stream.part(now, name) for name, stream in self.partitions.items())]
         parts = own + self.remote_parts
         by_stream = aligned_aggregates(parts, self.plan.layout.max_segments)
-        if self._remote_findings:
-            findings = alerting.remember(self._remote_findings, evaluable, now)
-        else:
+        findings = self._remote_findings
+        if not findings:
             findings = self._detection.findings(now, evaluable) if self._detection else Findings()
+        if not self.plan.detects:
+            findings = findings.only_comparisons()
+        if self._remote_findings:
+            findings = alerting.remember(findings, evaluable, now)
         report = assess(
             self.plan, by_stream, pooled_counts(parts), pooled_times(parts), findings, alerting.breached, now
         )

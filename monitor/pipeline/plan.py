@@ -47,6 +47,11 @@ class Plan:
         """Whether it has the default detection."""
         return any(alert.is_detected for alert in self.alerts)
 
+    @property
+    def compares(self) -> bool:
+        """Whether it has canaries or variants. The detector compares them whatever the alerts are."""
+        return bool(self.config.variant or self.config.baseline.segment)
+
     def open_baseline(self, ledger: Ledger, of: str, since: int, layout: Layout) -> Baseline:
         name = BaselineId(of, since, self.baseline_setting)
         return Baseline(ledger, name, self.holdout or self.config.baseline.first, layout)

@@ -81,6 +81,13 @@ def test_a_challenger_that_predicts_after_the_outcome_is_compared(rig):
     assert not scrape.all("model_alert_breached", alert="ModelCanaryWorse")
 
 
+def test_a_model_with_its_own_alerts_is_compared_but_has_no_incident(rig):
+    quiet = rig(**CANARY, alerts=[])
+    quiet.send(*canary(2000, 2))
+    assert quiet.scrape().get("model_comparison_verdict", metric="mae", verdict="worse") == 1
+    assert not quiet.model.report.incidents
+
+
 def test_replay_gives_the_comparisons_as_json_and_as_a_table(tmp_path):
     config, log = tmp_path / "config.yaml", tmp_path / "log.ndjson"
     config.write_text(yaml.safe_dump({"models": {"m": CANARY}}))

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from monitor import series
 from monitor.detect.comparison.metrics import compared_metrics
-from monitor.detect.comparison.sides import designs
 from monitor.export.dashboard.panels import Json, Query, Row, lines, style, timeline
 from monitor.export.dashboard.queries import equals, of_models, picked
 from monitor.export.dashboard.shown import Shown
@@ -33,7 +32,7 @@ _KEY = (
 
 
 def comparison_row(plans: Sequence[Plan]) -> Row:
-    comparing = [plan for plan in plans if designs(plan.config)]
+    comparing = [plan for plan in plans if plan.compares]
     by_metric: dict[ConfiguredMetric, list[Plan]] = {}
     for plan in comparing:
         for compared in compared_metrics(plan.task):
