@@ -35,15 +35,15 @@ def summarise(result: Result) -> dict[str, Any]:
             {"file": str(row.path), "line": row.line, "field": row.problem.field, "error": row.problem.error}
             for row in result.contents.first_rejected
         ],
-        "period": [_time(moment) for moment in result.period] if result.period else None,
+        "period": [iso_time(moment) for moment in result.period] if result.period else None,
         "counts": {
             name: count for name, count in sorted(report.counts.items()) if count and not name.startswith("delay")
         },
         "metrics": metrics | {WHOLE: _values(whole.measured, whole.samples, 0)},
         "estimated": estimated,
         "segments": {field: dict(sorted(values.items())) for field, values in segments.items()},
-        "comparisons": [one.describe(_time) for one in report.comparisons],
-        "incidents": [incident.describe(_time) for incident in report.incidents],
+        "comparisons": [one.describe(iso_time) for one in report.comparisons],
+        "incidents": [incident.describe(iso_time) for incident in report.incidents],
         "alerts": [_alert(firing) for firing in result.fired],
         "pending_alerts": [_alert(firing) for firing in result.pending],
     }
@@ -74,11 +74,11 @@ def _alert(firing: Firing) -> dict[str, Any]:
         "segment": verdict.segment.value or None,
         "value": verdict.value if np.isfinite(verdict.value) else None,
         "text": verdict.text,
-        "breached_at": _time(firing.breached_at),
-        "fired_at": _time(firing.fired_at),
-        "resolved_at": _time(firing.resolved_at),
+        "breached_at": iso_time(firing.breached_at),
+        "fired_at": iso_time(firing.fired_at),
+        "resolved_at": iso_time(firing.resolved_at),
     }
 
 
-def _time(moment: float | None) -> str | None:
+def iso_time(moment: float | None) -> str | None:
     return None if moment is None else f"{np.datetime64(int(moment), 's')}Z"

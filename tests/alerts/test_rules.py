@@ -136,3 +136,24 @@ def test_the_text_gives_model_segment_value_baseline_and_samples(tmp_path, group
         }
         checks.append({"eval_time": "15m", "alertname": name, "exp_alerts": [alert]})
     promtool(tmp_path, groups, [{"input_series": inputs, "alert_rule_test": checks}])
+
+
+def test_the_default_alerts_fire_at_once_and_name_segment_and_feature(tmp_path):
+    model = {"task": "regression", "segments": ["version"], "features": ["age"]}
+    groups = rule_groups([plan_model("m", ModelConfig.model_validate(model))])
+    worse = "absolute error is higher than its history gives reason to expect"
+    broken = "features include one that is suddenly constant or missing"
+    cases = [
+        ("ModelWorse", {}, worse, ""),
+        ("ModelWorse", {"field": "version", "segment": ODD}, worse, f" for version {ODD}"),
+        ("ModelFeatureBroken", {"feature": "age", "field": "version", "segment": "v2"}, broken, ": age for version v2"),
+    ]
+    tests = []
+    for name, labels, condition, scope in cases:
+        inputs = [series("model_alert_breached", "0x4 1x2", alert=name, **labels)]
+        inputs.append(series("model_alert_samples", "12x7", alert=name, **labels))
+        text = {"summary": f"The model's {condition}.", "description": f"In m, {condition}{scope}. Samples: 12."}
+        alert = {"exp_labels": labels | {"alert": name, "model": "m", "severity": "warning"}, "exp_annotations": text}
+        check = {"eval_time": "5m", "alertname": name, "exp_alerts": [alert]}
+        tests.append({"input_series": inputs, "alert_rule_test": [check]})
+    promtool(tmp_path, groups, tests)

@@ -1,4 +1,5 @@
 import asyncio
+from unittest.mock import ANY
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from monitor.pipeline.plan import load
 from monitor.pipeline.source_status import SourceStatus
 from tests.support.certificates import self_signed
 from tests.support.daemon import run
+from tests.support.logs import during, incidents, log, post, worsened
 
 HIGH = {"name": "High", "metric": "mae", "window": "1h", "above": 1, "min_samples": 1, "per_segment": True}
 MODEL = {"segments": ["region"], "alerts": [HIGH]}
@@ -144,3 +146,17 @@ def test_replicas_are_asked_over_tls_with_the_configs_certificate(daemon, tmp_pa
 
 def test_merge_needs_peers():
     assert "name the daemons" in run("merge", "config.yaml").stderr
+
+
+def test_a_fault_that_one_replica_finds_is_the_fleets_incident_and_outlasts_that_replica(rig):
+    fleet, columns = Fleet(rig), log(15)
+    healthy, broken = fleet.replica(), fleet.replica()
+    post(healthy, log(15, seed=1))
+    post(broken, worsened(columns, during(columns, 14), 4))
+    fleet.merger.now = broken.now
+    assert fleet.scrape(a=healthy, b=broken).get("model_incident_open") == 1
+    assert fleet.scrape().get("model_incident_open") == 1  # an outage resolves nothing
+    assert fleet.scrape(a=healthy).get("model_incident_open") == 0
+    fleet.merger.restart(crash=True)
+    fleet.scrape(a=healthy)
+    assert incidents(fleet.merger) == [one | {"closed_at": ANY, "alerts": ANY} for one in incidents(broken)]
