@@ -25,7 +25,10 @@ TIMES_LONGEST = 2.0
 TIMES_LONGEST_FEATURE = 8.0
 
 YOUNG_DAYS = 8
-FEWEST_ROWS = 1000  # before anything is judged on the first day
+
+# Nothing is judged before a whole day with its night has been seen, or else this many rows.
+FEWEST_DAYS = 2
+FEWEST_ROWS = 1000
 
 # A run counts however quickly it came once it has this many rows, and this share of a day's.
 BURST_ROWS = 100
@@ -58,7 +61,7 @@ class InputDetector:
 
     @property
     def is_judging(self) -> bool:
-        return self._state.days > 0 or self._state.periods.start >= FEWEST_ROWS
+        return self._state.days >= FEWEST_DAYS or self._state.periods.start >= FEWEST_ROWS
 
     def add(self, predictions: Rows, find_names: NameFinder) -> None:
         """Predictions have an ascending `time`."""
@@ -67,9 +70,11 @@ class InputDetector:
 
     def accept_present(self, now: float) -> None:
         """Ends every breach. A column that is stuck or missing may stay so, and the range is learned again."""
-        for by_check in self._runs.values():
-            for runs in by_check.values():
-                runs.accept_present()
+        for check in self._checks:
+            of_slicings = [by_check[check] for by_check in self._runs.values()]
+            if any(runs.open_groups for runs in of_slicings):
+                for runs in of_slicings:
+                    runs.accept_present()
         self._range.forget()
         self.breaches.close(now)
 
@@ -117,8 +122,9 @@ class InputDetector:
         if not turn.length:
             self.breaches.close(at, segment, symptom=check.symptom, feature=check.feature)
             return
-        if any(not breach.field and (breach.symptom, breach.feature) == check for breach in self.breaches.open):
-            return  # every segment has what all rows have
+        places = {(segment.field, segment.value), ("", "")}
+        if any(one.feature == check.feature and (one.field, one.segment) in places for one in self.breaches.open):
+            return  # the column's fault has been told already
         text = self._describe(check, where(segment), turn.length + (check.symptom == STUCK), value)
         breach = Breach(
             alert=FEATURE_BROKEN if check.feature else PREDICTIONS_BROKEN,
@@ -158,13 +164,13 @@ class InputDetector:
             if any(breach.alert == PREDICTIONS_BROKEN for breach in self.breaches.open):
                 self._range.taint()
         self._rearm_hidden()
-        if state.days or periods.position >= FEWEST_ROWS:
+        if state.days >= FEWEST_DAYS or periods.position >= FEWEST_ROWS:
             for by_check in self._runs.values():
                 for check, runs in by_check.items():
                     runs.set_limits(TIMES_LONGEST_FEATURE if check.feature else TIMES_LONGEST, state.days < YOUNG_DAYS)
 
     def _rearm_hidden(self) -> None:
-        """A segment's run goes unrecorded while all rows have one. It may outlast theirs, so it gets another turn."""
+        """A run goes unrecorded while its column has another breach. It may outlast that, so it gets another turn."""
         recorded = {(breach.field, breach.segment, breach.symptom, breach.feature) for breach in self.breaches.open}
         for slicing, by_check in self._runs.items():
             for check, runs in by_check.items():

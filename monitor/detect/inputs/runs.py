@@ -98,10 +98,9 @@ class Runs:
         return [int(group) for group in np.flatnonzero(self._state["calm"] < CLEAN_TO_CLOSE)]
 
     def accept_present(self) -> None:
-        """Ends every breach, and lets the runs that caused them go on for ever."""
-        run, calm = self._state["run"], self._state["calm"]
-        run[(calm < CLEAN_TO_CLOSE) & (run > 0)] = _ACCEPTED
-        calm[:] = CLEAN_TO_CLOSE
+        """Ends every breach, and lets each group's present run go on for ever."""
+        self._state["run"][:] = _ACCEPTED
+        self._state["calm"][:] = CLEAN_TO_CLOSE
 
     def end_breach(self, group: int) -> None:
         """If the run goes on, its next row opens another."""

@@ -18,10 +18,10 @@ TIME = -3  # of the last pair
 ALL_PAIRS = -2  # by then, in all groups together
 ALL_SCORE = -1  # the sum of their excesses in `LOSS`
 
-# A breach ends with a stretch of at least this many pairs that is within this many spreads of the healthy mean.
-FEWEST_HEALTHY = 16, 64  # in a breach that is short, and in one that has lasted `MOST_TRIES` times that
-MOST_TRIES = 64
+# A breach ends with a stretch that is within this many spreads of the healthy mean.
 HEALTHY_SPREADS = 2.0
+FEWEST_HEALTHY = 16, 64  # the least length of that stretch lies between these. It is that of the one which opened it,
+MOST_TRIES = 64  # or else one in so many of the breach's pairs
 RECOVERY_SPREADS = 2.0  # by which that stretch must also be better than the breach has been
 BROKEN_SPREAD = 1.25  # times the healthy one: a broken model varies more
 
@@ -129,6 +129,7 @@ def _has_recovered(episode: Episode, seen: Evidence) -> Mask:
     lasted = seen.end[:, POSITION] - episode.opened[POSITION]
     is_long = seen.size >= np.maximum(episode.size / 2, lasted / 4)
 
-    is_after = (lasted >= seen.size) & (seen.size >= np.clip(lasted / MOST_TRIES, *FEWEST_HEALTHY))
+    fewest = np.clip(np.maximum(episode.size, lasted / MOST_TRIES), *FEWEST_HEALTHY)
+    is_after = (lasted >= seen.size) & (seen.size >= fewest)
     recovered: Mask = is_after & looks_healthy & (is_clearly_better | is_long)
     return recovered

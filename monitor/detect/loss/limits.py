@@ -20,7 +20,6 @@ CHANCE_RARITY = 5.0
 # one, by score, at 730 stretches a year. It grows with their number as a normal quantile does.
 SPREADS = np.array([5.3, 4.1, 4.2, 6.0])
 SEGMENT_SPREADS = 4.2  # lower, since a segment's score is net of what the others suffer too
-STEADY_DISCOUNT = 1.5  # off that multiple, times the share of the variance that is plain chance, whose tail is light
 SPREAD_RARITY = 3.4
 _AT_730 = np.sqrt(2 * (np.log(730) + SPREAD_RARITY))
 PRIOR_STRETCHES = 8  # the weight of the guess that a spread continues the trend of the shorter stretches
@@ -81,8 +80,6 @@ def learn_limits(history: Sums, sizes: Sizes, by_segment: bool) -> Learned:
 
     factor = SEGMENT_SPREADS if by_segment else SPREADS[:scores]
     by_spread = factor * np.sqrt(2 * (log_trials + SPREAD_RARITY)) / _AT_730 * spread
-    if not by_segment:
-        by_spread[..., LOSS] -= STEADY_DISCOUNT * ((standard_error * unsure_mean) ** 2 / spread)[..., LOSS]
     factor = SEGMENT_BAD_DAYS + BAD_DAYS_PER_LOG_SEGMENTS * np.log(groups) if by_segment else BAD_DAYS[:scores]
     usual = np.maximum(by_spread, _by_bad_days(history, factor))
     usual[..., LOSS] = np.minimum(usual[..., LOSS], _decay_ceiling(history, (size / daily_pairs)[..., 0], sizes))
