@@ -19,7 +19,7 @@ def predictions(days, **options):
 @pytest.mark.parametrize(
     ("values", "name", "text"),
     [
-        ({"prediction": 0}, "ModelPredictionsBroken", "predictions{} have all been 0"),
+        ({"prediction": 99}, "ModelPredictionsBroken", "predictions{} have all been 99"),
         ({"prediction": np.arange(2400) + 6000}, "ModelPredictionsBroken", "predictions{} are far out of range"),
         ({"distance": 0}, "ModelFeatureBroken", "feature distance{} has been 0 in the last"),
         ({"distance": np.nan}, "ModelFeatureBroken", "feature distance{} has been missing"),

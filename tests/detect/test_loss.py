@@ -93,8 +93,8 @@ def test_a_model_that_has_never_erred_is_paged_when_it_does(rig):
 
 
 def test_scores_of_other_requests_are_paged(rig):
-    rig, columns = rig("binary"), log(17, task="binary")
-    post(rig, changed(columns, during(columns, 14), prediction=columns["prediction"][::-1]))
+    rig, columns = rig("binary"), log(34, task="binary")
+    post(rig, changed(columns, during(columns, 30), prediction=columns["prediction"][::-1]))
     (incident,) = incidents(rig)
     assert incident["opened_at"] - START > 14 * DAY and incident["alerts"][0]["text"].startswith("log loss averages")
 
