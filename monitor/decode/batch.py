@@ -27,7 +27,7 @@ class Texts(msgspec.Struct, array_like=True):
     """The ids and segment names, which only people need. They are stored apart, so that the join handles numbers."""
 
     ids: list[str | None]
-    segments: dict[int, str]
+    segments: dict[int, str]  # by hash. The categories of features are among them
 
 
 class Problem(NamedTuple):

@@ -117,7 +117,9 @@ class Decoder:
         for name in self._segment_fields:
             if name in cells:
                 found[segment_column(name)] = _hashed(cells[name].texts(), texts.segments)
-        found |= {feature_column(name): feature_values(cells[name]) for name in self.model.features if name in cells}
+        for name in self.model.features:
+            if name in cells:
+                found[feature_column(name)] = feature_values(cells[name], texts.segments)
         if self.model.variant in cells:
             found["variant"] = found[segment_column(self.model.variant)]
         if self.model.settle:

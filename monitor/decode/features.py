@@ -1,15 +1,17 @@
-"""Reads a listed input field into one column, whether it holds numbers or categories."""
+"""Reads a listed input field into one column, whether it holds numbers or categories, and gives its values back."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
-from monitor.columns import Floats
-from monitor.decode.cells import MAX_NUMBER, Cells, is_blank
+from monitor.columns import Floats, Ints, Rows, column
+from monitor.decode.cells import MAX_NUMBER, MAX_TEXT, Cells, is_blank
 
-# A category is a hash from here up, beyond every number. Its text is not stored.
+# A category is a hash from here up, beyond every number. Its text is stored with the segment names, under the bits of
+# that hash as an integer.
 CATEGORY = 10 * MAX_NUMBER
 
 
@@ -17,17 +19,42 @@ def feature_column(name: str) -> str:
     return f"feature:{name}"
 
 
-def feature_values(cells: Cells) -> Floats:
-    """The feature's column, NaN where absent. An odd input is what drift is there to show, so none is rejected."""
+def feature_values(cells: Cells, names: dict[int, str]) -> Floats:
+    """The feature's column, NaN where absent; `names` learns each category's text, cut to `MAX_TEXT` characters.
+
+    An odd input is what drift is there to show, so none is rejected.
+    """
     numbers = cells.plain_numbers()
     if numbers is not None:
         return numbers.clip(-MAX_NUMBER, MAX_NUMBER)
     values = cells.as_list()
     try:
-        known = {value: _value(value) for value in set(values)}
+        distinct = set(values)
     except TypeError:
-        return np.fromiter(map(_value, values), float, len(values))
+        values = [None if value is None else str(value) for value in values]
+        distinct = set(values)
+    known = {value: _value(value) for value in distinct}
+    keys = np.fromiter(known.values(), float, len(known)).view(np.int64).tolist()
+    for key, (value, number) in zip(keys, known.items(), strict=True):
+        if number >= CATEGORY:
+            names[key] = str(value).strip()[:MAX_TEXT]
     return np.fromiter(map(known.__getitem__, values), float, len(values))
+
+
+def category_keys(rows: Rows) -> list[Ints]:
+    """For each feature, the key under which the names hold the text of each row that has a category."""
+    features = [values for name, values in rows.items() if name.startswith(feature_column(""))]
+    return [values[values >= CATEGORY].view(np.int64) for values in features]
+
+
+def feature_texts(rows: Rows, feature: str, names: Mapping[int, str]) -> list[str | float | None]:
+    """Each row's value as it was sent: a category's text or a number. `names` are those stored with the rows.
+
+    None stands for a value that is absent, and for a category without a stored text, as in rows from format 1.
+    """
+    values = column(rows, feature_column(feature))
+    keys = np.ascontiguousarray(values).view(np.int64).tolist()
+    return [value if value < CATEGORY else names.get(key) for value, key in zip(values.tolist(), keys, strict=True)]
 
 
 def _value(value: Any) -> float:

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from monitor.columns import Column, Rows, concat, length, run_starts, select, size_in_bytes, take
+from monitor.decode.features import category_keys
 from monitor.join.joiner import STEP_BYTES, STEP_ROWS
 from monitor.replay.repeats import Repeats
 from monitor.replay.scratch import Scratch
@@ -96,8 +97,9 @@ class Timeline:
         return self.scratch.rows("SELECT rows FROM blocks")
 
     def segment_names(self, rows: Rows) -> dict[int, str]:
-        """The names of these rows' segment values, by their hash."""
-        hashes = [code for values in select(rows, Role.SEGMENT).values() for code in _distinct(values).tolist()]
+        """The names of these rows' segment values and categories, by their hash."""
+        columns = [*select(rows, Role.SEGMENT).values(), *category_keys(rows)]
+        hashes = [code for values in columns for code in _distinct(values).tolist()]
         query = "SELECT hash, name FROM names WHERE hash IN (SELECT value FROM json_each(?))"
         return dict(self.scratch.execute(query, (json.dumps(hashes),)))
 

@@ -50,7 +50,7 @@ class Ledger(RecordFile):
         return self.texts_of(seq)[1]
 
     def texts_of(self, seq: int) -> tuple[str | None, dict[int, str]]:
-        """A prediction's id, and the names of its segment values by their hash, while they are stored."""
+        """A prediction's id, and the names of its segment values and categories by hash, while they are stored."""
         for _, block, _ in self.texts.holding(np.array([seq])):
             batch = block["seq"].searchsorted(seq)
             texts = msgspec.msgpack.decode(block["texts"][batch], type=Texts)
