@@ -4,7 +4,7 @@ from datetime import UTC, datetime, tzinfo
 
 import numpy as np
 
-from monitor.columns import Floats
+from monitor.columns import Floats, run_starts
 from monitor.config.values import HOUR
 from monitor.detect.loss.history import History, added, exact
 from monitor.store.detection import CycleState
@@ -25,14 +25,17 @@ class Cycle:
 
     def remove(self, scores: list[Floats], made_at: Floats) -> list[Floats]:
         """The scores, less what is usual at the hour of the week in which each prediction was made."""
-        hours = ((made_at + self._state.utc_offset) * (1 / HOUR)).astype(np.intp) % WEEK_HOURS
+        hours = ((made_at + self._state.utc_offset) * (1 / HOUR)).astype(np.int64)
+        starts = run_starts(hours)  # neighbours mostly share their hour, so each run of them is handled as one
+        lengths = np.diff(starts, append=len(hours))
+        hours = hours[starts] % WEEK_HOURS
         scores = [exact(score) for score in scores]
-        pairs = np.bincount(hours, minlength=WEEK_HOURS)
-        totals = np.stack([np.bincount(hours, score, WEEK_HOURS) for score in scores], axis=1)
-        self._state.period = added(self._state.period, {"pairs": pairs[None] * 1.0, "totals": totals[None]})
+        totals = [np.bincount(hours, np.add.reduceat(score, starts), WEEK_HOURS) for score in scores]
+        sums = {"pairs": np.bincount(hours, lengths, WEEK_HOURS)[None], "totals": np.stack(totals, axis=1)[None]}
+        self._state.period = added(self._state.period, sums)
         if self._effects is None:
             return scores
-        return [score - effects[hours] for score, effects in zip(scores, self._effects, strict=True)]
+        return [score - effects[hours].repeat(lengths) for score, effects in zip(scores, self._effects, strict=True)]
 
     def end_period(self, start: int, end: int, now: float, is_healthy: bool) -> None:
         period = self._state.period

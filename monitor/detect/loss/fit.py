@@ -38,7 +38,14 @@ def fit_sample(sample: Rows, has_unit: bool) -> Fit:
 
 def expected_loss(fit: Fit, signals: Floats) -> Floats:
     """Between the bins the curve is linear. Beyond the last it is a power law."""
-    expected = np.interp(signals, fit.signals, fit.losses)
+    # As `np.interp`, whose search costs three times as much as counting so few bins.
+    bins = np.zeros(len(signals), np.uint8)
+    for edge in fit.signals:
+        bins += signals > edge
+    which = bins.astype(np.intp)
+    slopes = np.concatenate([[0], np.diff(fit.losses) / np.diff(fit.signals), [0]])
+    left = np.append(0, np.arange(len(fit.signals)))
+    expected: Floats = fit.losses[left][which] + slopes[which] * (signals - fit.signals[left][which])
     top = fit.signals[-1]
     if top > 0:
         beyond = np.flatnonzero(signals > top)

@@ -59,4 +59,7 @@ def padded(values: Column, shape: tuple[int, ...], fill: float = 0.0) -> Column:
 
 def exact(values: Column) -> Column:
     """Rounded to 20 binary places, so that their sums are exact, and so the same in any batching."""
-    return np.rint(values * 2.0**20) * 2.0**-20
+    rounded = values * 2.0**20
+    np.rint(rounded, out=rounded)
+    rounded *= 2.0**-20
+    return rounded

@@ -14,10 +14,10 @@ FEWEST_FOR_MEAN = 16  # pairs
 RESET_PAIRS = 256  # after a reset, the mean from before it weighs as much as this many new pairs
 
 # Short stretches cost most and matter least where pairs come fast. So the shortest doubles with the daily volume, from
-# so many pairs of the model and of the group, up to 64 pairs.
-BUSY_MODEL = 8192
+# so many pairs of the model and of the group, up to 256 pairs: about a minute's worth.
+BUSY_MODEL = 4096
 BUSY_GROUP = 256
-HIGHEST_LOWEST_LEVEL = 4
+HIGHEST_LOWEST_LEVEL = 6
 
 # `WatchState.by_group`, with the value that a new group has.
 _BY_GROUP = {
