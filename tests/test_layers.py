@@ -9,7 +9,7 @@ from tests.support.outside import ROOT
 # Each package or module of `monitor` may import only those before it.
 LAYERS = [
     *("errors", "fingerprint", "roles", "columns", "ragged", "series", "terminal", "config", "client"),
-    *("decode", "store", "join", "windows", "metrics", "tasks", "baseline", "detect", "alerts", "pipeline"),
+    *("decode", "store", "join", "windows", "metrics", "history", "tasks", "baseline", "detect", "alerts", "pipeline"),
     *("health", "advice", "export", "status", "fleet", "sources", "starter", "replay", "service", "demo"),
     *("commands", "__init__", "__main__"),
 ]

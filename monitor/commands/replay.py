@@ -14,6 +14,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("files", metavar="FILE", type=Path, nargs="+", help="CSV, NDJSON or Parquet, gzipped or not")
     parser.add_argument("--model", metavar="NAME", help="whose events these are, if the config has several models")
     parser.add_argument("--json", action="store_true", help="print JSON instead of tables")
+    parser.add_argument("--by", choices=("hour", "day", "week", "month"), help="also give the metrics of each period")
     parser.add_argument("--html", metavar="FILE", type=Path, help="also write the status page, as one file")
     parser.add_argument(
         "--every", metavar="DURATION", help="check the alerts on windows this often, as in 1m; it takes longer"
@@ -39,7 +40,7 @@ def run(arguments: Namespace) -> int:
         raise UserError(f"--html: {arguments.html} is one of the files to read")
     tune_process()
     with progress_bar() as progress:
-        result = replay(plans[name], arguments.files, time.time(), progress, every, bool(arguments.html))
+        result = replay(plans[name], arguments.files, time.time(), progress, every, bool(arguments.html), arguments.by)
     if arguments.json:
         print(json.dumps({name: summarise(result)}, indent=2), flush=True)
         sys.stderr.writelines(f"{printable(line)}\n" for line in rejections(result))

@@ -10,10 +10,14 @@ import msgspec
 import numpy as np
 
 from monitor.columns import Floats
+from monitor.config.values import parse_duration
+from monitor.decode.batch import Problems
 from monitor.decode.cells import Cells, Invalid, is_blank, number, text
+from monitor.errors import UserError
 
 MAX_AHEAD = 300.0
 _YEAR_2 = datetime(2, 1, 1, tzinfo=UTC).timestamp()
+_YEAR_5000 = datetime(5000, 1, 1, tzinfo=UTC).timestamp()
 
 # A Unix time past these is in ms, µs or ns. In the next larger unit it would lie after the year 5000.
 _UNIT_LIMITS = np.array([1e11, 1e14, 1e17])
@@ -48,6 +52,18 @@ def read_times(cells: Cells, zone: tzinfo | None, now: Floats | float, pattern: 
     cells.reject_where(seconds > now + MAX_AHEAD, "is more than 5 minutes ahead of the clock", "future_timestamp")
     cells.reject_where(seconds <= _YEAR_2, "lies before the year 2, so it is taken for a time that was never set")
     return seconds
+
+
+def read_moment(name: str, spelled: str, zone: tzinfo, now: float) -> float:
+    """The value of an option such as `since`: a time as events state it, or a duration before now."""
+    with suppress(ValueError):
+        return now - parse_duration(spelled)
+    # In a URL, the plus of an offset that was not escaped has become a space.
+    cells = Cells(name, [re.sub(r"(T[\d:.]+) (\d\d:?\d\d)$", r"\1+\2", spelled)], Problems())
+    moment = float(read_times(cells, zone, now=_YEAR_5000)[0])
+    if cells.problems or np.isnan(moment):
+        raise UserError(f"{name}: {spelled[:100]!r} is not a time (2027-01-31T12:00:00Z) or a duration (6h)")
+    return moment
 
 
 def ambiguous_patterns(spelled: str) -> list[str]:

@@ -1,5 +1,6 @@
 """Turns a window's aggregates into values."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,3 +38,17 @@ def measure(configured: ConfiguredMetric, aggregates: Aggregates, window: str) -
     excluded = tables[0].total("excluded") if "excluded" in tables[0].rows else np.zeros(len(pairs))
     support = metric.support(*tables) if metric.support else pairs - excluded
     return Measured(configured, window, value, support, excluded)
+
+
+def values_of(measured: Sequence[Measured], samples: Floats, group: int) -> dict[str, float]:
+    """One group's values by metric. An undefined value is left out, as its series would be."""
+    values: dict[str, float] = {"samples": int(samples[group])}
+    for one in measured:
+        if not isinstance(one.value, Breakdown):
+            values[one.configured.key] = float(one.value[group])
+            continue
+        for row in np.flatnonzero(one.value.group == group).tolist():
+            labels = one.configured.labels | {name: texts[row] for name, texts in one.value.labels.items()}
+            key = one.configured.metric.name + "{" + ",".join(map("=".join, labels.items())) + "}"
+            values[key] = float(one.value.value[row])
+    return {key: value for key, value in values.items() if np.isfinite(value)}

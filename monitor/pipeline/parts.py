@@ -32,8 +32,11 @@ def pooled_times(parts: Sequence[Part]) -> dict[str, float]:
 
 
 def aligned_aggregates(parts: Sequence[Part], max_segments: int) -> list[Aggregates]:
+    return aligned([part.aggregates for part in parts if part.aggregates], max_segments)
+
+
+def aligned(by_stream: list[Aggregates], max_segments: float) -> list[Aggregates]:
     """Each part names its own segments. One keeps its name only within the cap, and if no part may have pooled it."""
-    by_stream = [part.aggregates for part in parts if part.aggregates]
     if len(by_stream) == 1:
         return by_stream
     segments = dict.fromkeys(segment for aggregates in by_stream for segment in aggregates.segments)

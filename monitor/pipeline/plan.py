@@ -1,6 +1,7 @@
 """A checked config, resolved into what each stage needs."""
 
 from dataclasses import dataclass, replace
+from datetime import UTC, tzinfo
 from pathlib import Path
 
 from monitor.alerts.alert import Alert
@@ -41,6 +42,10 @@ class Plan:
     def baseline_setting(self) -> str:
         """A fingerprint of the `baseline` setting, or of the rows in its file."""
         return self.holdout.digest if self.holdout else fingerprint(self.config.baseline.first)
+
+    @property
+    def zone(self) -> tzinfo:
+        return self.config.timezone or UTC
 
     @property
     def detects(self) -> bool:

@@ -12,6 +12,7 @@ import numpy as np
 
 from monitor.decode.batch import Batch
 from monitor.errors import DamageError, StoreError
+from monitor.history.history import History
 from monitor.join.joiner import STEP_ROWS, Joiner, Step, stored_steps
 from monitor.pipeline.parts import Part
 from monitor.pipeline.plan import Plan
@@ -50,6 +51,7 @@ class Opened:
     index: IdIndex
     joiner: Joiner
     views: Views
+    history: History
 
 
 class Stream:
@@ -111,6 +113,10 @@ class Stream:
     def open(self, now: float) -> None:
         with self.opened(now):
             pass
+
+    def is_open(self, opened: Opened) -> bool:
+        """Whether these files have stayed open. Work that pauses must ask, since they may be closed at any pause."""
+        return self._opened is opened
 
     def add_consumer(self, consumer: Consumer, now: float) -> None:
         """It first gets the stored events and pairs after its `through`."""
@@ -191,11 +197,9 @@ class Stream:
             pairs_from = min(until - pairs_stay, opened.views.undo_needs_from)
             texts_from = min(until - min(pairs_stay, layout.idle_limit), opened.views.undo_needs_from) - max_delay
             unneeded = min(self.progress.first_seq - 1, opened.views.saved_through)
-            for blocks, moment in (ledger.pairs.blocks, pairs_from), (ledger.texts, texts_from):
-                last = min(blocks.last_arrived_by(moment), unneeded)
-                if blocks.notes.any_at_most("last", last):
-                    with ledger.transaction():
-                        blocks.drop_through(last)
+            last_pair = min(ledger.pairs.blocks.last_arrived_by(pairs_from), unneeded)
+            opened.history.expire_through(last_pair, opened.views.latest_time, now)
+            ledger.drop_texts(min(ledger.texts.last_arrived_by(texts_from), unneeded))
             for file in ledger, opened.cache, self.inbox:
                 file.give_back_space()
 
@@ -272,7 +276,8 @@ class Stream:
             index = IdIndex(cache, ledger)
             joiner = Joiner(inbox, ledger, index, self._plan.decoder)
             views = Views(ledger, cache, self._plan, progress.last_seq + inbox.accepted - progress.joined, now)
-            opened = Opened(identity.id, ledger, cache, index, joiner, views)
+            history = History(ledger, self._plan.layout, self._plan.zone)
+            opened = Opened(identity.id, ledger, cache, index, joiner, views, history)
             for consumer in self._consumers:
                 _catch_up(consumer, opened)
             undo.pop_all()
@@ -303,6 +308,7 @@ class Stream:
                 late = np.count_nonzero(step.pairs[layout.clock] < step.pairs["arrival"] - layout.reach)
                 opened.joiner.count({"late_pairs": int(late)})
         opened.views.take_in(step, now)
+        opened.history.correct(step.corrected)
         for consumer in self._consumers:
             _feed(consumer, step, opened)
 

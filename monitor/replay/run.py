@@ -7,8 +7,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from monitor.columns import Floats
+from monitor.history.calendar import By
 from monitor.metrics.measure import Measured, measure, samples
 from monitor.pipeline.model import Model, Rejection
+from monitor.pipeline.periods import Period, Question, periods_of
 from monitor.pipeline.pipeline import Pipeline
 from monitor.pipeline.plan import Plan
 from monitor.pipeline.report import Report
@@ -44,10 +46,17 @@ class Result:
     evaluations: int
     every: float | None
     page: str | None
+    periods: list[Period] | None
 
 
 def replay(
-    plan: Plan, paths: Sequence[Path], now: float, progress: ShowProgress, every: float | None, with_page: bool
+    plan: Plan,
+    paths: Sequence[Path],
+    now: float,
+    progress: ShowProgress,
+    every: float | None,
+    with_page: bool,
+    by: By | None = None,
 ) -> Result:
     """`every` is the time between two evaluations of the alerts, and `now` the real time."""
     with ExitStack() as stack:
@@ -75,6 +84,7 @@ def replay(
             evaluations=player.evaluations,
             every=every,
             page=_page(model, history, contents, paths) if with_page else None,
+            periods=periods_of(model, Question(by), model.report.at) if by else None,
         )
 
 

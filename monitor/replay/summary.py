@@ -1,13 +1,10 @@
 """A replay's result as plain values: what `--json` prints, and what the tables are made from."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from monitor.columns import Floats
-from monitor.metrics.measure import Measured
-from monitor.metrics.registry import Breakdown
+from monitor.metrics.measure import values_of
 from monitor.replay.firings import Firing
 from monitor.replay.run import Result
 from monitor.replay.whole import WHOLE
@@ -17,7 +14,7 @@ def summarise(result: Result) -> dict[str, Any]:
     report = result.report
     whole = result.whole
     metrics = {
-        window: _values([one for one in report.measured if one.window == window], sizes, 0)
+        window: values_of([one for one in report.measured if one.window == window], sizes, 0)
         for window, sizes in report.samples.items()
     }
     estimated: dict[str, dict[str, float]] = {}
@@ -27,7 +24,8 @@ def summarise(result: Result) -> dict[str, Any]:
             estimated.setdefault(one.window, {})[one.configured.key] = estimate
     segments: dict[str, dict[str, Any]] = {}
     for group, segment in enumerate(whole.segments[1:], 1):
-        segments.setdefault(segment.field, {})[segment.value] = _values(whole.measured, whole.samples, group)
+        segments.setdefault(segment.field, {})[segment.value] = values_of(whole.measured, whole.samples, group)
+    periods = {} if result.periods is None else {"periods": [one.describe(iso_time) for one in result.periods]}
     return {
         "accepted": result.accepted,
         "rejected": result.contents.rejected.total(),
@@ -39,28 +37,15 @@ def summarise(result: Result) -> dict[str, Any]:
         "counts": {
             name: count for name, count in sorted(report.counts.items()) if count and not name.startswith("delay")
         },
-        "metrics": metrics | {WHOLE: _values(whole.measured, whole.samples, 0)},
+        "metrics": metrics | {WHOLE: values_of(whole.measured, whole.samples, 0)},
         "estimated": estimated,
         "segments": {field: dict(sorted(values.items())) for field, values in segments.items()},
         "comparisons": [one.describe(iso_time) for one in report.comparisons],
         "incidents": [incident.describe(iso_time) for incident in report.incidents],
         "alerts": [_alert(firing) for firing in result.fired],
         "pending_alerts": [_alert(firing) for firing in result.pending],
+        **periods,
     }
-
-
-def _values(measured: Sequence[Measured], samples: Floats, group: int) -> dict[str, float]:
-    """One group's values by metric. An undefined value is left out, as its series would be."""
-    values: dict[str, float] = {"samples": int(samples[group])}
-    for one in measured:
-        if not isinstance(one.value, Breakdown):
-            values[one.configured.key] = float(one.value[group])
-            continue
-        for row in np.flatnonzero(one.value.group == group).tolist():
-            labels = one.configured.labels | {name: texts[row] for name, texts in one.value.labels.items()}
-            key = one.configured.metric.name + "{" + ",".join(map("=".join, labels.items())) + "}"
-            values[key] = float(one.value.value[row])
-    return {key: value for key, value in values.items() if np.isfinite(value)}
 
 
 def _alert(firing: Firing) -> dict[str, Any]:

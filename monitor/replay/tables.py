@@ -1,6 +1,7 @@
 """A replay's result as text for a terminal."""
 
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Any
 
 from monitor.config.values import DAY, HOUR, MINUTE
@@ -38,6 +39,7 @@ def as_text(result: Result) -> str:
         parts.append(_metrics("estimated without outcomes", summary["estimated"]))
     parts += [_segments(field, segments) for field, segments in summary["segments"].items()]
     parts += [
+        _periods(result),
         comparison_lines(summary["comparisons"]),
         _incidents(summary),
         _alerts(result, summary),
@@ -80,6 +82,19 @@ def _segments(field: str, segments: dict[str, dict[str, float]]) -> Iterator[str
     yield from table_lines([f"{WHOLE}, by {field}", *keys], rows)
     if len(segments) > MOST_ROWS:
         yield f"... and {len(segments) - MOST_ROWS:,} more; --json lists all"
+
+
+def _periods(result: Result) -> Iterator[str]:
+    periods = result.periods or []
+    zone = result.report.plan.zone
+    keys = list(dict.fromkeys(key for period in periods for key in period.metrics))[:SEGMENT_METRICS]
+    rows = []
+    for period in periods:
+        start = datetime.fromtimestamp(period.start, zone)
+        label = f"{start:%Y-%m-%d %H:%M}" if period.end - period.start <= HOUR else f"{start:%Y-%m-%d}"
+        rows.append([label, _number(period.samples), *(_number(period.metrics.get(key)) for key in keys)])
+    if rows:
+        yield from table_lines([f"from ({zone})", "samples", *keys], rows)
 
 
 def _incidents(summary: dict[str, Any]) -> Iterator[str]:

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections import Counter
+from collections.abc import Generator
 from functools import partial
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from monitor.errors import UserError, suggest
 from monitor.fleet.merger import Merger
 from monitor.fleet.peers import Peers
 from monitor.pipeline.model import Model
+from monitor.pipeline.periods import Period, Question, read_periods
 from monitor.pipeline.pipeline import Pipeline
 from monitor.pipeline.plan import Plan, load
 from monitor.service.access import Access
@@ -47,6 +49,7 @@ class Daemon:
         self.reload_ok = True
         self.refused: Counter[int] = Counter()
         self.certificate: Certificate | None = None
+        self._reading_history = asyncio.Lock()
 
         on_commit = partial(asyncio.get_running_loop().call_soon_threadsafe, self.worker.notice_backlog)
         self._sources = Sources(Host(pipeline, self.worker.call, on_commit, MAX_UNPROCESSED))
@@ -61,6 +64,15 @@ class Daemon:
         if name not in self.pipeline.models:
             raise Refusal(404, f"no model is called {name[:100]!r}; {suggest(name[:100], self.pipeline.models)}")
         return self.pipeline.models[name]
+
+    async def periods(self, model: Model, question: Question) -> list[Period]:
+        """A model's history. The first question after a start reads the stored pairs, which may take a while."""
+
+        def read() -> Generator[None, None, list[Period]]:
+            return (yield from read_periods(self.model(model.plan.name), question, self.pipeline.clock()))
+
+        async with self._reading_history:  # so that each reader finds the totals of the one before
+            return await self.worker.run_in_slices(read())
 
     async def reload(self) -> None:
         try:

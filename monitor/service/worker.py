@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Generator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -40,6 +40,24 @@ class Worker:
     async def run(self, work: Callable[[], T]) -> T:
         """Runs `work` with the pipeline to itself."""
         return await asyncio.get_running_loop().run_in_executor(self._thread, work)
+
+    async def run_in_slices(self, work: Generator[None, None, T]) -> T:
+        """Runs long work that pauses now and then. Joins and scrapes get their turn at each pause."""
+
+        def advance() -> list[T]:
+            try:
+                next(work)
+            except StopIteration as end:
+                return [end.value]
+            return []
+
+        try:
+            while True:
+                for result in await self.run(advance):
+                    return result
+        finally:
+            with contextlib.suppress(RuntimeError):  # the daemon has stopped
+                self._thread.submit(work.close)
 
     def call(self, work: Callable[[], T]) -> T:
         """As `run`, for a thread that can wait."""

@@ -13,6 +13,7 @@ from monitor.store.record_file import RecordFile
 BLOCK_BYTES = 96 << 10
 CHUNK_BYTES = 4 << 20
 BLOCKS_A_READ = 16
+BLOCKS_A_SLICE = 40  # that long work reads before it lets other work have a turn
 PAGES_AN_EXPIRY = 10  # of notes: it bounds the blocks that one transaction drops
 
 
@@ -51,8 +52,14 @@ class Blocks:
 
     def where(self, at_least: Limits, at_most: Limits) -> Iterator[Rows]:
         """In order and in chunks, the rows of the blocks whose notes are within the limits."""
+        return self.read_many(self.lasts(at_least, at_most))
+
+    def lasts(self, at_least: Limits, at_most: Limits) -> list[int]:
+        """The blocks whose notes are within the limits."""
         notes = self.notes.select(at_least, at_most)
-        lasts = notes["last"].tolist() if notes else []
+        return notes["last"].tolist() if notes else []
+
+    def read_many(self, lasts: list[int]) -> Iterator[Rows]:
         reads = (self._table.get_many(lasts[at : at + BLOCKS_A_READ]) for at in range(0, len(lasts), BLOCKS_A_READ))
         return chunks(unpack(block) for blocks in reads for block in blocks)
 

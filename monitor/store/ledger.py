@@ -36,6 +36,13 @@ class Ledger(RecordFile):
         rows = {"seq": last_seqs, "texts": np.fromiter(packed, object, len(packed))}
         self.texts.append(rows, {"arrival_to": (np.maximum, arrivals)})
 
+    def drop_texts(self, last: int) -> None:
+        """Drops those up to this `seq`, as far as no stored pair needs them for its id and its names."""
+        last = int(min(last, self.pairs.first_event() - 1))
+        if self.texts.notes.any_at_most("last", last):
+            with self.transaction():
+                self.texts.drop_through(last)
+
     def reset_baselines(self) -> None:
         """Forgets all that has been learned. Events that have been joined so far count as another model's."""
         breaches = (self.get(Breaches) or Breaches()).entries

@@ -49,6 +49,9 @@ class Notes:
     def any_at_most(self, name: str, limit: float) -> bool:
         return bool(self._pages and (self._lows[name] <= limit).any())
 
+    def lowest(self, name: str) -> float:
+        return float(self._lows[name].min()) if self._pages else np.inf
+
     def leading(self, name: str, limit: float, most_pages: int | None = None) -> int:
         """The end of the oldest blocks whose notes are all within the limit, or 0."""
         if not self._pages:

@@ -26,7 +26,7 @@ class Pairs:
         self.blocks = Blocks(file, "pair")
 
     def append(self, pairs: Rows) -> None:
-        notes: dict[str, tuple[np.ufunc, Column]] = {}
+        notes: dict[str, tuple[np.ufunc, Column]] = {"event_from": (np.minimum, pairs["event"])}
         for clock in CLOCKS:
             notes[f"{clock}_from"] = np.minimum, pairs[clock]
             notes[f"{clock}_to"] = np.maximum, pairs[clock]
@@ -48,6 +48,10 @@ class Pairs:
     def between(self, clock: str, start: float, end: float) -> Iterator[Rows]:
         """At least the pairs from `start` to `end` on that clock."""
         return self.blocks.where({f"{clock}_to": start}, {f"{clock}_from": end})
+
+    def first_event(self) -> float:
+        """The `seq` of the earliest prediction that a stored pair has."""
+        return self.blocks.notes.lowest("event_from")
 
     def newest_first(self) -> Iterator[Rows]:
         """Block by block, for a reader that stops once it has enough."""

@@ -111,6 +111,47 @@ paths:
         "404": *unknown
         "503": *later
 
+  /v1/models/{model}/history:
+    get:
+      operationId: getHistory
+      summary: A model's metrics by hour, day, week or month
+      description: On the model's `window_by` clock and in its `timezone`. It gives whole periods, the oldest first.
+      parameters:
+        - *model
+        - {name: by, in: query, schema: {enum: [hour, day, week, month], default: day}}
+        - &since {name: since, in: query, description: "ISO 8601, a Unix time, or a duration before now such as `6h`.", schema: {type: string}}
+        - &until {name: until, in: query, description: "As `since`, but not included.", schema: {type: string}}
+        - {name: field, in: query, description: An entry of `segments`. Each of its segments gets an entry a period., schema: {type: string}}
+        - {name: segment, in: query, description: Only this value of `field`., schema: {type: string}}
+      responses:
+        "200":
+          description: The periods that have pairs.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [by, timezone, periods]
+                properties:
+                  by: {type: string}
+                  timezone: {type: string}
+                  notice: &notice {type: string, description: "Present if the daemon holds only part of the model's events, as under Kafka."}
+                  periods:
+                    type: array
+                    items:
+                      type: object
+                      required: [start, end, samples, metrics]
+                      properties:
+                        start: {type: number, description: Unix seconds.}
+                        end: {type: number}
+                        segment: {type: string, description: With `field`.}
+                        samples: {type: integer}
+                        metrics: {type: object, additionalProperties: {type: number}}
+        "400": *invalid
+        "401": *unauthorised
+        "403": *forbidden
+        "404": *unknown
+        "503": *later
+
   /v1/models/{model}/baseline/reset:
     post:
       operationId: resetBaseline

@@ -57,11 +57,14 @@ def _move_blocks(ledger: Ledger, table: str, blocks: Blocks) -> None:
         names = [name for name, *_ in found.description]
         columns = zip(names, zip(*found.fetchall(), strict=True), strict=True)
         notes = {name: np.array(values, np.int64 if name in _WHOLE_NUMBERS else float) for name, values in columns}
+        moved = [_read(packed) for _, packed in step]
+        if table == "pairs":
+            notes["event_from"] = np.array([rows["event"].min() for rows in moved], np.int64)
         with ledger.transaction():
             # Deleting comes first, so that the new blocks take the pages of the old.
             ledger.execute(f"DELETE FROM {table} WHERE last <= ?", (last,))
             ledger.execute(f"DELETE FROM {table}_notes WHERE last <= ?", (last,))
-            blocks.append_blocks((_read(packed) for _, packed in step), notes)
+            blocks.append_blocks(moved, notes)
 
 
 def _steps(ledger: Ledger, table: str, columns: str) -> Iterator[list[Any]]:

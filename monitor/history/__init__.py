@@ -1,0 +1,1 @@
+"""Accumulators by hour and by day, which outlast the pairs."""
