@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from monitor.pipeline.periods import Question, periods_of
 from monitor.pipeline.pipeline import Pipeline
 from monitor.pipeline.plan import load
 from monitor.pipeline.sample import newest_pairs_in_folder
@@ -128,3 +129,16 @@ def test_a_folder_with_models_of_every_task_opens_whole(tmp_path):
     assert_same_series(scrape, folder, ("model_alert_", "model_drift_", "model_rejected_", *intervals_of_correlations))
     assert list(scrape.by("alert", "model_alert_breached", model="eta").values()) == [1, 1]
     assert scrape.get("model_pending_predictions", model="eta") == 50
+
+
+def test_the_history_starts_with_the_stored_pairs(tmp_path):
+    rig = open_recorded(unpack(RECORDED, tmp_path))
+    before = periods_of(rig.model, Question("hour"), rig.now)
+    stored = 0
+    for stream in rig.model.streams:
+        with stream.opened(rig.now) as opened:
+            stored += sum(len(pairs["seq"]) for pairs in opened.ledger.pairs.after(0))
+    assert sum(period.samples for period in before) == stored > 0
+    for _ in range(3):
+        rig.wait(30 * 24 * HOUR)
+    assert periods_of(rig.model, Question("hour"), rig.now)[0].metrics == pytest.approx(before[0].metrics)
