@@ -38,6 +38,7 @@ _ROLES = {
     "slot:": Role.LOCAL,  # in a count window: the row's segment in one slicing
     "group": Role.LOCAL,  # in a baseline: the row's segment
     "time": Role.LOCAL,  # in a baseline: the row's time on the windows' clock
+    "loss": Role.LOCAL,  # in an explanation: the pair's loss
     "stream": Role.LOCAL,  # in a sample of pairs: the position of the row's stream
 }
 

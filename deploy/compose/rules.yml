@@ -12,7 +12,8 @@ groups:
       model: chick_weight
     annotations:
       summary: The model's mae is worse than its baseline by over 20%.
-      description: 'In chick_weight, mae is worse than its baseline by over 20% for {{ $labels.field }} {{ $labels.segment
+      description: '{{ with query "model_incident_cause{model=\"chick_weight\"}" }}{{ . | sortByLabel "text" | first | label
+        "text" }}. {{ end }}In chick_weight, mae is worse than its baseline by over 20% for {{ $labels.field }} {{ $labels.segment
         }} in the window last_1000.{{ with printf "model_alert_value{model=%q, alert=%q, field=%q, segment=%q}" $labels.model
         $labels.alert $labels.field $labels.segment | query }} Value: {{ . | first | value | printf "%.4g" }}.{{ end }}{{
         with printf "model_alert_baseline{model=%q, alert=%q, field=%q, segment=%q}" $labels.model $labels.alert $labels.field
@@ -157,7 +158,8 @@ groups:
       model: phishing
     annotations:
       summary: The model's auc is worse than its baseline by over 0.02.
-      description: 'In phishing, auc is worse than its baseline by over 0.02 in the window last_1000.{{ with printf "model_alert_value{model=%q,
+      description: '{{ with query "model_incident_cause{model=\"phishing\"}" }}{{ . | sortByLabel "text" | first | label "text"
+        }}. {{ end }}In phishing, auc is worse than its baseline by over 0.02 in the window last_1000.{{ with printf "model_alert_value{model=%q,
         alert=%q}" $labels.model $labels.alert | query }} Value: {{ . | first | value | printf "%.4g" }}.{{ end }}{{ with
         printf "model_alert_baseline{model=%q, alert=%q}" $labels.model $labels.alert | query }} Baseline: {{ . | first |
         value | printf "%.4g" }}.{{ end }}{{ with printf "model_alert_samples{model=%q, alert=%q}" $labels.model $labels.alert

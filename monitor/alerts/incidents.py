@@ -1,11 +1,13 @@
 """Gathers a model's overlapping breaches into incidents."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cached_property
 from typing import Any
 
+from monitor.store.causes import Cause, Explained
 from monitor.store.detection import Breach
 
 _SEVERITIES = ("critical", "warning")
@@ -14,6 +16,15 @@ _SEVERITIES = ("critical", "warning")
 @dataclass(frozen=True)
 class Incident:
     breaches: list[Breach]  # the worst first
+    explained: Explained | None = None
+
+    @property
+    def causes(self) -> list[Cause]:
+        return self.explained.causes if self.explained else []
+
+    def with_cause(self, text: str) -> str:
+        """An alert's text, led by the sentence of the first cause."""
+        return f"{self.causes[0].text}. Alert: {text}" if self.causes else text
 
     @property
     def id(self) -> str:
@@ -23,7 +34,7 @@ class Incident:
     def onset(self) -> float:
         return min(self.breaches, key=lambda breach: breach.opened_at).onset
 
-    @property
+    @cached_property
     def opened_at(self) -> float:
         return min(breach.opened_at for breach in self.breaches)
 
@@ -51,11 +62,13 @@ class Incident:
             "onset": write_time(self.onset),
             "opened_at": write_time(self.opened_at),
             "closed_at": write_time(self.closed_at),
+            "text": self.with_cause(self.breaches[0].text),
             "alerts": alerts,
+            "causes": [cause.describe() for cause in self.causes],
         }
 
 
-def gather_incidents(breaches: Iterable[Breach]) -> list[Incident]:
+def gather_incidents(breaches: Iterable[Breach], explained: Mapping[str, Explained]) -> list[Incident]:
     """The newest first. Breaches within one second overlap too, so that no two incidents share an id."""
     groups: list[list[Breach]] = []
     end = -math.inf
@@ -64,7 +77,8 @@ def gather_incidents(breaches: Iterable[Breach]) -> list[Incident]:
             groups.append([])
         groups[-1].append(breach)
         end = max(end, _end(breach))
-    return [Incident(sorted(group, key=worst_first)) for group in reversed(groups)]
+    incidents = [Incident(sorted(group, key=worst_first)) for group in reversed(groups)]
+    return [Incident(incident.breaches, explained.get(incident.id)) for incident in incidents]
 
 
 def worst_first(breach: Breach) -> tuple[int, bool, bool, float, float]:

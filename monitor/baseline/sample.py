@@ -335,7 +335,7 @@ def _latest(rows: Rows, groups: int) -> Column:
 
 
 def _kept_columns(rows: Rows) -> Rows:
-    return select(rows, Role.PREDICTION | Role.OUTCOME, "event")
+    return select(rows, Role.PREDICTION | Role.SEGMENT | Role.OUTCOME, "event")
 
 
 def _kept(rows: Rows, chosen: Rows) -> Rows:

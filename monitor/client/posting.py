@@ -5,8 +5,10 @@ import os
 import random
 import ssl
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
-from urllib.parse import quote, urlsplit
+from typing import Any
+from urllib.parse import quote, urlencode, urlsplit
 
 import msgspec
 
@@ -104,6 +106,23 @@ class Endpoint:
             raise NotDelivered(f"no answer from {self.url}: {error}", maybe_kept=connected) from None
         finally:
             connection.close()
+
+    def get_json(self, resource: str, query: dict[str, str]) -> Any:
+        """What the daemon has about the model under that name, such as `explanation`."""
+        connection = self._connection()
+        try:
+            path = f"{self.path.removesuffix('events')}{resource}?{urlencode(query)}"
+            connection.request("GET", path, headers=self._headers)
+            response = connection.getresponse()
+            body = response.read()
+        except (OSError, http.client.HTTPException) as error:
+            raise NotDelivered(f"no answer from {self.url}: {error}") from None
+        finally:
+            connection.close()
+        with suppress(msgspec.DecodeError):
+            if response.status == 200:
+                return msgspec.json.decode(body)
+        return self._answer(response, body)  # which raises the cause
 
     def _connection(self) -> http.client.HTTPConnection:
         if not self._secure:

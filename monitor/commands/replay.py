@@ -35,7 +35,7 @@ def run(arguments: Namespace) -> int:
     except ValueError as error:
         raise UserError(f"--every: {error}") from None
     plans = {plan.name: plan for plan in load(arguments.config)[1]}
-    name = _chosen(arguments.model, list(plans))
+    name = chosen_model(arguments.model, list(plans))
     if arguments.html and arguments.html.resolve() in map(Path.resolve, [arguments.config, *arguments.files]):
         raise UserError(f"--html: {arguments.html} is one of the files to read")
     tune_process()
@@ -56,7 +56,7 @@ def run(arguments: Namespace) -> int:
     return 1 if result.contents.rejected else 0
 
 
-def _chosen(wanted: str | None, models: list[str]) -> str:
+def chosen_model(wanted: str | None, models: list[str]) -> str:
     if wanted is None and len(models) > 1:
         raise UserError(f"the config has several models; pick one with --model: {', '.join(models)}")
     if wanted is not None and wanted not in models:

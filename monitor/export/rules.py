@@ -29,11 +29,19 @@ def _of_alert(plan: Plan, alert: Alert) -> Rule:
         alert.name,
         f"max without (instance, pod) ({breached}) == 1",  # so that a new pod starts no new incident
         f"The model's {literal(alert.condition)}.",
-        f"In {plan.name}, {literal(alert.condition)}{_scope(alert)}.{_facts(plan, alert)}",
+        f"{_cause(plan, alert)}In {plan.name}, {literal(alert.condition)}{_scope(alert)}.{_facts(plan, alert)}",
         severity=alert.spec.severity,
         pending_for=alert.spec.pending_for,
         keep_firing_for=alert.spec.keep_firing_for,
     )
+
+
+def _cause(plan: Plan, alert: Alert) -> str:
+    """The template that leads with the incident's cause. As a label, a new sentence would start a new alert."""
+    if not (alert.pages and (plan.config.slicings or plan.config.features)):
+        return ""
+    query = json.dumps(series.INCIDENT_CAUSE.name + selector(model=plan.name))
+    return f'{{{{ with query {query} }}}}{{{{ . | sortByLabel "text" | first | label "text" }}}}. {{{{ end }}}}'
 
 
 def _scope(alert: Alert) -> str:

@@ -68,6 +68,9 @@ def _segment_labels(segment: Segment) -> Labels:
 
 def _add_verdicts(families: Families, report: Report, model: Labels) -> None:
     families.add(series.INCIDENT_OPEN, report.is_in_incident, model)
+    incident = report.open_incident
+    if report.is_in_incident and incident and incident.causes:
+        families.add(series.INCIDENT_CAUSE, 1, model | {"text": incident.causes[0].text})
     for verdict in report.verdicts:
         labels = model | {"alert": verdict.alert.name}
         if verdict.alert.spec.per_segment or verdict.alert.is_detected:

@@ -11,6 +11,7 @@ from monitor.pipeline.incident_log import with_replicas, with_verdicts
 from monitor.pipeline.plan import Plan
 from monitor.pipeline.report import Report
 from monitor.pipeline.stream import Stream
+from monitor.store.causes import CauseLog, Explained
 from monitor.store.detection import BreachHistory
 from monitor.store.records import Breaches, IncidentSpan
 
@@ -23,6 +24,7 @@ class Alerting:
         with own.opened(now) as opened:
             breaches = opened.ledger.get(Breaches) or Breaches()
             self._history = opened.ledger.get(BreachHistory) or BreachHistory()
+            self._causes = opened.ledger.get(CauseLog) or CauseLog()
         self._saved = breaches, self._history
         self._log = BreachLog(breaches, plan, latest_time, now)
 
@@ -49,4 +51,13 @@ class Alerting:
                 for record in records:
                     opened.ledger.put(record)
             self._saved = records
-        return replace(report, history=self._history)
+        return replace(report, history=self._history, explained=self._causes.by_incident)
+
+    def record_causes(self, report: Report, found: dict[str, Explained], now: float) -> Report:
+        """Returns the report with them. The causes of incidents that it no longer has are dropped."""
+        known = self._causes.by_incident | found
+        causes = CauseLog({one.id: known[one.id] for one in report.incidents if one.id in known})
+        with self._own.opened(now) as opened, opened.ledger.transaction():
+            opened.ledger.put(causes)
+        self._causes = causes
+        return replace(report, explained=causes.by_incident)

@@ -19,6 +19,7 @@ from monitor.pipeline.plan import Plan
 from monitor.pipeline.report import Report, assess
 from monitor.pipeline.source_status import SourceStatus
 from monitor.pipeline.stream import Stream
+from monitor.store.causes import Explained
 from monitor.store.folder import partitions_of
 from monitor.store.migration import migrate
 from monitor.store.records import Checkpoint, IncidentSpan
@@ -148,6 +149,13 @@ class Model:
             if self._detection:
                 self._detection.accept_present(now)
 
+    def latest_time(self, now: float) -> float:
+        return max(stream.latest_time(now) for stream in self.streams)
+
+    def store_causes(self, by_incident: dict[str, Explained], now: float) -> None:
+        if self._alerting:
+            self.report = self._alerting.record_causes(self.report, by_incident, now)
+
     def check(self, plan: Plan) -> None:
         for stream in self.streams:
             stream.check(plan)
@@ -156,7 +164,9 @@ class Model:
         """After damage no value can be trusted. Breaches stay, since an outage must not resolve a page."""
         last = self.report
         blank = self._blank_report(last.findings, {verdict.key for verdict in last.verdicts if verdict.breached}, now)
-        self.report = replace(blank, counts=last.counts, times=last.times, history=last.history)
+        self.report = replace(
+            blank, counts=last.counts, times=last.times, history=last.history, explained=last.explained
+        )
         self.parts = []
 
     def reconfigure(self, plan: Plan, now: float) -> None:
@@ -235,7 +245,7 @@ class Model:
         self._detection = None
 
     def _assess(self, now: float, evaluable: bool) -> Report:
-        alerting = self._alerting or Alerting(self.stream, self.plan, self._latest_time(now), now)
+        alerting = self._alerting or Alerting(self.stream, self.plan, self.latest_time(now), now)
         self._alerting = alerting
         own = [self.stream.part(now), *(stream.part(now, name) for name, stream in self.partitions.items())]
         parts = own + self.remote_parts
@@ -252,7 +262,7 @@ class Model:
         )
         if not evaluable:
             report = replace(report, verdicts=self._blank_report(findings, alerting.breached, now).verdicts)
-        report = alerting.record(report, self._latest_time(now))
+        report = alerting.record(report, self.latest_time(now))
         self._set_incidents(alerting.spans, now)
         self.parts = own
         for stream in self.streams:
@@ -263,9 +273,6 @@ class Model:
         """A report without values, in which every verdict stands."""
         nothing = Aggregates([ALL], {window.label: {} for window in self.plan.layout.windows})
         return assess(self.plan, [nothing], {}, {}, findings.withheld(), breaches, now)
-
-    def _latest_time(self, now: float) -> float:
-        return max(stream.latest_time(now) for stream in self.streams)
 
     def _set_incidents(self, spans: list[IncidentSpan], now: float) -> None:
         """Tells every stream which spans of event time its baselines must leave out."""

@@ -21,6 +21,7 @@ from monitor.detect.comparison.verdicts import Comparison, comparisons
 from monitor.detect.findings import Findings
 from monitor.metrics.measure import Measured, samples
 from monitor.pipeline.plan import Plan
+from monitor.store.causes import Explained
 from monitor.store.detection import BreachHistory
 from monitor.windows.aggregates import Aggregates, merge_aggregates
 from monitor.windows.segments import Segment
@@ -48,11 +49,16 @@ class Report:
     times: dict[str, float]
     findings: Findings
     history: BreachHistory = field(default_factory=BreachHistory)
+    explained: dict[str, Explained] = field(default_factory=dict)  # by incident
 
     @cached_property
     def incidents(self) -> list[Incident]:
         """The newest first."""
-        return gather_incidents([*self.findings.breaches, *self.history.of_windows])
+        return gather_incidents([*self.findings.breaches, *self.history.of_windows], self.explained)
+
+    @property
+    def open_incident(self) -> Incident | None:
+        return next((incident for incident in self.incidents[:1] if incident.closed_at is None), None)
 
     @cached_property
     def comparisons(self) -> list[Comparison]:

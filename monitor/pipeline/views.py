@@ -101,6 +101,12 @@ class Views:
         windows = self._windows.read(now)
         return replace(windows, baseline=baseline, predictions=self._predictions.read(now), changes=found)
 
+    def baseline_pairs(self) -> Rows:
+        return self._baseline.overall()
+
+    def baseline_predictions(self) -> Rows:
+        return next(iter(self._predictions.baselines.values())).overall()
+
     def wants_saving(self, now: float) -> bool:
         return self._unsaved_pairs >= SAVE_PAIRS or abs(now - self._saved_at) >= SAVE_SECONDS
 

@@ -57,12 +57,11 @@ def read_files(
             if length(rows):
                 timeline.add(rows, batch.texts.segments)
             progress(f"Reading {path.name}", chunk.progress)
-    _check_columns(paths, decoder, contents)
     timeline.finish(now)
     return contents
 
 
-def _check_columns(paths: Sequence[Path], decoder: Decoder, contents: Contents) -> None:
+def check_columns(paths: Sequence[Path], decoder: Decoder, contents: Contents, needs_outcomes: bool) -> None:
     """Refuses files that all lack a column which the config needs or names.
 
     Outcomes are not needed where there can be defaults, or estimates from a baseline file.
@@ -70,9 +69,10 @@ def _check_columns(paths: Sequence[Path], decoder: Decoder, contents: Contents) 
     model = decoder.model
     names = model.fields
     needed = [names.prediction]
-    if "outcome" in names.model_fields_set or (model.default_outcome is None and not model.baseline.file):
+    has_stand_in = model.default_outcome is not None or model.baseline.file
+    if needs_outcomes and ("outcome" in names.model_fields_set or not has_stand_in):
         needed.append(names.outcome)
-    if "outcome_timestamp" in names.model_fields_set:
+    if needs_outcomes and "outcome_timestamp" in names.model_fields_set:
         needed.append(names.outcome_timestamp)
     absent = [name for name in needed if name not in contents.columns]
     if contents.columns and absent:

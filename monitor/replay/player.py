@@ -6,6 +6,7 @@ import numpy as np
 
 from monitor.columns import Floats, Rows, length, split_by, take
 from monitor.decode.batch import Batch, Texts
+from monitor.pipeline.explaining import explain_incidents, unexplained
 from monitor.pipeline.model import Model
 from monitor.pipeline.pipeline import INDEX_BUDGET
 from monitor.pipeline.report import Report
@@ -17,7 +18,16 @@ from monitor.terminal import ShowProgress
 
 
 class Player:
-    def __init__(self, model: Model, timeline: Timeline, every: float | None, watch: Callable[[Report], None]) -> None:
+    def __init__(
+        self,
+        model: Model,
+        timeline: Timeline,
+        every: float | None,
+        watch: Callable[[Report], None],
+        is_for_explanation: bool = False,
+    ) -> None:
+        """For an explanation afterwards, every event is kept, and the incidents get no causes of their own."""
+        self._is_for_explanation = is_for_explanation
         self._model, self._timeline, self._watch = model, timeline, watch
         self._paces = paces_of(model.plan, timeline.size, every)
         self._fed = self._fed_at_evaluation = 0
@@ -88,8 +98,12 @@ class Player:
         # The deadlines decide what pairs; this only frees space, so it spares what a prediction may need to settle.
         # Pairs stay, since the window `all` and the report need every one.
         spared = 0 if is_last else self._model.plan.config.settle or 0
-        self._model.stream.expire_events(now - spared)
+        if not self._is_for_explanation:
+            self._model.stream.expire_events(now - spared)
         self._model.refresh(now, may_settle=False)
+        if not self._is_for_explanation:
+            over = [one for one in unexplained(self._model) if is_last or one.closed_at is not None]
+            explain_incidents(self._model, over, now)
         verdicts = [verdict for verdict in self._model.report.verdicts if not verdict.alert.is_detected]
         self.firings.observe(verdicts, now, may_open=regular)
         self._watch(self._model.report)

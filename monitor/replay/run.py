@@ -1,7 +1,7 @@
 """One replay, from files to their result."""
 
-from collections.abc import Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,7 +15,7 @@ from monitor.pipeline.pipeline import Pipeline
 from monitor.pipeline.plan import Plan
 from monitor.pipeline.report import Report
 from monitor.replay.firings import Firing, firings_of_detector
-from monitor.replay.loading import Contents, read_files
+from monitor.replay.loading import Contents, check_columns, read_files
 from monitor.replay.player import Player
 from monitor.replay.timeline import Timeline
 from monitor.replay.whole import WHOLE, read_whole
@@ -59,15 +59,7 @@ def replay(
     by: By | None = None,
 ) -> Result:
     """`every` is the time between two evaluations of the alerts, and `now` the real time."""
-    with ExitStack() as stack:
-        folder = Path(stack.enter_context(TemporaryDirectory(prefix="model-monitor-")))
-        timeline = stack.enter_context(closing(Timeline(folder / "timeline.sqlite")))
-        contents = read_files(paths, plan.decoder, timeline, now, with_page, progress)
-
-        plan = replace(plan, config=plan.config.model_copy(update={"sources": ()}))
-        start = min(timeline.start, now)
-        pipeline = stack.enter_context(closing(Pipeline(folder / "data", [plan], lambda: start, durable=False)))
-        model = pipeline.models[plan.name]
+    with loaded(plan, paths, now, progress, keep_ids=with_page) as (model, timeline, contents):
         history = History(span=None)
         player = Player(model, timeline, every, history.record if with_page else lambda _: None)
         player.play(progress)
@@ -86,6 +78,23 @@ def replay(
             page=_page(model, history, contents, paths) if with_page else None,
             periods=periods_of(model, Question(by), model.report.at) if by else None,
         )
+
+
+@contextmanager
+def loaded(
+    plan: Plan, paths: Sequence[Path], now: float, progress: ShowProgress, keep_ids: bool, needs_outcomes: bool = True
+) -> Iterator[tuple[Model, Timeline, Contents]]:
+    """The files on a timeline, and an empty model in a temporary folder to play it to."""
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(TemporaryDirectory(prefix="model-monitor-")))
+        timeline = stack.enter_context(closing(Timeline(folder / "timeline.sqlite")))
+        contents = read_files(paths, plan.decoder, timeline, now, keep_ids, progress)
+        check_columns(paths, plan.decoder, contents, needs_outcomes)
+
+        plan = replace(plan, config=plan.config.model_copy(update={"sources": ()}))
+        start = min(timeline.start, now)
+        pipeline = stack.enter_context(closing(Pipeline(folder / "data", [plan], lambda: start, durable=False)))
+        yield pipeline.models[plan.name], timeline, contents
 
 
 def _whole(model: Model, timeline: Timeline) -> Whole:

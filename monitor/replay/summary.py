@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from monitor.metrics.measure import values_of
+from monitor.pipeline.report import Report
 from monitor.replay.firings import Firing
 from monitor.replay.run import Result
 from monitor.replay.whole import WHOLE
@@ -42,14 +43,16 @@ def summarise(result: Result) -> dict[str, Any]:
         "segments": {field: dict(sorted(values.items())) for field, values in segments.items()},
         "comparisons": [one.describe(iso_time) for one in report.comparisons],
         "incidents": [incident.describe(iso_time) for incident in report.incidents],
-        "alerts": [_alert(firing) for firing in result.fired],
-        "pending_alerts": [_alert(firing) for firing in result.pending],
+        "alerts": [_alert(firing, report) for firing in result.fired],
+        "pending_alerts": [_alert(firing, report) for firing in result.pending],
         **periods,
     }
 
 
-def _alert(firing: Firing) -> dict[str, Any]:
+def _alert(firing: Firing, report: Report) -> dict[str, Any]:
+    """The alert that opened an incident leads with its cause."""
     verdict = firing.verdict
+    opened = [one for one in report.incidents if one.opened_at == firing.breached_at] if verdict.alert.pages else []
     return {
         "name": verdict.alert.name,
         "severity": verdict.alert.spec.severity,
@@ -58,7 +61,7 @@ def _alert(firing: Firing) -> dict[str, Any]:
         "field": verdict.segment.field or None,
         "segment": verdict.segment.value or None,
         "value": verdict.value if np.isfinite(verdict.value) else None,
-        "text": verdict.text,
+        "text": opened[0].with_cause(verdict.text) if opened else verdict.text,
         "breached_at": iso_time(firing.breached_at),
         "fired_at": iso_time(firing.fired_at),
         "resolved_at": iso_time(firing.resolved_at),

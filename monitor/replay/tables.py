@@ -103,7 +103,7 @@ def _incidents(summary: dict[str, Any]) -> Iterator[str]:
         yield f"Incidents: {len(incidents)}"
     for incident in incidents[:MOST_ROWS]:
         end = _short(incident["closed_at"]) if incident["closed_at"] else "the end"
-        yield f"  {_short(incident['opened_at'])} to {end:19}  {incident['alerts'][0]['text']}"
+        yield f"  {_short(incident['opened_at'])} to {end:19}  {incident['text']}"
     if len(incidents) > MOST_ROWS:
         yield f"  ... and {len(incidents) - MOST_ROWS:,} more; --json lists all"
 

@@ -21,6 +21,7 @@ from monitor.pipeline.plan import Plan, load
 from monitor.service.access import Access
 from monitor.service.answers import Refusal
 from monitor.service.bodies import Bodies
+from monitor.service.explainer import Explainer
 from monitor.service.intake import MAX_UNPROCESSED, Intake
 from monitor.service.tls import Certificate
 from monitor.service.worker import Worker
@@ -44,6 +45,7 @@ class Daemon:
         self.access = Access(config, listen)
         self.bodies = Bodies()
         self.worker = Worker(pipeline)
+        self.explainer = Explainer(pipeline, self.worker)
         self.intake = Intake(pipeline, self.worker.notice_backlog)
         self.started_at = self.reloaded_at = pipeline.clock()
         self.reload_ok = True
@@ -95,6 +97,7 @@ class Daemon:
     async def close(self) -> None:
         if self._pulling:
             self._pulling.cancel()
+        await self.explainer.close()
         await self._sources.stop_all_but([])
         await self.intake.close()
         await self.worker.close()

@@ -47,6 +47,10 @@ class Task(TaskDecoder):
     def loss(self, pairs: Rows) -> Floats:
         """The loss of each pair: 0 when perfect, never negative, and NaN where it is undefined."""
 
+    def mean_loss_name(self, pairs: Rows) -> str:
+        """What people call the mean loss of these pairs."""
+        return self.loss_name
+
     def claimed_loss(self, pairs: Rows) -> Floats | None:
         """The loss that each prediction would have on average if it were calibrated. None if it claims none."""
         return None

@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from monitor.pipeline import time_order
+from monitor.pipeline.explaining import explain_incidents, unexplained
 from monitor.pipeline.reset import reset_baseline
 from monitor.replay.summary import iso_time
 from tests.support.logs import breached, changed, during, events_of, incidents, log, post, replayed, rows_of, worsened
@@ -30,7 +31,13 @@ def eventful(seed=0, task="regression", start=START):
 
 def as_replay_gives(rig):
     rig.scrape()
+    explain_incidents(rig.model, unexplained(rig.model), rig.now)
     return [incident.describe(iso_time) for incident in rig.model.report.incidents]
+
+
+def without_figures(incidents):
+    """Once pairs have expired, a daemon has fewer healthy ones to compare with than a replay."""
+    return [one | {"text": "", "causes": [(c["kind"], c["where"]) for c in one["causes"]]} for one in incidents]
 
 
 @settings(max_examples=12)
@@ -52,7 +59,7 @@ def test_any_batching_and_any_crash_give_the_incidents_of_a_replay(tmp_path_fact
         if cuts.get(end) in ("crash", "restart"):
             rig.restart(crash=cuts[end] == "crash")
     expected = replayed(folder, columns, every, task=task, **MODEL)["incidents"]
-    assert as_replay_gives(rig) == expected and len(expected) >= 2
+    assert without_figures(as_replay_gives(rig)) == without_figures(expected) and len(expected) >= 2
     rig.close()
 
 

@@ -16,7 +16,8 @@ spec:
         model: eta
       annotations:
         summary: The model's mae is above 120.
-        description: 'In eta, mae is above 120 in the window 1h.{{ with printf "model_alert_value{model=%q, alert=%q}" $labels.model
+        description: '{{ with query "model_incident_cause{model=\"eta\"}" }}{{ . | sortByLabel "text" | first | label "text"
+          }}. {{ end }}In eta, mae is above 120 in the window 1h.{{ with printf "model_alert_value{model=%q, alert=%q}" $labels.model
           $labels.alert | query }} Value: {{ . | first | value | printf "%.4g" }}.{{ end }}{{ with printf "model_alert_baseline{model=%q,
           alert=%q}" $labels.model $labels.alert | query }} Baseline: {{ . | first | value | printf "%.4g" }}.{{ end }}{{
           with printf "model_alert_samples{model=%q, alert=%q}" $labels.model $labels.alert | query }} Samples: {{ . | first

@@ -10,5 +10,6 @@ routes = web.RouteTableDef()
 async def get_incidents(request: web.Request) -> web.Response:
     daemon = request.app[DAEMON]
     await daemon.worker.refresh()
-    report = daemon.model(request.match_info["model"]).report
-    return json_response({"incidents": [incident.describe() for incident in report.incidents]})
+    model = daemon.model(request.match_info["model"])
+    await daemon.explainer.catch_up(model)
+    return json_response({"incidents": [incident.describe() for incident in model.report.incidents]})

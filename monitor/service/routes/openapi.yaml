@@ -186,6 +186,52 @@ paths:
         "403": *forbidden
         "404": *unknown
 
+  /v1/models/{model}/explanation:
+    get:
+      operationId: getExplanation
+      summary: Why a model's loss has changed
+      description: Compares the pairs and predictions since a time with the healthy ones before. By default that is the open incident's onset, or else the last day.
+      parameters: [*model, *since]
+      responses:
+        "200":
+          description: The explanation, under the model's name, as `explain --json` prints it.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties:
+                  type: object
+                  required: [since, metric, value, baseline, samples, baseline_samples, text, causes, distributions]
+                  properties:
+                    since: {type: number, description: Unix seconds.}
+                    metric: {type: string, description: "The task's mean loss, such as `mae`."}
+                    value: {type: [number, "null"]}
+                    baseline: {type: [number, "null"]}
+                    samples: {type: integer}
+                    baseline_samples: {type: integer}
+                    text: {type: string, description: "The first cause, or why there is none."}
+                    notice: *notice
+                    causes: &causes {type: array, items: {$ref: "#/components/schemas/Cause"}}
+                    distributions:
+                      type: array
+                      description: One for each feature that a cause or the incident names.
+                      items:
+                        type: object
+                        required: [feature, bins]
+                        properties:
+                          feature: {type: string}
+                          bins:
+                            type: array
+                            items:
+                              type: object
+                              required: [label, before, now]
+                              properties: {label: {type: string}, before: {type: number}, now: {type: number}}
+        "400": *invalid
+        "401": *unauthorised
+        "403": *forbidden
+        "404": *unknown
+        "503": *later
+
   /v1/models/{model}/status:
     get:
       operationId: getModelStatus
@@ -413,12 +459,14 @@ components:
     Incident:
       type: object
       description: Overlapping breaches above `info`. Times are Unix seconds.
-      required: [id, onset, opened_at, closed_at, alerts]
+      required: [id, onset, opened_at, closed_at, text, alerts, causes]
       properties:
         id: {type: string}
         onset: {type: number, description: An estimate of when the fault began.}
         opened_at: {type: number}
         closed_at: *number
+        text: {type: string, description: "The first cause, then the worst alert's text."}
+        causes: *causes
         alerts:
           type: array
           description: The worst first, each with its text as it stood when it was breached.
@@ -433,6 +481,27 @@ components:
               text: {type: string}
               opened_at: {type: number}
               closed_at: *number
+
+    Cause:
+      type: object
+      required: [where, kind, share, value, baseline, samples, text]
+      properties:
+        where:
+          type: object
+          description: One or two conditions, by segment field or feature. A range includes `from` and not `to`.
+          additionalProperties:
+            oneOf:
+              - {type: string}
+              - {type: array, items: {type: string}}
+              - {type: object, properties: {from: {type: number}, to: {type: number}}}
+        kind: {enum: [worse, mix, input]}
+        share: {type: [number, "null"], description: Of the rise in the mean loss of all pairs. Null without outcomes.}
+        value: *number
+        baseline: *number
+        samples: {type: integer, description: "Pairs; for an `input`, predictions."}
+        feature: {type: string, description: Of an `input`.}
+        symptom: {enum: [missing, stuck, rescaled]}
+        text: {type: string}
 
     Advice:
       type: object

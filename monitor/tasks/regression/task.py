@@ -51,6 +51,9 @@ class Regression(Task, CustomInputs, Drifting):
         """The absolute error. A forecast has twice its mean pinball loss, which is the same for a lone median."""
         return 2 * pinball_loss(pairs, None) if "quantiles" in pairs else np.abs(error(pairs))
 
+    def mean_loss_name(self, pairs: Rows) -> str:
+        return "quantile loss" if "quantiles" in pairs else "MAE"
+
     def signal(self, rows: Rows) -> Floats:
         return rows["prediction"]
 

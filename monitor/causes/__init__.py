@@ -1,0 +1,1 @@
+"""Searches segments and features for the slice that explains a change. It is handed its rows, and reads no store."""

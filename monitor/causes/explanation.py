@@ -1,0 +1,187 @@
+"""Compares some rows with the healthy ones before them, and names the causes of the difference."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from monitor.causes import words
+from monitor.causes.distributions import distribution
+from monitor.causes.evidence import FEWEST_ROWS, Evidence, Side, Sides
+from monitor.causes.fields import binned_fields, plain, text_of
+from monitor.causes.inputs import NEARLY_ALL, BrokenInput, broken_inputs
+from monitor.causes.losses import Finding, Losses
+from monitor.columns import column, length
+from monitor.decode.features import CATEGORY, feature_column
+from monitor.store.causes import Cause, Where
+from monitor.tasks import Task
+from monitor.windows.segments import MISSING
+
+MOST_CAUSES = 5
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """`value` and `baseline` are the mean loss of all pairs, now and before."""
+
+    since: float
+    loss_name: str
+    value: float | None = None
+    baseline: float | None = None
+    samples: int = 0
+    baseline_samples: int = 0
+    predictions: int = 0
+    is_compared: bool = False  # whether both sides had enough pairs, or enough predictions
+    causes: list[Cause] = field(default_factory=list)
+    distributions: list[dict[str, Any]] = field(default_factory=list)
+
+    @property
+    def text(self) -> str:
+        """One sentence: the first cause, or why there is none."""
+        if self.causes:
+            return self.causes[0].text
+        if self.is_compared:
+            return "No slice stands out"
+        if max(self.samples, self.predictions) < FEWEST_ROWS:
+            return "Too few pairs since then to explain"
+        return "Nothing to compare with: too few healthy pairs from before then are stored"
+
+    def describe(self, write_time: Callable[[float], Any] = lambda moment: moment) -> dict[str, Any]:
+        """As plain values, for JSON."""
+        return {
+            "since": write_time(self.since),
+            "metric": self.loss_name.lower().replace("−", "minus").replace(" ", "_"),
+            "value": self.value,
+            "baseline": self.baseline,
+            "samples": self.samples,
+            "baseline_samples": self.baseline_samples,
+            "text": self.text,
+            "causes": [cause.describe() for cause in self.causes],
+            "distributions": self.distributions,
+        }
+
+
+def explain(task: Task, evidence: Evidence, suspects: Sequence[str] = ()) -> Explanation:
+    """The features that the causes name get a distribution, as do the `suspects`."""
+    pairs = Sides(_with_loss(task, evidence.pairs.before), _with_loss(task, evidence.pairs.now))
+    predictions = evidence.predictions
+    losses = Losses(pairs) if pairs.are_comparable else None
+    faults = []
+    if predictions.are_comparable and task.model.features:
+        faults = list(broken_inputs(task.model.features, predictions, binned_fields(task.model, predictions)))
+
+    causes = [_of_input(task, evidence, fault, losses) for fault in faults]
+    if losses:
+        harmful = [fault for fault, cause in zip(faults, causes, strict=True) if cause.share]
+        causes += _of_losses(task, evidence, losses, harmful)
+    # A broken input that has done no harm so far comes last.
+    causes.sort(key=lambda cause: cause.kind == "input" and not cause.share)
+    del causes[MOST_CAUSES:]
+
+    named = [name for cause in causes for name in (cause.feature, *cause.where)]
+    shown = [name for name in dict.fromkeys([*named, *suspects]) if name and name in task.model.features]
+    return Explanation(
+        since=evidence.since,
+        loss_name=task.mean_loss_name(pairs.now.rows),
+        value=_mean_loss(pairs.now),
+        baseline=_mean_loss(pairs.before),
+        samples=pairs.now.total,
+        baseline_samples=pairs.before.total,
+        predictions=predictions.now.total,
+        is_compared=bool(losses) or (predictions.are_comparable and bool(task.model.features)),
+        causes=causes,
+        distributions=[
+            distribution(name, predictions, evidence.find_texts) for name in shown if predictions.are_comparable
+        ],
+    )
+
+
+def _with_loss(task: Task, side: Side) -> Side:
+    if not length(side.rows):
+        return side
+    loss = task.loss(side.rows)
+    return Side(side.rows | {"loss": loss}, side.scale).only(np.isfinite(loss))
+
+
+def _mean_loss(side: Side) -> float | None:
+    if not length(side.rows):
+        return None
+    return float(np.average(side.rows["loss"], weights=np.nan_to_num(column(side.rows, "weight"), nan=1.0)))
+
+
+def _of_losses(task: Task, evidence: Evidence, losses: Losses, faults: list[BrokenInput]) -> list[Cause]:
+    """Among the pairs that no broken input accounts for."""
+    sides = losses.sides
+    kept = losses.everything
+    for fault in faults:
+        kept = kept & ~(fault.affects(sides.rows, sides.is_now) & sides.is_now)
+    if np.count_nonzero(kept & sides.is_now) < 2 * FEWEST_ROWS:
+        return []
+    broken = {fault.feature for fault in faults}
+    fields = [one for one in binned_fields(task.model, sides) if one.field.name not in broken]
+    if not fields:
+        return []
+    findings = [(_of_finding(evidence, losses, one, "worse"), one) for one in losses.worse(fields, kept)]
+    for _, finding in findings:
+        kept = kept & ~finding.inside
+    mix = losses.harder_mix(fields, kept)
+    if mix:
+        findings.append((_of_finding(evidence, losses, mix, "mix"), mix))
+    causes = []
+    for cause, finding in sorted(findings, key=lambda one: -one[1].certainty):
+        rest = losses.means(~finding.inside)[0]
+        text = words.of_loss(cause, task.mean_loss_name(evidence.pairs.now.rows), losses.portions(finding.inside), rest)
+        causes.append(replace(cause, text=text))
+    return causes
+
+
+def _of_finding(evidence: Evidence, losses: Losses, finding: Finding, kind: Any) -> Cause:
+    baseline, value = losses.means(finding.inside)
+    return Cause(
+        where=finding.slice.describe(losses.sides.rows, evidence.find_texts),
+        kind=kind,
+        share=_share(losses, finding.excess),
+        value=value,
+        baseline=baseline,
+        samples=losses.sides.count(finding.inside),
+    )
+
+
+def _of_input(task: Task, evidence: Evidence, fault: BrokenInput, losses: Losses | None) -> Cause:
+    sides = evidence.predictions
+    source = feature_column(fault.feature)
+    affected = fault.affects(sides.rows, sides.is_now) & sides.is_now
+    place = fault.slice.describe(sides.rows, evidence.find_texts)
+    value: str | float = float(fault.number)
+    values: str | dict[str, float]
+    if fault.symptom == "missing":
+        values = MISSING
+    elif fault.symptom == "stuck" and fault.number >= CATEGORY:
+        value = text_of(int(np.float64(fault.number).view(np.int64)), sides.rows, source, evidence.find_texts)
+        values = value
+    else:
+        numbers = sides.rows[source][affected]
+        values = {"from": plain(numbers.min()), "to": float(np.nextafter(numbers.max(), np.inf))}
+    is_enough = len(place) == 2 or (place and fault.now >= NEARLY_ALL)
+    where: Where = place if is_enough else place | {fault.feature: values}
+
+    cause = Cause(
+        where=where, kind="input", samples=sides.count(affected), feature=fault.feature, symptom=fault.symptom
+    )
+    if losses:
+        inside = fault.affects(losses.sides.rows, losses.sides.is_now)
+        if np.count_nonzero(inside & losses.sides.is_now) >= FEWEST_ROWS:
+            baseline, mean = losses.means(inside)
+            share = _share(losses, losses.excess(inside)) if losses.has_risen(inside) else 0.0
+            cause = replace(cause, share=share, value=mean, baseline=baseline)
+    return replace(
+        cause, text=words.of_input(cause, task.mean_loss_name(evidence.pairs.now.rows), place, fault.now, value)
+    )
+
+
+def _share(losses: Losses, excess: float) -> float:
+    """At most 1, though other pairs may have done better. 0 if the loss of all pairs has not risen."""
+    whole = losses.value - losses.baseline
+    return min(max(excess / whole, 0.0), 1.0) if whole > 0 else 0.0
