@@ -1,13 +1,15 @@
 """A list of records per row, held as one `bytes` object a row so that the store and the join need not look inside."""
 
+from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from monitor.columns import Column, Ints, Rows
 
 Record = np.dtype[Any]
+T = TypeVar("T")
 
 
 def pack_lists(items: Rows, record: Record, size: int) -> Column:
@@ -29,6 +31,12 @@ def unpack_lists(packed: Column, record: Record) -> Rows:
     records = np.frombuffer(b"".join(lists), record)
     sizes = np.fromiter(map(len, lists), np.int64, len(lists)) // record.itemsize
     return {"row": np.repeat(np.arange(len(lists)), sizes)} | {name: records[name] for name in record.names or ()}
+
+
+def as_lists(packed: Column, items: Sequence[T], row: Ints) -> list[list[T] | None]:
+    """Deals a value for each of the unpacked items out to their rows. An absent list stays None."""
+    bounds = pairwise(row.searchsorted(np.arange(len(packed) + 1)).tolist())
+    return [None if data is None else list(items[a:b]) for data, (a, b) in zip(packed.tolist(), bounds, strict=True)]
 
 
 def row_starts(row: Ints) -> Ints:

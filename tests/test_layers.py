@@ -10,8 +10,8 @@ from tests.support.outside import ROOT
 LAYERS = [
     *("errors", "fingerprint", "roles", "columns", "ragged", "series", "terminal", "config", "client"),
     *("decode", "store", "join", "windows", "metrics", "history", "tasks", "baseline", "detect", "causes", "alerts"),
-    *("pipeline", "health", "advice", "export", "status", "fleet", "sources", "starter", "replay", "service", "demo"),
-    *("commands", "__init__", "__main__"),
+    *("pipeline", "health", "advice", "rows", "export", "status", "fleet", "sources", "starter", "replay", "service"),
+    *("demo", "commands", "__init__", "__main__"),
 ]
 ONLY = {"client": ["errors"], "__init__": ["client"]}  # these run in the user's process
 

@@ -1,15 +1,19 @@
 """The calls that users make."""
 
+import warnings
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import islice
 from os import getpid
 from time import time_ns
 from typing import Any, Self
 
+import msgspec
+
 from monitor.client.outbox import Outbox, Stats
 from monitor.client.posting import Endpoint
 from monitor.client.values import Event, encode, is_absent, rows
+from monitor.errors import UserError
 
 # A table longer than this comes from a batch job, not from a request that someone waits for.
 SERVING_ROWS = 10_000
@@ -17,7 +21,7 @@ _CHUNK_ROWS = 500
 
 
 class Client:
-    """Logs one model's predictions and outcomes in the background. Only the constructor raises.
+    """Logs one model's predictions and outcomes in the background. Only the constructor and `pairs` raise.
 
     `url` and `token` default to $MODEL_MONITOR_URL and $MODEL_MONITOR_TOKEN. `timeout` is how long `flush`, `close`
     and the exit wait for a daemon that takes nothing. Threads may share a client, and it may be forked or pickled.
@@ -84,6 +88,31 @@ class Client:
             outbox.drop(1, f"log_many could not read a table, which counts as one event: {error}")
         return ids
 
+    def pairs(
+        self,
+        *,
+        where: Mapping[str, Any] | None = None,
+        since: Any = None,
+        until: Any = None,
+        limit: int | None = None,
+        pending: bool = False,
+    ) -> list[dict[str, Any]]:
+        """The pairs that the daemon holds, ready for `pandas.DataFrame`; or with `pending` the predictions that wait.
+
+        `where` has a value, or a list of them, for segment fields and features; a cause's `where` fits too. A time is
+        a datetime, ISO 8601, a Unix time, or a duration before now such as "6h".
+        """
+        if getpid() in self._outboxes:
+            self.flush()
+        conditions = [f"{name}:{text}" for name, value in (where or {}).items() for text in _alternatives(value)]
+        query = {"format": "ndjson", "where": conditions, "since": since, "until": until, "limit": limit}
+        with self._endpoint.ask("GET", "pairs", query | {"pending": pending}) as response:
+            found: list[dict[str, Any]] = msgspec.json.Decoder().decode_lines(response.read())
+            notice = response.getheader("Notice")
+        if notice:
+            warnings.warn(notice, stacklevel=2)
+        return found
+
     def flush(self, timeout: float | None = None) -> bool:
         """Waits until the daemon has answered for all that was logged. False if it took nothing for `timeout` s."""
         return self._outbox().flush(self._timeout if timeout is None else timeout)
@@ -114,6 +143,20 @@ class Client:
                 new.start()
                 weakref.finalize(self, new.retire)
         return self._outboxes[getpid()]
+
+
+def _alternatives(value: Any) -> list[str]:
+    """A condition's values, spelled as those of events are."""
+    if isinstance(value, Mapping):
+        return [f"{value.get('from', '')}..{value.get('to', '')}"]
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, list | tuple | set):
+        if not value:
+            raise UserError("where: a list of values is empty")
+        return [text for one in value for text in _alternatives(one)]
+    if isinstance(value, bool):
+        return [str(value).lower()]
+    return ["" if is_absent(value) else str(int(value) if isinstance(value, float) and value.is_integer() else value)]
 
 
 def _identify(outbox: Outbox, event: Event) -> Any:

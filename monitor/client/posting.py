@@ -1,11 +1,11 @@
-"""Posts a body of events to a daemon, and tries again for as long as the caller wishes."""
+"""Talks to a daemon: posts events, trying again for as long as the caller wishes, and asks for rows."""
 
 import http.client
 import os
 import random
 import ssl
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
 from functools import cache
 from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
@@ -17,6 +17,7 @@ from monitor.errors import UserError
 DEFAULT_URL = "http://127.0.0.1:10464"
 NDJSON = "application/x-ndjson"
 SOCKET_SECONDS = 30.0
+WORK_SECONDS = 3600.0  # for an answer that takes a pass over the store
 FIRST_PAUSE = 0.1
 LONGEST_PAUSE = 2.0
 
@@ -68,7 +69,8 @@ class Endpoint:
             raise UserError("the token holds a line break or a control character")
         self.model = model
         self.url = f"{parts.scheme}://{parts.netloc}"
-        self.path = f"{parts.path.rstrip('/')}/v1/models/{quote(model, safe='')}/events"
+        self._model_path = f"{parts.path.rstrip('/')}/v1/models/{quote(model, safe='')}"
+        self.path = f"{self._model_path}/events"
         self._secure = parts.scheme == "https"
         self._ca_file = ca_file
         self._headers: dict[str, str | bytes] = {"Authorization": f"Bearer {token}".encode()} if token else {}
@@ -107,22 +109,28 @@ class Endpoint:
         finally:
             connection.close()
 
-    def get_json(self, resource: str, query: dict[str, str]) -> Any:
-        """What the daemon has about the model under that name, such as `explanation`."""
-        connection = self._connection()
-        try:
-            path = f"{self.path.removesuffix('events')}{resource}?{urlencode(query)}"
-            connection.request("GET", path, headers=self._headers)
-            response = connection.getresponse()
-            body = response.read()
-        except (OSError, http.client.HTTPException) as error:
-            raise NotDelivered(f"no answer from {self.url}: {error}") from None
-        finally:
-            connection.close()
-        with suppress(msgspec.DecodeError):
-            if response.status == 200:
-                return msgspec.json.decode(body)
-        return self._answer(response, body)  # which raises the cause
+    @contextmanager
+    def ask(
+        self, method: str, what: str, query: Mapping[str, Any] | None = None, body: Any = None
+    ) -> Iterator[http.client.HTTPResponse]:
+        """One try at another of the model's routes. Reading an answer that is cut short raises too."""
+        given = urlencode({name: value for name, value in (query or {}).items() if value is not None}, doseq=True)
+        content = None if body is None else msgspec.json.encode(body)
+        with closing(self._connection()) as connection:
+            try:
+                connection.connect()
+                connection.sock.settimeout(WORK_SECONDS)
+                headers = {"Content-Type": "application/json", **self._headers}
+                connection.request(method, f"{self._model_path}/{what}?{given}", content, headers)
+                response = connection.getresponse()
+                if response.status != 200:
+                    raise self._refusal(response, response.read())
+            except (OSError, http.client.HTTPException) as error:
+                raise UserError(f"no answer from {self.url}: {error}") from None
+            try:
+                yield response
+            except (ConnectionResetError, TimeoutError, ssl.SSLError, http.client.HTTPException):
+                raise UserError(f"the answer from {self.url} was cut short; its log says why") from None
 
     def _connection(self) -> http.client.HTTPConnection:
         if not self._secure:
@@ -130,16 +138,20 @@ class Endpoint:
         return http.client.HTTPSConnection(self._host, self._port, timeout=SOCKET_SECONDS, context=_tls(self._ca_file))
 
     def _answer(self, response: http.client.HTTPResponse, body: bytes) -> Answer:
-        try:
-            if response.status in (200, 422):
+        if response.status in (200, 422):
+            with suppress(ValueError, msgspec.DecodeError):
                 return msgspec.json.decode(body, type=Answer)
+        raise self._refusal(response, body)
+
+    def _refusal(self, response: http.client.HTTPResponse, body: bytes) -> NotDelivered:
+        try:
             cause = msgspec.json.decode(body, type=_Refusal).error
             from_daemon = True
         except (ValueError, msgspec.DecodeError):
             cause = f"{response.reason}, which is not an answer of model-monitor"
             from_daemon = False
         wait = response.getheader("Retry-After", "")
-        raise NotDelivered(
+        return NotDelivered(
             f"{self.url} answered {response.status}: {cause}",
             response.status,
             retry_after=min(int(wait), 60) if wait.isdecimal() else 0,

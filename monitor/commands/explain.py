@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from monitor.commands.send import add_daemon_arguments
+
 if TYPE_CHECKING:
     from monitor.pipeline.plan import Plan
 
@@ -22,9 +24,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--since", metavar="TIME", help="ISO 8601, or as in 6h (default: the open incident's onset, or the last day)"
     )
     parser.add_argument("--json", action="store_true", help="print JSON instead of sentences")
-    parser.add_argument("--url", help="the daemon (default: $MODEL_MONITOR_URL, or http://127.0.0.1:10464)")
-    parser.add_argument("--ca-file", metavar="FILE", help="the certificates to trust, for https")
-    parser.epilog = "The token, if the daemon has one, comes from $MODEL_MONITOR_TOKEN."
+    add_daemon_arguments(parser)
 
 
 def run(arguments: Namespace) -> int:
@@ -67,8 +67,8 @@ def _from_daemon(plan: "Plan", arguments: Namespace) -> Described:
     from monitor.replay.summary import iso_time
 
     endpoint = Endpoint(plan.name, arguments.url, ca_file=arguments.ca_file)
-    query = {} if arguments.since is None else {"since": arguments.since}
-    described: Described = endpoint.get_json("explanation", query)[plan.name]
+    with endpoint.ask("GET", "explanation", {"since": arguments.since}) as response:
+        described: Described = json.loads(response.read())[plan.name]
     return described | {"since": iso_time(described["since"])}
 
 

@@ -19,9 +19,14 @@ LISTED_ERRORS = 20
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("files", metavar="FILE", type=Path, nargs="+", help="CSV, NDJSON or Parquet, gzipped or not")
     parser.add_argument("--model", metavar="NAME", required=True, help="whose events these are")
+    parser.add_argument("--retry-for", metavar="DURATION", default="1m", help="how long to wait for the daemon (1m)")
+    add_daemon_arguments(parser)
+
+
+def add_daemon_arguments(parser: ArgumentParser) -> None:
+    """How a command finds its daemon."""
     parser.add_argument("--url", help="the daemon (default: $MODEL_MONITOR_URL, or http://127.0.0.1:10464)")
     parser.add_argument("--ca-file", metavar="FILE", help="the certificates to trust, for https")
-    parser.add_argument("--retry-for", metavar="DURATION", default="1m", help="how long to wait for the daemon (1m)")
     parser.epilog = "The token, if the daemon has one, comes from $MODEL_MONITOR_TOKEN."
 
 

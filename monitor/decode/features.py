@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
-from monitor.columns import Floats, Ints, Rows, column
+from monitor.columns import Floats, Ints, Rows, column, select
 from monitor.decode.cells import MAX_NUMBER, MAX_TEXT, Cells, is_blank
+from monitor.roles import Role
 
 # A category is a hash from here up, beyond every number. Its text is stored with the segment names, under the bits of
 # that hash as an integer.
@@ -45,6 +46,12 @@ def category_keys(rows: Rows) -> list[Ints]:
     """For each feature, the key under which the names hold the text of each row that has a category."""
     features = [values for name, values in rows.items() if name.startswith(feature_column(""))]
     return [values[values >= CATEGORY].view(np.int64) for values in features]
+
+
+def name_keys(rows: Rows) -> set[int]:
+    """The keys of all the names that these rows use: of their segment values and their categories."""
+    hashes = [*select(rows, Role.SEGMENT).values(), *category_keys(rows)]
+    return {key for values in hashes for key in np.unique(values).tolist()} - {0}
 
 
 def feature_texts(rows: Rows, feature: str, names: Mapping[int, str]) -> list[str | float | None]:

@@ -135,6 +135,11 @@ def hashes(names: Cells) -> Ints:
     return _hashed(one or "" for one in names.each(text))
 
 
+def write_hashes(hashed: Ints) -> list[str]:
+    """Stand-ins for texts that are not stored. Equal ones stay equal, so they give the same metrics."""
+    return [f"h{one:x}" for one in hashed.tolist()]
+
+
 def _hashed(texts: Iterable[str]) -> Ints:
     return (np.fromiter(map(xxh3_64_intdigest, map(str.encode, texts)), np.uint64) >> 1).view(np.int64)
 

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from monitor.columns import Rows, length, take
+from monitor.columns import Rows, take
 from monitor.config.values import DAY
 from monitor.history.calendar import By, Calendar
 from monitor.history.totals import Adder
@@ -73,7 +73,7 @@ class Archive:
 
         archived = self._periods(unit)
         counts = Counter(archived.pairs)
-        for pairs in filter(length, chunks):
+        for pairs in chunks:
             periods = calendar.keys(pairs[self._layout.clock])
             distinct, sizes = np.unique(periods, return_counts=True)
             counts.update(dict(zip(distinct.tolist(), sizes.tolist(), strict=True)))

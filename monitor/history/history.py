@@ -57,7 +57,7 @@ class StoredTotals:
             lasts.update(blocks.lasts(reaches_them, {f"{self._clock}_from": self.unit.end(stale[-1])}))
         ordered = sorted(lasts)
         for at in range(0, len(ordered), BLOCKS_A_SLICE):
-            for pairs in filter(length, blocks.read_many(ordered[at : at + BLOCKS_A_SLICE])):
+            for pairs in blocks.read_many(ordered[at : at + BLOCKS_A_SLICE]):
                 periods = self.unit.keys(pairs[self._clock])
                 wanted = (periods >= self.first) & ((pairs["seq"] > after) | np.isin(periods, stale))
                 if wanted.any():

@@ -63,7 +63,7 @@ class Joiner:
         waiting = self._inbox.after(progress.joined, STEP_ROWS, STEP_BYTES)
         rows = waiting.rows
         ends = np.array(waiting.batch_ends)
-        self._ledger.add_texts(progress.last_seq + ends, waiting.texts, np.full(len(ends), rows["arrival"].max()))
+        self._ledger.texts.add(progress.last_seq + ends, waiting.texts, np.full(len(ends), rows["arrival"].max()))
         progress.joined += length(rows)
         for kind, name in (PREDICTION, "prediction"), (OUTCOME, "outcome"):
             arrivals = rows["arrival"][rows["kind"] & kind != 0]

@@ -3,16 +3,19 @@
 import base64
 import hmac
 import ipaddress
+import re
 import socket
 from functools import lru_cache
 
-from aiohttp import web
+from aiohttp import HttpVersion11, web
 
 from monitor.config import Config
 from monitor.config.server import Address, check_exposure, is_loopback
 from monitor.service.answers import Refusal
 
 OPEN_PATHS = frozenset(["/metrics", "/-/healthy", "/-/ready"])
+
+_PROXY_HEADER = re.compile(r"forwarded$|via$|x-forwarded-|x-real-ip$|x-envoy-|l5d-", re.IGNORECASE)
 
 
 class Access:
@@ -34,6 +37,29 @@ class Access:
         if self._local_names_only and not _is_local_name(host):
             raise Refusal(403, "use localhost or an IP address; behind a proxy, set `auth` in the config")
 
+    def check_rows(self, request: web.BaseRequest) -> None:
+        """After `check`, for a request that would be given stored rows, or erase them."""
+        # A link or a <script> sends no `Origin`, and a browser adds the password that it remembers.
+        if request.headers.get("Sec-Fetch-Site", "none") not in ("none", "same-origin"):
+            raise Refusal(403, "requests from a web page of another origin are refused")
+        if not self._token and not _is_from_this_machine(request):
+            raise Refusal(
+                403,
+                "without a token, rows are given out or erased only for a caller on the daemon's machine that asks "
+                "localhost directly; set `auth: {token: ...}` in the config",
+            )
+
+
+def _is_from_this_machine(request: web.BaseRequest) -> bool:
+    """A proxy on loopback speaks for others. It shows in the host's name, in its headers, or as nginx in HTTP/1.0."""
+    name = _name_in(request.headers.get("Host", "localhost"))
+    has_proxy = request.version < HttpVersion11 or any(map(_PROXY_HEADER.match, request.headers))
+    return is_loopback(request.remote or "") and (is_loopback(name) or name in ("0.0.0.0", "::")) and not has_proxy
+
+
+def _name_in(host: str) -> str:
+    return host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0].lower()
+
 
 def _credential(header: str) -> bytes:
     scheme, _, value = header.partition(" ")
@@ -47,7 +73,7 @@ def _credential(header: str) -> bytes:
 
 @lru_cache(maxsize=64)
 def _is_local_name(host: str) -> bool:
-    name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0].lower()
+    name = _name_in(host)
     try:
         return bool(ipaddress.ip_address(name))
     except ValueError:

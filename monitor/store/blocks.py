@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from monitor.columns import Column, Ints, Rows, concat, size_in_bytes, take
+from monitor.columns import Column, Ints, Rows, concat, length, size_in_bytes, take
 from monitor.store.notes import Limits, Notes
 from monitor.store.packing import pack, unpack
 from monitor.store.record_file import RecordFile
@@ -61,7 +61,14 @@ class Blocks:
 
     def read_many(self, lasts: list[int]) -> Iterator[Rows]:
         reads = (self._table.get_many(lasts[at : at + BLOCKS_A_READ]) for at in range(0, len(lasts), BLOCKS_A_READ))
-        return chunks(unpack(block) for blocks in reads for block in blocks)
+        return chunks(filter(length, (unpack(block) for blocks in reads for block in blocks)))
+
+    def slices(self, at_least: Limits, at_most: Limits) -> Iterator[Rows]:
+        """As `where`, for a reader that pauses between chunks. It skips the blocks that have expired meanwhile."""
+        lasts = self.lasts(at_least, at_most)
+        for at in range(0, len(lasts), BLOCKS_A_SLICE):
+            oldest = self.notes.lowest("last")
+            yield from list(self.read_many([last for last in lasts[at : at + BLOCKS_A_SLICE] if last >= oldest]))
 
     def after(self, seq: int) -> Iterator[Rows]:
         return (take(rows, rows["seq"] > seq) for rows in self.where({"last": seq + 1}, {}))

@@ -1,20 +1,16 @@
 """The file with all that the join has taken in, and all that has been learned from it. Nothing can rebuild it."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
-import msgspec
 import numpy as np
 
-from monitor.columns import Floats, Ints
-from monitor.decode.batch import Texts
 from monitor.store.baselines import delete_baselines
-from monitor.store.blocks import Blocks
 from monitor.store.database import READ_ONLY
 from monitor.store.events import Events
 from monitor.store.pairs import Corrections, Pairs
 from monitor.store.record_file import RecordFile
 from monitor.store.records import BaselineReset, Breaches, DriftDetector, IncidentSpans, Progress
+from monitor.store.texts import StoredTexts, unpack_texts
 
 LEDGER = "ledger.sqlite"
 
@@ -29,12 +25,7 @@ class Ledger(RecordFile):
             self.events = Events(self)
             self.pairs = Pairs(self)
             self.corrections = Corrections(self)
-            self.texts = Blocks(self, "text")  # a row for each accepted batch
-
-    def add_texts(self, last_seqs: Ints, packed: Sequence[bytes], arrivals: Floats) -> None:
-        """For each batch: the `seq` of its last event, its packed `Texts`, and when it had arrived."""
-        rows = {"seq": last_seqs, "texts": np.fromiter(packed, object, len(packed))}
-        self.texts.append(rows, {"arrival_to": (np.maximum, arrivals)})
+            self.texts = StoredTexts(self)
 
     def drop_texts(self, last: int) -> None:
         """Drops those up to this `seq`, as far as no stored pair needs them for its id and its names."""
@@ -60,7 +51,7 @@ class Ledger(RecordFile):
         """A prediction's id, and the names of its segment values and categories by hash, while they are stored."""
         for _, block, _ in self.texts.holding(np.array([seq])):
             batch = block["seq"].searchsorted(seq)
-            texts = msgspec.msgpack.decode(block["texts"][batch], type=Texts)
+            texts = unpack_texts(block["texts"][batch])
             from_end = int(block["seq"][batch]) - seq
             if from_end < len(texts.ids):
                 return texts.ids[-1 - from_end], texts.segments

@@ -1,11 +1,14 @@
 """The traits of a task. `TaskDecoder` has those for reading events, and `monitor.tasks.abilities` the optional ones."""
 
+import re
 from abc import abstractmethod
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, ClassVar, Literal
 
-from monitor.columns import Floats, Rows
+import numpy as np
+
+from monitor.columns import Column, Floats, Rows
 from monitor.config import ModelConfig
 from monitor.config.tasks import MetricSpec
 from monitor.decode.cells import Classes
@@ -69,6 +72,20 @@ class Task(TaskDecoder):
     @abstractmethod
     def show(self, pair: Rows) -> tuple[Shown, Shown]:
         """The prediction and the outcome of one pair, for people."""
+
+    def write_predictions(self, rows: Rows) -> dict[str, list[Any]]:
+        """The reverse of `predictions`: what an event would hold, by the standard name of its field."""
+        return {"prediction": rows["prediction"].tolist()}
+
+    def write_outcomes(self, outcomes: Column) -> list[Any]:
+        """The reverse of `outcomes`."""
+        return list(outcomes.tolist())
+
+    def write_classes(self, positions: Column) -> list[Any]:
+        """Each class's name, or None for NaN. If all the names are whole numbers, they are given as numbers."""
+        are_numbers = all(re.fullmatch(r"0|-?[1-9][0-9]{0,14}", name) for name in self.class_names)
+        names = [*(map(int, self.class_names) if are_numbers else self.class_names), None]
+        return [names[position] for position in np.nan_to_num(positions, nan=-1).astype(int).tolist()]
 
     @property
     def class_names(self) -> tuple[str, ...]:

@@ -14,7 +14,7 @@ from monitor.decode.cells import Cells, Classes
 from monitor.decode.nested import Holders, split
 from monitor.metrics.overlap import find, once_per_batch, row_f1
 from monitor.metrics.registry import SHARE, Metrics
-from monitor.ragged import places, unpack_lists
+from monitor.ragged import Record, as_lists, places, unpack_lists
 from monitor.tasks.base import Shown
 from monitor.tasks.vision import CLASS_BITS, Vision, coco_masks
 from monitor.windows.accumulators import Table, weights
@@ -63,6 +63,12 @@ class Detection(Vision):
         boxes["iscrowd"] = _FLAG.positions(_field(nested.lists, "iscrowd")) == 1
         return nested.pack(boxes, LABELLED)
 
+    def write_predictions(self, rows: Rows) -> dict[str, list[Any]]:
+        return {"prediction": self._write_boxes(rows["prediction"], DETECTED, "score")}
+
+    def write_outcomes(self, outcomes: Column) -> list[Any]:
+        return self._write_boxes(outcomes, LABELLED, "iscrowd")
+
     def loss(self, pairs: Rows) -> Floats:
         """1 − the image's F1 at IoU 0.5, with all its detections, however unsure. Crowds count neither way."""
         found, hit, ignored = _matched(pairs)
@@ -80,6 +86,14 @@ class Detection(Vision):
         found = unpack_lists(pair["prediction"], DETECTED)
         labelled = unpack_lists(pair["outcome"], LABELLED)
         return f"boxes: {length(found)}", f"boxes: {length(labelled)}"
+
+    def _write_boxes(self, packed: Column, record: Record, further: str) -> list[Any]:
+        items = unpack_lists(packed, record)
+        columns = zip(
+            items["bbox"].tolist(), self.write_class_keys(items["class"]), items[further].tolist(), strict=True
+        )
+        boxes = [{"bbox": bbox, "class": name, further: value} for bbox, name, value in columns]
+        return as_lists(packed, boxes, items["row"])
 
     def _boxes(self, lists: Holders) -> Rows:
         lists.reject(lists.rows[lists.sizes > MAX_BOXES], f"has more than the limit of {MAX_BOXES:,} boxes", "too_long")

@@ -15,9 +15,9 @@ from monitor.decode.nested import Holders, in_order, positions, repeats, split
 from monitor.metrics import by_class
 from monitor.metrics.overlap import find, row_f1
 from monitor.metrics.registry import SHARE, Metrics
-from monitor.ragged import unpack_lists
+from monitor.ragged import as_lists, unpack_lists
 from monitor.tasks.base import Shown, Task
-from monitor.tasks.multiclass.pairs import PROBABILITY, named_probabilities
+from monitor.tasks.multiclass.pairs import PROBABILITY, named_probabilities, write_probabilities
 from monitor.windows.accumulators import Accumulator, Table, weights
 from monitor.windows.accumulators.keyed import KeyedSums
 from monitor.windows.accumulators.sums import Mean, mean
@@ -53,6 +53,13 @@ class Multilabel(Task):
         nested = split(cells)
         nested.refuse(nested.mappings, expected="a list of classes")
         return nested.pack(self._listed(nested.lists), LABEL)
+
+    def write_predictions(self, rows: Rows) -> dict[str, list[Any]]:
+        return {"prediction": write_probabilities(rows["prediction"], self.class_names)}
+
+    def write_outcomes(self, outcomes: Column) -> list[Any]:
+        items = unpack_lists(outcomes, LABEL)
+        return as_lists(outcomes, self.write_classes(items["class"]), items["row"])
 
     def loss(self, pairs: Rows) -> Floats:
         return 1 - _row_f1(pairs, self.model.threshold)

@@ -12,10 +12,10 @@ from pydantic import Field
 
 from monitor.columns import Column, Floats, Ints, Rows, concat, length, run_starts, take
 from monitor.decode.cells import Cells
-from monitor.decode.nested import MAX_ITEMS, hashes, in_order, split
+from monitor.decode.nested import MAX_ITEMS, hashes, in_order, split, write_hashes
 from monitor.metrics.overlap import find, once_per_batch, row_f1
 from monitor.metrics.registry import SHARE, Metrics, Parameter
-from monitor.ragged import pack_lists, places, row_starts, unpack_lists
+from monitor.ragged import as_lists, pack_lists, places, row_starts, unpack_lists
 from monitor.tasks.base import Shown, Task
 from monitor.windows.accumulators.sums import Mean, mean
 
@@ -65,6 +65,15 @@ class Ranking(Task):
         listed: Rows = {"row": lists.row, "item": hashes(lists.items()), "grade": np.ones(len(lists.row))}
         graded: Rows = {"row": mappings.row, "item": hashes(mappings.items()), "grade": mappings.values().numbers()}
         return nested.pack(_highest_grades(concat([listed, graded])), GRADED)
+
+    def write_predictions(self, rows: Rows) -> dict[str, list[Any]]:
+        items = unpack_lists(rows["prediction"], RANKED)
+        return {"prediction": as_lists(rows["prediction"], write_hashes(items["item"]), items["row"])}
+
+    def write_outcomes(self, outcomes: Column) -> list[Any]:
+        items = unpack_lists(outcomes, GRADED)
+        entries = list(zip(write_hashes(items["item"]), items["grade"].tolist(), strict=True))
+        return [dict(one or ()) for one in as_lists(outcomes, entries, items["row"])]
 
     def loss(self, pairs: Rows) -> Floats:
         """1 − NDCG@10, which is undefined for a pair with nothing relevant."""

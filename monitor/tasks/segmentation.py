@@ -71,6 +71,17 @@ class Segmentation(Vision):
             packed[row] = msgspec.msgpack.encode(dict(sorted(found.items())))
         return packed
 
+    def write_predictions(self, rows: Rows) -> dict[str, list[Any]]:
+        return {"prediction": self.write_outcomes(rows["prediction"])}
+
+    def write_outcomes(self, outcomes: Column) -> list[Any]:
+        images = []
+        for masks in map(read_masks, outcomes.tolist()):
+            names = self.write_class_keys(np.array(list(masks), np.int64))
+            spelled = ({"size": mask["size"], "counts": mask["counts"].decode()} for mask in masks.values())
+            images.append(dict(zip(names, spelled, strict=True)))
+        return images
+
     def loss(self, pairs: Rows) -> Floats:
         """1 − the image's mean IoU, over the classes that occur in it. It is undefined if the sizes differ."""
         pixels, misfits = _compared(pairs)

@@ -8,7 +8,7 @@ import numpy as np
 from monitor.columns import Ints
 from monitor.decode.batch import Problems
 from monitor.decode.cells import Cells
-from monitor.decode.nested import hashes, positions
+from monitor.decode.nested import hashes, positions, write_hashes
 from monitor.errors import UserError
 from monitor.tasks.base import Task
 
@@ -36,6 +36,12 @@ class Vision(Task):
         """A hash of each name, `CLASS_BITS` long."""
         found = self._listed_hashes[positions(names, self.classes)] if self.model.classes else hashes(names)
         return np.right_shift(found, 63 - CLASS_BITS)
+
+    def write_class_keys(self, keys: Ints) -> list[str]:
+        """The reverse. Only the classes that the config lists have their names."""
+        listed = self.model.classes or ()
+        known = dict(zip((self._listed_hashes >> 63 - CLASS_BITS).tolist(), listed, strict=True)) if listed else {}
+        return [known.get(key, stand_in) for key, stand_in in zip(keys.tolist(), write_hashes(keys), strict=True)]
 
     @cached_property
     def _listed_hashes(self) -> Ints:

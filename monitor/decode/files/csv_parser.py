@@ -1,6 +1,5 @@
 """Parses blocks of CSV rows."""
 
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import chain
@@ -12,14 +11,9 @@ from monitor.decode.batch import Problems
 from monitor.decode.cells import Records, Values
 from monitor.decode.events import Decoder
 from monitor.decode.files.chunk import Chunk
+from monitor.decode.files.escapes import NO_ID, NO_TEXT, TOTAL, unescaped
 from monitor.decode.files.header import UNCLOSED, Header, rows_of
 from monitor.decode.files.marks import Ambiguous, decimal_mark, plain
-
-_TOTAL = re.compile(r"(grand )?(totals?|sum|average|mean):?", re.IGNORECASE)
-
-# `NA` and `None` can name a segment, but are nobody's id.
-_NO_TEXT = frozenset(["", "N/A", "n/a", "#N/A", "NULL", "null", "\\N"])
-_NO_ID = _NO_TEXT | {"NA", "None", "NaN", "nan"}
 
 
 class CsvParser:
@@ -66,7 +60,7 @@ class CsvParser:
         labelled = zip(self.header.columns, map(str.strip, cells), strict=False)
         name, label = next(((name, cell) for name, cell in labelled if cell), ("", ""))
         is_value = name in chain(*self.model.slicings) or label in (self.model.classes or ())
-        return bool(_TOTAL.fullmatch(label)) and not is_value
+        return bool(TOTAL.fullmatch(label)) and not is_value
 
     def unseen_marks(self, columns: dict[str, list[str]]) -> dict[str, str]:
         """The decimal marks that these cells show, in columns that had shown none."""
@@ -83,11 +77,17 @@ class CsvParser:
 
     def values(self, name: str, cells: list[str], problems: Problems, rows: Sequence[int] | None = None) -> Values:
         """One field's values. `rows` says where the cells come from, if they are not the whole chunk."""
+        values = self._read(name, cells, problems, rows)
+        if isinstance(values, list) and "'" in "".join(cells):
+            return [value and unescaped(value) for value in values]
+        return values
+
+    def _read(self, name: str, cells: list[str], problems: Problems, rows: Sequence[int] | None) -> Values:
         if name in self._features and "," in "".join(cells):
             own = decimal_mark(cells) or self.mark(name) or ","
             return [plain(cell, own) or None for cell in cells]
         if name not in self.numeric:
-            absent = (_NO_ID if name in self.model.fields.id else _NO_TEXT).difference(self.model.classes or ())
+            absent = (NO_ID if name in self.model.fields.id else NO_TEXT).difference(self.model.classes or ())
             return cells if absent.isdisjoint(cells) else [None if cell in absent else cell for cell in cells]
         mark = self.mark(name)
         if mark != "," and name not in self.task.number_or_class_fields and rows is None:

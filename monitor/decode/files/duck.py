@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import duckdb
 
-_SETTINGS: dict[str, Any] = {
+SETTINGS: dict[str, Any] = {
     "threads": 1,
     "memory_limit": "256MB",
     "autoinstall_known_extensions": False,
@@ -28,7 +28,7 @@ class Duck(NamedTuple):
 def open_duck() -> Iterator[Duck]:
     with (
         TemporaryDirectory(prefix="model-monitor-") as folder,
-        duckdb.connect(config=_SETTINGS | {"temp_directory": folder}) as connection,
+        duckdb.connect(config=SETTINGS | {"temp_directory": folder}) as connection,
     ):
         connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
         yield Duck(connection, Path(folder, "input"))

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+from monitor.decode.files.escapes import unescaped
 from monitor.decode.files.expected import folded, respelled
 from monitor.decode.files.opened import MAX_LINE
 from monitor.decode.records import Unreadable
@@ -89,7 +90,7 @@ def find_header(text: str, fields: Sequence[str] = ()) -> Header:
     if not candidates:
         raise Unreadable("has no header")
     _, separator, cells, last = max(candidates, key=lambda candidate: candidate[0])
-    columns = [name.strip() or f"column{place}" for place, name in enumerate(cells, 1)]
+    columns = [unescaped(name.strip()) or f"column{place}" for place, name in enumerate(cells, 1)]
     return Header(separator, respelled(columns, fields), last)
 
 

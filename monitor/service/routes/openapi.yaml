@@ -152,6 +152,35 @@ paths:
         "404": *unknown
         "503": *later
 
+  /v1/models/{model}/pairs:
+    get:
+      operationId: getPairs
+      summary: A model's stored pairs, as a file that `replay` reads
+      description: Streamed in the order of joining. Without a token, only a caller on loopback may ask.
+      parameters:
+        - *model
+        - {name: format, in: query, schema: {enum: [csv, ndjson, parquet], default: csv}}
+        - *since
+        - *until
+        - {name: limit, in: query, schema: {type: integer, minimum: 1}}
+        - name: where
+          in: query
+          description: "`FIELD:VALUE`, for a segment field or a feature. Values of one field are alternatives. A feature takes a range too, as in `distance:1400..`."
+          schema: {type: array, items: {type: string}}
+        - {name: pending, in: query, description: The predictions that wait instead., schema: {type: boolean, default: false}}
+      responses:
+        "200":
+          description: The rows. If the daemon holds only part of the model's events, as under Kafka, the header `Notice` says so.
+          content:
+            text/csv: {schema: {type: string}}
+            application/x-ndjson: {schema: {type: string}}
+            application/vnd.apache.parquet: {schema: {type: string}}
+        "400": *invalid
+        "401": *unauthorised
+        "403": *forbidden
+        "404": *unknown
+        "503": *later
+
   /v1/models/{model}/baseline/reset:
     post:
       operationId: resetBaseline
@@ -317,7 +346,7 @@ components:
   responses:
     Invalid: {description: The request cannot be used., content: *error}
     Unauthorised: {description: The token is missing or wrong., content: *error}
-    Forbidden: {description: The request may come from a web page of another origin., content: *error}
+    Forbidden: {description: "The request may come from a web page of another origin, or asks for rows from afar without a token.", content: *error}
     UnknownModel: {description: The config has no such model., content: *error}
     Later:
       description: The daemon is too busy or cannot use its store. Nothing was kept.

@@ -37,7 +37,7 @@ def move_ledger_rows(ledger: Ledger) -> None:
     for step in _steps(ledger, "texts", "last, arrival, texts"):
         lasts, arrivals, texts = zip(*step, strict=True)
         with ledger.transaction():
-            ledger.add_texts(np.array(lasts), texts, np.array(arrivals, float))
+            ledger.texts.add(np.array(lasts), texts, np.array(arrivals, float))
             ledger.execute("DELETE FROM texts WHERE last <= ?", (lasts[-1],))
     for step in _steps(ledger, "corrections", "rowid, pairs"):
         with ledger.transaction():

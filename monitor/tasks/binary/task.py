@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from monitor.columns import Column, Floats, Rows, take
+from monitor.columns import Column, Floats, Rows, column, take
 from monitor.config import ModelConfig
 from monitor.decode.cells import Cells, Invalid, number
 from monitor.metrics.custom.inputs import CustomInputs
@@ -56,6 +56,19 @@ class Binary(Task, CustomInputs, Drifting, Estimable):
 
     def outcomes(self, cells: Cells) -> Column:
         return self.classes.positions(cells)
+
+    def write_predictions(self, rows: Rows) -> dict[str, list[Any]]:
+        predictions = rows["prediction"].tolist()
+        form = column(rows, "form", SCORE)
+        for row in np.flatnonzero(form == EITHER).tolist():
+            predictions[row] = int(predictions[row])
+        named = np.flatnonzero(form == CLASS)
+        for row, name in zip(named.tolist(), self.write_classes(rows["prediction"][named]), strict=True):
+            predictions[row] = name
+        return {"prediction": predictions, "decision": self.write_classes(column(rows, "decision"))}
+
+    def write_outcomes(self, outcomes: Column) -> list[Any]:
+        return self.write_classes(outcomes)
 
     def from_model_output(self, output: Any) -> Any:
         """The probabilities of both classes, as in [0.83, 0.17], stand for that of the second."""

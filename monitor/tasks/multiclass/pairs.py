@@ -3,12 +3,14 @@
 `prediction` and `outcome` are positions in `classes`. `probabilities` is sparse, so many classes stay cheap.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from monitor.columns import Floats, Mask, Rows, length
+from monitor.columns import Column, Floats, Mask, Rows, length
 from monitor.decode.cells import Classes
 from monitor.decode.nested import Holders, in_order, positions, read_probabilities, repeats
-from monitor.ragged import unpack_lists
+from monitor.ragged import as_lists, unpack_lists
 from monitor.roles import declare_prediction_columns
 
 PROBABILITY = np.dtype([("class", "<u2"), ("probability", "<f8")])
@@ -49,3 +51,12 @@ def named_probabilities(mappings: Holders, classes: Classes) -> Rows:
     items = in_order(items | {"probability": read_probabilities(mappings.values())}, "class")
     mappings.reject(items["row"][repeats(items, "class")], "names a class twice")
     return items
+
+
+def write_probabilities(packed: Column, classes: Sequence[str]) -> list[dict[str, float]]:
+    """Each list of `PROBABILITY` as a mapping, which is empty where it is absent."""
+    items = unpack_lists(packed, PROBABILITY)
+    entries = [
+        (classes[at], one) for at, one in zip(items["class"].tolist(), items["probability"].tolist(), strict=True)
+    ]
+    return [dict(one or ()) for one in as_lists(packed, entries, items["row"])]

@@ -24,6 +24,7 @@ from monitor.tasks.multiclass.pairs import (
     named_probabilities,
     outcome_probability,
     probabilities,
+    write_probabilities,
 )
 from monitor.tasks.multiclass.score_metrics import AGAINST_REST, UNSCORED
 from monitor.windows.accumulators import Accumulator, weights
@@ -63,6 +64,16 @@ class Multiclass(Task, CustomInputs, Drifting, Estimable):
 
     def outcomes(self, cells: Cells) -> Column:
         return self.classes.positions(cells)
+
+    def write_predictions(self, rows: Rows) -> dict[str, list[Any]]:
+        chosen = self.write_classes(rows["prediction"])
+        if "probabilities" not in rows:
+            return {"prediction": chosen}
+        spread = write_probabilities(rows["probabilities"], self.class_names)
+        return {"prediction": [one or name for one, name in zip(spread, chosen, strict=True)]}
+
+    def write_outcomes(self, outcomes: Column) -> list[Any]:
+        return self.write_classes(outcomes)
 
     def loss(self, pairs: Rows) -> Floats:
         """The capped log loss of probabilities; for a bare class, 1 if it was wrong."""

@@ -11,6 +11,7 @@ from monitor.config import ModelConfig
 from monitor.decode.cells import Cells
 from monitor.decode.nested import Nested, in_order, repeats, split
 from monitor.metrics.custom.inputs import CustomInputs
+from monitor.ragged import as_lists, unpack_lists
 from monitor.tasks.abilities import Drifting
 from monitor.tasks.base import Shown, Task
 from monitor.tasks.regression import point_metrics, quantile_metrics
@@ -46,6 +47,15 @@ class Regression(Task, CustomInputs, Drifting):
 
     def outcomes(self, cells: Cells) -> Column:
         return cells.numbers()
+
+    def write_predictions(self, rows: Rows) -> dict[str, list[Any]]:
+        points = rows["prediction"].tolist()
+        if "quantiles" not in rows:
+            return {"prediction": points}
+        items = unpack_lists(rows["quantiles"], QUANTILE)
+        entries = list(zip(map(str, items["level"].tolist()), items["value"].tolist(), strict=True))
+        forecasts = as_lists(rows["quantiles"], entries, items["row"])
+        return {"prediction": [dict(one) if one else point for one, point in zip(forecasts, points, strict=True)]}
 
     def loss(self, pairs: Rows) -> Floats:
         """The absolute error. A forecast has twice its mean pinball loss, which is the same for a lone median."""

@@ -1,0 +1,80 @@
+"""Reads the selected rows with their texts, a slice at a time."""
+
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from monitor.columns import Rows, length, take
+from monitor.decode.features import name_keys
+from monitor.pipeline.model import Model
+from monitor.pipeline.open_stores import OpenStores
+from monitor.pipeline.plan import Plan
+from monitor.pipeline.predictions import predictions_in
+from monitor.rows.selection import Selection
+from monitor.store.ledger import Ledger
+
+_BATCH_BYTES = 2 << 20  # of texts that are read between two pauses
+
+
+@dataclass(frozen=True)
+class Slice:
+    """Without rows it only marks a pause."""
+
+    rows: Rows = field(default_factory=dict)
+    ids: list[str | None] = field(default_factory=list)
+    names: dict[int, str] = field(default_factory=dict)  # of segment values and categories
+
+
+def read_rows(model: Model, selection: Selection, now: float) -> Generator[Slice, None, None]:
+    """Stream by stream, in the order of joining. For the pipeline's thread, which may do other work between slices.
+
+    It gives what was stored when it began, less what expires on the way.
+    """
+    stores = OpenStores(model, now)
+    yield from stores.guarding(_slices([opened.ledger for opened in stores.opened], model.plan, selection))
+
+
+def _slices(ledgers: list[Ledger], plan: Plan, selection: Selection) -> Iterator[Slice]:
+    clock = (plan.prediction_layout if selection.pending else plan.layout).clock
+    left = selection.limit
+    for ledger in ledgers:
+        limits = {f"{clock}_to": selection.since}, {f"{clock}_from": selection.until}
+        for rows in _waiting(ledger) if selection.pending else ledger.pairs.blocks.slices(*limits):
+            chosen = np.flatnonzero(selection.matches(rows, clock, plan.config)) if length(rows) else np.zeros(0, int)
+            chosen = chosen[: int(min(left, len(chosen)))]
+            yield from _with_texts(ledger, take(rows, chosen)) if len(chosen) else [Slice()]
+            left -= len(chosen)
+            if not left:
+                return
+
+
+def _waiting(ledger: Ledger) -> Iterator[Rows]:
+    """The predictions that no pair has. A bit for each stored event says whether one does."""
+    first = ledger.progress.first_seq
+    last = ledger.progress.last_seq
+    paired = np.zeros((last - first) // 8 + 1, np.uint8)
+    for pairs in ledger.pairs.blocks.slices({"last": first}, {}):
+        places = pairs["event"][(first <= pairs["event"]) & (pairs["event"] <= last)] - first
+        np.bitwise_or.at(paired, places >> 3, (1 << (places & 7)).astype(np.uint8))
+        yield {}
+    for events in ledger.events.blocks.slices({"waiting_predictions": 1}, {"last": last}):
+        predictions = predictions_in(events)
+        if predictions:
+            places = predictions["seq"] - first
+            yield take(predictions, paired[places >> 3] >> (places & 7) & 1 == 0)
+
+
+def _with_texts(ledger: Ledger, rows: Rows) -> Iterator[Slice]:
+    """Outcomes may come in any order, so the texts of a few pairs may lie all over the store."""
+    order = np.argsort(rows["event"])
+    seqs = rows["event"][order]
+    keys = name_keys(rows)
+    ids: list[str | None] = []
+    names: dict[int, str] = {}
+    while len(ids) < len(seqs):
+        more, found = ledger.texts.find(seqs[len(ids) :], keys, _BATCH_BYTES)
+        ids += more
+        names |= found
+        yield Slice()
+    yield Slice(rows, [ids[at] for at in np.argsort(order).tolist()], names)
