@@ -81,6 +81,14 @@ def _stack(pieces: list[Column | None], lengths: list[int]) -> Column:
     return whole
 
 
+def blanked(rows: Rows, which: Mask) -> Rows:
+    """A copy in which these rows are absent in every column."""
+    copy = {name: values.copy() for name, values in rows.items()}
+    for values in copy.values():
+        values[which] = _ABSENT.get(values.dtype.kind, 0)
+    return copy
+
+
 def run_starts(*ordered: Column) -> Ints:
     """Where each run of rows that are equal in all these columns begins."""
     starts = np.zeros(len(ordered[0]), bool)

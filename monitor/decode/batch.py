@@ -1,17 +1,31 @@
 """Decoded events, as the store and the join see them. `monitor.roles` lists their columns."""
 
 import sys
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import msgspec
-from xxhash import xxh3_64_intdigest
+import numpy as np
+from xxhash import xxh3_64_intdigest, xxh3_128_digest
 
-from monitor.columns import Rows
+from monitor.columns import Column, Rows
 
 # The bits of an event's `kind`.
 PREDICTION = 1
 OUTCOME = 2
+STALE = 32  # an outcome that lost to a later-stamped one: it is kept only to recognise its retries
+
+
+def joined_id(parts: Sequence[str | None]) -> str:
+    """The text of an id of several fields."""
+    return msgspec.json.encode(parts).decode()
+
+
+def id_hashes(ids: Iterable[str]) -> tuple[Column, Column]:
+    """The high and low words of each id's hash. The low one is odd."""
+    hashes = np.frombuffer(b"".join(map(xxh3_128_digest, map(str.encode, ids))), "<i8").reshape(-1, 2)
+    return hashes[:, 0].copy(), hashes[:, 1] | 1
 
 
 def segment_column(name: str) -> str:

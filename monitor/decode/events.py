@@ -5,14 +5,22 @@ from functools import partial
 from itertools import compress
 from operator import itemgetter
 
-import msgspec
 import numpy as np
-from xxhash import xxh3_128_digest
 
 from monitor.columns import Column, Floats, Mask, Rows, filled, take
-from monitor.decode.batch import OUTCOME, PREDICTION, Batch, Problems, Texts, segment_column, segment_hash
+from monitor.decode.batch import (
+    OUTCOME,
+    PREDICTION,
+    Batch,
+    Problems,
+    Texts,
+    id_hashes,
+    joined_id,
+    segment_column,
+    segment_hash,
+)
 from monitor.decode.cells import MAX_NUMBER, Cells, Records
-from monitor.decode.features import feature_column, feature_values
+from monitor.decode.features import feature_column, feature_values, name_keys
 from monitor.decode.records import JsonReader
 from monitor.decode.task import TaskDecoder
 from monitor.decode.times import read_times
@@ -64,6 +72,8 @@ class Decoder:
             good = np.ones(size, bool)
             good[list(problems)] = False
             rows = take(rows, good)
+            # A rejected row's id is not stored, so its names could never be forgotten.
+            texts.segments = {key: texts.segments[key] for key in name_keys(rows) & texts.segments.keys()}
             texts.ids = list(compress(texts.ids, good.tolist()))
         return Batch(rows, texts, problems)
 
@@ -78,21 +88,17 @@ class Decoder:
         parts = [cells[name].texts() for name in self.model.fields.id]
         if len(parts) == 1:
             return parts[0]
-        return [None if None in row else msgspec.json.encode(row).decode() for row in zip(*parts, strict=True)]
+        return [None if None in row else joined_id(row) for row in zip(*parts, strict=True)]
 
     def _id_hashes(self, ids: list[str | None]) -> tuple[Column, Column]:
-        """The high and low words of each id's hash. The low one is odd; without an id it is 0, and the high random."""
-        named = ids if all(ids) else list(filter(None, ids))
-        digests = b"".join(map(xxh3_128_digest, map(str.encode, named)))  # type: ignore[arg-type]
-        hashes = np.frombuffer(digests, "<i8").reshape(-1, 2)
-        if named is ids:
-            return hashes[:, 0].copy(), hashes[:, 1] | 1
+        """Without an id the low word is 0, and the high one random."""
+        if all(ids):
+            return id_hashes(ids)  # type: ignore[arg-type]
         high = self._random.integers(-(2**63), 2**63, len(ids))
         low = np.zeros(len(ids), np.int64)
-        if named:
+        if any(ids):
             has_id = np.array(ids, object).astype(bool)
-            high[has_id] = hashes[:, 0]
-            low[has_id] = hashes[:, 1] | 1
+            high[has_id], low[has_id] = id_hashes(filter(None, ids))
         return high, low
 
     def _times(self, cells: dict[str, Cells], now: Floats | float) -> Rows:

@@ -26,7 +26,7 @@ from monitor.columns import (
     stable_order,
     take,
 )
-from monitor.decode.batch import OUTCOME, PREDICTION
+from monitor.decode.batch import OUTCOME, PREDICTION, STALE
 from monitor.decode.task import Combine
 from monitor.join.delays import count_delays
 from monitor.roles import Role
@@ -35,7 +35,6 @@ from monitor.roles import Role
 MARKER = 4
 DEFAULTED = 8  # a marker whose `outcome` stands in until a real one comes
 ANSWERED = 16  # a prediction whose outcome was there first: it stays paired after that outcome expires
-STALE = 32  # an outcome that lost to a later-stamped one: it is kept only to recognise its retries
 
 # More than this many variants, or outcomes, for one id is a mistake in the ids, and would slow every join.
 MAX_PER_ID = 1000

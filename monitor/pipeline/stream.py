@@ -22,9 +22,10 @@ from monitor.store.cache import Cache
 from monitor.store.folder import make_folder
 from monitor.store.inbox import Inbox
 from monitor.store.index import IdIndex
-from monitor.store.ledger import Ledger
+from monitor.store.ledger import LEDGER, Ledger
 from monitor.store.migration import migrate
 from monitor.store.records import Checkpoint, Identity, IncidentSpan, IncidentSpans, Progress, Schema
+from monitor.store.rewriting import remove_draft
 
 # Unless someone asks for a report, events wait this long for the join: fewer, larger blocks are cheaper to keep.
 JOIN_SECONDS = 5.0
@@ -263,6 +264,7 @@ class Stream:
             inbox = self._inbox
             if inbox is None:
                 make_folder(self.folder)
+                remove_draft(self.folder / LEDGER)
                 migrate(self.folder)
                 inbox = Inbox(self.folder, self._durable)
                 undo.callback(inbox.close)

@@ -112,6 +112,19 @@ class Inbox:
         with self._lock, self._file.transaction():
             self._batches.delete(last=joined - 1)
 
+    def wipe(self, joined: int) -> None:
+        """Leaves no byte of the joined events in its files. The last batch keeps only its size."""
+        file = self._file
+        with self._lock, file.naming_errors():
+            with file.transaction():
+                self._batches.delete(last=joined - 1)
+                for last, stored in list(self._batches.scan(0, limit=1)):
+                    if last == joined:
+                        self._batches.put(last, dumps(StoredBatch(_decode(stored).size, memoryview(b""), b"")))
+            for statement in "PRAGMA temp_store = MEMORY", "VACUUM", "PRAGMA wal_checkpoint(TRUNCATE)":
+                file.execute(statement).fetchall()
+            file.path.with_name(f"{INBOX}-wal.damaged").unlink(missing_ok=True)
+
     def give_back_space(self) -> None:
         with self._lock:
             self._file.give_back_space()

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from monitor.columns import Column, Rows, take
+from monitor.columns import Column, Rows, length, take
 from monitor.store.blocks import Blocks, chunks
 from monitor.store.packing import pack, unpack
 from monitor.store.record_file import RecordFile
@@ -55,7 +55,7 @@ class Pairs:
 
     def newest_first(self) -> Iterator[Rows]:
         """Block by block, for a reader that stops once it has enough."""
-        return map(self.blocks.read, self.blocks.notes.newest_first())
+        return filter(length, map(self.blocks.read, self.blocks.notes.newest_first()))
 
 
 class Corrections:

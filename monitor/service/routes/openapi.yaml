@@ -181,6 +181,37 @@ paths:
         "404": *unknown
         "503": *later
 
+  /v1/models/{model}/forget:
+    post:
+      operationId: forget
+      summary: Erase the events, pairs and baseline rows of some ids
+      description: It answers once their text is in no file. Without a token, only a caller on loopback may ask.
+      parameters: [*model]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [ids]
+              properties:
+                ids: {type: array, minItems: 1, maxItems: 100000, items: {type: [string, number, array], description: An id of several fields is a list.}}
+            example: {ids: [trip-17]}
+      responses:
+        "200":
+          description: They are gone.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [forgotten]
+                properties: {forgotten: {type: integer, description: How many of the ids were stored.}, notice: *notice}
+        "400": *invalid
+        "401": *unauthorised
+        "403": *forbidden
+        "404": *unknown
+        "503": *later
+
   /v1/models/{model}/baseline/reset:
     post:
       operationId: resetBaseline

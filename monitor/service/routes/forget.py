@@ -1,0 +1,37 @@
+import logging
+from typing import Annotated, Any
+
+import msgspec
+from aiohttp import web
+
+from monitor.pipeline.forget import forget, read_ids
+from monitor.service.answers import Refusal, json_response
+from monitor.service.daemon import DAEMON
+from monitor.service.queries import coverage, refusing
+
+log = logging.getLogger(__name__)
+
+routes = web.RouteTableDef()
+
+MOST_IDS = 100_000
+
+
+class _Request(msgspec.Struct, forbid_unknown_fields=True):
+    ids: Annotated[list[Any], msgspec.Meta(min_length=1, max_length=MOST_IDS)]
+
+
+@routes.post("/v1/models/{model}/forget")
+async def post_forget(request: web.Request) -> web.Response:
+    daemon = request.app[DAEMON]
+    daemon.access.check_rows(request)
+    name = request.match_info["model"]
+    model = daemon.model(name)
+    try:
+        given = msgspec.json.decode(await daemon.bodies.read(request), type=_Request).ids
+    except (msgspec.DecodeError, ValueError, RecursionError) as error:
+        raise Refusal(400, f'expected JSON such as {{"ids": ["a", "b"]}}, with up to {MOST_IDS:,}: {error}') from None
+    with refusing():
+        ids = read_ids(given, model.plan.config)
+        found = await daemon.worker.run(lambda: forget(daemon.model(name), ids, daemon.pipeline.clock()))
+    log.info("model %s: forgot %d of %d ids", name, found, len(ids))
+    return json_response({"forgotten": found, **coverage(daemon, model)})

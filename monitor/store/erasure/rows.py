@@ -1,0 +1,71 @@
+"""Erases events, pairs and texts. Call these inside a transaction."""
+
+from collections import Counter
+from collections.abc import Collection
+
+import numpy as np
+
+from monitor.columns import Ints, Mask, Rows, blanked, concat, length, take
+from monitor.decode.batch import OUTCOME, PREDICTION, STALE, Texts
+from monitor.store.database import dumps
+from monitor.store.erasure.traces import Traces, batches_with
+from monitor.store.ledger import Ledger
+
+
+def erase_pairs(ledger: Ledger, traces: Traces) -> Ints:
+    """Returns the `event` of each pair that it has erased."""
+    blocks = ledger.pairs.blocks
+    paired: list[int] = []
+    lasts = blocks.lasts({"last": traces.seqs[0]}, {"event_from": traces.seqs[-1]}) if len(traces.seqs) else []
+    for last in lasts:
+        pairs = blocks.read(last)
+        owned = traces.owns(pairs)
+        if owned.any():
+            paired += pairs["event"][owned].tolist()
+            blocks.rewrite(last, take(pairs, ~owned))
+    return np.array(paired, np.int64)
+
+
+def erase_events(ledger: Ledger, traces: Traces, paired: Ints) -> None:
+    """An event leaves a blank row of no kind, since the id index may still lead to its `seq`."""
+    events = ledger.events
+    erased = []
+    for last, block, _ in events.blocks.holding(traces.seqs):
+        owned = traces.owns(block)
+        if owned.any():
+            erased.append(take(block | {"block": np.full(length(block), last)}, owned))
+            events.blocks.rewrite(last, blanked(block, owned) | {"seq": block["seq"], "arrival": block["arrival"]})
+    if not erased:
+        return
+    rows = concat(erased)
+    counts = Counter(ledger.progress.counts)
+    for kind, waits in _waiting(rows, paired).items():
+        events.stop_waiting(kind, rows["block"][waits])
+        counts[f"pending_{kind}"] -= int(waits.sum())
+    ledger.progress.counts = dict(counts)
+    ledger.put(ledger.progress)
+
+
+def _waiting(events: Rows, paired: Ints) -> dict[str, Mask]:
+    """Which of these, all the stored events of some ids, are counted as waiting."""
+    predicts = events["kind"] & PREDICTION != 0
+    has_met_none = (events["met"] == 0) & ~np.isin(events["id_high"], events["id_high"][predicts])
+    return {
+        "predictions": predicts & ~np.isin(events["seq"], paired),
+        "outcomes": (events["kind"] & (OUTCOME | STALE) == OUTCOME) & has_met_none,
+    }
+
+
+def erase_texts(ledger: Ledger, ids: Collection[str], names: dict[int, str]) -> None:
+    sought = [*ids, *names.values()]
+    for last in ledger.texts.lasts({}, {}):
+        block = ledger.texts.read(last)
+        changed = False
+        for batch, texts in batches_with(block, sought):
+            kept_ids = [None if id in ids else id for id in texts.ids]
+            kept = Texts(kept_ids, {key: name for key, name in texts.segments.items() if key not in names})
+            if kept != texts:
+                block["texts"][batch] = dumps(kept)
+                changed = True
+        if changed:
+            ledger.texts.rewrite(last, block)

@@ -1,0 +1,211 @@
+"""Forgetting ids, down to the bytes of the data folder."""
+
+import json
+import struct
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from monitor.pipeline.forget import forget
+from monitor.pipeline.periods import Question, periods_of
+from monitor.store.causes import Cause, CauseLog, Explained
+from monitor.store.detection import DetectionRecord
+from monitor.store.records import BaselineRows
+from monitor.tasks import TASKS
+from tests.store.test_migration import RECORDED, open_recorded, unpack
+from tests.support.daemon import Daemon, run
+from tests.support.outside import ROOT
+from tests.support.rig import DAY, HOUR, Rig, contents
+from tests.tasks.samples import events
+from tests.tasks.test_every_metric import model_of
+from tests.test_rows import rows
+
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:pycocotools")
+
+MODEL = {"task": "regression", "segments": ["shop", ["shop", "kind"]], "features": ["note", "income"]}
+INCOME = 123456.789
+TEXTS = [b"secret-id", b"secret-note", b"secret-shop"]
+
+# Forgets an id, and kills itself just before the given call of a step.
+KILLED = f"""
+import os, signal, sys
+from pathlib import Path
+from monitor.pipeline.forget import forget
+from monitor.store import erasure, inbox, rewriting
+from tests.support.rig import Rig
+
+owner, name = dict(erasure=erasure, Inbox=inbox.Inbox, rewriting=rewriting)[sys.argv[2]], sys.argv[3]
+left, step = int(sys.argv[4]), getattr(owner, name)
+
+def doomed(*arguments):
+    global left
+    left -= 1
+    return step(*arguments) if left else os.kill(os.getpid(), signal.SIGKILL)
+
+setattr(owner, name, doomed)
+rig = Rig(Path(sys.argv[1]), partitions=["0"], **{MODEL})
+forget(rig.model, set(["secret-id"]), rig.now)
+"""
+
+
+def secret(id="secret-id", **fields):
+    made = {"id": id, "prediction": 5, "shop": "secret-shop", "kind": "a", "note": "secret-note", "income": INCOME}
+    return made | fields
+
+
+def others(start, count, **fields):
+    made = {"prediction": 1, "shop": "common", "kind": "a", "note": "plain", "income": 1}
+    return [made | {"id": f"other-{number}"} | fields for number in range(start, start + count)]
+
+
+def holding(folder, *sought):
+    return [(path.name, one) for path, data in contents(folder / "data").items() for one in sought if one in data]
+
+
+def counts(rig):
+    rig.pipeline.refresh()
+    assert not rig.model.work_failure
+    return rig.model.report.counts
+
+
+def test_nothing_of_an_id_stays_in_any_file_and_others_keep_joining(tmp_path):
+    rig = Rig(tmp_path, partitions=["0", "1"], **MODEL, baseline={"first": 50})
+    for partition in None, "0", "1":
+        rig.send(*others(0, 20, outcome=2), secret(outcome=4), *others(20, 3000, outcome=2), partition=partition)
+    rig.wait(HOUR)
+    rig.reload(windows=[5000, "2h"])  # which retires the old windows
+    rig.send({"id": "secret-id", "outcome": 9}, secret(note="secret-note of a conflict"))
+    rig.send(secret(prediction="bad", note="secret-note of a rejection"), *others(5000, 1))
+    with rig.model.stream.opened(rig.now) as opened, opened.ledger.transaction():
+        cause = Cause(where={"note": ["secret-note"]}, kind="worse", samples=1)
+        opened.ledger.put(CauseLog({"1": Explained(causes=[cause], closed_at=1, alerts=1, events=1, evidence=1)}))
+    rig.partitions = ["0"]  # the other has moved away
+    rig.restart()
+    rig.send(secret("secret-id-2"), *others(6000, 5))  # still in the inbox
+    sought = [*TEXTS, struct.pack("<d", INCOME)]
+    assert {one for _, one in holding(tmp_path, *sought)} == set(sought)
+
+    assert forget(rig.model, {"secret-id", "secret-id-2", "never-sent"}, rig.now) == 2
+    assert holding(tmp_path, *sought) == []
+    assert "secret" not in rig.scrape().text
+    assert counts(rig)["pending_predictions"] == 6
+    rig.send(*({"id": one["id"], "outcome": 3} for one in [*others(6000, 5), secret()]))
+    assert (counts(rig)["pending_predictions"], counts(rig)["pending_outcomes"]) == (1, 1)
+    assert len(rows(rig)) == 2 * 3020 + 5
+    assert {(row["shop"], row["note"]) for row in rows(rig)} == {("common", "plain")}
+    rig.restart()
+    for _ in range(3):
+        rig.wait(15 * DAY)
+    assert (counts(rig)["pending_predictions"], counts(rig)["expired_predictions"]) == (0, 1)
+    assert sum(period.samples for period in periods_of(rig.model, Question(), rig.now)) == 2 * 3020 + 5
+    assert holding(tmp_path, *sought) == []
+
+
+def test_a_name_that_others_share_stays_and_a_forgotten_one_may_come_again(tmp_path):
+    rig = Rig(tmp_path, **MODEL)
+    rig.send(secret(outcome=1), secret("friend", outcome=1, note="own", income=1))
+    forget(rig.model, {"secret-id"}, rig.now)
+    assert [(row["id"], row["shop"]) for row in rows(rig)] == [("friend", "secret-shop")]
+    assert holding(tmp_path, b"secret-id", b"secret-note") == []
+    forget(rig.model, {"friend"}, rig.now)
+    assert holding(tmp_path, *TEXTS) == []
+    rig.send(secret(outcome=2))
+    assert [(row["id"], row["shop"]) for row in rows(rig)] == [("secret-id", "secret-shop")]
+    assert "secret-shop" in rig.scrape().text
+
+
+def test_a_pair_is_found_after_its_events_have_expired_and_an_expired_id_leaves_no_bytes(tmp_path):
+    rig = Rig(tmp_path, **MODEL, max_delay="1h", windows=["5d"])
+    rig.send(secret("secret-id-old", outcome=1, shop="common"))
+    rig.wait(7 * DAY)
+    rig.send(secret(outcome=1))
+    rig.wait(3 * DAY)
+    assert forget(rig.model, {"secret-id", "secret-id-old"}, rig.now) == 1
+    assert holding(tmp_path, *TEXTS) == rows(rig) == []
+
+
+def test_what_waits_is_counted_no_longer_and_never_settles(tmp_path):
+    rig = Rig(tmp_path, task="regression", settle="1h", default_outcome=0)
+    rig.send({"id": "a", "prediction": 1, "outcome": 1}, {"id": "b", "outcome": 1}, {"id": "c", "prediction": 1})
+    assert forget(rig.model, set("abc"), rig.now) == 3
+    for seconds in 2 * HOUR, 15 * DAY:
+        rig.wait(seconds)
+        assert {name for name, count in counts(rig).items() if count} == {"predictions", "outcomes"}
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_every_task_goes_on_after_losing_some_rows_and_then_all(tmp_path, task):
+    rig = Rig(tmp_path, **model_of(task), baseline={"first": 40})
+    made = events(task, 100)
+    rig.send(*made[:50])
+    for gone in range(10), range(10, 50):
+        assert forget(rig.model, set(map(str, gone)), rig.now) == len(gone)
+        rig.scrape()
+        with rig.model.stream.opened(rig.now) as opened:
+            for baseline in opened.ledger.get_all(BaselineRows).values():
+                assert (baseline.rows.get("event", np.zeros(0)) > gone.stop).all()
+    rig.send(*made[50:])
+    rig.scrape()
+    rig.restart(crash=True)
+    rig.scrape()
+    assert len(rows(rig)) == 50
+
+
+def test_the_comparison_s_waiting_rows_go_too(tmp_path):
+    rig = Rig(tmp_path, partitions=["0"], task="regression", variant="version")
+    made = [one | {"version": version} for one in others(0, 50, outcome=2) for version in "ab"]
+    lone = {"id": "secret-id", "prediction": INCOME, "outcome": 1, "version": "a"}
+    rig.send(*made[:50], lone, *made[50:], partition="0")
+    forget(rig.model, {"secret-id"}, rig.now)
+    with rig.model.stream.opened(rig.now) as opened:
+        waiting = opened.ledger.get(DetectionRecord).state.comparison.trials["version"].waiting
+    assert set(waiting["prediction"]) == {1}
+
+
+def test_rows_of_format_1_are_erased(tmp_path):
+    rig = open_recorded(unpack(RECORDED, tmp_path))
+    before = rows(rig)
+    id = next(row["id"] for row in before if row["id"])
+    assert forget(rig.model, {id}, rig.now) == 1
+    assert rows(rig) == [row for row in before if row["id"] != id]
+
+
+@pytest.mark.parametrize("step", ["erasure erase_learned 2", "rewriting _sync 1", "Inbox wipe 2"])
+def test_asking_again_after_kill_9_finishes_the_work(tmp_path, step):
+    rig = Rig(tmp_path, partitions=["0"], **MODEL)
+    rig.send(secret(outcome=1), *others(0, 10, outcome=1), partition="0")
+    rig.close()
+    assert subprocess.run([sys.executable, "-c", KILLED, tmp_path, *step.split()], cwd=ROOT).returncode == -9
+    rig = Rig(tmp_path, partitions=["0"], **MODEL)
+    assert not list(tmp_path.rglob("*.new"))
+    forget(rig.model, {"secret-id"}, rig.now)
+    assert holding(tmp_path, *TEXTS) == []
+    assert len(rows(rig)) == 10
+
+
+def test_the_endpoint_and_the_command(tmp_path):
+    models = {"m": MODEL, "two": {"task": "regression", "fields": {"id": ["user", "day"]}}}
+    daemon = Daemon(tmp_path, models).start()
+
+    def post(model, body, **headers):
+        response = daemon.request("POST", f"/v1/models/{model}/forget", json.dumps(body), headers)
+        return response.status, json.loads(response.body)
+
+    try:
+        daemon.post([secret(outcome=1), secret(prediction="secret-note"), {"id": 7, "outcome": 1}, *others(0, 5)])
+        daemon.post([{"user": "secret-id", "day": day, "prediction": 1} for day in (1, 2)], model="two")
+        assert post("m", {"ids": ["secret-id"]}, Via="1.1 proxy")[0] == 403
+        for body in {}, {"ids": []}, {"ids": "a"}, {"ids": [""]}, {"ids": [None]}, {"ids": [["a"]]}:
+            assert post("m", body)[0] == 400
+        assert post("two", {"ids": ["secret-id"]})[0] == 400
+        assert post("m", {"ids": ["secret-id", 7.0]}) == (200, {"forgotten": 2})
+        assert post("two", {"ids": [["secret-id", 1]]}) == (200, {"forgotten": 1})
+        done = run("forget", "--url", daemon.url, "--model", "two", "-", input='["secret-id", 2]\n["x", 1]\n')
+        assert done.stdout == "Forgotten: 1. Not stored: 1\n"
+        assert holding(tmp_path, *TEXTS) == []
+        assert "secret" not in daemon.log + daemon.request("GET", "/v1/status").body.decode()
+        assert daemon.post([{"id": "other-1", "outcome": 1}])[0] == 200
+    finally:
+        daemon.kill()
