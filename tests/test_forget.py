@@ -209,3 +209,24 @@ def test_the_endpoint_and_the_command(tmp_path):
         assert daemon.post([{"id": "other-1", "outcome": 1}])[0] == 200
     finally:
         daemon.kill()
+
+
+@pytest.mark.parametrize("settings", [{}, {"variant": "version"}, {"settle": "10m", "default_outcome": 0}])
+def test_random_streams_give_the_others_the_pairs_that_they_would_have_had(tmp_path, settings):
+    random = np.random.default_rng(0)
+    forgetting, plain = (Rig(tmp_path / name, task="regression", max_delay="1h", **settings) for name in "ab")
+    for _ in range(12):
+        for id, kind, value in random.integers([40, 3, 3], size=(15, 3)).tolist():
+            halves = [{"prediction": value, "version": value}, {"outcome": value}]
+            event = {"id": id} | (halves[0] | halves[1] if kind == 2 else halves[kind])
+            forgetting.send(event)
+            if id >= 20:
+                plain.send(event)
+        forget(forgetting.model, set(map(str, random.integers(20, size=4))), forgetting.now)
+        assert counts(forgetting)["pending_predictions"] == len(rows(forgetting, pending=True))
+        for rig in forgetting, plain:
+            rig.wait(400)
+    forget(forgetting.model, set(map(str, range(20))), forgetting.now)
+    assert rows(forgetting) == rows(plain) != []
+    for name in "pending_predictions", "pending_outcomes":
+        assert counts(forgetting)[name] == counts(plain)[name]

@@ -1,10 +1,14 @@
 """Replicas in one consumer group, and their merger, against one daemon that is posted the same events."""
 
+import json
+
 import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score, root_mean_squared_error
 
+from monitor import Client
 from tests.support.daemon import Daemon, eventually
+from tests.support.rig import contents
 
 WINDOWS = {"windows": [100_000, "1h"], "segments": ["region"]}
 MODELS = {
@@ -85,3 +89,25 @@ def test_the_fleet_equals_one_daemon_through_a_restart_a_join_and_a_kill(kafka, 
     first.start()
     agrees(send(), 2, 2)
     assert "Traceback" not in first.log + second.log + fleet.log
+
+
+def test_a_replica_gives_and_forgets_the_rows_that_it_holds_and_says_so(kafka, daemon, merger):
+    (topic,) = topics = kafka.topics(2)
+    models = {"m": {"task": "regression", "sources": [kafka.source(topics)]}}
+    replica = daemon(models)
+    fleet = merger(models, f"127.0.0.1:{replica.port}")
+    kafka.send(topic, [{"id": f"trip-{n}", "prediction": 1, "outcome": 2} for n in range(8)])
+
+    def history(of):
+        return json.loads(of.request("GET", "/v1/models/m/history").body)
+
+    eventually(lambda: sum(period["samples"] for period in history(replica)["periods"]) == 8)
+    assert "2 Kafka partitions" in history(replica)["notice"]
+    assert "Ask each of them" in history(fleet)["notice"]
+    request = "POST", "/v1/models/m/forget", '{"ids": ["trip-3"]}'
+    assert fleet.request(*request).status == 409
+    assert json.loads(replica.request(*request).body)["forgotten"] == 1
+    assert not any(b"trip-3" in data for data in contents(replica.folder / "data").values())
+    kafka.send(topic, [{"id": "trip-8", "prediction": 1, "outcome": 2}])
+    with pytest.warns(UserWarning, match="2 Kafka partitions"):
+        eventually(lambda: len(Client("m", replica.url).pairs()) == 8)

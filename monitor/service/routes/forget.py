@@ -26,6 +26,8 @@ async def post_forget(request: web.Request) -> web.Response:
     daemon.access.check_rows(request)
     name = request.match_info["model"]
     model = daemon.model(name)
+    if daemon.merger and not model.stream.accepted:
+        raise Refusal(409, "this daemon only merges its peers; ask each of them to forget")
     try:
         given = msgspec.json.decode(await daemon.bodies.read(request), type=_Request).ids
     except (msgspec.DecodeError, ValueError, RecursionError) as error:

@@ -210,6 +210,7 @@ paths:
         "401": *unauthorised
         "403": *forbidden
         "404": *unknown
+        "409": {description: This daemon only merges its peers., content: *error}
         "503": *later
 
   /v1/models/{model}/baseline/reset:
