@@ -4,6 +4,7 @@ RUN pip install --no-cache-dir uv
 WORKDIR /src
 COPY pyproject.toml uv.lock README.md ./
 COPY monitor monitor
+COPY docs/runbook.md docs/runbook.md
 # Bytecode is compiled now, because the root file system is read-only later.
 ENV UV_PROJECT_ENVIRONMENT=/opt/model-monitor UV_COMPILE_BYTECODE=1
 RUN uv sync --locked --no-dev --no-editable --all-extras

@@ -53,6 +53,7 @@ ALERT_BASELINE = Series("model_alert_baseline", "The baseline that the value was
 ALERT_SAMPLES = Series("model_alert_samples", "The samples that the value rests on.")
 INCIDENT_OPEN = Series("model_incident_open", "1 while any alert above `info` is breached.")
 INCIDENT_CAUSE = Series("model_incident_cause", "1, with the first cause of the open incident as its `text`.")
+INCIDENT_OPENED = Series("model_incident_opened_timestamp_seconds", "When the latest incident opened.")
 
 STATE = Series("model_monitor_state", "1 for the state that the model is in, and 0 for the others.")
 BLIND = Series("model_monitor_blind", "1 while the condition of this alert for a blind monitor holds.")

@@ -132,7 +132,7 @@ def test_what_waits_is_counted_no_longer_and_never_settles(tmp_path):
     assert forget(rig.model, set("abc"), rig.now) == 3
     for seconds in 2 * HOUR, 15 * DAY:
         rig.wait(seconds)
-        assert {name for name, count in counts(rig).items() if count} == {"predictions", "outcomes"}
+        assert {name for name, count in counts(rig).items() if count} == {"events", "predictions", "outcomes"}
 
 
 @pytest.mark.parametrize("task", TASKS)

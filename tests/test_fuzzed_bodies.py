@@ -186,8 +186,8 @@ def test_any_body_is_answered(name, caplog):
                     assert last == {"accepted": 1, "rejected": 0, "errors": []}
                     msgspec.json.encode([answer.error if isinstance(answer, Refusal) else answer for answer in answers])
                     assert not [sample for sample in rig.scrape().samples if not math.isfinite(sample.value)]
-                    found, rejections = examples(rig.model, rig.now), rig.model.latest_rejections
-                    render([describe(rig.model.report, examples=found, rejections=rejections)], live=True)
+                    found, rejections = examples(rig.model, rig.now), rig.model.rejections
+                    render([describe(rig.model.report, examples=found, rejections=rejections)])
                     rig.wait(40 * MINUTE)
             finally:
                 rig.pipeline.close()

@@ -64,7 +64,7 @@ CASES = [
     case("Too little data", events=pairs(1, size=3)),
     case("Healthy", events=pairs(1)),
     case("Healthy, with a notice", ["Hint"], pairs(3), text="info only: Hint"),
-    case("Degraded", ["High", "Hint"], pairs(9), text="Breached: High, Hint"),
+    case("Degraded", ["High", "Hint"], pairs(9), text="Breached: High"),
     case("Degraded", ["High", "Hint", "ModelEventsRejected"], pairs(9) + pairs("x", 5)),
     case("Check the pipeline", ["Hint", "ModelEventsRejected"], pairs(3) + pairs("x", 5)),
     case("Check the pipeline", events=pairs(1), notices=["The config was not reloaded."], text="not reloaded"),
@@ -74,7 +74,7 @@ CASES = [
     case("Healthy", events=pairs(1) + pairs("x", 4), intake=kafka(behind=2.0)),
     blind("ModelPredictionsStopped", "for 3 h", seconds=3 * HOUR, model={"max_silence": {"predictions": "2h"}}),
     blind("ModelOutcomesStopped", "for 3 h", seconds=3 * HOUR, model={"max_silence": {"outcomes": "2h"}}),
-    blind("ModelEventsRejected", "20% of the latest events", pairs("x", 20)),
+    blind("ModelEventsRejected", "33% of the latest events", pairs("x", 20)),
     blind("ModelOutcomesUnmatched", "60% of the latest", [{"id": id, "outcome": 1} for id in range(60)]),
     blind("ModelPairsTooOld", "60% of the latest", pairs(1, 60, timestamp="2020-01-01")),
     blind("ModelOutcomeLeakage", "In 20% of", pairs(1, 10, timestamp=START, outcome_timestamp=START - 9)),
@@ -109,7 +109,7 @@ def test_the_page_the_rules_and_the_dashboard_agree(rig, tmp_path, shown, alerts
         rig.send(*events)
     rig.wait(seconds)
     rig.pipeline.refresh()
-    history.record(rig.model.report, rig.model.rejected.total())
+    history.record(rig.model.report, rig.model.rejections.by_reason.total())
     plan = plan_model("m", ModelConfig.model_validate(rig.settings | {"sources": KAFKA}))
     report = replace(rig.model.report, plan=plan)
     seen = Observation(report, rig.now, START, history.growth(RECENT), **facts)
@@ -155,6 +155,6 @@ def test_a_running_daemon_exports_the_state_and_the_condition_that_its_page_show
     monitor.post(pairs(3) + pairs("x", 20))
     scrape = monitor.scrape()
     assert scrape.get("model_monitor_state", state="blind") == 1
-    assert scrape.get("model_monitor_blind_value", alert="ModelEventsRejected") == 0.2
+    assert scrape.get("model_monitor_blind_value", alert="ModelEventsRejected") == pytest.approx(1 / 3)
     status = json.loads(monitor.request("GET", "/v1/models/m/status").body)
-    assert (status["state"], status["warnings"]) == ("warning", ["20% of the latest events were rejected."])
+    assert (status["state"], status["warnings"]) == ("warning", ["33% of the latest events were rejected."])

@@ -1,5 +1,6 @@
 """Against the real Prometheus and its promtool."""
 
+import json
 import subprocess
 
 from tests.support.daemon import eventually, run
@@ -15,7 +16,9 @@ def pairs(error, region):
 
 
 def test_prometheus_fires_when_the_stream_degrades(daemon):
-    service = daemon({"m": {"task": "regression", "segments": ["region"], "alerts": [ALERT]}})
+    models = {"m": {"task": "regression", "segments": ["region"], "alerts": [ALERT]}}
+    service = daemon(models)
+    service.configure(models, external_url=f"{service.url}/")  # for the rules
     service.post(pairs(1, "steady") + pairs(1, AWKWARD))
     with Prometheus(service) as prometheus:
         eventually(lambda: prometheus.query('model_rmse{window="1h"} == 1'))
@@ -24,6 +27,10 @@ def test_prometheus_fires_when_the_stream_degrades(daemon):
         (alert,) = eventually(lambda: prometheus.firing("ErrorHigh"))
         assert alert["labels"]["segment"] == AWKWARD
         assert AWKWARD in alert["annotations"]["description"]
+        link = alert["annotations"]["incident_url"]
+        (incident,) = json.loads(service.request("GET", "/v1/models/m/incidents").body)["incidents"]
+        assert link == f"{service.url}/incident?model=m&alert=ErrorHigh&opened={int(incident['opened_at'])}"
+        assert incident["id"] in service.request("GET", link.removeprefix(service.url)).body.decode()
         rules = [rule for group in prometheus.api("rules")["groups"] for rule in group["rules"]]
         assert {rule["health"] for rule in rules} == {"ok"}
         assert [rule["name"] for rule in rules if rule["state"] == "firing"] == ["ErrorHigh"]

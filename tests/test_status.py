@@ -6,6 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
+from monitor.pipeline.forget import forget
+from monitor.pipeline.rejections import MOST_CAUSES
 from monitor.status.describe import describe
 from monitor.status.examples import examples
 from monitor.status.history import IDLE_SECONDS, LINES, MOST_POINTS, Histories, History
@@ -19,8 +21,8 @@ def status_of(rig, history=None):
     rig.pipeline.refresh()
     model = rig.model
     if history:
-        history.record(model.report, model.rejected.total())
-    status = describe(model.report, history, examples(model, rig.now), model.latest_rejections)
+        history.record(model.report, model.rejections.by_reason.total())
+    status = describe(model.report, history, examples(model, rig.now), model.rejections)
     assert status["model"] in render([status])
     return json.loads(json.dumps(status, allow_nan=False))
 
@@ -191,9 +193,8 @@ def test_defaults_do_not_hide_that_no_outcome_ever_came(rig):
     assert status_of(rig)["summary"] == "No outcome has arrived for 3 h."
 
 
-@pytest.mark.parametrize(("span", "covered"), [(DAY, DAY), (None, 5 * DAY)])
-def test_history_is_bounded_and_even(rig, span, covered):
-    rig, history = rig(windows=[1], metrics=["mae"]), History(span)
+def test_history_is_bounded_and_even(rig):
+    rig, history = rig(windows=[1], metrics=["mae"]), History()
     rig.send_pairs([3], [1])
     rig.pipeline.refresh()
     report = rig.model.report
@@ -202,8 +203,8 @@ def test_history_is_bounded_and_even(rig, span, covered):
         history.record(report)
     times, lines = history.read(report)
     assert MOST_POINTS / 2 < len(times) <= MOST_POINTS + 1
-    assert times[-1] - times[0] == pytest.approx(covered, rel=0.01)
-    assert np.diff(times).max() < covered / 100
+    assert times[-1] - times[0] == pytest.approx(DAY, rel=0.01)
+    assert np.diff(times).max() < DAY / 100
     assert (lines["mae", "last_1"][0] == 2).all()
 
 
@@ -222,7 +223,7 @@ def test_history_outlasts_a_reload_and_a_clock_set_back(rig):
 @pytest.mark.parametrize("crash", [True, False])
 def test_history_and_the_start_of_a_breach_outlast_a_restart(rig, crash):
     rig = rig(windows=[1], metrics=["mae"], alerts=[{"metric": "mae", "above": 0, "min_samples": 1}])
-    histories, began = Histories(), rig.now + 6 * MINUTE
+    histories, began = Histories(), rig.now
     for error in 1, 2, 3, 4:
         rig.send_pairs([error], [0])
         rig.wait(6 * MINUTE)
@@ -257,3 +258,46 @@ def test_numbers_and_names_read_well():
     assert [number(*one) for one in given] == ["15.0%", "−1,235", "0.0123", "3", "1.00e−07", "–"]
     keys = ["ndcg_at_k{k=10}", "macro_f1", "huber{delta=1}", "r2"]
     assert list(map(title, keys)) == ["NDCG@10", "Macro F1", "Huber (delta=1)", "R²"]
+
+
+def test_first_relevant_ranks_add_up_with_later_and_none(rig):
+    rig = rig("ranking")
+    rig.send_pairs([["0"], ["10"], ["14"], ["absent"]], [list(map(str, range(15)))] * 4)
+    picture = pictures_of(status_of(rig))["Rank of the first relevant item"]
+    shares = dict(zip(picture["labels"], picture["lines"][0]["y"], strict=True))
+    assert {label: share for label, share in shares.items() if share} == {"1": 0.25, "later": 0.5, "none": 0.25}
+
+
+def test_each_segment_has_its_own_start_also_after_a_restart(rig):
+    alert = {"metric": "bias", "outside": [-1, 1], "per_segment": True, "severity": "info", "min_samples": 1}
+    rig, history, began = rig(segments=["shop"], windows=[5], alerts=[alert]), History(), {}
+    for shop, error in ("a", 2), ("b", -9), ("c", 3):
+        rig.wait(MINUTE)
+        rig.send_pairs([error], [0], shop=shop)
+        status_of(rig, history)
+        began[shop] = rig.now
+    (restored := History()).restore(history.state())
+    status = status_of(rig, restored)
+    assert {one["segment"]: one["since"] for one in status["windows"][0]["segments"]} == began
+    assert [one["segment"] for one in status["alerts"][0]["verdicts"]] == ["b", "c", "a"]
+
+
+def test_causes_of_rejection_stay_bounded_and_their_totals_true(rig):
+    rig = rig("binary")
+    rig.send({"id": "first", "prediction": 7}, *({"id": id, "prediction": f"x{id}"} for id in range(99)))
+    causes = status_of(rig)["rejections"]
+    assert [(one["rows"], one["examples"][0]["id"]) for one in causes] == [(99, "0"), (1, "first")]
+    forget(rig.model, {"first"}, rig.now)
+    causes = status_of(rig)["rejections"]
+    assert [one["rows"] for one in causes] == [99, 1] and "first" not in json.dumps(causes)
+    for length in range(200):
+        rig.model.rejections.add_request(400, "x" * length, rig.now)
+    refusals = status_of(rig)["refusals"]
+    assert len(refusals) <= MOST_CAUSES + 1 and sum(one["requests"] for one in refusals) == 200
+
+
+def test_a_model_in_its_first_week_says_what_can_page(rig):
+    rig = rig()
+    rig.send(*traffic("regression", 2000))
+    status = status_of(rig)
+    assert status["is_young"] and "only a gross fault pages" in status["summary"] in render([status])

@@ -69,7 +69,8 @@ class Endpoint:
             raise UserError("the token holds a line break or a control character")
         self.model = model
         self.url = f"{parts.scheme}://{parts.netloc}"
-        self._model_path = f"{parts.path.rstrip('/')}/v1/models/{quote(model, safe='')}"
+        self._root = parts.path.rstrip("/")
+        self._model_path = f"{self._root}/v1/models/{quote(model, safe='')}"
         self.path = f"{self._model_path}/events"
         self._secure = parts.scheme == "https"
         self._ca_file = ca_file
@@ -113,7 +114,8 @@ class Endpoint:
     def ask(
         self, method: str, what: str, query: Mapping[str, Any] | None = None, body: Any = None
     ) -> Iterator[http.client.HTTPResponse]:
-        """One try at another of the model's routes. Reading an answer that is cut short raises too."""
+        """One try at another of the model's routes, or after `/` the daemon's. An answer that is cut short raises."""
+        path = self._root + what if what.startswith("/") else f"{self._model_path}/{what}"
         given = urlencode({name: value for name, value in (query or {}).items() if value is not None}, doseq=True)
         content = None if body is None else msgspec.json.encode(body)
         with closing(self._connection()) as connection:
@@ -121,7 +123,7 @@ class Endpoint:
                 connection.connect()
                 connection.sock.settimeout(WORK_SECONDS)
                 headers = {"Content-Type": "application/json", **self._headers}
-                connection.request(method, f"{self._model_path}/{what}?{given}", content, headers)
+                connection.request(method, f"{path}?{given}", content, headers)
                 response = connection.getresponse()
                 if response.status != 200:
                     raise self._refusal(response, response.read())

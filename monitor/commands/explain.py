@@ -58,7 +58,7 @@ def _from_files(plan: "Plan", arguments: Namespace) -> Described:
         explanation, contents = explain_files(plan, arguments.files, time.time(), progress, arguments.since)
     for path, line, problem, *_ in contents.first_rejected[:1]:
         first = describe_rejection(path, line, problem.field, problem.error)
-        print(printable(f"Rejected rows are left out: {contents.rejected.total():,}, as in {first}"), file=sys.stderr)
+        print(printable(f"Rejected rows are left out: {contents.rejected:,}, as in {first}"), file=sys.stderr)
     return explanation.describe(iso_time)
 
 

@@ -15,7 +15,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--model", metavar="NAME", help="whose events these are, if the config has several models")
     parser.add_argument("--json", action="store_true", help="print JSON instead of tables")
     parser.add_argument("--by", choices=("hour", "day", "week", "month"), help="also give the metrics of each period")
-    parser.add_argument("--html", metavar="FILE", type=Path, help="also write the status page, as one file")
+    parser.add_argument("--html", metavar="FILE", type=Path, help="also write the page that `report` writes")
     parser.add_argument(
         "--every", metavar="DURATION", help="check the alerts on windows this often, as in 1m; it takes longer"
     )
@@ -24,6 +24,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     from monitor.config.values import parse_duration
     from monitor.pipeline.plan import load
+    from monitor.replay.page import as_html
     from monitor.replay.run import replay
     from monitor.replay.summary import summarise
     from monitor.replay.tables import as_text, rejections
@@ -36,8 +37,8 @@ def run(arguments: Namespace) -> int:
         raise UserError(f"--every: {error}") from None
     plans = {plan.name: plan for plan in load(arguments.config)[1]}
     name = chosen_model(arguments.model, list(plans))
-    if arguments.html and arguments.html.resolve() in map(Path.resolve, [arguments.config, *arguments.files]):
-        raise UserError(f"--html: {arguments.html} is one of the files to read")
+    if arguments.html:
+        check_output("--html", arguments.html, [arguments.config, *arguments.files])
     tune_process()
     with progress_bar() as progress:
         result = replay(plans[name], arguments.files, time.time(), progress, every, bool(arguments.html), arguments.by)
@@ -46,14 +47,23 @@ def run(arguments: Namespace) -> int:
         sys.stderr.writelines(f"{printable(line)}\n" for line in rejections(result))
     else:
         print(as_text(result), flush=True)
-    if result.page:
-        try:
-            arguments.html.write_text(result.page, encoding="utf-8")
-        except OSError as error:
-            raise UserError(f"--html: {arguments.html}: {error.strerror}") from None
+    if arguments.html:
+        write_page("--html", arguments.html, as_html(result))
     if not result.accepted and not result.contents.rejected:
         raise UserError(f"{', '.join(map(str, arguments.files))}: no rows of data")
     return 1 if result.contents.rejected else 0
+
+
+def check_output(option: str, path: Path, inputs: list[Path]) -> None:
+    if path.resolve() in map(Path.resolve, inputs):
+        raise UserError(f"{option}: {path} is one of the files to read")
+
+
+def write_page(option: str, path: Path, page: str) -> None:
+    try:
+        path.write_text(page, encoding="utf-8")
+    except OSError as error:
+        raise UserError(f"{option}: {path}: {error.strerror}") from None
 
 
 def chosen_model(wanted: str | None, models: list[str]) -> str:

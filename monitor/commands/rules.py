@@ -43,7 +43,8 @@ def run(arguments: Namespace) -> None:
     metadata = {key: value for key, value in given.items() if value}
     if metadata and arguments.format != "operator":
         raise UserError("--name, --namespace and --label describe a PrometheusRule: add --format operator")
-    content = rule_groups(load(arguments.config)[1])
+    config, plans = load(arguments.config)
+    content = rule_groups(plans, config.external_url)
     if arguments.format == "operator":
         resource = {"apiVersion": "monitoring.coreos.com/v1", "kind": "PrometheusRule"}
         content = resource | {"metadata": {"name": "model-monitor"} | metadata, "spec": content}

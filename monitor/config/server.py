@@ -1,9 +1,10 @@
 """The keys that say where the daemon listens, and who may talk to it."""
 
 import ipaddress
+import re
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import BeforeValidator, Field, PlainValidator, SecretStr
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, SecretStr
 
 from monitor.config.values import RelativePath, Section
 from monitor.errors import UserError
@@ -55,10 +56,18 @@ class Tls(Section):
     key_file: RelativePath
 
 
+def _base_url(url: str) -> str:
+    """Links are made by appending to it. It is sent out with every alert, so it must hold no password."""
+    if not re.fullmatch(r"https?://[\w.:\[\]-]+(/[\w.~%/:-]*)?", url):
+        raise ValueError("write the daemon's address as in https://monitor.example.org, with no password or query")
+    return url.rstrip("/")
+
+
 class ServerSettings(Section):
     listen: Annotated[Address, PlainValidator(parse_address)] = Address("127.0.0.1", 10464)
     auth: Annotated[Auth, BeforeValidator(_auth)] | None = None
     tls: Tls | None = None
+    external_url: Annotated[str, AfterValidator(_base_url)] | None = None
 
     @property
     def token(self) -> str | None:

@@ -1,7 +1,7 @@
 """Decoded events, as the store and the join see them. `monitor.roles` lists their columns."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -47,7 +47,12 @@ class Texts(msgspec.Struct, array_like=True):
 class Problem(NamedTuple):
     field: str | None
     reason: str
-    error: str
+    cause: str
+    value: str = ""  # the one at fault, as people are shown it
+
+    @property
+    def error(self) -> str:
+        return f"{self.value} {self.cause}" if self.value else self.cause
 
 
 # The values of the `reason` label.
@@ -57,8 +62,8 @@ REASONS = ("malformed", "empty", "missing_id", "invalid_value", "unknown_class",
 class Problems(dict[int, Problem]):
     """Why rows are rejected, by position. A row's first problem stands."""
 
-    def add(self, row: int, field: str | None, reason: str, error: str) -> None:
-        self.setdefault(row, Problem(field, reason, sys.intern(error)))  # a bad body repeats itself
+    def add(self, row: int, field: str | None, reason: str, cause: str, value: str = "") -> None:
+        self.setdefault(row, Problem(field, reason, sys.intern(cause), sys.intern(value)))  # a bad body repeats itself
 
 
 @dataclass
@@ -66,3 +71,5 @@ class Batch:
     rows: Rows  # the good rows only
     texts: Texts
     problems: Problems = field(default_factory=Problems)
+    rejected_ids: dict[int, str | None] = field(default_factory=dict)  # by position, like the problems
+    place: Callable[[int], str | None] = lambda row: None  # where a position was in its body, file or topic

@@ -56,7 +56,7 @@ class Cells:
     def reject(self, row: int, cause: str, reason: str = "invalid_value") -> None:
         value = self.values[row]
         shown = reprlib.repr(value.item() if isinstance(value, np.generic) else value)
-        self.problems.add(row, self.field, reason, f"{shown} {cause}")
+        self.problems.add(row, self.field, reason, cause, shown)
 
     def reject_where(self, wrong: Column, cause: str, reason: str = "invalid_value") -> None:
         for row in wrong.nonzero()[0].tolist():

@@ -75,7 +75,7 @@ class Decoder:
             # A rejected row's id is not stored, so its names could never be forgotten.
             texts.segments = {key: texts.segments[key] for key in name_keys(rows) & texts.segments.keys()}
             texts.ids = list(compress(texts.ids, good.tolist()))
-        return Batch(rows, texts, problems)
+        return Batch(rows, texts, problems, {row: ids[row] for row in problems})
 
     def due(self, rows: Rows, sent: Floats) -> Floats:
         """When each prediction settles: `settle` after its own time, or after it was `sent` if it states none."""

@@ -25,8 +25,8 @@ class _OfRows(Problems):
         self._problems = problems
         self._row = row
 
-    def add(self, row: int, field: str | None, reason: str, error: str) -> None:
-        self._problems.add(int(self._row[row]), field, reason, error)
+    def add(self, row: int, field: str | None, reason: str, cause: str, value: str = "") -> None:
+        self._problems.add(int(self._row[row]), field, reason, cause, value)
 
 
 class Holders:

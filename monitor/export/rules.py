@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from typing import Any
+from urllib.parse import quote, urlencode
 
 from monitor import series
 from monitor.alerts.alert import Alert
@@ -14,12 +15,28 @@ from monitor.series import Series
 from monitor.tasks.abilities import Drifting
 
 
-def rule_groups(plans: Sequence[Plan]) -> dict[str, Any]:
+def rule_groups(plans: Sequence[Plan], external_url: str | None = None) -> dict[str, Any]:
     groups = []
     for plan in plans:
-        rules = [_of_alert(plan, alert) for alert in plan.alerts]
-        groups.append({"name": f"model-monitor.{plan.name}", "rules": rules + blind_rules(plan)})
+        rules = [_of_alert(plan, alert) for alert in plan.alerts] + blind_rules(plan)
+        for one in rules if external_url else ():
+            one["annotations"] |= _links(f"{external_url}/", plan, one["alert"])
+        groups.append({"name": f"model-monitor.{plan.name}", "rules": rules})
     return {"groups": groups}
+
+
+def _links(root: str, plan: Plan, name: str) -> dict[str, str]:
+    """An alert that is no part of an incident links to its model's status page.
+
+    A rule cannot know an incident's id, so it looks up when the latest one opened. That stays the same while the alert
+    fires, and a link in an old message still leads to the old incident.
+    """
+    page = f"{root}?{urlencode({'model': plan.name})}"
+    if any(alert.name == name and (alert.pages or alert.describes_incident) for alert in plan.alerts):
+        lookup = json.dumps(f"max({latest(series.INCIDENT_OPENED, selector(model=plan.name))})", ensure_ascii=False)
+        opened = f'{{{{ with query {lookup} }}}}&opened={{{{ . | first | value | printf "%.0f" }}}}{{{{ end }}}}'
+        page = f"{root}incident?{urlencode({'model': plan.name, 'alert': name})}{opened}"
+    return {"incident_url": page, "runbook_url": f"{root}runbook#{quote(name)}"}
 
 
 def _of_alert(plan: Plan, alert: Alert) -> Rule:

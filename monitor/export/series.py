@@ -71,6 +71,8 @@ def _add_verdicts(families: Families, report: Report, model: Labels) -> None:
     incident = report.open_incident
     if report.is_in_incident and incident and incident.causes:
         families.add(series.INCIDENT_CAUSE, 1, model | {"text": incident.causes[0].text})
+    for incident in report.incidents[:1]:
+        families.add(series.INCIDENT_OPENED, math.floor(incident.opened_at), model)
     for verdict in report.verdicts:
         labels = model | {"alert": verdict.alert.name}
         if verdict.alert.spec.per_segment or verdict.alert.is_detected:

@@ -72,7 +72,7 @@ def _model_record(model: Model, has_room: bool) -> ModelRecord:
         schema=Schema.of(model.report.plan),
         parts=[_part_record(part, part.aggregates) for part in model.parts if part.aggregates],
         source=model.source_status(),
-        rejected=dict(model.rejected),
+        rejected=dict(model.rejections.by_reason),
         unreported=unreported,
         stores=has_room and model.stores,
         findings=model.report.findings,

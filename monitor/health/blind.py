@@ -192,7 +192,9 @@ def _not_judged(seen: Observation) -> Iterator[Finding]:
 def _events_rejected(seen: Observation) -> Iterator[Finding]:
     """A model's events are being rejected."""
     rejected = seen.recent["rejected"]
-    share = _share(rejected, rejected + seen.recent["predictions"] + seen.recent["outcomes"])
+    # An event may hold a prediction and an outcome. Replicas of 0.1.0 count only those.
+    accepted = seen.recent["events"] or max(seen.recent["predictions"], seen.recent["outcomes"])
+    share = _share(rejected, rejected + accepted)
     yield Finding(share > MAX_REJECTED_SHARE and rejected >= MIN_REJECTED, share)
 
 

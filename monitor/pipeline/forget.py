@@ -59,6 +59,6 @@ def forget(model: Model, ids: set[str], now: float) -> int:
         found = erase([stream.folder for stream in streams], ids)
         for stream in streams:
             stream.inbox.wipe(stream.progress.joined)
-    model.latest_rejections.clear()
+    model.rejections.forget_examples()
     model.refresh(now, may_settle=False)
     return found

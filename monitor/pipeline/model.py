@@ -1,7 +1,7 @@
 """One monitored model: events in, reports out."""
 
 import math
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from monitor.alerts.verdict import BreachKey
-from monitor.decode.batch import Batch, Problem
+from monitor.decode.batch import Batch
 from monitor.detect.findings import Findings
 from monitor.errors import DamageError, StoreError
 from monitor.pipeline.alerting import Alerting
 from monitor.pipeline.detection import Detection
 from monitor.pipeline.parts import Part, aligned_aggregates, pooled_counts, pooled_times
 from monitor.pipeline.plan import Plan
+from monitor.pipeline.rejections import Rejections
 from monitor.pipeline.report import Report, assess
 from monitor.pipeline.source_status import SourceStatus
 from monitor.pipeline.stream import Stream
@@ -30,9 +31,12 @@ from monitor.windows.segments import ALL
 MOST_WAITING = 250_000
 
 
-class Rejection(NamedTuple):
+class DryRun(NamedTuple):
+    """A request that was checked, and of which nothing was kept."""
+
     at: float
-    problem: Problem
+    accepted: int
+    rejected: int
 
 
 class Model:
@@ -46,8 +50,8 @@ class Model:
         self.parts: list[Part] = []  # of its own streams, in the last report
         self.remote_parts: list[Part] = []
         self.source_status: Callable[[], SourceStatus] = SourceStatus
-        self.rejected: Counter[str] = Counter()
-        self.latest_rejections: deque[Rejection] = deque(maxlen=20)
+        self.rejections = Rejections()
+        self.last_dry_run: DryRun | None = None
         self.write_failure: str | None = None
         self.work_failures: dict[str, str] = {}  # by kind of work, so that one succeeding hides no other failing
         self._partition_damage: str | None = None  # of one that has been closed since
@@ -119,9 +123,7 @@ class Model:
             self.write_failure = str(error)
             raise
         self.write_failure = None
-        for problem in batch.problems.values():
-            self.rejected[problem.reason] += 1
-            self.latest_rejections.append(Rejection(now, problem))
+        self.rejections.add_rows(batch, now)
 
     def tick(self, now: float, may_expire: bool, index_budget: int) -> None:
         with self._detecting(now):
@@ -197,7 +199,7 @@ class Model:
         """In a merger: what the replicas hold, for the next report."""
         self.remote_parts = parts
         self._remote_findings = findings
-        self.rejected = rejected
+        self.rejections.by_reason = rejected
         self.attach_source(lambda: status)
 
     def open_partition(self, name: str, folder: Path, now: float) -> Stream:

@@ -1,6 +1,6 @@
 """A model's stores, for long work that pauses so that joins and scrapes get their turn."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack
 from typing import TypeVar
 
@@ -8,6 +8,16 @@ from monitor.errors import StoreError
 from monitor.pipeline.model import Model
 
 T = TypeVar("T")
+
+
+def without_pauses(work: Generator[None, None, T]) -> T:
+    """The result of such work, where nothing else needs a turn."""
+    try:
+        while True:
+            next(work)
+    except StopIteration as end:
+        result: T = end.value
+        return result
 
 
 class OpenStores:

@@ -12,7 +12,7 @@ from monitor.history.calendar import PERIODS, By, Calendar
 from monitor.history.history import History, StoredTotals
 from monitor.metrics.measure import measure, samples, values_of
 from monitor.pipeline.model import Model
-from monitor.pipeline.open_stores import OpenStores
+from monitor.pipeline.open_stores import OpenStores, without_pauses
 from monitor.pipeline.parts import aligned
 from monitor.pipeline.plan import Plan
 from monitor.store.history import Totals
@@ -32,6 +32,7 @@ class Question:
     until: float = math.inf
     field: str = ""  # a slicing. Without it, all pairs together
     segment: str | None = None  # without it, each segment of `field`
+    pooled: bool = False  # whether those periods are measured together, as one
 
 
 @dataclass(frozen=True)
@@ -50,19 +51,13 @@ class Period:
 
 def periods_of(model: Model, question: Question, now: float) -> list[Period]:
     """`read_periods` in one go."""
-    work = read_periods(model, question, now)
-    try:
-        while True:
-            next(work)
-    except StopIteration as end:
-        periods: list[Period] = end.value
-        return periods
+    return without_pauses(read_periods(model, question, now))
 
 
 def read_periods(model: Model, question: Question, now: float) -> Generator[None, None, list[Period]]:
     """The periods that have pairs, oldest first. For the pipeline's thread, which may do other work at each pause."""
     plan = model.plan
-    fields = _fields_of(plan, question)
+    fields = fields_of(plan, question)
     calendar = Calendar(plan.zone, question.by)
     first = calendar.at(question.since) if math.isfinite(question.since) else -math.inf
     stores = OpenStores(model, now)
@@ -76,7 +71,7 @@ def read_periods(model: Model, question: Question, now: float) -> Generator[None
         return periods
 
 
-def _fields_of(plan: Plan, question: Question) -> tuple[str, ...]:
+def fields_of(plan: Plan, question: Question) -> tuple[str, ...]:
     if question.by not in PERIODS:
         raise UserError(f"by: {question.by[:100]!r} is not a period; {suggest(question.by[:100], PERIODS)}")
     slicings = {",".join(fields): fields for fields in plan.layout.slicings}
@@ -112,6 +107,7 @@ def _measure_all(
         return parts
 
     found: list[Period] = []
+    pooled: list[tuple[float, float, list[Totals]]] = []
     read = 0
     for period, held in members.items():
         start = calendar.start(period)
@@ -119,17 +115,22 @@ def _measure_all(
         if end <= question.since or start >= question.until:
             continue
         by_key = [parts_of(key) for key in held]
-        if all(by_key):
-            found += _measure(plan, question, start, end, [part for parts in by_key for part in parts or ()])
+        parts = [part for of_key in by_key for part in of_key or ()]
+        if all(by_key) and question.pooled:
+            pooled.append((start, end, parts))
+        elif all(by_key):
+            found += measure_period(plan, question, start, end, parts)
         read += len(held)
         if read >= _PERIODS_A_SLICE:
             yield found
             found = []
             read = 0
+    if pooled:
+        found = measure_period(plan, question, pooled[0][0], pooled[-1][1], [one for *_, of in pooled for one in of])
     yield found
 
 
-def _measure(plan: Plan, question: Question, start: float, end: float, parts: list[Totals]) -> list[Period]:
+def measure_period(plan: Plan, question: Question, start: float, end: float, parts: list[Totals]) -> list[Period]:
     """One period. A metric that was not configured when some of its pairs expired is left out."""
     whole = set.intersection(*(set(part.accumulators) for part in parts))
     each = []

@@ -226,7 +226,8 @@ class Stream:
         with self.opened(now) as opened:
             aggregates = opened.views.read(now)
             times = dict(self.progress.times)
-            return Part(name or opened.identity, aggregates, self.progress.counts, times, rebuilding, watermark)
+            counts = self.progress.counts | {"events": self.progress.joined}
+            return Part(name or opened.identity, aggregates, counts, times, rebuilding, watermark)
 
     def check(self, plan: Plan) -> None:
         """Refuses a config under which the stored events would be misread."""

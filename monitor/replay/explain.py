@@ -23,7 +23,7 @@ def explain_files(
         if timeline.size == timeline.untimed:
             lacking = f"time in {plan.config.fields.timestamp!r}" if timeline.size else "valid event"
             raise UserError(f"{', '.join(map(str, paths))}: no row has a {lacking}, so there is no before and after")
-        Player(model, timeline, None, lambda _: None, is_for_explanation=True).play(progress)
+        Player(model, timeline, None, is_for_explanation=True).play(progress)
         end = timeline.end
         span = default_span(model, end) if since is None else Span(read_moment("--since", since, plan.zone, end))
         return explanation_of(model, span, end), contents

@@ -1,8 +1,8 @@
 """Decodes files onto a timeline, and keeps count of what they held."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -13,8 +13,10 @@ from monitor.columns import column, length
 from monitor.decode.batch import Problem
 from monitor.decode.events import Decoder
 from monitor.decode.files import read_file
+from monitor.decode.files.chunk import Chunk
 from monitor.decode.files.expected import lacking
 from monitor.errors import UserError
+from monitor.pipeline.rejections import Rejections
 from monitor.replay.timeline import Timeline
 from monitor.terminal import ShowProgress
 
@@ -31,9 +33,13 @@ class RejectedRow(NamedTuple):
 class Contents:
     """What the files held besides the accepted events."""
 
-    rejected: Counter[str] = field(default_factory=Counter)  # by reason
+    rejections: Rejections = field(default_factory=Rejections)
     first_rejected: list[RejectedRow] = field(default_factory=list)
     columns: dict[str, None] = field(default_factory=dict)  # an ordered set
+
+    @property
+    def rejected(self) -> int:
+        return self.rejections.by_reason.total()
 
 
 def read_files(
@@ -47,7 +53,8 @@ def read_files(
             if not chunk.size:
                 continue
             batch = decoder.decode(chunk.records, chunk.size, now, chunk.problems)
-            contents.rejected.update(problem.reason for problem in chunk.problems.values())
+            batch.place = _places(path, chunk)
+            contents.rejections.add_rows(batch, now)
             room = LISTED_ERRORS - len(contents.first_rejected)
             contents.first_rejected += [RejectedRow(path, *found) for found in islice(chunk.rejections(), room)]
             rows = batch.rows
@@ -59,6 +66,11 @@ def read_files(
             progress(f"Reading {path.name}", chunk.progress)
     timeline.finish(now)
     return contents
+
+
+def _places(path: Path, chunk: Chunk) -> Callable[[int], str]:
+    lines = cache(chunk.lines)
+    return lambda row: f"{path.name}:{lines()[row]}"
 
 
 def check_columns(paths: Sequence[Path], decoder: Decoder, contents: Contents, needs_outcomes: bool) -> None:

@@ -1,7 +1,5 @@
 """Feeds a timeline to a model, and stops the clock now and then to evaluate its alerts."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from monitor.columns import Floats, Rows, length, split_by, take
@@ -9,7 +7,6 @@ from monitor.decode.batch import Batch, Texts
 from monitor.pipeline.explaining import explain_incidents, unexplained
 from monitor.pipeline.model import Model
 from monitor.pipeline.pipeline import INDEX_BUDGET
-from monitor.pipeline.report import Report
 from monitor.replay.barriers import find_barriers
 from monitor.replay.firings import Firings
 from monitor.replay.schedule import paces_of
@@ -18,17 +15,11 @@ from monitor.terminal import ShowProgress
 
 
 class Player:
-    def __init__(
-        self,
-        model: Model,
-        timeline: Timeline,
-        every: float | None,
-        watch: Callable[[Report], None],
-        is_for_explanation: bool = False,
-    ) -> None:
+    def __init__(self, model: Model, timeline: Timeline, every: float | None, is_for_explanation: bool = False) -> None:
         """For an explanation afterwards, every event is kept, and the incidents get no causes of their own."""
         self._is_for_explanation = is_for_explanation
-        self._model, self._timeline, self._watch = model, timeline, watch
+        self._model = model
+        self._timeline = timeline
         self._paces = paces_of(model.plan, timeline.size, every)
         self._fed = self._fed_at_evaluation = 0
         self._evaluated_at, self._due = -np.inf, np.inf
@@ -106,7 +97,6 @@ class Player:
             explain_incidents(self._model, over, now)
         verdicts = [verdict for verdict in self._model.report.verdicts if not verdict.alert.is_detected]
         self.firings.observe(verdicts, now, may_open=regular)
-        self._watch(self._model.report)
         if regular:
             self._evaluated_at, self._fed_at_evaluation, self._due = now, self._fed, np.inf
             self.evaluations += 1

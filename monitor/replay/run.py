@@ -9,17 +9,17 @@ from tempfile import TemporaryDirectory
 from monitor.columns import Floats
 from monitor.history.calendar import By
 from monitor.metrics.measure import Measured, measure, samples
-from monitor.pipeline.model import Model, Rejection
+from monitor.pipeline.model import Model
 from monitor.pipeline.periods import Period, Question, periods_of
 from monitor.pipeline.pipeline import Pipeline
 from monitor.pipeline.plan import Plan
 from monitor.pipeline.report import Report
 from monitor.replay.firings import Firing, firings_of_detector
 from monitor.replay.loading import Contents, check_columns, read_files
+from monitor.replay.page_parts import PageParts, page_parts
 from monitor.replay.player import Player
 from monitor.replay.timeline import Timeline
 from monitor.replay.whole import WHOLE, read_whole
-from monitor.status.history import History
 from monitor.terminal import ShowProgress
 from monitor.windows.segments import Segment
 
@@ -45,7 +45,7 @@ class Result:
     pending: list[Firing]
     evaluations: int
     every: float | None
-    page: str | None
+    page: PageParts | None
     periods: list[Period] | None
 
 
@@ -57,11 +57,14 @@ def replay(
     every: float | None,
     with_page: bool,
     by: By | None = None,
+    since: str | None = None,
 ) -> Result:
-    """`every` is the time between two evaluations of the alerts, and `now` the real time."""
+    """`every` is the time between two evaluations of the alerts, and `now` the real time.
+
+    `since` is where the page begins: a time, or a duration before the files' end.
+    """
     with loaded(plan, paths, now, progress, keep_ids=with_page) as (model, timeline, contents):
-        history = History(span=None)
-        player = Player(model, timeline, every, history.record if with_page else lambda _: None)
+        player = Player(model, timeline, every)
         player.play(progress)
 
         return Result(
@@ -75,7 +78,7 @@ def replay(
             pending=player.firings.pending,
             evaluations=player.evaluations,
             every=every,
-            page=_page(model, history, contents, paths) if with_page else None,
+            page=page_parts(model, contents, paths, since, by) if with_page else None,
             periods=periods_of(model, Question(by), model.report.at) if by else None,
         )
 
@@ -102,14 +105,3 @@ def _whole(model: Model, timeline: Timeline) -> Whole:
         aggregates = read_whole(model.plan.layout, opened.ledger.pairs.after(0), timeline.segment_names)
     measured = [measure(configured, aggregates, WHOLE) for configured in model.plan.metrics]
     return Whole(aggregates.segments, samples(aggregates, WHOLE), measured)
-
-
-def _page(model: Model, history: History, contents: Contents, paths: Sequence[Path]) -> str:
-    from monitor.status.describe import describe
-    from monitor.status.examples import examples
-    from monitor.status.page import render
-
-    now = model.report.at
-    rejections = [Rejection(now, row.problem) for row in contents.first_rejected]
-    described = describe(model.report, history, examples(model, now), rejections)
-    return render([described], title=f"Replay of {', '.join(path.name for path in paths)}")

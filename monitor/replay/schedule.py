@@ -7,7 +7,7 @@ from monitor.config.windows import CountWindow
 from monitor.pipeline.plan import Plan
 
 # An evaluation costs as much as 20,000 rows. So without a window alert that pages, there are only enough of them for
-# the charts and the `info` alerts, spread evenly over the rows.
+# the `info` alerts, spread evenly over the rows.
 SPARSE_EVALUATIONS = 50
 FEWEST_ROWS = 20  # between two of those
 

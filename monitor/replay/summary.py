@@ -1,5 +1,6 @@
 """A replay's result as plain values: what `--json` prints, and what the tables are made from."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -29,27 +30,29 @@ def summarise(result: Result) -> dict[str, Any]:
     periods = {} if result.periods is None else {"periods": [one.describe(iso_time) for one in result.periods]}
     return {
         "accepted": result.accepted,
-        "rejected": result.contents.rejected.total(),
+        "rejected": result.contents.rejected,
         "errors": [
             {"file": str(row.path), "line": row.line, "field": row.problem.field, "error": row.problem.error}
             for row in result.contents.first_rejected
         ],
         "period": [iso_time(moment) for moment in result.period] if result.period else None,
         "counts": {
-            name: count for name, count in sorted(report.counts.items()) if count and not name.startswith("delay")
+            name: count
+            for name, count in sorted(report.counts.items())
+            if count and not name.startswith(("delay", "events"))
         },
         "metrics": metrics | {WHOLE: values_of(whole.measured, whole.samples, 0)},
         "estimated": estimated,
         "segments": {field: dict(sorted(values.items())) for field, values in segments.items()},
         "comparisons": [one.describe(iso_time) for one in report.comparisons],
         "incidents": [incident.describe(iso_time) for incident in report.incidents],
-        "alerts": [_alert(firing, report) for firing in result.fired],
-        "pending_alerts": [_alert(firing, report) for firing in result.pending],
+        "alerts": [describe_firing(firing, report, iso_time) for firing in result.fired],
+        "pending_alerts": [describe_firing(firing, report, iso_time) for firing in result.pending],
         **periods,
     }
 
 
-def _alert(firing: Firing, report: Report) -> dict[str, Any]:
+def describe_firing(firing: Firing, report: Report, write_time: Callable[[float | None], Any]) -> dict[str, Any]:
     """The alert that opened an incident leads with its cause."""
     verdict = firing.verdict
     opened = [one for one in report.incidents if one.opened_at == firing.breached_at] if verdict.alert.pages else []
@@ -62,9 +65,9 @@ def _alert(firing: Firing, report: Report) -> dict[str, Any]:
         "segment": verdict.segment.value or None,
         "value": verdict.value if np.isfinite(verdict.value) else None,
         "text": opened[0].with_cause(verdict.text) if opened else verdict.text,
-        "breached_at": iso_time(firing.breached_at),
-        "fired_at": iso_time(firing.fired_at),
-        "resolved_at": iso_time(firing.resolved_at),
+        "breached_at": write_time(firing.breached_at),
+        "fired_at": write_time(firing.fired_at),
+        "resolved_at": write_time(firing.resolved_at),
     }
 
 

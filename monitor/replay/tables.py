@@ -123,6 +123,10 @@ def _alerts(result: Result, summary: dict[str, Any]) -> Iterator[str]:
     if pending:
         yield "Breached at the end, but not yet for their `for`:"
         yield from (f"  {alert['name']}: {alert['text']}" for alert in pending[:MOST_ROWS])
+    yield from how_often_checked(result)
+
+
+def how_often_checked(result: Result) -> Iterator[str]:
     gap = (result.period[1] - result.period[0]) / result.evaluations if result.period else 0.0
     on_windows = [alert for alert in result.report.plan.alerts if not alert.is_detected]
     if on_windows and gap > 2 * MINUTE and not result.every:
@@ -133,8 +137,9 @@ def _alerts(result: Result, summary: dict[str, Any]) -> Iterator[str]:
 def rejections(result: Result) -> Iterator[str]:
     listed = result.contents.first_rejected[:LISTED_ERRORS]
     yield from (describe_rejection(path, line, problem.field, problem.error) for path, line, problem in listed)
-    if more := result.contents.rejected.total() - len(listed):
-        reasons = ", ".join(f"{count:,} {reason}" for reason, count in result.contents.rejected.most_common())
+    if more := result.contents.rejected - len(listed):
+        by_reason = result.contents.rejections.by_reason
+        reasons = ", ".join(f"{count:,} {reason}" for reason, count in by_reason.most_common())
         yield f"... and {more:,} more rejected rows (in all: {reasons})"
 
 

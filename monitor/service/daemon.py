@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Generator
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from aiohttp import web
 
@@ -23,6 +24,7 @@ from monitor.service.answers import Refusal
 from monitor.service.bodies import Bodies
 from monitor.service.explainer import Explainer
 from monitor.service.intake import MAX_UNPROCESSED, Intake
+from monitor.service.slow_parts import SlowParts
 from monitor.service.tls import Certificate
 from monitor.service.worker import Worker
 from monitor.sources.base import Host
@@ -31,6 +33,8 @@ from monitor.sources.running import Sources, check_sources
 log = logging.getLogger(__name__)
 
 PULL_SECONDS = 30.0  # a merger that nobody scrapes still fills its charts
+
+T = TypeVar("T")
 
 
 class Daemon:
@@ -44,6 +48,7 @@ class Daemon:
         self.pipeline = pipeline
         self.access = Access(config, listen)
         self.bodies = Bodies()
+        self.slow_parts = SlowParts()
         self.worker = Worker(pipeline)
         self.explainer = Explainer(pipeline, self.worker)
         self.intake = Intake(pipeline, self.worker.notice_backlog)
@@ -73,8 +78,11 @@ class Daemon:
         def read() -> Generator[None, None, list[Period]]:
             return (yield from read_periods(self.model(model.plan.name), question, self.pipeline.clock()))
 
+        return await self.read_history(read())
+
+    async def read_history(self, work: Generator[None, None, T]) -> T:
         async with self._reading_history:  # so that each reader finds the totals of the one before
-            return await self.worker.run_in_slices(read())
+            return await self.worker.run_in_slices(work)
 
     async def reload(self) -> None:
         try:
@@ -99,6 +107,7 @@ class Daemon:
             self._pulling.cancel()
         await self.explainer.close()
         await self._sources.stop_all_but([])
+        await self.slow_parts.close()
         await self.intake.close()
         await self.worker.close()
 

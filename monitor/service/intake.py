@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cache
 from itertools import accumulate
 from typing import Any
 
@@ -14,7 +15,7 @@ from monitor.decode.batch import Batch, Problem, Problems
 from monitor.decode.events import Decoder
 from monitor.decode.records import JsonReader, Parsed, TooMany, Unreadable
 from monitor.errors import StoreError
-from monitor.pipeline.model import Model
+from monitor.pipeline.model import DryRun, Model
 from monitor.pipeline.pipeline import Pipeline
 from monitor.service.answers import Refusal
 from monitor.service.bodies import gunzip
@@ -38,6 +39,7 @@ class Job:
     parse: Callable[[JsonReader, bytes], Parsed]
     body: bytes
     gzipped: bool
+    dry_run: bool
     answer: "asyncio.Future[Answer]"
 
     @property
@@ -65,12 +67,17 @@ class Intake:
         self._draining: asyncio.Task[None] | None = None
 
     def submit(
-        self, model: Model, parse: Callable[[JsonReader, bytes], Parsed], body: bytes, gzipped: bool
+        self,
+        model: Model,
+        parse: Callable[[JsonReader, bytes], Parsed],
+        body: bytes,
+        gzipped: bool,
+        dry_run: bool = False,
     ) -> "asyncio.Future[Answer]":
-        """The answer comes once the good rows are on disk."""
+        """The answer comes once the good rows are on disk. A `dry_run` gets the same answer, and keeps nothing."""
         if self._queued_bytes > MAX_QUEUED_BYTES or model.unprocessed > MAX_UNPROCESSED:
             raise Refusal(429, "events are arriving faster than they can be processed")
-        job = Job(model, parse, body, gzipped, asyncio.get_running_loop().create_future())
+        job = Job(model, parse, body, gzipped, dry_run, asyncio.get_running_loop().create_future())
         self._queue.append(job)
         self._queued_bytes += len(body)
         self._draining = self._draining or asyncio.create_task(self._drain())
@@ -108,18 +115,31 @@ class Intake:
         decoder = model.plan.decoder
         parsed = [_parse(job, decoder.json) for job in jobs]
         by_shape: dict[type | None, list[Parsed]] = {}
-        for body in parsed:
-            if isinstance(body, Parsed):
+        for job, body in zip(jobs, parsed, strict=True):
+            if isinstance(body, Parsed) and not job.dry_run:
                 by_shape.setdefault(body.shape, []).append(body)
         failures = {shape: self._store(model, decoder, bodies) for shape, bodies in by_shape.items()}
         results: list[Answer | Refusal] = []
-        for body in parsed:
+        for job, body in zip(jobs, parsed, strict=True):
             if isinstance(body, Refusal):
                 results.append(body)
+            elif job.dry_run:
+                results.append(self._check(model, decoder, body))
             else:
                 failure = failures[body.shape]
                 results.append(Refusal(503, failure) if failure else _answer(body))
         return results
+
+    def _check(self, model: Model, decoder: Decoder, body: Parsed) -> Answer | Refusal:
+        now = self._pipeline.clock()
+        try:
+            _decode(decoder, [body], now)
+        except Exception:
+            log.exception("model %s: could not check events", model.plan.name)
+            return Refusal(400, "the body could not be read")
+        answer = _answer(body)
+        model.last_dry_run = DryRun(now, answer["accepted"], answer["rejected"])
+        return answer | {"dry_run": True}
 
     def _store(self, model: Model, decoder: Decoder, bodies: list[Parsed]) -> str | None:
         """Returns the cause, if it fails."""
@@ -146,6 +166,13 @@ def _decode(decoder: Decoder, bodies: list[Parsed], now: float) -> Batch:
     for row, problem in problems.items():
         body = bisect_right(starts, row) - 1
         bodies[body].problems[row - starts[body]] = problem
+    lines = cache(lambda body: bodies[body].lines())
+
+    def place(row: int) -> str:
+        body = bisect_right(starts, row) - 1
+        return f"line {lines(body)[row - starts[body]]} of its request"
+
+    batch.place = place
     return batch
 
 

@@ -21,6 +21,7 @@ from monitor.pipeline.pipeline import Clock, Pipeline
 from monitor.pipeline.plan import load
 from monitor.service.answers import Refusal
 from monitor.service.daemon import DAEMON, Daemon
+from monitor.service.pages import refusal_response
 from monitor.service.routes import all_routes
 from monitor.service.tls import Certificate
 from monitor.service.tuning import tune_process
@@ -93,4 +94,13 @@ async def _guard(request: web.Request, handler: Handler) -> web.StreamResponse:
         return await handler(request)
     except Refusal as refusal:
         daemon.refused[refusal.status] += 1
-        return refusal.response()
+        _note_lost_events(request, refusal)
+        return refusal_response(request, refusal)
+
+
+def _note_lost_events(request: web.Request, refusal: Refusal) -> None:
+    """The sender may never look at its answer, so the model's page lists the refusal too."""
+    pipeline = request.app[DAEMON].pipeline
+    model = pipeline.models.get(request.match_info.get("model", ""))
+    if model and request.method == "POST" and request.path.endswith(("/events", "/kserve")):
+        model.rejections.add_request(refusal.status, refusal.error, pipeline.clock())

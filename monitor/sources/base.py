@@ -80,8 +80,7 @@ class Source(ABC):
     def decode(self, decoder: Decoder, parsed: Parsed, place: Callable[[int], str]) -> Batch:
         """`place` says where a row came from, since nobody gets an answer that would."""
         batch = decoder.decode(decoder.json.records(parsed.items), len(parsed.items), self.clock(), parsed.problems)
-        for row, problem in batch.problems.items():
-            batch.problems[row] = problem._replace(error=f"{problem.error} ({place(row)})")
+        batch.place = place
         return batch
 
     def commit(self, batch: Batch, checkpoints: Mapping[str, Checkpoint | None], into: Stream | None = None) -> None:
@@ -90,9 +89,11 @@ class Source(ABC):
         self.host.on_commit()
         self._retry = FIRST_RETRY
         if batch.problems and abs(now - self._logged_at) >= REJECTION_LOG_SECONDS:
-            first = batch.problems[min(batch.problems)]
+            row = min(batch.problems)
+            first = batch.problems[row]
             self._logged_at = now
             cause = f"{first.field}: {first.error}" if first.field else first.error
+            cause += f" ({batch.place(row)})"
             log.warning("model %s: rejected %d, such as: %r", self.model.plan.name, len(batch.problems), cause)
 
     def report(self, error: str | None) -> None:

@@ -1,42 +1,43 @@
 """Advice for a page that is fetched every few seconds. It is the costliest part, and changes slowly."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from monitor.advice.advise import advise, can_advise, read_request
 from monitor.advice.words import Advice
 from monitor.columns import length
-from monitor.pipeline.plan import Plan
 from monitor.pipeline.report import Report
 from monitor.pipeline.sample import Sample
+from monitor.status.scope import Scope
+from monitor.status.stamp import Stamp
 
-# Advice is kept this long, unless the pairs grow by more than this factor meanwhile.
-KEEP_SECONDS = 30.0
-KEEP_GROWTH = 1.1
+KEEP_SHARE = 0.1  # of its pairs, which may change before advice is worked out again
 
 
 class _Cached(NamedTuple):
-    plan: Plan
-    at: float
-    changes: int
+    stamp: Stamp
+    pairs: int
     advice: Advice
 
 
 class Advisor:
     def __init__(self) -> None:
-        self._cached: dict[str, _Cached] = {}
+        self._cached: dict[tuple[str, str | None], _Cached] = {}
 
-    def advice(self, report: Report, sample: Sample) -> Advice | None:
-        """The model's advice, which is computed again only if its pairs have changed enough."""
+    def advice(self, report: Report, sample: Sample, window: str) -> Advice | None:
+        """During an incident it rests on just the pairs of the window, since healthy ones would outweigh them."""
         plan = sample.plan
         if not can_advise(plan) or not length(sample.pairs):
             return None
-        changes = report.counts.get("pairs", 0) + report.counts.get("corrections", 0)
-        cached = self._cached.get(plan.name)
-        if cached and cached.plan is plan:
-            growth = KEEP_GROWTH if abs(report.at - cached.at) < KEEP_SECONDS else 1
-            if changes <= cached.changes * growth:
-                return cached.advice
+        only = window if report.is_in_incident else None
+        if only:
+            sample = replace(sample, pairs=Scope.of(report, only, sample.pairs).pairs)
+        pairs = length(sample.pairs)
+        tolerated = 0 if only else KEEP_SHARE * pairs
+        cached = self._cached.get((plan.name, only))
+        if cached and cached.stamp.holds_for(report, tolerated) and abs(pairs - cached.pairs) <= tolerated:
+            return cached.advice
         goals, _ = read_request(plan)
-        advice = advise(sample, goals)
-        self._cached[plan.name] = _Cached(plan, report.at, changes, advice)
+        advice = advise(sample, goals) | {"window": only}
+        self._cached[plan.name, only] = _Cached(Stamp.of(report), pairs, advice)
         return advice

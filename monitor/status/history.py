@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from monitor.alerts.verdict import BreachKey
 from monitor.columns import Floats
 from monitor.config.values import DAY, MINUTE
 from monitor.errors import StoreError
@@ -15,7 +16,7 @@ from monitor.metrics.registry import Breakdown
 from monitor.pipeline.model import Model
 from monitor.pipeline.report import Report
 from monitor.series import GAUGES
-from monitor.store.records import ChartHistory, ChartSeries, EndedBreach
+from monitor.store.records import ChartHistory, ChartSeries, EndedBreach, SegmentBreach
 
 log = logging.getLogger(__name__)
 
@@ -62,14 +63,14 @@ def overall(report: Report) -> dict[Key, list[float]]:
 
 
 class History:
-    """Points lie ever further apart until they cover `span`, or without one the whole run. Any thread may read."""
+    """Points lie ever further apart until they cover a day. Any thread may read."""
 
-    def __init__(self, span: float | None = DAY) -> None:
-        self._span = span or np.inf
+    def __init__(self) -> None:
         self._step = 1.0
         self._points: list[Point] = []
         self._counts: dict[str, int] = {}
         self.breached_since: dict[str, float] = {}  # by alert, in any of its segments
+        self.segments_since: dict[BreachKey, float] = {}
         self.ended: list[Ended] = []
 
     def is_due(self, now: float, at_most_every: float = 0.0) -> bool:
@@ -81,12 +82,14 @@ class History:
         before = self.breached_since
         breached = {one.alert.name for one in report.verdicts if one.breached}
         self.breached_since = {name: before.get(name, report.at) for name in breached}
+        in_segments = (one.key for one in report.verdicts if one.breached and one.segment.field)
+        self.segments_since = {key: self.segments_since.get(key, report.at) for key in in_segments}
         ended = [*self.ended, *(Ended(name, before[name], report.at) for name in sorted(before.keys() - breached))]
-        self.ended = [one for one in ended[-MOST_ENDED:] if one.end >= report.at - self._span]
+        self.ended = [one for one in ended[-MOST_ENDED:] if one.end >= report.at - DAY]
         self._counts = dict(report.counts) | {"rejected": rejected}
         if self.is_due(report.at):
             # Points from the future are left behind by a clock that was set back.
-            points = [point for point in self._points if report.at - self._span <= point.at < report.at]
+            points = [point for point in self._points if report.at - DAY <= point.at < report.at]
             if len(points) >= MOST_POINTS - 1:
                 self._step = (report.at - points[0].at) / (MOST_POINTS * 2 / 3)
                 points = list({(point.at - points[0].at) // self._step: point for point in points[::-1]}.values())[::-1]
@@ -116,11 +119,13 @@ class History:
             series=[ChartSeries(*key) for key in keys],
             times=[point.at for point in self._points],
             values=_table(self._points, keys),
+            segment_breaches=[SegmentBreach(*key, start) for key, start in self.segments_since.items()],
         )
 
     def restore(self, state: ChartHistory) -> None:
         self._step = state.step
         self.breached_since = state.breached_since
+        self.segments_since = {(one.alert, one.field, one.segment): one.start for one in state.segment_breaches}
         self.ended = [Ended(one.alert, one.start, one.end) for one in state.ended]
         rows = {(series.metric, series.window): row for row, series in enumerate(state.series)}
         times = state.times
@@ -166,7 +171,7 @@ class Histories:
         self.by_model = {name: self.by_model.get(name) or self._load(model) for name, model in models.items()}
         for name, model in models.items():
             with _isolated(model):
-                self.by_model[name].record(model.report, model.rejected.total())
+                self.by_model[name].record(model.report, model.rejections.by_reason.total())
             if abs(model.report.at - self._saved_at[name]) >= SAVE_SECONDS:
                 self.save({name: model})
 

@@ -59,6 +59,11 @@ def iso(moment: float) -> str:
     return datetime.fromtimestamp(moment, UTC).isoformat(timespec="seconds")
 
 
+def clock_time(moment: float) -> str:
+    """For a reader without scripts. With them, it is rewritten in the reader's own zone."""
+    return f"{datetime.fromtimestamp(moment, UTC):%Y-%m-%d %H:%M:%S} UTC"
+
+
 def title(key: str) -> str:
     """A metric's key as a heading: `ndcg_at_k{k=10}` is NDCG@10."""
     name, _, parameters = key.removesuffix("}").partition("{")

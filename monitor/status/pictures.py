@@ -24,7 +24,7 @@ MOST_BARS = 31
 MOST_CLASSES = 12  # in a confusion matrix
 MOST_LISTED_CLASSES = 100
 MOST_CURVES = 4
-MOST_RANKS = 20
+MOST_RANKS = 10
 
 
 def pictures(scope: Scope) -> list[Picture]:
@@ -137,11 +137,11 @@ def _first_hits(scope: Scope) -> Iterator[Picture]:
     if size:
         hits = Hits(scope.pairs)
         first = hits.rank[np.unique(hits.row, return_index=True)[1]]
-        shares = np.bincount(first, minlength=6)[1 : MOST_RANKS + 1] / size
+        ranked = np.bincount(np.minimum(first, MOST_RANKS + 1), minlength=MOST_RANKS + 2)[1:]
+        shares = np.append(ranked, size - len(first)) / size
+        labels = [*map(str, range(1, MOST_RANKS + 1)), "later", "none"]
         bars = _line(np.arange(1.0, len(shares) + 1), shares)
-        yield _plot(
-            "bars", "Rank of the first relevant item", size, ("rank", "share of lists"), bars, ratio={"y": True}
-        )
+        yield _plot("shares", "Rank of the first relevant item", size, ("rank", "share of lists"), bars, labels=labels)
 
 
 def _pair_scores(scope: Scope) -> Iterator[Picture]:

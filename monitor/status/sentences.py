@@ -16,12 +16,20 @@ def warnings(seen: Observation, health: Health) -> list[str]:
     return [*seen.notices, *(one for one in found if not any(one in notice for notice in seen.notices))]
 
 
+def is_young(report: Report) -> bool:
+    """Whether the default alerts have yet to see the week that it takes to judge more than gross faults."""
+    return report.plan.detects and not report.findings.is_mature
+
+
 def summary(report: Report, state: State, alerts: list[dict[str, Any]], warnings: list[str]) -> str:
     """One sentence on why the model is in this state. `alerts` are the page's entries."""
-    breached = ", ".join(_breach(alert) for alert in alerts if alert["breached"])
-    unjudged = sum(alert["state"] == "unjudged" for alert in alerts)
+    paging = [alert for alert in alerts if alert["severity"] != "info"]
+    breached = ", ".join(_breach(one) for one in (paging if state is State.DEGRADED else alerts) if one["breached"])
+    unjudged = sum(alert["state"] == "unjudged" for alert in paging or alerts)
     learning = ""
-    if not report.baseline_ready:
+    if is_young(report):
+        learning = " Until the model has a week of history, only a gross fault pages."
+    elif not report.baseline_ready:
         learning = f" The baseline is being learnt: {report.baseline_samples:,} pairs so far."
     match state:
         case State.DEGRADED:
@@ -30,6 +38,8 @@ def summary(report: Report, state: State, alerts: list[dict[str, Any]], warnings
             return warnings[0]
         case State.NOTICE:
             return f"Breached, with severity info only: {breached}"
+        case State.HEALTHY if is_young(report):
+            return f"No alert is breached.{learning}"
         case State.HEALTHY if unjudged:
             return f"No alert is breached; {unjudged} cannot be judged yet.{learning}"
         case State.HEALTHY:

@@ -5,18 +5,19 @@ from typing import Any
 import numpy as np
 
 from monitor.columns import Floats, Rows
+from monitor.metrics.configured import ConfiguredMetric
 from monitor.metrics.measure import Measured
 from monitor.metrics.registry import Breakdown
+from monitor.pipeline.plan import Plan
 from monitor.pipeline.report import Report
 from monitor.status.history import LINES, PSI, Key
 from monitor.status.numbers import defined, short
 from monitor.status.pictures import pictures
 from monitor.status.scope import Scope
+from monitor.status.segments import segment_table, values_of
 from monitor.status.verdicts import subject
-from monitor.windows.segments import ALL
-
-MOST_SEGMENTS = 200
-THIN = 30  # pairs, as in an alert's default `min_samples`. A segment with fewer is too noisy to be called the worst
+from monitor.status.view import View
+from monitor.windows.segments import ALL, Segment
 
 _ABOUT_PSI = {
     "help": "How far the predictions' distribution is from the baseline's. It needs no outcomes.",
@@ -24,9 +25,12 @@ _ABOUT_PSI = {
     "better": "lower",
     "excluded": 0,
 }
+_NO_SEGMENTS = {"segments": [], "segments_total": 0, "segments_found": 0, "page": 1, "pages": 1}
 
 
-def describe_window(report: Report, label: str, lines: dict[Key, Floats], pairs: Rows) -> dict[str, Any]:
+def describe_window(
+    report: Report, label: str, lines: dict[Key, Floats], pairs: Rows, breached_since: dict[Segment, float], view: View
+) -> dict[str, Any]:
     plain = [one for one in report.measured if one.window == label and not isinstance(one.value, Breakdown)]
     lead = _lead(report, plain)
     metrics = [_metric(report, one, lines) for one in plain]
@@ -42,10 +46,20 @@ def describe_window(report: Report, label: str, lines: dict[Key, Floats], pairs:
             for one in sorted(report.drift, key=lambda one: -np.nan_to_num(one.psi))
             if one.feature and one.window == label and one.samples
         ],
-        "segments_total": int(np.count_nonzero(report.samples[label][1:])),
-        "segments": _segments(report, plain, lead) if lead else [],
+        **(segment_table(report, plain, lead, breached_since, view) if lead else _NO_SEGMENTS),
+        "segment": _segment(report, label, plain, view.chosen_segment, breached_since) if view.segment else None,
         "pictures": pictures(Scope.of(report, label, pairs)),
     }
+
+
+def about_metrics(plan: Plan) -> list[dict[str, Any]]:
+    """The metrics that have one value each: the task's main ones first, then the others that have a direction."""
+    main = plan.task.main_metrics
+
+    def rank(one: ConfiguredMetric) -> tuple[int, bool]:
+        return main.index(one.metric.name) if one.metric.name in main else len(main), one.metric.better == "none"
+
+    return [_about(one) for one in sorted(plan.metrics, key=rank) if not one.metric.labels]
 
 
 def _lead(report: Report, plain: list[Measured]) -> Measured | None:
@@ -54,59 +68,58 @@ def _lead(report: Report, plain: list[Measured]) -> Measured | None:
     places = {key: place for place, key in enumerate(dict.fromkeys(subject(one)[0] for one in verdicts))}
 
     def rank(one: Measured) -> tuple[int, ...]:
-        is_undefined = bool(np.isnan(_values(one)[0]))
+        is_undefined = bool(np.isnan(values_of(one)[0]))
         return is_undefined, one.configured.metric.better == "none", places.get(one.configured.key, len(places))
 
     return min(plain, key=rank, default=None)
 
 
 def _metric(report: Report, measured: Measured, lines: dict[Key, Floats]) -> dict[str, Any]:
-    metric = measured.configured.metric
-    about = {"help": metric.help, "unit": metric.unit, "better": metric.better, "excluded": int(measured.excluded[0])}
-    return _charted(report, (measured.configured.key, measured.window), lines) | about
+    charted = _charted(report, (measured.configured.key, measured.window), lines)
+    return charted | _about(measured.configured) | {"excluded": int(measured.excluded[0])}
+
+
+def _about(configured: ConfiguredMetric) -> dict[str, Any]:
+    metric = configured.metric
+    return {"metric": configured.key, "help": metric.help, "unit": metric.unit, "better": metric.better}
 
 
 def _charted(report: Report, key: Key, lines: dict[Key, Floats]) -> dict[str, Any]:
     in_breach = {one.segment for one in report.verdicts if one.breached and subject(one) == key}
-    verdicts = [one for one in report.verdicts if one.segment == ALL and subject(one) == key]
-    specs = [one.alert.spec for one in verdicts]
     named = dict(zip(LINES, lines[key], strict=True))
-    limits = {limit for spec in specs for limit in spec.outside or (spec.above, spec.below) if limit is not None}
     return {
         "metric": key[0],
         **{name: defined(line[-1]) for name, line in named.items()},
-        "breached": ALL in in_breach,
+        **_judged(report, key, ALL),
         "breached_segments": len(in_breach - {ALL}),
-        "limits": sorted(limits),
         "history": {name: short(line) for name, line in named.items() if np.isfinite(line).any()},
     }
 
 
-def _segments(report: Report, plain: list[Measured], lead: Measured) -> list[dict[str, Any]]:
-    """The segments: those in breach, then the others from the worst, and last those with too few pairs to tell."""
-    samples = report.samples[lead.window]
-    values = _values(lead)
-    baselines = report.baseline(lead)
-    in_breach = {one.segment for one in report.verdicts if one.breached}
-    breached = np.array([segment in in_breach for segment in report.segments])
-    metric = lead.configured.metric
-    merit = values if metric.better == "none" else -metric.badness(values)
-    thin = (lead.support < THIN) | np.isnan(values)
-    order = np.lexsort((merit, thin, ~breached))
-    return [
+def _judged(report: Report, key: Key, segment: Segment) -> dict[str, Any]:
+    verdicts = [one for one in report.verdicts if one.segment == segment and subject(one) == key]
+    specs = [one.alert.spec for one in verdicts]
+    limits = {limit for spec in specs for limit in spec.outside or (spec.above, spec.below) if limit is not None}
+    return {"breached": any(one.breached for one in verdicts), "limits": sorted(limits)}
+
+
+def _segment(
+    report: Report, label: str, plain: list[Measured], segment: Segment, breached_since: dict[Segment, float]
+) -> dict[str, Any]:
+    """The chosen segment's own metrics. It may have left the windows, and still have a history."""
+    group = report.aggregates.groups.get(segment)
+
+    def own(values: Floats) -> float | None:
+        return None if group is None else defined(values[group])
+
+    metrics = [
         {
-            "field": report.segments[group].field,
-            "segment": report.segments[group].value,
-            "samples": int(samples[group]),
-            "breached": bool(breached[group]),
-            "thin": bool(thin[group]),
-            "baseline": defined(baselines[group]),
-            "values": {one.configured.key: defined(_values(one)[group]) for one in plain},
+            **_about(one.configured),
+            "value": own(values_of(one)),
+            "baseline": own(report.baseline(one)),
+            **_judged(report, (one.configured.key, label), segment),
+            "excluded": int(own(one.excluded) or 0),
         }
-        for group in order[(order > 0) & (samples[order] > 0)][:MOST_SEGMENTS].tolist()
+        for one in plain
     ]
-
-
-def _values(measured: Measured) -> Floats:
-    assert not isinstance(measured.value, Breakdown)
-    return measured.value
+    return {"samples": int(own(report.samples[label]) or 0), "since": breached_since.get(segment), "metrics": metrics}

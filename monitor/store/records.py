@@ -312,6 +312,13 @@ class EndedBreach(msgspec.Struct):
     end: float
 
 
+class SegmentBreach(msgspec.Struct):
+    alert: str
+    field: str
+    segment: str
+    start: float
+
+
 class ChartSeries(msgspec.Struct):
     metric: str
     window: str
@@ -326,3 +333,4 @@ class ChartHistory(Record, tag="chart history"):
     series: list[ChartSeries]
     times: list[float]
     values: Column  # by series, line and time
+    segment_breaches: list[SegmentBreach] = []

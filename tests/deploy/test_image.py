@@ -37,6 +37,7 @@ def installed(tmp_path_factory):
         *names, destination = line.split()
         for name in names:
             assert f"!{name}" in allowed
+            (source / destination).parent.mkdir(exist_ok=True)
             (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, source / destination)
     (install,) = instruction("RUN uv (.*)")
     settings = {"UV_PROJECT_ENVIRONMENT": str(target), "UV_PYTHON": sys.executable, "UV_OFFLINE": "1"}

@@ -67,7 +67,7 @@ class Logs:
         scrape = self.rig.scrape()
         assert scrape.get("model_pairs_total") == self.written
         assert scrape.get("model_mae", window="24h") == pytest.approx((self.written + 1) / 2)
-        assert self.rig.model.rejected.total() == rejected
+        assert self.rig.model.rejections.by_reason.total() == rejected
 
     def _start(self):
         self.source = Files(self.rig.model, Host(self.rig.pipeline, None, lambda: None, 10**6))
@@ -159,9 +159,9 @@ def test_bad_lines_are_rejected_with_their_place(logs, monkeypatch):
     monkeypatch.setattr(checkpoint, "MAX_LINE", 300)
     logs.write(b"\r\nnot json\n" + b"x" * 1000 + b"\n" + logs.lines(1).replace(b"\n", b"\r\n") + b'{"outcome": "?"}\n')
     logs.assert_each_line_counts_once(rejected=3)
-    problems = [rejection.problem for rejection in logs.rig.model.latest_rejections]
-    assert [problem.error.rpartition("/")[2] for problem in problems] == [f"events.ndjson:{n})" for n in (42, 43, 45)]
-    assert problems[1].reason == "too_long"
+    causes = logs.rig.model.rejections.rows
+    assert [one.examples[0].place.rpartition("/")[2] for one in causes] == [f"events.ndjson:{n}" for n in (42, 43, 45)]
+    assert causes[1].reason == "too_long"
 
 
 def test_nothing_is_read_while_the_disk_is_full(logs, monkeypatch):

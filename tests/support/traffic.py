@@ -56,3 +56,19 @@ def _segmentation(random, harm):
         return {"road": {"size": [10, 10], "counts": [start, 40, 60 - start]}}
 
     return road(int(random.integers(0, 10 + 40 * harm))), road(0)
+
+
+def trips(start, days, faulty_days, a_day=200):
+    """Pairs with an error of about 2. In the last days, `distance` is 0 in Oslo, where the error is then 12."""
+    random = np.random.default_rng(0)
+    events = []
+    for number in range(days * a_day):
+        city = ("Oslo", "Lima", "Pune")[number % 3]
+        distance = round(random.uniform(1, 30), 1)
+        is_faulty = city == "Oslo" and number >= (days - faulty_days) * a_day
+        event = {"id": f"trip-{number}", "timestamp": start + number * 86400 / a_day, "city": city}
+        outcome = 20 + distance + random.normal(12 if is_faulty else 0, 2.5)
+        events.append(
+            event | {"distance": 0 if is_faulty else distance, "prediction": 20 + distance, "outcome": outcome}
+        )
+    return events

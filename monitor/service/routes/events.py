@@ -27,14 +27,17 @@ async def post_events(request: web.Request) -> web.Response:
         if len(key) > MAX_KEY or not key.isascii():
             raise Refusal(400, f"an Idempotency-Key has up to {MAX_KEY} ASCII characters")
         parse = partial(with_ids, parse, model.plan.config, key)
+    dry_run = request.query.get("dry_run", "false")
+    if dry_run not in ("true", "false"):
+        raise Refusal(400, "dry_run is true or false")
     gzipped = is_gzipped(request)
-    answer = await daemon.intake.submit(model, parse, await daemon.bodies.read(request), gzipped)
+    answer = await daemon.intake.submit(model, parse, await daemon.bodies.read(request), gzipped, dry_run == "true")
     return json_response(answer, 422 if answer["rejected"] else 200)
 
 
 def _parser(request: web.Request, decoder: Decoder) -> Callable[[JsonReader, bytes], Parsed]:
     match request.headers.get("Content-Type", "").partition(";")[0].strip().lower():
-        case "application/x-ndjson" if request.query_string == "names=standard":
+        case "application/x-ndjson" if request.query.get("names") == "standard":
             return partial(parse_standard, decoder)  # from the client, which cannot know the config
         case "application/x-ndjson":
             return JsonReader.ndjson

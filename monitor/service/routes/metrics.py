@@ -49,7 +49,7 @@ def _add_model(families: Families, daemon: Daemon, model: Model) -> None:
     add_report(families, seen.report)
     add_health(families, seen)
     for reason in REASONS:
-        families.add(series.REJECTED, model.rejected[reason], {"model": model.plan.name, "reason": reason})
+        families.add(series.REJECTED, model.rejections.by_reason[reason], {"model": model.plan.name, "reason": reason})
 
 
 def _add_daemon(families: Families, daemon: Daemon) -> None:

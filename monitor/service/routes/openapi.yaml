@@ -22,6 +22,7 @@ paths:
           in: query
           description: For NDJSON. The standard names count too where the config renames fields, and `[3.2]` is `3.2`.
           schema: {enum: [standard]}
+        - {name: dry_run, in: query, description: "Checks the events and answers as usual, but keeps nothing.", schema: {type: boolean}}
       requestBody:
         required: true
         description: Up to 16 MiB, before and after gzip, and 500,000 events.
@@ -297,9 +298,17 @@ paths:
     get:
       operationId: getModelStatus
       summary: One model's state, alerts and metrics
-      parameters: [*model]
+      parameters:
+        - *model
+        - &window {name: window, in: query, description: "Only this window, by its label.", schema: {type: string}}
+        - &field {name: field, in: query, description: "With `segment`: one segment, whose own metrics are added.", schema: {type: string}}
+        - &segment {name: segment, in: query, schema: {type: string}}
+        - &search {name: search, in: query, description: Lists only the segments that have all these words., schema: {type: string}}
+        - &sort {name: sort, in: query, description: "`segment`, `pairs`, `since` or a metric; after `-`, the largest first.", schema: {type: string}}
+        - &page {name: page, in: query, description: Of the segments., schema: {type: integer, minimum: 1}}
       responses:
         "200": {description: The status., content: {application/json: {schema: &status {$ref: "#/components/schemas/Status"}}}}
+        "400": *invalid
         "401": *unauthorised
         "403": *forbidden
         "404": *unknown
@@ -329,12 +338,54 @@ paths:
     get:
       operationId: getStatusPage
       summary: The status page
-      parameters: [{name: model, in: query, description: Shows this model alone in detail., schema: {type: string}}]
-      responses:
-        "200": {description: One self-contained page., content: {text/html: {schema: {type: string}}}}
+      description: A request that accepts `text/html` gets its errors as pages too, here and on every other GET.
+      parameters:
+        - {name: model, in: query, description: The model to detail. By default the most urgent., schema: {type: string}}
+        - {name: range, in: query, description: "The time that the charts cover: `live`, or a duration such as `90d`.", schema: {type: string}}
+        - *window
+        - *field
+        - *segment
+        - *search
+        - *sort
+        - *page
+      responses: &page_answers
+        "200": &html {description: One self-contained page., content: {text/html: {schema: {type: string}}}}
+        "400": *invalid
         "401": *unauthorised
         "403": *forbidden
         "404": *unknown
+
+  /incident:
+    get:
+      operationId: getIncidentPage
+      summary: The page of one incident
+      description: Without `id` or `opened` it shows the latest, and if there is none it leads to the status page.
+      parameters:
+        - {name: model, in: query, description: By default the first in the config., schema: {type: string}}
+        - {name: id, in: query, schema: {type: string}}
+        - {name: opened, in: query, description: "From an alert's link: when the model's latest incident had opened.", schema: {type: number}}
+        - {name: alert, in: query, description: "From an alert's link: its name.", schema: {type: string}}
+      responses:
+        <<: *page_answers
+        "302": {description: The model has had no incident., content: {text/plain: {schema: {type: string}}}}
+
+  /report:
+    get:
+      operationId: getReport
+      summary: The report on a period, as `model-monitor report` saves it
+      parameters:
+        - {name: model, in: query, description: May be repeated. By default every model., schema: {type: string}}
+        - *since
+        - {name: by, in: query, description: The rows of its table. By default they suit the period., schema: {enum: [hour, day, week, month]}}
+      responses:
+        <<: *page_answers
+        "503": *later
+
+  /runbook:
+    get:
+      operationId: getRunbook
+      summary: What each alert means, and what to try
+      responses: {"200": *html, "401": *unauthorised, "403": *forbidden}
 
   /metrics:
     get:
@@ -433,6 +484,7 @@ components:
       properties:
         accepted: {type: integer}
         rejected: {type: integer}
+        dry_run: {const: true, description: Present if nothing was kept.}
         errors:
           type: array
           description: The first 20.
@@ -504,7 +556,7 @@ components:
                   properties: {metric: {type: string}, value: *number, lower: *number, upper: *number, baseline: *number, breached: {type: boolean}}
               segments:
                 type: array
-                description: Up to 100, the worst first.
+                description: One page of up to 200, by default the worst first.
                 items:
                   type: object
                   required: [field, segment, samples, values]
@@ -514,8 +566,21 @@ components:
           type: array
           items:
             type: object
-            required: [at, field, reason, error]
-            properties: {at: {type: number}, field: *name, reason: {type: string}, error: {type: string}}
+            required: [at, field, reason, error, rows, examples]
+            properties:
+              at: *number
+              field: *name
+              reason: {type: string}
+              error: {type: string}
+              rows: {type: integer, description: Rejected for this cause since the daemon started.}
+              examples: {type: array, items: {type: object, properties: {error: {type: string}, id: *name, place: *name}}}
+        refusals:
+          type: array
+          description: Requests with events that were refused as a whole, by cause.
+          items:
+            type: object
+            required: [at, status, error, requests]
+            properties: {at: {type: number}, status: {type: integer}, error: {type: string}, requests: {type: integer}}
 
     Incident:
       type: object

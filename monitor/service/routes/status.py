@@ -1,78 +1,106 @@
 """The status page, and the same as JSON."""
 
 import asyncio
-import contextlib
+import math
+from typing import Any
 
 from aiohttp import web
 
-from monitor.errors import StoreError
+from monitor.errors import UserError, suggest
 from monitor.pipeline.model import Model
+from monitor.pipeline.periods import Question, fields_of
+from monitor.pipeline.steps import Reach, reach_of
 from monitor.service.answers import json_response
 from monitor.service.daemon import DAEMON, Daemon
-from monitor.service.observe import observe
-from monitor.service.worker import REFRESH_WAIT
-from monitor.status.advisor import Advisor
-from monitor.status.describe import Status, describe, urgency
-from monitor.status.examples import Examples, examples
-from monitor.status.page import HEADERS, MOST_DETAILED, render
+from monitor.service.pages import page_response, status_of
+from monitor.service.queries import refusing
+from monitor.status.describe import lead_window, urgency
+from monitor.status.page import render
 from monitor.status.starter import curl_line
+from monitor.status.trend import LIVE, RANGES, default_range, range_length, read_trend, spans_of
+from monitor.status.view import View
 
 routes = web.RouteTableDef()
 
-_advisor = Advisor()
-_one_at_a_time = asyncio.Lock()  # so that many viewers hold one sample in memory, not one each
+SHORTEST_LIVE_SECONDS = 600.0  # of a segment's chart
 
 
 @routes.get("/")
 async def get_page(request: web.Request) -> web.Response:
     daemon = request.app[DAEMON]
-    only = request.query.get("model")
     await daemon.worker.refresh()
+    with refusing():
+        view = View.of(request.query)
     models = dict(daemon.pipeline.models)
-    detailed = [daemon.model(only)] if only else list(models.values())
     statuses = {}
-    if only or len(models) > MOST_DETAILED:
-        statuses = {name: await _status(daemon, model, with_examples=False) for name, model in models.items()}
-        detailed = sorted(detailed, key=lambda model: urgency(statuses[model.plan.name]))[:MOST_DETAILED]
-    statuses |= {model.plan.name: await _status(daemon, model) for model in detailed}
-    url = f"{request.scheme}://{request.host}"
-    has_token = bool(daemon.config.token)
-    starters = {model.plan.name: curl_line(model.plan, url, has_token) for model in detailed}
-    page = await asyncio.to_thread(render, list(statuses.values()), live=True, only=only, starters=starters)
-    return web.Response(text=page, content_type="text/html", headers=HEADERS)
+    if len(models) > 1:
+        for name, model in models.items():
+            statuses[name] = await status_of(daemon, model, View(window=lead_window(model.report)), with_examples=False)
+    most_urgent = min(statuses.values(), key=urgency)["model"] if statuses else next(iter(models))
+    model = daemon.model(view.model or most_urgent)
+    # After a reload of the config, an open page may ask for a window that has gone.
+    window = view.window if view.window in model.report.samples else lead_window(model.report)
+    view = view.but(model=model.plan.name, window=window)
+    with refusing():
+        fields_of(model.plan, Question(field=view.field))
+        status = statuses[view.model] = await status_of(daemon, model, view)
+        view, charts = await _charts(daemon, model, view, live_seconds=status["times"][-1] - status["times"][0])
+    url = daemon.config.external_url or f"{request.scheme}://{request.host}"
+    parts = charts | {
+        "starter": curl_line(model.plan, url, needs_token=bool(daemon.config.token)),
+        "dry_run": model.last_dry_run,
+        "window_labels": list(model.report.samples),
+        "shaded": spans_of(model.report.incidents),
+    }
+    return page_response(await asyncio.to_thread(render, list(statuses.values()), view, **parts))
 
 
 @routes.get("/v1/status")
 async def get_status(request: web.Request) -> web.Response:
     daemon = request.app[DAEMON]
     await daemon.worker.refresh()
-    return json_response({"models": [await _status(daemon, model) for model in list(daemon.pipeline.models.values())]})
+    models = list(daemon.pipeline.models.values())
+    return json_response({"models": [await status_of(daemon, model, View()) for model in models]})
 
 
 @routes.get("/v1/models/{model}/status")
 async def get_model_status(request: web.Request) -> web.Response:
     daemon = request.app[DAEMON]
     await daemon.worker.refresh()
-    return json_response(await _status(daemon, daemon.model(request.match_info["model"])))
+    model = daemon.model(request.match_info["model"])
+    with refusing():
+        view = View.of(request.query)
+        windows = model.report.samples
+        if view.window and view.window not in windows:
+            asked = view.window[:100]
+            raise UserError(f"window: {asked!r} is not one of the model's; {suggest(asked, windows)}")
+    return json_response(await status_of(daemon, model, view))
 
 
-async def _status(daemon: Daemon, model: Model, with_examples: bool = True) -> Status:
-    async with _one_at_a_time:
-        found = await _examples(daemon, model) if with_examples else None
-        history = daemon.worker.histories.by_model.get(model.plan.name)
-        rejections = list(model.latest_rejections)
-        seen = observe(daemon, model)
-        return await asyncio.to_thread(describe, seen.report, history, found, rejections, seen, _advisor)
-
-
-async def _examples(daemon: Daemon, model: Model) -> Examples | None:
-    """The stored pairs that the page shows. It matters most when the store or the worker fails, so then it has none."""
-
-    def read() -> Examples | None:
-        is_running = daemon.pipeline.models.get(model.plan.name) is model and not model.work_failure
-        is_reported = model.report.plan.config == model.plan.config
-        return examples(model, daemon.pipeline.clock()) if is_running and is_reported else None
-
-    with contextlib.suppress(TimeoutError, StoreError):
-        return await asyncio.wait_for(daemon.worker.run(read), REFRESH_WAIT)
-    return None
+async def _charts(daemon: Daemon, model: Model, view: View, live_seconds: float) -> tuple[View, dict[str, Any]]:
+    """The view with its time range settled, and what the charts need for that. A range ends at the newest pair."""
+    if daemon.merger:
+        return view, {
+            "trouble": "A merger keeps no history. Each replica's page has its own." if view.segment else None
+        }
+    clock = daemon.pipeline.clock
+    report = model.report
+    found = await daemon.slow_parts.get(report, "reach", lambda: daemon.worker.run(lambda: reach_of(model, clock())))
+    reach: Reach | None = found.value
+    seconds = None if view.range in ("", LIVE) else range_length(view.range)
+    if not reach:
+        return view, {}
+    if not view.range:
+        return await _charts(daemon, model, view.but(range=default_range(reach, live_seconds)), live_seconds)
+    if not seconds and not view.segment:
+        return view, {"ranges": RANGES}
+    # The daemon keeps no live points for segments, so theirs come from the pairs of the same span.
+    live_from = max(reach.last - max(live_seconds, SHORTEST_LIVE_SECONDS), reach.whole_from)
+    since = reach.last - seconds if seconds else live_from
+    segment = view.chosen_segment
+    trend = await daemon.slow_parts.get(
+        report,
+        (view.range, segment),
+        lambda: daemon.read_history(read_trend(model, reach, since, math.inf, clock(), segment)),
+    )
+    return view, {"ranges": RANGES, "trend": trend.value, "trouble": trend.trouble}

@@ -12,6 +12,15 @@ function format(value, ratio, digits = 4) {
   return shown.toLocaleString("en", { notation, maximumSignificantDigits: digits }) + (ratio ? "%" : "");
 }
 
+// A report keeps to its model's zone, as its periods do. A live page uses the reader's.
+const PAGE_ZONE = document.body.dataset.zone;
+const CLOCK = { hour: "2-digit", minute: "2-digit", hourCycle: "h23" };
+
+function clockTime(date) {
+  const year = PAGE_ZONE || date.getFullYear() !== new Date().getFullYear() ? "numeric" : undefined;
+  return date.toLocaleString([], { year, month: "short", day: "numeric", ...CLOCK, second: "2-digit", timeZone: PAGE_ZONE, timeZoneName: "short" });
+}
+
 function axis(more) {
   const grid = { stroke: colour("rule"), width: 1 };
   return { stroke: colour("soft"), font: FONT, labelFont: FONT, labelSize: 18, gap: 4, grid, ticks: { show: false }, ...more };
@@ -27,7 +36,23 @@ function line(label, name, more) {
   return { label, stroke: colour(name), width: 1.5, points: { show: false }, ...more };
 }
 
-function overTime({ times, lines, limits, reach, ratio, breached, bare }) {
+// Tints the spans of time, each a start and an end. One that is brief still gets a visible stripe.
+function shade(plot, spans) {
+  const { left, top, width, height } = plot.bbox;
+  const { min, max } = plot.scales.x;
+  plot.ctx.fillStyle = `${colour("bad")}24`;
+  plot.ctx.beginPath();
+  for (const [start, end] of spans.filter(([start, end]) => start <= max && (end ?? max) >= min)) {
+    const from = Math.max(left, plot.valToPos(start, "x", true));
+    const to = Math.min(left + width, plot.valToPos(end ?? max, "x", true));
+    plot.ctx.rect(from, top, Math.max(to - from, 2 * devicePixelRatio), height);
+  }
+  plot.ctx.fill();
+}
+
+// With `periods`, each point stands for a span of time: it has that span's start or date, and its pairs.
+function overTime({ times, lines, limits, reach, ratio, breached, bare, shaded = [], periods, span, zone }) {
+  const timeZone = zone ?? PAGE_ZONE;
   const tone = breached ? "bad" : "blue";
   // A value between two gaps has no line to show it.
   const lonely = (plot, at) => plot.data[at].flatMap((y, i, ys) => (y != null && ys[i - 1] == null && ys[i + 1] == null ? [i] : []));
@@ -42,26 +67,32 @@ function overTime({ times, lines, limits, reach, ratio, breached, bare }) {
   // The first intervals rest on a few pairs, and would flatten all the rest.
   const inView = (name) => lines[name].filter((y) => y != null).filter((_, at, ys) => styles[name].width || at >= ys.length / 3 - 1);
   const fitted = [...limits, ...reach, ...names.flatMap(inView)];
-  const [first, last] = [times[0], times.at(-1)];
-  const clock = { hour: "2-digit", minute: "2-digit", hourCycle: "h23" };
+  const [first, last] = span ?? [Math.min(times[0], times.at(-1) - 10), times.at(-1)];
   const tick = (time, step) => {
     const date = new Date(time * 1000);
-    if (step >= 365 * 86400) return String(date.getFullYear());
-    if (step >= 28 * 86400) return date.toLocaleDateString([], { month: "short", year: "numeric" });
-    if (step >= 86400) return date.toLocaleDateString([], { month: "short", day: "numeric" });
-    return date.toLocaleTimeString([], step < 60 ? { ...clock, second: "2-digit" } : clock);
+    if (step >= 365 * 86400) return date.toLocaleDateString([], { year: "numeric", timeZone });
+    if (step >= 28 * 86400) return date.toLocaleDateString([], { month: "short", year: "numeric", timeZone });
+    const clock = date.toLocaleTimeString([], { ...CLOCK, second: step < 60 ? "2-digit" : undefined, timeZone });
+    return step >= 86400 || /^00.00$/.test(clock) ? date.toLocaleDateString([], { month: "short", day: "numeric", timeZone }) : clock;
+  };
+  const heading = (time, at) => {
+    if (!periods) return clockTime(new Date(time * 1000));
+    const [start, pairs] = periods[at];
+    return `${typeof start === "string" ? start : `from ${clockTime(new Date(start * 1000))}`}\npairs  ${pairs.toLocaleString("en")}`;
   };
   return {
     data: [times, ...names.map((name) => lines[name]), ...limits.map((limit) => times.map(() => limit))],
     series: [{}, ...names.map((name) => styles[name]), ...limits.map(() => line("limit", "bad", { dash: [5, 4], width: 1 }))],
     bands: lines.upper && lines.lower ? [{ series: [1, 2], fill: `${colour(tone)}2e` }] : [],
-    scales: { x: { range: [Math.min(first, last - 10), last] }, y: { range: uPlot.rangeNum(Math.min(...fitted), Math.max(...fitted), 0.1, true) } },
+    scales: { x: { range: [first, last] }, y: { range: uPlot.rangeNum(Math.min(...fitted), Math.max(...fitted), 0.1, true) } },
     axes: [
       axis({ show: !bare, size: 26, gap: 8, space: 72, grid: { show: false }, values: (_, at, _a, _s, step) => at.map((time) => tick(time, step)) }),
       numberAxis(ratio, { show: !bare, size: widestLabel, space: 18 }),
     ],
     padding: bare ? [3, 3, 3, 3] : [8, 24, 0, 0],
-    heading: (time) => new Date(time * 1000).toLocaleString(),
+    ...(timeZone && { tzDate: (time) => uPlot.tzDate(new Date(time * 1000), timeZone) }),
+    hooks: { drawClear: [(plot) => shade(plot, shaded)] },
+    heading,
     ratio,
   };
 }
@@ -117,23 +148,34 @@ function tooltip(element, heading, ratio) {
     tip.hidden = idx == null;
     if (tip.hidden) return;
     const rows = plot.series.map((one, at) => at && one.label && plot.data[at][idx] != null && `${one.label}  ${format(plot.data[at][idx], ratio)}`);
-    tip.textContent = [heading(plot.data[0][idx]), ...rows.filter(Boolean).reverse()].join("\n");
+    tip.textContent = [heading(plot.data[0][idx], idx), ...rows.filter(Boolean).reverse()].join("\n");
     const onLeft = left > plot.over.clientWidth / 2;
     Object.assign(tip.style, { left: onLeft ? "0" : "", right: onLeft ? "" : "0" });
   };
 }
 
-let plots = [];
+const drawn = new Map(); // by element: its plot, and what that was drawn from
 
-function drawCharts() {
-  plots.forEach((plot) => plot.destroy());
-  const shown = [...document.querySelectorAll(".chart")].map((element) => [element, element.clientWidth, element.clientHeight]);
-  plots = shown.filter(([, width]) => width).map(([element, width, height]) => {
+// Draws the charts that are new or have changed. The reader's cursor, and so the tooltip, stays where it was.
+function drawCharts({ all = false } = {}) {
+  for (const [element, { plot }] of drawn) {
+    if (element.isConnected) continue;
+    plot.destroy();
+    drawn.delete(element);
+  }
+  const sized = [...document.querySelectorAll(".chart")].map((element) => [element, element.clientWidth, element.clientHeight]);
+  for (const [element, width, height] of sized) {
+    const source = `${width} ${height} ${element.dataset.chart}`;
+    const before = drawn.get(element);
+    if (!width || (before?.source === source && !all)) continue;
+    const { left, top } = before?.plot.cursor ?? { left: -10, top: -10 };
+    before?.plot.destroy();
     element.replaceChildren();
     const chart = JSON.parse(element.dataset.chart);
-    const { data, heading, ratio, ...options } = chart.times ? overTime(chart) : picture(chart);
-    const cursor = { show: !chart.bare, y: false, points: { show: false }, drag: { x: false, y: false } };
-    const hooks = { setCursor: [tooltip(element, heading, ratio)] };
-    return new uPlot({ width, height, legend: { show: false }, cursor, hooks, ...options }, data, element);
-  });
+    const { data, heading, ratio, hooks, ...options } = chart.times ? overTime(chart) : picture(chart);
+    const cursor = { show: !chart.bare, left, top, y: false, points: { show: false }, drag: { x: false, y: false } };
+    const setCursor = [tooltip(element, heading, ratio)];
+    const plot = new uPlot({ width, height, legend: { show: false }, cursor, hooks: { ...hooks, setCursor }, ...options }, data, element);
+    drawn.set(element, { plot, source });
+  }
 }

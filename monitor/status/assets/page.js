@@ -1,71 +1,115 @@
-// Switches windows, and keeps a live page fresh by fetching it again.
+// Keeps a live page fresh by fetching it again. What the reader has chosen is in the address, and nowhere else.
 
 const REFRESH_MS = 5000;
-const chosenWindows = new Map();
-let touchedAt = -Infinity;
+const PATIENCE_MS = 4000; // for an answer, before the page says that it is out of date
+const SELECTION_MS = 30000; // for which a reader who has selected some text is left undisturbed
+const UNREACHABLE_ICON = `data:image/svg+xml,${encodeURIComponent(
+  "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 8 8'><path d='M1 1l6 6m0-6l-6 6' stroke='#e09100' stroke-width='1.6'/></svg>",
+)}`;
 
-function show() {
-  for (const model of document.querySelectorAll(".model")) {
-    const buttons = [...model.querySelectorAll(".tabs button")];
-    const chosen = buttons.find((button) => button.value === chosenWindows.get(model.id));
-    if (!chosen) continue;
-    buttons.forEach((button) => button.setAttribute("aria-pressed", button === chosen));
-    model.querySelectorAll("[data-window]").forEach((panel) => (panel.hidden = panel.dataset.window !== chosen.value));
-  }
-  for (const time of document.querySelectorAll("time")) {
-    time.textContent = new Date(time.dateTime).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" });
-  }
+const icon = (page) => page.querySelector("link[rel=icon]");
+let selectedAt = -Infinity;
+let latestRequest = null;
+let timer = null;
+
+function writeTimes(page) {
+  for (const time of page.querySelectorAll("time")) time.textContent = clockTime(new Date(time.dateTime));
+}
+
+// Defaults go into the address too, so that a refresh cannot put another model or window under the reader.
+function pinAddress() {
+  const { address } = document.querySelector("main").dataset;
+  if (address && address !== location.search) history.replaceState(null, "", address);
+}
+
+// Changes only what differs, which keeps focus, scrolling and tooltips.
+function morphInto(page) {
+  writeTimes(page);
+  const callbacks = {
+    beforeNodeMorphed(present, wanted) {
+      if (!present.dataset?.chart) return true;
+      present.dataset.chart = wanted.dataset.chart;
+      return false;
+    },
+    beforeAttributeUpdated: (name) => name !== "open",
+  };
+  Idiomorph.morph(document.querySelector("main"), page.querySelector("main"), { ignoreActiveValue: true, callbacks });
+  pinAddress();
   drawCharts();
 }
 
-function replaceWith(page) {
-  const boxes = () => [...document.querySelectorAll("[data-scroll]")];
-  const scrolled = new Map(boxes().map((box) => [box.dataset.scroll, [box.scrollLeft, box.scrollTop]]));
-  const position = [scrollX, scrollY];
-  const focused = document.activeElement.id;
-  document.querySelectorAll("details[open]").forEach(({ id }) => page.getElementById(id)?.toggleAttribute("open", true));
-  document.querySelector("main").replaceWith(page.querySelector("main"));
-  document.querySelector("link[rel=icon]").href = page.querySelector("link[rel=icon]").href;
-  document.title = page.title;
-  show();
-  boxes().forEach((box) => box.scrollTo(...(scrolled.get(box.dataset.scroll) ?? [0, 0])));
-  document.getElementById(focused)?.focus({ preventScroll: true });
-  scrollTo(...position);
+// An old page must never pass for a healthy one, not even in a tab in the background.
+function showTrouble(cause) {
+  const banner = document.getElementById("trouble");
+  Object.assign(banner, { textContent: cause && `Out of date: ${cause} Trying again…`, hidden: !cause });
+  document.body.classList.toggle("stale", Boolean(cause));
+  if (!cause) return;
+  document.title = "Out of date · model-monitor";
+  icon(document).href = UNREACHABLE_ICON;
 }
 
-// An old page must never pass for a healthy one.
-function setTrouble(text, stale) {
-  Object.assign(document.getElementById("trouble"), { textContent: text, hidden: !text });
-  document.body.classList.toggle("stale", stale);
-}
-
-async function refresh() {
-  // A reader who points at a chart or copies some text gets a while undisturbed.
-  const patience = getSelection().isCollapsed ? 2000 : 30000;
-  if (document.hidden || performance.now() - touchedAt < patience) return setTimeout(refresh, 500);
+// The page at the present address, or else why there is none.
+async function fetchPage(signal) {
   try {
     // Not `location.href`, which may hold a password that `fetch` would refuse.
-    const answer = await fetch(location.origin + location.pathname + location.search, { signal: AbortSignal.timeout(20000) });
-    if (!answer.ok) throw new Error(`it answered ${answer.status}`);
-    replaceWith(new DOMParser().parseFromString(await answer.text(), "text/html"));
-    setTrouble("", false);
-  } catch (error) {
-    setTrouble(`Out of date: the monitor cannot be reached (${error.message}). Trying again…`, true);
+    const answer = await fetch(location.origin + location.pathname + location.search, { signal });
+    const text = await answer.text();
+    const page = new DOMParser().parseFromString(text, "text/html");
+    if (answer.ok && "live" in page.body.dataset) return { page };
+    const isJson = answer.headers.get("Content-Type") === "application/json";
+    return { trouble: `the monitor answered ${answer.status}${isJson ? `: ${JSON.parse(text).error}` : ""}.` };
+  } catch {
+    return { trouble: "the monitor cannot be reached." };
   }
-  setTimeout(refresh, REFRESH_MS);
 }
 
-addEventListener("click", ({ target }) => {
-  if (!target.matches(".tabs button")) return;
-  chosenWindows.set(target.closest(".model").id, target.value);
-  show();
-});
-for (const event of ["pointerdown", "pointermove"]) {
-  addEventListener(event, ({ target, type }) => {
-    if (type === "pointerdown" || target.closest?.(".chart")) touchedAt = performance.now();
-  });
+async function refresh({ asked = false } = {}) {
+  clearTimeout(timer);
+  latestRequest?.abort();
+  const request = new AbortController();
+  latestRequest = request;
+  const overdue = setTimeout(showTrouble, PATIENCE_MS, "the monitor does not answer.");
+  const hopeless = setTimeout(() => request.abort(), 5 * PATIENCE_MS);
+  const { page, trouble = "" } = await fetchPage(request.signal);
+  [overdue, hopeless].forEach(clearTimeout);
+  if (request !== latestRequest) return;
+  timer = setTimeout(refresh, REFRESH_MS);
+  showTrouble(trouble);
+  if (!page) return;
+  document.title = page.title;
+  icon(document).href = icon(page).href;
+  const isCopying = !getSelection().isCollapsed && performance.now() - selectedAt < SELECTION_MS;
+  if (asked || !isCopying) morphInto(page);
 }
-addEventListener("resize", drawCharts);
-matchMedia("(prefers-color-scheme: dark)").addEventListener("change", drawCharts);
-show();
-if ("live" in document.body.dataset) setTimeout(refresh, REFRESH_MS);
+
+async function follow(event) {
+  const link = event.target.closest("a[href^='?']");
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
+  event.preventDefault();
+  const { search, hash } = link;
+  history.pushState(null, "", search);
+  await refresh({ asked: true });
+  if (hash) document.querySelector(hash)?.scrollIntoView({ block: "nearest" });
+}
+
+function search({ target }) {
+  const query = new URLSearchParams(location.search);
+  query.set("search", target.value);
+  query.delete("page");
+  history.replaceState(null, "", `?${query}`);
+  refresh({ asked: true });
+}
+
+addEventListener("resize", () => drawCharts());
+addEventListener("toggle", () => drawCharts(), true);
+matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => drawCharts({ all: true }));
+writeTimes(document);
+drawCharts();
+if ("live" in document.body.dataset) {
+  pinAddress();
+  addEventListener("click", follow);
+  addEventListener("input", search);
+  addEventListener("popstate", () => refresh({ asked: true }));
+  document.addEventListener("selectionchange", () => (selectedAt = performance.now()));
+  timer = setTimeout(refresh, REFRESH_MS);
+}

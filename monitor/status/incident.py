@@ -1,0 +1,104 @@
+"""One incident: how a link finds it, and what its page draws."""
+
+import math
+from collections.abc import Generator, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from monitor.alerts.incidents import Incident
+from monitor.causes.words import slice_words
+from monitor.config.values import MINUTE
+from monitor.pipeline.model import Model
+from monitor.pipeline.plan import Plan
+from monitor.pipeline.steps import reach_of
+from monitor.status.trend import Trend, finest_step, read_trend, spans_of
+from monitor.status.windows import about_metrics
+from monitor.store.causes import Where
+from monitor.windows.segments import ALL, Segment
+
+# Before the onset, a chart shows the longest of these.
+CONTEXT_SECONDS = 10 * MINUTE
+CONTEXT_LENGTHS = 3  # of the incident
+CONTEXT_PAIRS = 200
+CONTEXT_STEPS = 12
+
+
+def by_id(incidents: Sequence[Incident], id: str) -> Incident | None:
+    """An id is the time at which its incident opened. It still leads there once that has merged with an earlier one."""
+    try:
+        opened = datetime.strptime(id, "%Y%m%dT%H%M%SZ").replace(tzinfo=UTC).timestamp()
+    except ValueError:
+        return None
+    return next((one for one in incidents if math.floor(one.opened_at) <= opened <= (one.closed_at or math.inf)), None)
+
+
+def of_alert(incidents: Sequence[Incident], alert: str, latest_opened: float) -> Incident | None:
+    """The incident that an alert's link means. A rule knows only when the model's latest one opened.
+
+    That one may have opened while the alert still fired for the one before. An alert of severity `info` is in none.
+    """
+    so_far = [one for one in incidents if math.floor(one.opened_at) <= latest_opened]
+    with_alert = (one for one in so_far[:2] if any(breach.alert == alert for breach in one.breaches))
+    return next(with_alert, so_far[0] if so_far else None)
+
+
+def charted_metrics(plan: Plan, incident: Incident) -> list[dict[str, Any]]:
+    """Those that its alerts watch, then the main ones."""
+    names = {breach.alert for breach in incident.breaches}
+    watched = {one.subject.configured.key for one in plan.alerts if one.name in names and one.subject.configured}
+    return sorted(about_metrics(plan), key=lambda one: one["metric"] not in watched)
+
+
+def read_trends(model: Model, incident: Incident, now: float) -> Generator[None, None, dict[Segment, Trend]]:
+    """The time around the incident, in all pairs and in its main segment. For the pipeline's thread."""
+    reach = reach_of(model, now)
+    if not reach:
+        return {}
+    end = incident.closed_at or max(reach.last, incident.onset)
+    length = end - incident.onset
+    pace = (reach.last - reach.first) / max(model.report.counts.get("pairs", 0), 1)
+    step = finest_step(reach, incident.onset - length)
+    context = max(CONTEXT_SECONDS, CONTEXT_LENGTHS * length, CONTEXT_PAIRS * pace, CONTEXT_STEPS * step)
+    since = incident.onset - context
+    if step < MINUTE:  # less context is better than a coarser chart
+        since = max(since, reach.whole_from)
+    trends = {}
+    for segment in [ALL, *_segments(model.plan, incident)[:1]]:
+        trend = yield from read_trend(model, reach, since, end + context / CONTEXT_LENGTHS, now, segment)
+        trends[segment] = replace(trend, shaded=spans_of([incident]))
+    return trends
+
+
+def _segments(plan: Plan, incident: Incident) -> list[Segment]:
+    """Those that its causes name, then those of its breaches."""
+    conditions = (condition for cause in incident.causes for condition in cause.where.items())
+    named = [Segment(field, value) for field, value in conditions if isinstance(value, str)]
+    breached = [Segment(one.field, one.segment) for one in incident.breaches]
+    fields = set(map(",".join, plan.layout.slicings))
+    return [segment for segment in named + breached if segment.field in fields]
+
+
+def downloads(plan: Plan, incident: Incident) -> list[tuple[str, str]]:
+    """The rows that are worth a look, each in words and as an address that lacks only a format."""
+    span = {"since": incident.onset}
+    if incident.closed_at is not None:
+        span["until"] = incident.closed_at + 1  # which is left out, whereas the closing pair belongs to it
+
+    def link(where: Where, **more: str) -> str:
+        conditions = [f"{field}:{value}" for field, values in where.items() for value in _conditions(values)]
+        query = {name: f"{moment:f}" for name, moment in span.items()} | {"where": conditions} | more
+        return f"v1/models/{quote(plan.name)}/pairs?{urlencode(query, doseq=True)}"
+
+    found = [(f"The pairs of {slice_words(cause.where)}", link(cause.where)) for cause in incident.causes]
+    found.append(("All its pairs", link({})))
+    if any(breach.symptom for breach in incident.breaches):  # a broken input shows before any outcome does
+        found.append(("Its predictions that still wait for an outcome", link({}, pending="true")))
+    return found
+
+
+def _conditions(values: str | list[str] | dict[str, float]) -> list[str]:
+    if isinstance(values, dict):
+        return [f"{values.get('from', '')}..{values.get('to', '')}"]
+    return [values] if isinstance(values, str) else values
