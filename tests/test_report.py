@@ -16,7 +16,7 @@ from monitor.status.period_report import read_period_report
 from monitor.status.runbook import runbook_html
 from monitor.store.detection import Breach
 from monitor.windows.segments import ALL
-from tests.support.daemon import free_port, run
+from tests.support.daemon import eventually, free_port, run
 from tests.support.rig import DAY, HOUR, MINUTE, START, ndjson
 from tests.support.traffic import trips
 
@@ -93,7 +93,7 @@ def test_totals_outlast_the_pairs_and_an_old_incident_still_gets_a_chart(rig):
     whole = without_pauses(read_period_report(rig.model, START - DAY, "week", rig.now))
     assert (whole.samples, whole.totals["mae"]) == (300, pytest.approx(38 / 30))
     (incident,) = whole.incidents
-    trend = without_pauses(read_trends(rig.model, incident, rig.now))[ALL]
+    trend = without_pauses(read_trends(rig.model, incident, incident.onset, rig.now))[ALL]
     assert trend.step == "day" and trend.chart({"metric": "mae"})["lines"]["value"][7:10] == [1, 9, 1]
 
 
@@ -102,7 +102,8 @@ def test_a_brief_incident_is_charted_in_short_steps(rig):
     for minute in range(20):
         rig.send_pairs([9 if minute >= 18 else 1] * 100, [0] * 100)
         rig.wait(MINUTE)
-    trend = without_pauses(read_trends(rig.model, rig.model.report.incidents[0], rig.now))[ALL]
+    (incident,) = rig.model.report.incidents
+    trend = without_pauses(read_trends(rig.model, incident, incident.onset, rig.now))[ALL]
     assert [period.metrics["mae"] for period in trend.periods] == [1] * 10 + [9, 9]
 
 
@@ -156,3 +157,12 @@ def test_the_pages_of_a_model_with_nothing_and_of_wrong_addresses(daemon):
         response = daemon.request("GET", path, headers={"Accept": "text/html"})
         assert (response.status, response.headers.get_content_type()) == (status, "text/html"), path
     assert "Traceback" not in daemon.log
+
+
+def test_an_alert_on_a_window_hands_over_the_rows_that_breached_it(daemon):
+    daemon = daemon({"m": {"task": "regression", "windows": [50], "alerts": [{"metric": "mae", "above": 5}]}})
+    errors = [1] * 150 + [9] * 50
+    daemon.post([{"prediction": 0, "outcome": y, "timestamp": LONG_AGO + at / 3} for at, y in enumerate(errors)])
+    page = eventually(lambda: 'class="chart"' in (page := daemon.request("GET", "/incident").body.decode()) and page)
+    link = html.unescape(re.search(r'href="([^"]*format=ndjson)"', page)[1])
+    assert [json.loads(row)["outcome"] for row in daemon.request("GET", f"/{link}").body.splitlines()] == [9] * 50

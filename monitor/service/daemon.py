@@ -107,7 +107,7 @@ class Daemon:
             self._pulling.cancel()
         await self.explainer.close()
         await self._sources.stop_all_but([])
-        await self.slow_parts.close()
+        await self.slow_parts.clear()
         await self.intake.close()
         await self.worker.close()
 

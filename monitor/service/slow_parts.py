@@ -50,8 +50,9 @@ class SlowParts:
             await asyncio.wait([part.task], timeout=FIRST_WAIT if part.value is None else WAIT)
         return part
 
-    async def close(self) -> None:
+    async def clear(self) -> None:
         tasks = [part.task for part in self._parts.values() if part.task]
+        self._parts = {}
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)

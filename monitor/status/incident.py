@@ -13,7 +13,7 @@ from monitor.config.values import MINUTE
 from monitor.pipeline.model import Model
 from monitor.pipeline.plan import Plan
 from monitor.pipeline.steps import reach_of
-from monitor.status.trend import Trend, finest_step, read_trend, spans_of
+from monitor.status.trend import Trend, finest_step, read_trend
 from monitor.status.windows import about_metrics
 from monitor.store.causes import Where
 from monitor.windows.segments import ALL, Segment
@@ -51,23 +51,25 @@ def charted_metrics(plan: Plan, incident: Incident) -> list[dict[str, Any]]:
     return sorted(about_metrics(plan), key=lambda one: one["metric"] not in watched)
 
 
-def read_trends(model: Model, incident: Incident, now: float) -> Generator[None, None, dict[Segment, Trend]]:
-    """The time around the incident, in all pairs and in its main segment. For the pipeline's thread."""
+def read_trends(
+    model: Model, incident: Incident, start: float, now: float
+) -> Generator[None, None, dict[Segment, Trend]]:
+    """The time around the incident's pairs, in all and in its main segment. For the pipeline's thread."""
     reach = reach_of(model, now)
     if not reach:
         return {}
-    end = incident.closed_at or max(reach.last, incident.onset)
-    length = end - incident.onset
+    end = incident.closed_at or max(reach.last, start)
+    length = end - start
     pace = (reach.last - reach.first) / max(model.report.counts.get("pairs", 0), 1)
-    step = finest_step(reach, incident.onset - length)
+    step = finest_step(reach, start - length)
     context = max(CONTEXT_SECONDS, CONTEXT_LENGTHS * length, CONTEXT_PAIRS * pace, CONTEXT_STEPS * step)
-    since = incident.onset - context
+    since = start - context
     if step < MINUTE:  # less context is better than a coarser chart
         since = max(since, reach.whole_from)
     trends = {}
     for segment in [ALL, *_segments(model.plan, incident)[:1]]:
         trend = yield from read_trend(model, reach, since, end + context / CONTEXT_LENGTHS, now, segment)
-        trends[segment] = replace(trend, shaded=spans_of([incident]))
+        trends[segment] = replace(trend, shaded=[(start, incident.closed_at)])
     return trends
 
 
@@ -80,15 +82,15 @@ def _segments(plan: Plan, incident: Incident) -> list[Segment]:
     return [segment for segment in named + breached if segment.field in fields]
 
 
-def downloads(plan: Plan, incident: Incident) -> list[tuple[str, str]]:
+def downloads(plan: Plan, incident: Incident, start: float) -> list[tuple[str, str]]:
     """The rows that are worth a look, each in words and as an address that lacks only a format."""
-    span = {"since": incident.onset}
+    span = {"since": start}
     if incident.closed_at is not None:
         span["until"] = incident.closed_at + 1  # which is left out, whereas the closing pair belongs to it
 
     def link(where: Where, **more: str) -> str:
         conditions = [f"{field}:{value}" for field, values in where.items() for value in _conditions(values)]
-        query = {name: f"{moment:f}" for name, moment in span.items()} | {"where": conditions} | more
+        query = span | {"where": conditions} | more
         return f"v1/models/{quote(plan.name)}/pairs?{urlencode(query, doseq=True)}"
 
     found = [(f"The pairs of {slice_words(cause.where)}", link(cause.where)) for cause in incident.causes]

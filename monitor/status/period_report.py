@@ -38,7 +38,10 @@ class PeriodReport:
         return {one["metric"]: one["value"] for one in self.metrics}
 
     def incidents_in(self, period: Period) -> list[Incident]:
-        return [one for one in self.incidents if period.start <= one.opened_at < period.end]
+        """Those that opened in it. The first and the last period also get any that opened outside the table."""
+        start = -math.inf if period is self.periods[0] else period.start
+        end = next((one.start for one in self.periods if one.start > period.start), math.inf)
+        return [one for one in self.incidents if start <= one.opened_at < end]
 
 
 def read_period_report(model: Model, since: float, by: By | None, now: float) -> Generator[None, None, PeriodReport]:

@@ -30,24 +30,25 @@ async def get_incident_page(request: web.Request) -> web.Response:
         raise web.HTTPFound(f"./?{urlencode({'model': model.plan.name})}")
     report = model.report
     key = incident.id, incident.closed_at
-    trends, explanation = await asyncio.gather(
-        daemon.slow_parts.get(
-            report, (*key, "trends"), lambda: daemon.read_history(read_trends(model, incident, daemon.pipeline.clock()))
-        ),
-        daemon.slow_parts.get(
-            report, (*key, "features"), lambda: daemon.explainer.explain(model, span_of(incident, model.plan))
-        ),
+    explanation = await daemon.slow_parts.get(
+        report, (*key, "features"), lambda: daemon.explainer.explain(model, span_of(incident, model.plan))
+    )
+    # An alert on a window has no estimate of its onset. Its rows begin with those that the window held.
+    start = min(incident.onset, explanation.value.since) if explanation.value else incident.onset
+    trends = await daemon.slow_parts.get(
+        report, (*key, start), lambda: daemon.read_history(read_trends(model, incident, start, daemon.pipeline.clock()))
     )
     page = await asyncio.to_thread(
         render_incident,
         model.plan.name,
         incident.describe(),
         now=report.at,
+        start=start,
         metrics=charted_metrics(model.plan, incident),
         trends=trends,
         explanation=explanation,
         has_fields=bool(model.plan.config.slicings or model.plan.config.features),
-        downloads=[] if daemon.merger else downloads(model.plan, incident),
+        downloads=[] if daemon.merger else downloads(model.plan, incident, start),
         notice=coverage(daemon, model).get("notice"),
     )
     return page_response(page)
