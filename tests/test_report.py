@@ -4,12 +4,16 @@ import html
 import json
 import re
 
+import numpy as np
 import pandas as pd
 import pytest
 import yaml
 
 from monitor.alerts.incidents import gather_incidents
 from monitor.pipeline.open_stores import without_pauses
+from monitor.pipeline.plan import load
+from monitor.replay.page import as_html
+from monitor.replay.run import replay
 from monitor.status.incident import by_id, of_alert, read_trends
 from monitor.status.numbers import number
 from monitor.status.period_report import read_period_report
@@ -18,7 +22,7 @@ from monitor.store.detection import Breach
 from monitor.windows.segments import ALL
 from tests.support.daemon import eventually, free_port, run
 from tests.support.rig import DAY, HOUR, MINUTE, START, ndjson
-from tests.support.traffic import trips
+from tests.support.traffic import MODELS, pair, trips
 
 ETA = {"task": "regression", "segments": ["city"], "features": ["distance"], "timezone": "Asia/Tokyo"}
 LONG_AGO = 1_700_000_000
@@ -70,6 +74,15 @@ def test_a_replay_that_rejected_many_rows_is_not_healthy(tmp_path, good, share):
     text = text_of((tmp_path / "report.html").read_text())
     assert "Healthy" not in text and "Needs a look" in text
     assert f"{share} of the rows were rejected" in text and f"a.ndjson:{good + 1}" in text
+
+
+@pytest.mark.parametrize("task", MODELS)
+def test_every_task_has_a_report_even_from_rows_without_times(tmp_path, task):
+    random = np.random.default_rng(0)
+    models = {"m": {"task": task, "segments": ["shop"], **MODELS[task]}}
+    config, file = written(tmp_path, [pair(task, random) for _ in range(60)], models=models)
+    page = as_html(replay(load(config)[1][0], [file], START, lambda *_: None, None, with_page=True))
+    assert "All 60" in text_of(page) and "By shop" in page
 
 
 def test_mistakes_in_the_command_are_named_and_nothing_is_written(tmp_path):

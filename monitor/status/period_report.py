@@ -51,7 +51,8 @@ def read_period_report(model: Model, since: float, by: By | None, now: float) ->
     """
     plan = model.plan
     reach = reach_of(model, now)
-    first = max(since, reach.first) if reach else min(max(since, model.report.times.get("first_prediction", now)), now)
+    earliest = reach.first if reach else min([now, *(one.onset for one in model.report.incidents)])
+    first = max(since, earliest)
     last = reach.last if reach else now
     by = by or _suitable_period(last - first)
     calendar = Calendar(plan.zone, by)
@@ -64,7 +65,7 @@ def read_period_report(model: Model, since: float, by: By | None, now: float) ->
     periods = yield from read_periods(model, question, now)
     whole = replace(question, pooled=True)
     totals = yield from read_periods(model, whole, now)
-    start = max(since, reach.first)
+    start = max(since, earliest)
     if not totals:
         return PeriodReport(plan, by, start, last, incidents)
     values = totals[0].metrics

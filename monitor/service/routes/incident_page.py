@@ -49,6 +49,7 @@ async def get_incident_page(request: web.Request) -> web.Response:
         explanation=explanation,
         has_fields=bool(model.plan.config.slicings or model.plan.config.features),
         downloads=[] if daemon.merger else downloads(model.plan, incident, start),
+        replicas=list(daemon.merger.replicas) if daemon.merger else [],
         notice=coverage(daemon, model).get("notice"),
     )
     return page_response(page)
