@@ -80,7 +80,7 @@ def test_a_replay_that_rejected_many_rows_is_not_healthy(tmp_path, good, share):
 def test_every_task_has_a_report_even_from_rows_without_times(tmp_path, task):
     random = np.random.default_rng(0)
     models = {"m": {"task": task, "segments": ["shop"], **MODELS[task]}}
-    config, file = written(tmp_path, [pair(task, random) for _ in range(60)], models=models)
+    config, file = written(tmp_path, [pair(task, random) | {"shop": "a"} for _ in range(60)], models=models)
     page = as_html(replay(load(config)[1][0], [file], START, lambda *_: None, None, with_page=True))
     assert "All 60" in text_of(page) and "By shop" in page
 
