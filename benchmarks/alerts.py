@@ -1,6 +1,6 @@
-"""How often alerts cry wolf and how often they catch a real change, beside the rule "mean ± 3 SD of ten chunks".
+"""How often alerts on windows cry wolf, and how often they catch a change, beside the rule "mean ± 3 SD of ten chunks".
 
-    python benchmarks/alerts.py [quiet power drift coverage cycle] [--scale 0.2]
+    python benchmarks/alerts.py [quiet power drift coverage] [--scale 0.2]
 
 Every figure is seeded, and comes from the real pipeline in this process.
 """
@@ -50,7 +50,7 @@ class Watch:
     def fires(self, outcome, prediction):
         """By the first alert, judged afresh: a breach that stands from the window before does not count."""
         report = self.report(outcome, prediction)
-        return judge(report.plan.alerts[:1], report.aggregates, set())[0].breached
+        return judge(report.plan.alerts[:1], report.aggregates, report.findings, set())[0].breached
 
 
 @contextmanager
@@ -81,11 +81,11 @@ def auc(outcome, score):
     return (rankdata(score) @ outcome - positives * (positives + 1) / 2) / positives / (len(outcome) - positives)
 
 
-def rates(name, metric, usual, later, baselines, windows, size=1000, baseline=10_000, default_alert=False):
+def rates(name, metric, usual, later, baselines, windows, size=1000, baseline=10_000, margin="5%"):
     """The 3-SD rule takes its chunks from the same baseline: ten, or as many of the window's size as fit."""
     rng, ours, theirs = np.random.default_rng(0), [], []
     settings = {"task": "binary" if metric is auc else "regression", "metrics": [metric.__name__], "windows": [size]}
-    settings |= {} if default_alert else {"alerts": [{"metric": metric.__name__, "worse_by": "5%"}]}
+    settings["alerts"] = [{"metric": metric.__name__, "worse_by": margin}]
     for _ in range(max(1, round(baselines))):
         with watch(**settings, baseline={"first": baseline}) as one:
             one.report(*(first := usual(rng, baseline)))
@@ -103,7 +103,7 @@ def quiet(scale):
         rates(f"RMSE, {name}", rmse, steady, steady, 100 * scale, 50)
     rates("AUC 0.85, 5% positives", auc, partial(binary, 0.85), partial(binary, 0.85), 100 * scale, 50)
     steady = partial(binary, 0.85)
-    rates("the same, under the default alert", auc, steady, steady, 100 * scale, 50, default_alert=True)
+    rates("the same, with a margin of 1%", auc, steady, steady, 100 * scale, 50, margin="1%")
 
 
 def power(scale):
@@ -114,8 +114,8 @@ def power(scale):
             rates(f"RMSE × {factor}, {name}", rmse, *cases, 100 * scale, 10)
     good, bad = partial(binary, 0.85), partial(binary, 0.80)
     rates("AUC 0.85 to 0.80", auc, good, bad, 100 * scale, 10)
-    rates("the same, under the default alert", auc, good, bad, 100 * scale, 10, default_alert=True)
-    rates("the same, in windows of 20,000 (baseline 50,000)", auc, good, bad, 100 * scale, 5, 20_000, 50_000, True)
+    rates("the same, with a margin of 1%", auc, good, bad, 100 * scale, 10, margin="1%")
+    rates("the same, in windows of 20,000 (baseline 50,000)", auc, good, bad, 100 * scale, 5, 20_000, 50_000, "1%")
 
 
 def drift(scale):
@@ -180,36 +180,8 @@ def coverage(scale):
             print(f"  {name:10}", *(f"{window} {np.mean(hits):6.1%}  " for window, hits in windows.items()), flush=True)
 
 
-def cycle(scale):
-    """Looks at which any default alert was breached, in a month whose volume and error follow the time of day"""
-    shapes = {
-        "errors peak with volume": lambda wave, hour: 1 + 0.5 * wave,
-        "errors peak at night": lambda wave, hour: 1 - 0.5 * wave,
-        "errors double in a rush hour": lambda wave, hour: 1.0 + ((hour >= 7) & (hour < 10)),
-    }
-    for task in "regression", "binary":
-        for daily in 2000, 20_000, 200_000:
-            for name, shape in shapes.items():
-                rng, breaches = np.random.default_rng(0), []
-                with watch(task=task) as one:
-                    for look in range(looks := round(30 * 24 * scale)):
-                        one.now += HOUR
-                        n = rng.poisson(daily / 24 * (1 + 0.8 * np.sin(2 * np.pi * (look + 0.5) / 24))) + 1
-                        hour = (look + np.sort(rng.random(n))) % 24
-                        size = shape(wave := np.sin(2 * np.pi * hour / 24), hour)
-                        if task == "regression":
-                            prediction = rng.lognormal(4 + 0.2 * wave, 0.5)
-                            outcome = prediction * rng.lognormal(0, 0.15 * size)
-                        else:
-                            prediction = 1 / (1 + np.exp(1 - rng.normal(0, 2 / size)))
-                            outcome = (rng.random(n) < prediction).astype(float)
-                        report = one.report(outcome, prediction, timestamp=one.now - HOUR + hour % 1 * HOUR)
-                        breaches += [verdict.alert.name for verdict in report.verdicts if verdict.breached]
-                print(f"  {task:10} {daily:7,} a day, {name:30} {len(breaches)} in {looks}", *set(breaches), flush=True)
-
-
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (quiet, power, drift, coverage, cycle)}
+    parts = {part.__name__: part for part in (quiet, power, drift, coverage)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--scale", type=float, default=1.0, help="the share of the full number of runs")

@@ -166,6 +166,7 @@ class Learner:
         if has_period_ended:
             note_limits(state.held_limits, learned.usual, state.stretches.totals[known, POSITION])
         usual = held_down(state.held_limits, learned.usual, state.by_group["last_day_pairs"][known])
+        usual = np.minimum(usual, learned.ceiling)
         limit = np.where(learned.is_mature[:, None, None], np.maximum(learned.floor, usual), learned.floor)
         self._limits = Limits(limit, learned.spread, learned.is_mature)
 

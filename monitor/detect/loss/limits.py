@@ -15,6 +15,7 @@ from monitor.detect.loss.stretches import OVERLAP, size_of
 
 # Chance may pass the limit of one length of stretch about once in e**this years, among all groups together.
 CHANCE_RARITY = 5.0
+BUSY_PAIRS = 256  # a day. Beyond this it is rarer in proportion, since more certainty then costs only minutes
 
 # Real scores are correlated and heavy-tailed, so their limit is a multiple of the spread that stretches have had: this
 # one, by score, at 730 stretches a year. It grows with their number as a normal quantile does.
@@ -36,6 +37,13 @@ DECAY_DAYS = 21  # of history, before that change is known
 
 SEGMENT_MARGINS = 2.0  # segments drift apart with the seasons more than the whole does
 SPIKE_MARGIN = 1.0  # a doubled loss: milder faults are for the `LOSS` score
+
+# A model is steady if its days differ by under this many times what its stretches of under an hour imply. Its long
+# stretches then vary as the means of independent hours do, and are held to this many standard errors.
+STEADY_DAYS = 1.35
+STEADY_ERRORS = 3.2  # about 4 true ones, since a spread is estimated on the safe side
+STEADY_FROM_DAYS = 3
+
 WORST_PAIRS = 2.2  # two pairs alone never breach, however bad
 
 # A history is young until it has shown a whole week. Its limits are then higher by this factor, and at least gross.
@@ -59,6 +67,7 @@ class Learned(NamedTuple):
     """All but the last go by group, level and score."""
 
     usual: Floats  # what correlated scores and bad days give
+    ceiling: Floats  # on that, for stretches of days
     floor: Floats  # what chance gives, and the margin; infinite where nothing can be said
     spread: Floats
     is_mature: Mask  # by group
@@ -82,10 +91,15 @@ def learn_limits(history: Sums, sizes: Sizes, by_segment: bool) -> Learned:
     by_spread = factor * np.sqrt(2 * (log_trials + SPREAD_RARITY)) / _AT_730 * spread
     factor = SEGMENT_BAD_DAYS + BAD_DAYS_PER_LOG_SEGMENTS * np.log(groups) if by_segment else BAD_DAYS[:scores]
     usual = np.maximum(by_spread, _by_bad_days(history, factor))
-    usual[..., LOSS] = np.minimum(usual[..., LOSS], _decay_ceiling(history, (size / daily_pairs)[..., 0], sizes))
+    days_long = (size / daily_pairs)[..., 0]
+    ceiling = np.full(usual.shape, np.inf)
+    ceiling[..., LOSS] = _decay_ceiling(history, days_long, sizes)
+    if not by_segment:
+        steady = _steady_ceiling(history, days_long, spread[..., LOSS]) * unsure_mean[..., 0]
+        ceiling[..., LOSS] = np.minimum(ceiling[..., LOSS], steady)
 
     # A normal quantile, and Cornish and Fisher's term for the skew, which matters where errors are rare.
-    z = np.sqrt(2 * (log_trials + CHANCE_RARITY))
+    z = np.sqrt(2 * (log_trials + CHANCE_RARITY + np.log1p(daily_pairs / BUSY_PAIRS)))
     skew = np.nan_to_num(history["upper_cubes"] / history["squares"])[:, None]
     floor = z * standard_error * unsure_mean + z**2 * skew / (6 * size)
     floor = np.maximum(floor, WORST_PAIRS * np.array(sizes.one_pair[:scores]) / size)
@@ -101,7 +115,7 @@ def learn_limits(history: Sums, sizes: Sizes, by_segment: bool) -> Learned:
     usual[is_young] = np.inf
     is_known = (size <= pairs) & (pairs >= np.where(days >= 1, FEWEST_PAIRS_IN_A_DAY, FEWEST_PAIRS)) & (floor > 0)
     floor = np.where(is_known, floor, np.inf)
-    return Learned(np.where(is_known, usual, np.inf), floor, np.nan_to_num(spread, nan=np.inf), ~is_young)
+    return Learned(np.where(is_known, usual, np.inf), ceiling, floor, np.nan_to_num(spread, nan=np.inf), ~is_young)
 
 
 def _spreads(history: Sums, variance: Floats) -> Floats:
@@ -128,8 +142,22 @@ def _by_bad_days(history: Sums, factor: Floats | float) -> Floats:
 
 
 def _decay_ceiling(history: Sums, days_long: Floats, sizes: Sizes) -> Floats:
-    """By group and level. The Allan deviation of daily means, which a trend hardly raises, measures the change."""
-    day_to_day = np.sqrt(history["step_squares"] / np.maximum(history["steps"], 1) / 2)[:, None]
+    """By group and level."""
     weeks = days_long / 7
-    ceiling = np.maximum(DECAY_CEILING * day_to_day * weeks**-0.25, 1.5 * sizes.margin)
+    ceiling = np.maximum(DECAY_CEILING * _day_to_day(history) * weeks**-0.25, 1.5 * sizes.margin)
     return np.where((weeks >= 1) & (history["days"][:, None] >= DECAY_DAYS), ceiling, np.inf)
+
+
+def _steady_ceiling(history: Sums, days_long: Floats, spread: Floats) -> Floats:
+    """By group and level. It rests on short stretches, which a mild fault hardly widens while it is being learned."""
+    short = np.abs(np.log(days_long * 32)).argmin(axis=1, keepdims=True)  # the level nearest to 45 minutes
+    of_a_day = np.take_along_axis(spread * np.sqrt(days_long), short, axis=1)
+    is_busy = history["pairs"] >= BUSY_PAIRS * history["days"]  # or an hour holds too few to tell
+    is_steady = is_busy[:, None] & (_day_to_day(history) < STEADY_DAYS * of_a_day)
+    return np.where(is_steady & (days_long >= STEADY_FROM_DAYS), STEADY_ERRORS * of_a_day / np.sqrt(days_long), np.inf)
+
+
+def _day_to_day(history: Sums) -> Floats:
+    """By group: the Allan deviation of the daily means, which neither a trend nor one step raises much."""
+    deviation: Floats = np.sqrt(history["step_squares"] / np.maximum(history["steps"], 1) / 2)[:, None]
+    return deviation
