@@ -10,4 +10,5 @@ models:
     segments: [plan]
     windows: [10000, 24h, 7d]
     alerts:
+      - default
       - {name: ChurnAucLow, metric: auc, window: 7d, below: 0.7, min_samples: 200}

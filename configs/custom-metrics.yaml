@@ -7,4 +7,5 @@ models:
       late_cost: {function: costs.late, arguments: {grace: 120}, help: Refunds for each trip in euros.}
       river_smape: {river: SMAPE}
     alerts:
+      - default
       - {name: RefundsHigh, metric: late_cost, window: 1h, above: 0.5}

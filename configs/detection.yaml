@@ -8,4 +8,5 @@ models:
     segments: [camera]
     windows: [1000, 7d]
     alerts:
+      - default
       - {name: VehiclesMapLow, metric: map_50, window: 1000, below: 0.6, min_samples: 200}

@@ -10,4 +10,5 @@ models:
     windows: [7d, 28d]
     metrics: [mae, wape, bias, pinball, {coverage: {level: 0.9}}]
     alerts:
+      - default
       - {name: DemandIntervalsTooNarrow, metric: {coverage: {level: 0.9}}, window: 7d, below: 0.8, per_segment: true}

@@ -8,4 +8,5 @@ models:
     segments: [channel]
     metrics: [accuracy, macro_f1, qwk, log_loss, class_recall, confusion]
     alerts:
+      - default
       - {name: UrgentTicketsMissed, metric: {class_recall: {class: urgent}}, window: 24h, below: 0.8}

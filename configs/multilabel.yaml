@@ -7,4 +7,5 @@ models:
     classes: [business, culture, politics, science, sport]
     threshold: 0.4
     alerts:
+      - default
       - {name: TagsF1Low, metric: micro_f1, window: 24h, below: 0.7}

@@ -11,4 +11,5 @@ models:
     segments: [surface]
     metrics: [{map_at_k: {k: 10}}, {ndcg_at_k: {k: 10}}, {hit_rate_at_k: {k: 3}}, mrr]
     alerts:
+      - default
       - {name: ClicksCollapsed, metric: {hit_rate_at_k: {k: 3}}, window: 1h, below: 0.05, min_samples: 500}

@@ -8,5 +8,6 @@ models:
     max_delay: 1d
     max_silence: 30m
     alerts:
+      - default
       - {name: EtaErrorHigh, metric: rmse, window: 1h, above: 120, min_samples: 100, for: 10m, severity: critical}
       - {name: EtaBiased, metric: mpe, window: 24h, outside: [-0.05, 0.05], per_segment: true}

@@ -6,4 +6,5 @@ models:
     task: segmentation
     windows: [500, 7d]
     alerts:
+      - default
       - {name: TilesIouLow, metric: mean_iou, window: 500, below: 0.7, min_samples: 100}

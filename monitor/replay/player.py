@@ -9,7 +9,7 @@ from monitor.pipeline.model import Model
 from monitor.pipeline.pipeline import INDEX_BUDGET
 from monitor.replay.barriers import find_barriers
 from monitor.replay.firings import Firings
-from monitor.replay.schedule import paces_of
+from monitor.replay.schedule import paces_of, settlements
 from monitor.replay.timeline import Timeline
 from monitor.terminal import ShowProgress
 
@@ -23,7 +23,7 @@ class Player:
         self._paces = paces_of(model.plan, timeline.size, every)
         self._fed = self._fed_at_evaluation = 0
         self._evaluated_at, self._due = -np.inf, np.inf
-        self._barriers = find_barriers(timeline, model.plan.decoder)
+        self._barriers = np.union1d(find_barriers(timeline, model.plan.decoder), settlements(model.plan, timeline))
         self._barriers_passed = 0
         self.firings = Firings()  # of the alerts on windows
         self.evaluations = 0

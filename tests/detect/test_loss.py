@@ -50,9 +50,11 @@ def test_segments_are_judged_and_the_worst_is_named_first(rig):
     rig, columns = rig(segments=["region"], max_segments=3), log(15, per_day=1000)
     columns["region"] = np.random.default_rng(1).choice(5, 15_000, p=[0.02, 0.02, 0.9, 0.03, 0.03])
     columns["region"][:3] = 0, 1, 2
+    columns = worsened(columns, columns["region"] == 1, 2)  # as it always has been
     columns = worsened(columns, during(columns, 13) & (columns["region"] == 0), 3)
     post(rig, worsened(columns, during(columns, 14) & (columns["region"] == 1), 8))
     assert breached(rig) == [("ModelWorse", "1"), ("ModelWorse", "0")]
+    assert rig.scrape().get("model_alert_baseline", alert="ModelWorse", segment="1") == pytest.approx(8, rel=0.15)
     assert "absolute error for region 1 averages" in incidents(rig)[0]["alerts"][0]["text"]
 
 

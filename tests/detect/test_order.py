@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from monitor.columns import concat
 from monitor.pipeline import time_order
 from monitor.pipeline.explaining import explain_incidents, unexplained
 from monitor.pipeline.reset import reset_baseline
@@ -145,3 +146,13 @@ def test_a_reset_keeps_its_place_when_a_backfill_is_learned(rig):
     reset_baseline(rig.model, rig.now)
     post(rig, log(10, seed=1, start=START - 30 * DAY))
     assert not breached(rig) and rig.model.report.findings.pairs == 6000
+
+
+def test_under_settle_a_replay_judges_every_pair_though_some_outcomes_are_overdue(tmp_path):
+    columns = log(150, per_day=20)
+    columns = worsened(columns, during(columns, 100, 110), 5) | {"id": np.arange(3000)}
+    columns["outcome_timestamp"] = columns["timestamp"] + np.where(columns["id"] % 9, 0.5, 1.5) * DAY
+    outcomes = {name: columns[name] for name in ("id", "outcome")} | {"timestamp": columns.pop("outcome_timestamp")}
+    del columns["outcome"]
+    (incident,) = replayed(tmp_path, concat([columns, outcomes]), settle="1d")["incidents"]
+    assert iso_time(START + 101 * DAY) < incident["opened_at"] < iso_time(START + 102 * DAY)

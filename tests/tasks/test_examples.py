@@ -37,7 +37,7 @@ def test_an_example_measures_its_own_events(rig, monkeypatch, name):
     model.wait(0.75 * HOUR)
     scrape = model.scrape()
     assert set(scrape.by("window", "model_samples").values()) == {1}
-    watched = settings["alerts"][0]["metric"]
+    watched = settings["alerts"][1]["metric"]
     assert scrape.all(f"model_{watched if isinstance(watched, str) else next(iter(watched))}")
 
 

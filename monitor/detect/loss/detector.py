@@ -13,7 +13,7 @@ from monitor.detect.periods import restart_doubling, split_into_periods
 from monitor.roles import Role
 from monitor.store.detection import Breach, LossState, WatchState
 from monitor.tasks import Task
-from monitor.windows.segments import NameFinder, Segment
+from monitor.windows.segments import NameFinder
 
 MOST_SUSPECTS = 0.05  # of a period's pairs, if it is to be learned from
 
@@ -113,13 +113,14 @@ class LossDetector:
         turns = []
         for slicing, group in self.groups.assign(rows, position, find_names).items():
             judged = self.watches[slicing].add(pairs, group, scores)
-            turns += [(self.groups.segment(slicing, turned), turn) for turned, turn in judged.turns]
+            turns += [(slicing, turned, turn) for turned, turn in judged.turns]
             if slicing == OVERALL:
                 scores = judged.excesses[: LOSS + 1]  # neighbours in a segment are not neighbours among all pairs
-        for segment, turn in sorted(turns, key=lambda one: one[1].row):
-            self._record(segment, turn, float(rows["time"][turn.row]))
+        for slicing, turned, turn in sorted(turns, key=lambda one: one[2].row):
+            self._record(slicing, turned, turn, float(rows["time"][turn.row]))
 
-    def _record(self, segment: Segment, turn: Turn, at: float) -> None:
+    def _record(self, slicing: str, group: int, turn: Turn, at: float) -> None:
+        segment = self.groups.segment(slicing, group)
         alert = MUCH_WORSE if turn.is_escalation else WORSE
         episode = turn.opened
         if not episode:
@@ -128,6 +129,8 @@ class LossDetector:
         means = (episode.opened - episode.onset) / episode.size
         value = float(means[ACTUAL])
         baseline = float(means[EXPECTED] if value > means[EXPECTED] else self._scorer.mean_loss)
+        if slicing != OVERALL:
+            baseline *= self.watches[slicing].learner.relative_loss(group)
         text = (
             f"{self._task.loss_name}{where(segment)} averages {value:.4g} over the last {episode.size:,} pairs, "
             f"where {baseline:.4g} is usual{_REMARKS[episode.score]}"

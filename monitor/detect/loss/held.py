@@ -21,9 +21,6 @@ def note_limits(held: HeldLimits, limit: Floats, positions: Floats) -> None:
     held.noted = padded(held.noted, limit.shape, np.inf)
     held.noted_at = padded(held.noted_at, limit.shape[:2], -np.inf)
     is_due = positions[:, None] - held.noted_at >= size_of(np.arange(limit.shape[1]))
-    is_first = np.isinf(held.active[..., 0])  # a level's first limit takes effect at once
-    held.noted[is_first] = limit[is_first]
-    is_due |= is_first
     held.active[is_due] = held.noted[is_due]
     held.noted[is_due] = limit[is_due]
     held.noted_at = np.where(is_due, positions[:, None], held.noted_at)

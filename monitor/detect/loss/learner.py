@@ -3,6 +3,8 @@
 import numpy as np
 
 from monitor.columns import Floats, Ints, Mask, run_starts
+from monitor.detect.loss.episodes import ACTUAL, EXPECTED
+from monitor.detect.loss.fit import MOST_RATIO
 from monitor.detect.loss.held import held_down, note_limits, release
 from monitor.detect.loss.history import History, Sums, added, exact, padded
 from monitor.detect.loss.limits import Limits, learn_limits
@@ -24,6 +26,8 @@ _BY_GROUP = {
     "since": 0.0,  # the position before which no stretch may begin
     "tainted": 0.0,  # 1 if it has had an open breach today
     "onset": np.inf,  # of the period's earliest breach, among all pairs
+    "actual": 0.0,  # the totals at the start of the period
+    "expected": 0.0,
     "day_pairs": 0.0,
     "day_total": 0.0,  # of the `LOSS` score
     "last_day_pairs": 0.0,
@@ -130,6 +134,11 @@ class Learner:
         by_group["tainted"][group] = 1
         by_group["onset"][group] = min(by_group["onset"][group], onset)
 
+    def relative_loss(self, group: int) -> float:
+        """The group's healthy loss, as a share of what its predictions would have among all pairs."""
+        actual, expected = self._history.total()["losses"][group]
+        return float(actual / expected) if expected > 0 else 1.0
+
     def end_period(self, start: int, end: int, ends_day: bool, is_healthy: bool, overall_onset: float) -> None:
         state, by_group = self._state, self._state.by_group
         onsets = np.minimum(by_group["onset"], overall_onset)
@@ -140,6 +149,7 @@ class Learner:
         is_bad = (by_group["tainted"] > 0) | (not is_healthy)
         sums, state.period = state.period, {}
         if sums:
+            sums["losses"] = self._end_losses()
             sums |= self._end_day(is_bad) if ends_day else {}
             for name, values in sums.items():
                 if not name.startswith("peak"):
@@ -174,6 +184,7 @@ class Learner:
         """Moves the healthy means, and makes them light enough for new pairs to move them further."""
         history = self._history.total()
         self._state.period = {}
+        self._end_losses()
         release(self._state.held_limits, slice(None))
         self._state.peaks[:] = -np.inf
         for name in "tainted", "onset", "day_pairs", "day_total", "last_day_mean":
@@ -199,6 +210,15 @@ class Learner:
             by_group |= {
                 name: padded(by_group.get(name, np.zeros(0)), (count,), new) for name, new in _BY_GROUP.items()
             }
+
+    def _end_losses(self) -> Floats:
+        """By group: the period's sum of losses, and of expected ones."""
+        by_group = self._state.by_group
+        totals = self._state.stretches.totals
+        actual = totals[:, ACTUAL] - by_group["actual"]
+        expected = totals[:, EXPECTED] - by_group["expected"]
+        by_group |= {"actual": totals[:, ACTUAL].copy(), "expected": totals[:, EXPECTED].copy()}
+        return np.column_stack([np.minimum(actual, MOST_RATIO * expected), expected])
 
     def _end_day(self, is_bad: Mask) -> Sums:
         """The sums that count days: each one's worst stretches, and the step from the last day's mean."""
