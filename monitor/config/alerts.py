@@ -8,8 +8,6 @@ from pydantic import (
     BeforeValidator,
     Field,
     PlainValidator,
-    ValidatorFunctionWrapHandler,
-    WrapValidator,
     model_validator,
 )
 
@@ -116,9 +114,9 @@ class AlertSpec(Section):
 DEFAULT = "default"  # among the `alerts`: those of a model that lists none
 
 
-def _or_default(given: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+def _alert_or_default(given: Any) -> AlertSpec | str:
     if not isinstance(given, str):
-        return validate(given)
+        return AlertSpec.model_validate(given)
     if given.strip().lower() not in (DEFAULT, f"{DEFAULT}s"):
         raise ValueError(f"expected keys and values, as in {{metric: mae, above: 10}}, or the word `{DEFAULT}`")
     return DEFAULT
@@ -128,7 +126,7 @@ def _default_alone(given: Any) -> Any:
     return [given] if isinstance(given, str) else given
 
 
-WrittenAlert = Annotated[AlertSpec, WrapValidator(_or_default)]  # or `DEFAULT`
+WrittenAlert = Annotated[AlertSpec | str, PlainValidator(_alert_or_default)]  # the only text is `DEFAULT`
 
 
 class Silence(Section):

@@ -48,7 +48,7 @@ class IdIndex:
         sought = (events["id_low"] != 0) | ("due" in events)
         run = np.sort(events["id_high"][sought] & ~_LOW | events["seq"][sought] & _LOW)
         self._load += len(run) + 100
-        while self._runs and len(self._runs[-1]) < 4 * len(run):
+        while self._runs and len(self._runs[-1]) <= 4 * len(run):
             run = _merged([self._runs.pop(), run])
         self._runs.append(run)
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from monitor.config.alerts import Margin, parse_margin
+from monitor.config.alerts import AlertSpec, Margin, parse_margin
 from monitor.config.tasks import MetricSpec
 from monitor.metrics.configured import ConfiguredMetric
 from monitor.tasks import Task
@@ -16,7 +16,8 @@ class Compared(NamedTuple):
 def compared_metrics(task: Task) -> list[Compared]:
     """The task's main metrics, with the parameters that the config gives them, and any that has a `worse_by` alert."""
     model = task.model
-    alerted = [(alert.metric, alert.worse_by) for alert in model.alerts or () if alert.worse_by]
+    own = [alert for alert in model.alerts or () if isinstance(alert, AlertSpec)]
+    alerted = [(alert.metric, alert.worse_by) for alert in own if alert.worse_by]
     named = [*(model.metrics or ()), *(spec for spec, _ in alerted)]
     wanted: list[tuple[MetricSpec, Margin]] = []
     for name in task.main_metrics:
