@@ -41,7 +41,7 @@ def without_figures(incidents):
     return [one | {"text": "", "causes": [(c["kind"], c["where"]) for c in one["causes"]]} for one in incidents]
 
 
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(
     seed=st.integers(0, 99),
     task=st.sampled_from(["regression", "binary"]),

@@ -11,6 +11,7 @@ FEWEST_IN_BIN = 100
 # This share of the mean loss is added to every bin. Otherwise any error would be gross where there is usually none.
 FLOOR = 0.1
 
+MOST_GROWTH = 1000.0  # the curve goes on to this many times its last signal
 MOST_RATIO = 30.0  # a loss of more times the expected one counts as this many
 
 _TINY = 1e-100  # a model that has never erred still needs something to divide by
@@ -25,7 +26,8 @@ def fit_sample(sample: Rows, has_unit: bool) -> Fit:
     means = {name: _winsorised_mean(sample[name]) for name in names}
     count = int(np.clip(length(sample) // FEWEST_IN_BIN, 1, MOST_BINS))
     bins = np.array_split(np.argsort(sample["signal"], kind="stable"), count)
-    medians = [sample["signal"][rows[len(rows) // 2]] for rows in bins]
+    medians = sample["signal"][[rows[len(rows) // 2] for rows in bins]]
+    medians[np.abs(medians) < _TINY] = 0  # or the curve's slope would overflow
     signals, which = np.unique(medians, return_inverse=True)
     losses = np.bincount(which, [_winsorised_mean(sample["loss"][rows]) for rows in bins]) / np.bincount(which)
     losses += FLOOR * means["loss"]
@@ -49,7 +51,7 @@ def expected_loss(fit: Fit, signals: Floats) -> Floats:
     top = fit.signals[-1]
     if top > 0:
         beyond = np.flatnonzero(signals > top)
-        expected[beyond] *= (signals[beyond] / top) ** fit.power
+        expected[beyond] *= np.minimum(signals[beyond] / top, MOST_GROWTH) ** fit.power
     return expected
 
 
