@@ -117,7 +117,7 @@ def test_a_brief_incident_is_charted_in_short_steps(rig):
         rig.wait(MINUTE)
     (incident,) = rig.model.report.incidents
     trend = without_pauses(read_trends(rig.model, incident, incident.onset, rig.now))[ALL]
-    assert [period.metrics["mae"] for period in trend.periods] == [1] * 10 + [9, 9]
+    assert [period.metrics["mae"] for period in trend.periods] == [1] * 12 + [9, 9]
 
 
 def test_a_link_leads_to_its_own_incident_whatever_has_happened_since():

@@ -41,6 +41,8 @@ def slice_words(where: Where) -> str:
 def range_words(bounds: dict[str, float]) -> str:
     """Bounds are given in full, since they define the rows."""
     low, high = (f"{bounds[name]:,.12g}" if name in bounds else None for name in ("from", "to"))
+    if low and bounds.get("to") == np.nextafter(bounds["from"], np.inf):  # which holds one number
+        return low
     if low and high:
         return f"from {low} to under {high}"
     return f"≥ {low}" if low else f"< {high}"

@@ -13,16 +13,16 @@ from monitor.config.values import MINUTE
 from monitor.pipeline.model import Model
 from monitor.pipeline.plan import Plan
 from monitor.pipeline.steps import reach_of
-from monitor.status.trend import Trend, finest_step, read_trend
+from monitor.status.trend import Trend, read_trend
 from monitor.status.windows import about_metrics
 from monitor.store.causes import Where
 from monitor.windows.segments import ALL, Segment
 
-# Before the onset, a chart shows the longest of these.
-CONTEXT_SECONDS = 10 * MINUTE
+# Before the onset, a chart shows at least these. Its span is widened by a factor until it does.
 CONTEXT_LENGTHS = 3  # of the incident
 CONTEXT_PAIRS = 200
-CONTEXT_STEPS = 12
+CONTEXT_POINTS = 10
+WIDENING = 4
 
 
 def by_id(incidents: Sequence[Incident], id: str) -> Incident | None:
@@ -59,18 +59,18 @@ def read_trends(
     if not reach:
         return {}
     end = incident.closed_at or max(reach.last, start)
-    length = end - start
-    pace = (reach.last - reach.first) / max(model.report.counts.get("pairs", 0), 1)
-    step = finest_step(reach, start - length)
-    context = max(CONTEXT_SECONDS, CONTEXT_LENGTHS * length, CONTEXT_PAIRS * pace, CONTEXT_STEPS * step)
-    since = start - context
-    if step < MINUTE:  # less context is better than a coarser chart
-        since = max(since, reach.whole_from)
-    trends = {}
-    for segment in [ALL, *_segments(model.plan, incident)[:1]]:
-        trend = yield from read_trend(model, reach, since, end + context / CONTEXT_LENGTHS, now, segment)
-        trends[segment] = replace(trend, shaded=[(start, incident.closed_at)])
-    return trends
+    context = max(MINUTE, CONTEXT_LENGTHS * (end - start))
+    while True:
+        span = start - context, end + context / CONTEXT_LENGTHS
+        overall = yield from read_trend(model, reach, *span, now)
+        before = [period.samples for period in overall.periods if period.end <= start]
+        if span[0] <= reach.first or (len(before) >= CONTEXT_POINTS and sum(before) >= CONTEXT_PAIRS):
+            break
+        context *= WIDENING
+    trends = {ALL: overall}
+    for segment in _segments(model.plan, incident)[:1]:
+        trends[segment] = yield from read_trend(model, reach, *span, now, segment)
+    return {segment: replace(trend, shaded=[(start, incident.closed_at)]) for segment, trend in trends.items()}
 
 
 def _segments(plan: Plan, incident: Incident) -> list[Segment]:

@@ -80,10 +80,11 @@ def range_length(name: str) -> float:
         raise UserError(f"range: {name[:100]!r} is neither {LIVE} nor a duration such as 30d") from None
 
 
-def default_range(reach: Reach | None, live_seconds: float) -> str:
-    """`live`, unless it would show only a sliver of the history, as after a backfill."""
-    span = reach.last - reach.first if reach else 0.0
-    if span < 3 * HOUR or live_seconds >= min(span / 10, DAY / 2):
+def default_range(reach: Reach, live_seconds: float, incident: Incident | None) -> str:
+    """`live`, unless it would show only a sliver of the history, as after a backfill, and not the open incident."""
+    span = reach.last - reach.first
+    holds_incident = incident is not None and reach.last - live_seconds < incident.onset
+    if span < 3 * HOUR or holds_incident or live_seconds >= min(span / 10, DAY / 2):
         return LIVE
     return next((name for name in RANGES[1:] if span <= 1.05 * range_length(name)), RANGES[-1])
 

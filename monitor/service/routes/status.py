@@ -91,7 +91,8 @@ async def _charts(daemon: Daemon, model: Model, view: View, live_seconds: float)
     if not reach:
         return view, {}
     if not view.range:
-        return await _charts(daemon, model, view.but(range=default_range(reach, live_seconds)), live_seconds)
+        default = default_range(reach, live_seconds, report.open_incident)
+        return await _charts(daemon, model, view.but(range=default), live_seconds)
     if not seconds and not view.segment:
         return view, {"ranges": RANGES}
     # The daemon keeps no live points for segments, so theirs come from the pairs of the same span.
