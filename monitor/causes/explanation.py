@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from msgspec.structs import replace
@@ -13,6 +13,8 @@ from monitor.causes.evidence import FEWEST_ROWS, Evidence, Side, Sides
 from monitor.causes.fields import binned_fields, plain, text_of
 from monitor.causes.inputs import NEARLY_ALL, BrokenInput, broken_inputs
 from monitor.causes.losses import Finding, Losses
+from monitor.causes.mix import harder_mix
+from monitor.causes.worse import worse_slices
 from monitor.columns import column, length
 from monitor.decode.features import CATEGORY, feature_column
 from monitor.store.causes import Cause, Where
@@ -114,7 +116,7 @@ def _mean_loss(side: Side) -> float | None:
 def _of_losses(task: Task, evidence: Evidence, losses: Losses, faults: list[BrokenInput]) -> list[Cause]:
     """Among the pairs that no broken input accounts for."""
     sides = losses.sides
-    kept = losses.everything
+    kept = np.ones(length(sides.rows), bool)
     for fault in faults:
         kept = kept & ~(fault.affects(sides.rows, sides.is_now) & sides.is_now)
     if np.count_nonzero(kept & sides.is_now) < 2 * FEWEST_ROWS:
@@ -123,30 +125,31 @@ def _of_losses(task: Task, evidence: Evidence, losses: Losses, faults: list[Brok
     fields = [one for one in binned_fields(task.model, sides) if one.field.name not in broken]
     if not fields:
         return []
-    findings = [(_of_finding(evidence, losses, one, "worse"), one) for one in losses.worse(fields, kept)]
-    for _, finding in findings:
+    worse = list(worse_slices(losses, fields, kept))
+    for finding in worse:
         kept = kept & ~finding.inside
-    mix = losses.harder_mix(fields, kept)
+    mix = harder_mix(losses, fields, kept)
+    worse.sort(key=lambda finding: -finding.certainty)
+    causes = [_of_finding(task, evidence, losses, finding, "worse") for finding in worse]
     if mix:
-        findings.append((_of_finding(evidence, losses, mix, "mix"), mix))
-    causes = []
-    for cause, finding in sorted(findings, key=lambda one: -one[1].certainty):
-        rest = losses.means(~finding.inside)[0]
-        text = words.of_loss(cause, task.mean_loss_name(evidence.pairs.now.rows), losses.portions(finding.inside), rest)
-        causes.append(replace(cause, text=text))
+        leads = not worse or mix.excess > 2 * sum(finding.excess for finding in worse)
+        causes.insert(0 if leads else len(causes), _of_finding(task, evidence, losses, mix, "mix"))
     return causes
 
 
-def _of_finding(evidence: Evidence, losses: Losses, finding: Finding, kind: Any) -> Cause:
-    baseline, value = losses.means(finding.inside)
-    return Cause(
-        where=finding.slice.describe(losses.sides.rows, evidence.find_texts),
+def _of_finding(task: Task, evidence: Evidence, losses: Losses, found: Finding, kind: Literal["worse", "mix"]) -> Cause:
+    rows = losses.sides.rows
+    baseline, value = losses.means(found.inside)
+    cause = Cause(
+        where=found.slice.describe(rows, evidence.find_texts),
         kind=kind,
-        share=_share(losses, finding.excess),
+        share=losses.share(found.excess),
         value=value,
         baseline=baseline,
-        samples=losses.sides.count(finding.inside),
+        samples=losses.sides.count(found.inside),
     )
+    rest = losses.means(~found.inside)[0]
+    return replace(cause, text=words.of_loss(cause, task.mean_loss_name(rows), losses.portions(found.inside), rest))
 
 
 def _of_input(task: Task, evidence: Evidence, fault: BrokenInput, losses: Losses | None) -> Cause:
@@ -174,14 +177,8 @@ def _of_input(task: Task, evidence: Evidence, fault: BrokenInput, losses: Losses
         inside = fault.affects(losses.sides.rows, losses.sides.is_now)
         if np.count_nonzero(inside & losses.sides.is_now) >= FEWEST_ROWS:
             baseline, mean = losses.means(inside)
-            share = _share(losses, losses.excess(inside)) if losses.has_risen(inside) else 0.0
+            share = losses.share(losses.excess(inside)) if losses.has_risen(inside) else 0.0
             cause = replace(cause, share=share, value=mean, baseline=baseline)
     return replace(
         cause, text=words.of_input(cause, task.mean_loss_name(evidence.pairs.now.rows), place, fault.now, value)
     )
-
-
-def _share(losses: Losses, excess: float) -> float:
-    """At most 1, though other pairs may have done better. 0 if the loss of all pairs has not risen."""
-    whole = losses.value - losses.baseline
-    return min(max(excess / whole, 0.0), 1.0) if whole > 0 else 0.0

@@ -30,6 +30,10 @@ class Field:
     keys: Ints  # of the categories, ascending
 
     @property
+    def is_feature(self) -> bool:
+        return self.source == feature_column(self.name)
+
+    @property
     def size(self) -> int:
         return len(self.edges) + len(self.keys) + 1
 

@@ -96,7 +96,8 @@ class _Feature:
                 continue
             shifts = np.quantile(now, _LEVELS) - np.quantile(before, _LEVELS)
             shift = np.median(shifts)
-            is_even = np.abs(shifts - shift).max() <= abs(shift) / 3
+            positive = [np.mean(self._values[inside & side] > 0) for side in (self._now, ~self._now)]
+            is_even = np.abs(shifts - shift).max() <= abs(shift) / 3 and np.ptp(positive) < LEAST_GAIN
             is_sure = shift**2 >= SURE * before.var() * (1 / len(before) + 1 / len(now))
             if is_even and is_sure and abs(shift) >= max(np.log(LEAST_FACTOR), 2 * self._widest_swing(logs, inside)):
                 return BrokenInput(self._name, "rescaled", lambda values: values < CATEGORY, np.exp(shift), part)

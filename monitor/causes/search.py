@@ -14,9 +14,12 @@ from monitor.store.causes import Where
 PAIRED_FIELDS = 8  # all pairs of conditions are tried on those that score best alone
 MOST_LISTED = 8
 
-# What is left of the score for each further condition, bound or listed text. Real rows are not independent, so with
-# enough of them any detail would seem to matter.
-DETAIL = 0.93
+# What is left of the score of a less plain slice. Real rows are not independent, so with enough of them any detail
+# would seem to matter. Segments come first, since the config names them as the ways in which rows differ.
+FOR_A_FEATURE = 0.85
+FOR_A_PAIR = 0.95
+FOR_A_SECOND_BOUND = 0.88
+FOR_A_FURTHER_TEXT = 0.75
 
 # A slice without healthy rows is taken to have been like the others, as surely as if it had this many.
 PRIOR_ROWS = 50
@@ -32,6 +35,7 @@ Scorer = Callable[[Totals, Totals], Floats]
 class Condition:
     field: Field
     bins: Mask
+    discount: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -61,7 +65,7 @@ class _Options:
 
     bins: Floats  # a row for each
     costs: Floats
-    details: Ints
+    discounts: Floats
 
 
 class Search:
@@ -87,15 +91,16 @@ class Search:
         if all(one.score < pairs_from for one in singles):
             promising = []
         pairs = [self._best_pair(*two) for two in combinations(sorted(promising), 2)]
-        return max([ALL_ROWS, *singles, *pairs], key=lambda one: one.score - one.cost)
+        return max([ALL_ROWS, *singles, *pairs], key=_merit)
 
     def _best_on(self, field: Field, totals: Totals) -> Slice:
         options = self._options(field, totals)
         if not len(options.costs):
             return Slice(cost=np.inf)
-        scores = self._score(totals @ options.bins.T) * DETAIL**options.details
+        scores = self._score(totals @ options.bins.T) * options.discounts
         at = np.argmax(scores - options.costs)
-        return Slice((Condition(field, options.bins[at] > 0),), scores[at], options.costs[at])
+        condition = Condition(field, options.bins[at] > 0, options.discounts[at])
+        return Slice((condition,), scores[at], options.costs[at])
 
     def _best_pair(self, first: int, second: int) -> Slice:
         """Tries all plain conditions together, and then each field's finer ones with the other's held."""
@@ -109,7 +114,7 @@ class Search:
         _, column = np.unravel_index(np.argmax(scores - rows.costs[:, None] - columns.costs), scores.shape)
         one = self._best_on(fields[0], table @ columns.bins[column])
         other = self._best_on(fields[1], one.conditions[0].bins.astype(float) @ table)
-        score = other.score * DETAIL ** (1 + _details(one.conditions[0]))
+        score = other.score * one.conditions[0].discount * FOR_A_PAIR
         return Slice(one.conditions + other.conditions, score, one.cost + other.cost)
 
     def _options(self, field: Field, totals: Totals | None = None) -> _Options:
@@ -123,7 +128,8 @@ class Search:
         listed = lists.sum(axis=1)
         costs = np.append(bounds * np.log(max(len(field.edges), 2)), listed * np.log(max(len(field.keys), 2)))
         bins = np.vstack([ranges, lists]).astype(float)
-        return _Options(bins, 2 * costs + self._field_cost, np.append(bounds, listed) - 1)
+        discounts = np.append(FOR_A_SECOND_BOUND ** (bounds - 1), FOR_A_FURTHER_TEXT ** np.sqrt(listed - 1))
+        return _Options(bins, 2 * costs + self._field_cost, discounts)
 
     def _score(self, inside: Totals) -> Floats:
         whole = self._all.reshape(4, *[1] * (inside.ndim - 1))
@@ -149,6 +155,6 @@ def rise(inside: Totals, whole: Totals) -> Floats:
     return np.asarray(np.maximum(changes[0] - changes[1], 0) ** 2 / variance)
 
 
-def _details(condition: Condition) -> int:
-    numbers = condition.bins[: len(condition.field.edges)]
-    return int(not (numbers[0] or numbers[-1])) if numbers.any() else int(condition.bins.sum()) - 1
+def _merit(found: Slice) -> float:
+    has_feature = any(one.field.is_feature for one in found.conditions)
+    return found.score * (FOR_A_FEATURE if has_feature else 1) - found.cost

@@ -43,11 +43,14 @@ class Explainer:
             evidence = await self._worker.run_in_slices(read())
             return await asyncio.to_thread(explain, task, evidence, span.suspects)
 
-    async def catch_up(self, *models: Model) -> None:
-        """Waits a while for the causes of the incidents in these models' last reports."""
-        rounds = [self._round(model) for model in models if unexplained(model)]
-        if rounds:
-            await asyncio.wait(rounds, timeout=REFRESH_WAIT)
+    async def catch_up(self, *models: Model, patience: float = REFRESH_WAIT) -> None:
+        """Waits up to `patience` seconds for the causes of the incidents in these models' last reports."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(patience):
+                for _ in range(2):  # a round that is under way may have begun before these reports
+                    rounds = [self._round(model) for model in models if unexplained(model)]
+                    if rounds:
+                        await asyncio.wait(rounds)
 
     async def close(self) -> None:
         for task in self._watching, *self._rounds.values():

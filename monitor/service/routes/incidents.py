@@ -11,5 +11,5 @@ async def get_incidents(request: web.Request) -> web.Response:
     daemon = request.app[DAEMON]
     await daemon.worker.refresh()
     model = daemon.model(request.match_info["model"])
-    await daemon.explainer.catch_up(model)
+    await daemon.explainer.catch_up(model, patience=10)
     return json_response({"incidents": [incident.describe() for incident in model.report.incidents]})

@@ -1,0 +1,50 @@
+"""Finds the slice that has always been hard, and that has grown enough to explain a rise in the loss."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from monitor.causes.evidence import FEWEST_ROWS
+from monitor.causes.fields import Binned
+from monitor.causes.losses import SURE, Finding, Losses
+from monitor.causes.search import Search, Totals
+from monitor.columns import Floats, Ints, Mask
+
+LEAST_SHARE = 0.5  # of the rise among the pairs that nothing else explains
+
+
+def harder_mix(losses: Losses, fields: Sequence[Binned], kept: Mask) -> Finding | None:
+    if not losses.has_risen(kept):
+        return None
+    sides = losses.sides
+    found = Search(fields, sides.is_now, kept, losses.capped, _growth).best()
+    if not found.conditions:
+        return None
+    inside = found.holds(sides.rows) & kept
+    certainty = found.score / _unsteadiness(inside[~sides.is_now], sides.stretches) - found.cost
+    before, now = losses.portions(inside)
+    excess = (now - before) * (losses.means(inside)[0] - losses.means(~inside)[0])
+    is_named = certainty >= SURE and losses.share(excess) >= LEAST_SHARE / 2
+    return Finding(found, inside, excess, certainty) if is_named else None
+
+
+def _growth(inside: Totals, whole: Totals) -> Floats:
+    """Scores the growth of a slice's share by a G-test, if that explains much of the rise."""
+    outside = whole - inside
+    grown = inside[1] / whole[1] - inside[0] / whole[0]
+    harder = inside[2] / inside[0] - outside[2] / outside[0]
+    explains = grown * harder >= LEAST_SHARE * (whole[3] / whole[1] - whole[2] / whole[0])
+    share = (inside[0] + inside[1]) / (whole[0] + whole[1])
+    score = 0.0
+    for side in 0, 1:
+        for count, expected in (inside[side], share), (outside[side], 1 - share):
+            score += count * np.log(np.maximum(count, 1) / whole[side] / expected)
+    return np.where((grown > 0) & explains & (inside[0] >= FEWEST_ROWS), 2 * score, 0.0)
+
+
+def _unsteadiness(inside: Mask, stretches: Ints) -> float:
+    """How much more the slice's share varied between healthy stretches than chance would have it."""
+    sizes = np.bincount(stretches)
+    usual = inside.mean()
+    squares = (np.bincount(stretches, inside) - sizes * usual) ** 2 / (sizes * usual * (1 - usual))
+    return max(float(squares.sum() / max(len(sizes) - 1, 1)), 1.0)
