@@ -1,3 +1,4 @@
+import re
 import signal
 import subprocess
 import zipfile
@@ -6,12 +7,14 @@ from tests.support.daemon import COMMAND, run
 from tests.support.outside import ROOT, program
 
 
-def test_the_demo_is_quiet_until_the_faults_and_ends_with_alerts():
-    shown = run("demo", "--fault-after", 0, "--listen", "127.0.0.1:0", check=True).stdout
+def test_the_demo_is_quiet_until_the_faults_and_ends_by_naming_them():
+    shown = run("demo", "--fault-after", 3, "--listen", "127.0.0.1:0", check=True).stdout
     before, _, after = shown.partition("Fault in")
     assert "http://127.0.0.1:" in before
     assert "breached" not in before
-    assert after.count("is breached") == 2
+    assert "is breached in chick_weight" in after and "is breached in phishing" in after
+    assert re.search(r"Cause in chick_weight: .*age is 0.1\d+ times its usual size for diet 3", after)
+    assert re.search(r"Cause in phishing: .*form_handler is stuck at 1", after)
 
 
 def test_sigterm_stops_a_demo_that_a_script_started_in_the_background():

@@ -15,7 +15,7 @@ from monitor.causes.inputs import NEARLY_ALL, BrokenInput, broken_inputs
 from monitor.causes.losses import Finding, Losses
 from monitor.causes.mix import harder_mix
 from monitor.causes.worse import worse_slices
-from monitor.columns import column, length
+from monitor.columns import column, length, take
 from monitor.decode.features import CATEGORY, feature_column
 from monitor.store.causes import Cause, Where
 from monitor.tasks import Task
@@ -125,7 +125,8 @@ def _of_losses(task: Task, evidence: Evidence, losses: Losses, faults: list[Brok
     fields = [one for one in binned_fields(task.model, sides) if one.field.name not in broken]
     if not fields:
         return []
-    worse = list(worse_slices(losses, fields, kept))
+    are_scores = task.claimed_loss(take(sides.rows, slice(1))) is not None
+    worse = list(worse_slices(losses, fields, kept, are_scores))
     for finding in worse:
         kept = kept & ~finding.inside
     mix = harder_mix(losses, fields, kept)

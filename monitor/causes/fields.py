@@ -128,17 +128,17 @@ def _split(rows: Rows, source: str) -> tuple[Floats, Mask, Ints]:
 
 def _edges(ordered_samples: list[Column], levels: Floats) -> Floats:
     distinct = np.unique(np.concatenate(ordered_samples))
-    if len(distinct) <= 2 * len(levels):
-        return np.append(-np.inf, distinct[1:]) if len(distinct) else distinct
-    marks = np.unique(np.concatenate([one[(levels * len(one)).astype(int)] for one in ordered_samples if len(one)]))
-    # A value that many rows share, such as 0, needs an edge after it too.
-    repeated = np.concatenate([one[(levels * len(one)).astype(int)] for one in ordered_samples[:1] if len(one)] or [[]])
-    tied = repeated[1:][np.diff(repeated) == 0]
-    following = distinct[np.searchsorted(distinct, tied, "right").clip(max=len(distinct) - 1)]
-    marks = np.union1d(marks, following)
-    marks = marks[marks > distinct[0]]
-    gaps = np.diff(marks, prepend=distinct[0])
-    return np.append(-np.inf, np.unique([_rounded(*one) for one in zip(marks.tolist(), gaps.tolist(), strict=True)]))
+    if not len(distinct):
+        return distinct
+    marks = distinct
+    if len(distinct) > 2 * len(levels):
+        quantiles = [one[(levels * len(one)).astype(int)] for one in ordered_samples if len(one)]
+        # A value that many rows share, such as 0, needs an edge after it too.
+        tied = np.concatenate([one[1:][np.diff(one) == 0] for one in quantiles])
+        following = distinct[np.searchsorted(distinct, tied, "right").clip(max=len(distinct) - 1)]
+        marks = np.unique(np.concatenate([distinct[:1], following, *quantiles]))
+    edges = map(_rounded, marks[1:].tolist(), np.diff(marks).tolist())
+    return np.unique([-np.inf, *edges])
 
 
 def _rounded(mark: float, gap: float) -> float:

@@ -21,7 +21,7 @@ NEARLY_ALL = 0.95
 TIMES_AS_COMMON = 25
 
 _FAR = 3.0  # times the largest healthy size, or the smallest divided by this
-_LEVELS = np.array([0.1, 0.3, 0.5, 0.7, 0.9])
+_LEVELS = np.array([0.1, 0.25, 0.4, 0.5, 0.6, 0.75, 0.9])
 
 Symptom = Literal["missing", "stuck", "rescaled"]
 
@@ -83,7 +83,7 @@ class _Feature:
         return found if found.now >= self._longest_stay(found.slice) + LEAST_GAIN else None
 
     def _rescaled(self) -> BrokenInput | None:
-        """All its quantiles have moved by one factor, and further than they ever did."""
+        """All but one of its quantiles have moved by one factor, and further than they ever did."""
         kept = ~np.isnan(self._sizes)
         if min(np.count_nonzero(kept & side) for side in (self._now, ~self._now)) < 3 * FEWEST_ROWS:
             return None
@@ -97,7 +97,7 @@ class _Feature:
             shifts = np.quantile(now, _LEVELS) - np.quantile(before, _LEVELS)
             shift = np.median(shifts)
             positive = [np.mean(self._values[inside & side] > 0) for side in (self._now, ~self._now)]
-            is_even = np.abs(shifts - shift).max() <= abs(shift) / 3 and np.ptp(positive) < LEAST_GAIN
+            is_even = np.sort(np.abs(shifts - shift))[-2] <= abs(shift) / 4 and np.ptp(positive) < LEAST_GAIN
             is_sure = shift**2 >= SURE * before.var() * (1 / len(before) + 1 / len(now))
             if is_even and is_sure and abs(shift) >= max(np.log(LEAST_FACTOR), 2 * self._widest_swing(logs, inside)):
                 return BrokenInput(self._name, "rescaled", lambda values: values < CATEGORY, np.exp(shift), part)

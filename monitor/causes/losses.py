@@ -62,7 +62,7 @@ class Losses:
             return False
         before, now = self.capped_means(inside)
         error = self.capped[inside].std() * np.sqrt((1 / counts).sum())
-        return bool(now > LEAST_RISE * before and now - before > 3 * error)
+        return bool(now > LEAST_RISE * before and now - before > 2 * error)
 
     def _means(self, loss: Floats, inside: Mask) -> tuple[float, float]:
         before = inside & ~self._now

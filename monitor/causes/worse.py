@@ -30,8 +30,11 @@ _SHRINKAGE = 30  # rows
 _NEIGHBOURS = 16
 
 
-def worse_slices(losses: Losses, fields: Sequence[Binned], kept: Mask) -> Iterator[Finding]:
-    """Each slice's lead is taken out of the target before the next is sought."""
+def worse_slices(losses: Losses, fields: Sequence[Binned], kept: Mask, are_scores: bool) -> Iterator[Finding]:
+    """Each slice's lead is taken out of the target before the next is sought.
+
+    If the predictions `are_scores`, one fault harms a slice unevenly: most where the model was surest.
+    """
     sides = losses.sides
     now = sides.is_now
     target = _surprise(losses.capped, fields, length(sides.before.rows))
@@ -40,7 +43,7 @@ def worse_slices(losses: Losses, fields: Sequence[Binned], kept: Mask) -> Iterat
         found = Search(fields, now, kept, target, rise).best()
         if found.score - found.cost < SURE:
             return
-        found = _widened(found, losses, target, kept & now)
+        found = _widened(found, losses, target, kept & now, 1 / 6 if are_scores else 1 / 3)
         inside = found.holds(sides.rows) & kept
         outside = kept & ~inside
         lead = target[inside & now].mean() - target[outside & now].mean()
@@ -55,7 +58,8 @@ def worse_slices(losses: Losses, fields: Sequence[Binned], kept: Mask) -> Iterat
         is_new = earlier[inside & now].mean() < 0.8 and inside[earlier & now].sum() < (inside & now).sum() / 2
         excess = losses.excess(inside)
         if is_sure and is_new and excess >= LEAST_SHARE * losses.rise and _stands_out(losses, inside, outside, factor):
-            yield Finding(found, inside, excess, found.score * max(persistence, 0.1) / unsteadiness**0.75)
+            certainty = (found.score - found.cost) * max(persistence, 0.1) / np.sqrt(unsteadiness)
+            yield Finding(found, inside, excess, certainty)
             earlier |= inside
         target = target - lead * (inside & now)
 
@@ -92,8 +96,8 @@ def _likeness(healthy: Floats) -> float:
     return 1 - float(np.sqrt(min((healthy - local).var() / between, 1))) if between else 0.0
 
 
-def _widened(found: Slice, losses: Losses, target: Floats, present: Mask) -> Slice:
-    """The slice without one of its conditions, if the pairs that this shuts out did worse too."""
+def _widened(found: Slice, losses: Losses, target: Floats, present: Mask, least: float) -> Slice:
+    """The slice without one of its conditions, if the pairs that this shuts out have this share of its lead too."""
     rows = losses.sides.rows
     inside = found.holds(rows)
     for condition in found.conditions if len(found.conditions) > 1 else ():
@@ -102,7 +106,7 @@ def _widened(found: Slice, losses: Losses, target: Floats, present: Mask) -> Sli
         own, shut_out, rest = (target[one & present] for one in (inside, around & ~inside, ~around))
         if len(shut_out) and len(rest):
             error = np.sqrt(1 / len(shut_out) + 1 / len(rest))
-            if shut_out.mean() - rest.mean() >= max((own.mean() - rest.mean()) / 6, 4 * error):
+            if shut_out.mean() - rest.mean() >= max((own.mean() - rest.mean()) * least, 4 * error):
                 return wider
     return found
 

@@ -12,10 +12,13 @@ from typing import Any
 from river import compose, datasets, linear_model, optim, preprocessing
 
 from monitor.client.calls import Client
+from monitor.config.values import DAY
 
 Features = dict[str, Any]
 
 OUTCOME_SECONDS = 2.0
+HISTORY_DAYS = 21
+REQUESTS_A_DAY = 400
 
 
 class LiveModel(ABC):
@@ -30,10 +33,21 @@ class LiveModel(ABC):
         for features, truth in self._random.choices(self._examples, k=4000):
             learner.learn_one(features, truth)
 
+    def backfill(self, client: Client, until: float) -> None:
+        """Logs its past weeks. With less than one, the default alerts know only a gross fault."""
+        events = []
+        for age in range(HISTORY_DAYS * REQUESTS_A_DAY, 0, -1):
+            features, truth = self._random.choice(self._examples)
+            pair = {"prediction": self.predict(features), "outcome": self.outcome(truth)}
+            events.append(pair | self.logged(features) | {"timestamp": until - age * DAY / REQUESTS_A_DAY})
+            self._learner.learn_one(features, truth)
+        client.log_many(events)
+        client.flush()
+
     def serve(self, client: Client, requests: int, now: float, faulty: bool) -> None:
         for features, truth in self._random.choices(self._examples, k=requests):
             inputs = self.spoil(features) if faulty else features
-            id = client.prediction(self.predict(inputs), **self.segment(features))
+            id = client.prediction(self.predict(inputs), **self.logged(inputs))
             self._awaiting.append((now + OUTCOME_SECONDS, id, features, truth))
         while self._awaiting and self._awaiting[0][0] <= now:
             _, id, features, truth = self._awaiting.popleft()
@@ -47,7 +61,8 @@ class LiveModel(ABC):
     def spoil(self, features: Features) -> Features: ...
 
     @abstractmethod
-    def segment(self, features: Features) -> Features: ...
+    def logged(self, features: Features) -> Features:
+        """The segment fields and features that go with a prediction."""
 
     def outcome(self, truth: Any) -> Any:
         return truth
@@ -73,13 +88,13 @@ class ChickWeight(LiveModel):
     def spoil(self, features: Features) -> Features:
         return features | {"time": features["time"] / 7} if features["diet"] == 3 else features
 
-    def segment(self, features: Features) -> Features:
-        return {"diet": features["diet"]}
+    def logged(self, features: Features) -> Features:
+        return {"diet": features["diet"], "age": features["time"]}
 
 
 class Phishing(LiveModel):
     name = "phishing"
-    fault = "the page scanner has failed, and reports no forms or pop-ups"
+    fault = "the page scanner has failed, and gives 1 for every form handler"
 
     def __init__(self) -> None:
         super().__init__(preprocessing.StandardScaler() | linear_model.LogisticRegression(), datasets.Phishing())
@@ -88,10 +103,15 @@ class Phishing(LiveModel):
         return float(self._learner.predict_proba_one(features)[True])
 
     def spoil(self, features: Features) -> Features:
-        return features | {"empty_server_form_handler": 1.0, "popup_window": 1.0}
+        return features | {"empty_server_form_handler": 1.0}
 
-    def segment(self, features: Features) -> Features:
-        return {"address": "ip" if features["ip_in_url"] else "name"}
+    def logged(self, features: Features) -> Features:
+        return {
+            "address": "ip" if features["ip_in_url"] else "name",
+            "form_handler": features["empty_server_form_handler"],
+            "popup_window": features["popup_window"],
+            "https": features["https"],
+        }
 
     def outcome(self, truth: Any) -> Any:
         return "phishing" if truth else "genuine"

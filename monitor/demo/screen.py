@@ -25,7 +25,9 @@ def table(reports: Iterable[Report], seconds: float) -> Table:
 
 
 def _verdict(report: Report) -> Text:
-    breached = dict.fromkeys(verdict.alert.name for verdict in report.verdicts if verdict.breached)
+    breached = dict.fromkeys(
+        verdict.alert.name for verdict in report.verdicts if verdict.breached and verdict.alert.pages
+    )
     if breached:
         return Text(", ".join(breached), "bold red")
     return Text("ok", "green") if any(verdict.evaluable for verdict in report.verdicts) else Text("learning", "dim")

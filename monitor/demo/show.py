@@ -1,4 +1,4 @@
-"""Runs the demo: steady traffic, then a fault in each model, then their alerts."""
+"""Runs the demo: steady traffic, then a fault in each model, then their alerts and the causes."""
 
 import asyncio
 import os
@@ -13,19 +13,21 @@ from rich.live import Live
 
 from monitor.client.calls import Client
 from monitor.config.server import Address, is_loopback
-from monitor.demo.models import ChickWeight, LiveModel, Phishing
+from monitor.demo.models import HISTORY_DAYS, ChickWeight, LiveModel, Phishing
 from monitor.demo.screen import table
 from monitor.errors import UserError
+from monitor.pipeline.report import Report
 from monitor.service.daemon import Daemon
 from monitor.service.server import running
 
 CONFIG = Path(__file__).with_name("config.yaml")
 STEP_SECONDS = 0.25
 REQUESTS_A_STEP = 75
+EVIDENCE = 1000  # rows since the onset, before a cause is shown: the first one rests on only a few
 
 
 async def show(listen: Address, fault_after: float, keep_running: bool) -> None:
-    """Runs the demo until its alerts are breached, or until Ctrl-C or SIGTERM cancels it."""
+    """Runs the demo until it has named the causes, or until Ctrl-C or SIGTERM cancels it."""
     demo = asyncio.create_task(_run(listen, fault_after, keep_running))
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, demo.cancel)
     with suppress(asyncio.CancelledError):
@@ -47,7 +49,10 @@ async def _run(listen: Address, fault_after: float, keep_running: bool) -> None:
 
         console.print("Two models are predicting and learning. Each outcome comes 2 s after its prediction.")
         console.print(f"  Status page  {url}/\n  Metrics      {url}/metrics\n  Config       {CONFIG}")
-        console.print(f"Something will go wrong in about {max(fault_after, 12):.0f} s.")
+        console.print(f"They have {HISTORY_DAYS} days of history, and the default alerts.")
+        for model, client in clients.items():
+            await asyncio.to_thread(model.backfill, client, time.time())
+        console.print(f"Something will go wrong in about {fault_after:.0f} s.")
         with Live(console=console, auto_refresh=False) as live:
             await _feed(daemon, clients, live, fault_after, keep_running)
     if not keep_running:
@@ -68,12 +73,11 @@ async def _feed(
     start = time.monotonic()
     faulty = False
     announced: set[tuple[str, str]] = set()  # the breached alerts, each with its model
+    causes: dict[str, str] = {}  # by model
     printed = 0.0
-    while forever or len({model for model, _ in announced}) < len(clients):
+    while forever or len(causes) < len(clients):
         seconds = time.monotonic() - start
-        # A fault that came while a baseline was being learned would pass for normal.
-        learned = all(one.evaluable for model in daemon.pipeline.models.values() for one in model.report.verdicts)
-        if not faulty and learned and seconds >= fault_after:
+        if not faulty and seconds >= fault_after:
             faulty = True
             for model in clients:
                 live.console.print(f"Fault in {model.name}: {model.fault}.", style="yellow")
@@ -90,6 +94,20 @@ async def _feed(
         for report in reports:
             for verdict in report.verdicts:
                 key = report.plan.name, verdict.alert.name
-                if verdict.breached and key not in announced:
+                if verdict.breached and verdict.alert.pages and key not in announced:
                     announced.add(key)
-                    live.console.print(f"{verdict.alert.name} is breached: {verdict.text}", style="bold red")
+                    live.console.print(f"{key[1]} is breached in {key[0]}: {verdict.text}", style="bold red")
+        if len(causes) < len(clients):
+            causes = _causes(reports)
+            if len(causes) == len(clients):
+                for name, cause in causes.items():
+                    live.console.print(f"Cause in {name}: {cause}.", style="bold")
+
+
+def _causes(reports: list[Report]) -> dict[str, str]:
+    incidents = {report.plan.name: report.open_incident for report in reports}
+    return {
+        name: incident.causes[0].text
+        for name, incident in incidents.items()
+        if incident and incident.explained and incident.causes and incident.explained.evidence >= EVIDENCE
+    }
