@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import yaml
 
+from monitor.columns import concat
 from monitor.pipeline import evidence
 from monitor.pipeline.evidence import Span, default_span, read_evidence
 from monitor.pipeline.explaining import explain_incidents, explanation_of, unexplained
@@ -13,6 +14,7 @@ from tests.support.daemon import eventually, run
 from tests.support.logs import changed, during, events_of, incidents, log, post, replayed, rows_of, worsened
 from tests.support.prometheus import Prometheus
 from tests.support.rig import DAY, START, ndjson
+from tests.tasks import samples
 
 MODEL = {"segments": ["region"], "features": ["distance", "city"]}
 ONSET = START + 12 * DAY
@@ -70,6 +72,26 @@ def test_a_fault_in_a_classifier(rig):
     columns = changed(columns, late(columns, columns["region"] == 2), prediction=1 - columns["prediction"])
     found = explained(rig, columns, task="binary")
     assert (found["metric"], found["causes"][0]["where"]) == ("log_loss", {"region": "2"})
+
+
+@pytest.mark.parametrize("task", ["multiclass", "multilabel", "ranking", "detection", "segmentation"])
+def test_every_task_is_explained_by_its_own_loss(rig, task):
+    rig = rig(task=task, segments=["part"], features=["odd"], **samples.SETTINGS.get(task, {}))
+    events = samples.events(task, 600)
+    odd = [None, "a", 0, -1e38, 1e-300, True, [1]]
+    rig.send(*(event | {"odd": odd[event["id"] % 7], "timestamp": START - 600 + event["id"]} for event in events))
+    rig.scrape()
+    with rig.model.stream.opened(rig.now) as opened:
+        hardest = np.argsort(np.nan_to_num(rig.model.plan.task.loss(concat(opened.ledger.pairs.after(0)))))
+    # A new part has only the hardest pairs, and the others have the easiest.
+    later = [events[at] | {"part": "new"} for at in hardest[-50:]] + [events[at] for at in hardest[:250]]
+    rig.now += 60
+    rig.send(*(one | {"id": 1000 + at, "odd": odd[at % 7]} for at, one in enumerate(later[::2] + later[1::2])))
+    rig.send(*(events[at] | {"id": f"again {at}", "part": "new", "odd": odd[at % 7]} for at in hardest[-50:].tolist()))
+    found = explanation_of(rig.model, Span(START, suspects=("odd",)), rig.now).describe()
+    assert found["value"] > 0 and found["samples"] > 300 and json.dumps(found, allow_nan=False)
+    assert [one["feature"] for one in found["distributions"]] == ["odd"]
+    assert all(cause["where"] == {"part": "new"} for cause in found["causes"])
 
 
 def test_a_harder_mix_is_not_called_worse(rig):
@@ -202,6 +224,9 @@ def test_the_command_gives_the_same_from_files_and_from_a_daemon(daemon, tmp_pat
     service.post(events)
     (incident,) = json.loads(service.request("GET", "/v1/models/m/incidents").body)["incidents"]
     assert incident["causes"][0]["where"] == {"region": "1"}
+
+    status = json.loads(service.request("GET", "/v1/models/m/status").body)
+    assert status["incidents"][0]["causes"] == incident["causes"]
 
     sources = [tmp_path / "log.ndjson"], ["--url", f"127.0.0.1:{service.port}"]
     of_files, of_daemon = (json.loads(run("explain", service.config, *one, "--json").stdout) for one in sources)

@@ -2,24 +2,155 @@
 groups:
 - name: model-monitor.chick_weight
   rules:
-  - alert: WeightWorse
-    expr: max without (instance, pod) (last_over_time(model_alert_breached{model="chick_weight", alert="WeightWorse"}[5m]))
+  - alert: ModelWorse
+    expr: max without (instance, pod) (last_over_time(model_alert_breached{model="chick_weight", alert="ModelWorse"}[5m]))
       == 1
-    for: 10s
+    for: 0s
     keep_firing_for: 15m
     labels:
       severity: warning
       model: chick_weight
     annotations:
-      summary: The model's mae is worse than its baseline by over 20%.
+      summary: The model's absolute error is higher than its history gives reason to expect.
       description: '{{ with query "model_incident_cause{model=\"chick_weight\"}" }}{{ . | sortByLabel "text" | first | label
-        "text" }}. {{ end }}In chick_weight, mae is worse than its baseline by over 20% for {{ $labels.field }} {{ $labels.segment
-        }} in the window last_1000.{{ with printf "model_alert_value{model=%q, alert=%q, field=%q, segment=%q}" $labels.model
+        "text" }}. {{ end }}In chick_weight, absolute error is higher than its history gives reason to expect{{ with $labels.field
+        }} for {{ . }} {{ $labels.segment }}{{ end }}.{{ with printf "model_alert_value{model=%q, alert=%q, field=%q, segment=%q}"
+        $labels.model $labels.alert $labels.field $labels.segment | query }} Value: {{ . | first | value | printf "%.4g" }}.{{
+        end }}{{ with printf "model_alert_baseline{model=%q, alert=%q, field=%q, segment=%q}" $labels.model $labels.alert
+        $labels.field $labels.segment | query }} Baseline: {{ . | first | value | printf "%.4g" }}.{{ end }}{{ with printf
+        "model_alert_samples{model=%q, alert=%q, field=%q, segment=%q}" $labels.model $labels.alert $labels.field $labels.segment
+        | query }} Samples: {{ . | first | value | printf "%.0f" }}.{{ end }}'
+  - alert: ModelMuchWorse
+    expr: max without (instance, pod) (last_over_time(model_alert_breached{model="chick_weight", alert="ModelMuchWorse"}[5m]))
+      == 1
+    for: 0s
+    keep_firing_for: 15m
+    labels:
+      severity: critical
+      model: chick_weight
+    annotations:
+      summary: The model's absolute error has risen much further during an incident.
+      description: '{{ with query "model_incident_cause{model=\"chick_weight\"}" }}{{ . | sortByLabel "text" | first | label
+        "text" }}. {{ end }}In chick_weight, absolute error has risen much further during an incident{{ with $labels.field
+        }} for {{ . }} {{ $labels.segment }}{{ end }}.{{ with printf "model_alert_value{model=%q, alert=%q, field=%q, segment=%q}"
+        $labels.model $labels.alert $labels.field $labels.segment | query }} Value: {{ . | first | value | printf "%.4g" }}.{{
+        end }}{{ with printf "model_alert_baseline{model=%q, alert=%q, field=%q, segment=%q}" $labels.model $labels.alert
+        $labels.field $labels.segment | query }} Baseline: {{ . | first | value | printf "%.4g" }}.{{ end }}{{ with printf
+        "model_alert_samples{model=%q, alert=%q, field=%q, segment=%q}" $labels.model $labels.alert $labels.field $labels.segment
+        | query }} Samples: {{ . | first | value | printf "%.0f" }}.{{ end }}'
+  - alert: ModelPredictionsBroken
+    expr: max without (instance, pod) (last_over_time(model_alert_breached{model="chick_weight", alert="ModelPredictionsBroken"}[5m]))
+      == 1
+    for: 0s
+    keep_firing_for: 15m
+    labels:
+      severity: warning
+      model: chick_weight
+    annotations:
+      summary: The model's predictions are stuck or far out of range.
+      description: '{{ with query "model_incident_cause{model=\"chick_weight\"}" }}{{ . | sortByLabel "text" | first | label
+        "text" }}. {{ end }}In chick_weight, predictions are stuck or far out of range{{ with $labels.field }} for {{ . }}
+        {{ $labels.segment }}{{ end }}.{{ with printf "model_alert_value{model=%q, alert=%q, field=%q, segment=%q}" $labels.model
         $labels.alert $labels.field $labels.segment | query }} Value: {{ . | first | value | printf "%.4g" }}.{{ end }}{{
         with printf "model_alert_baseline{model=%q, alert=%q, field=%q, segment=%q}" $labels.model $labels.alert $labels.field
         $labels.segment | query }} Baseline: {{ . | first | value | printf "%.4g" }}.{{ end }}{{ with printf "model_alert_samples{model=%q,
         alert=%q, field=%q, segment=%q}" $labels.model $labels.alert $labels.field $labels.segment | query }} Samples: {{
         . | first | value | printf "%.0f" }}.{{ end }}'
+  - alert: ModelFeatureBroken
+    expr: max without (instance, pod) (last_over_time(model_alert_breached{model="chick_weight", alert="ModelFeatureBroken"}[5m]))
+      == 1
+    for: 0s
+    keep_firing_for: 15m
+    labels:
+      severity: warning
+      model: chick_weight
+    annotations:
+      summary: The model's features include one that is suddenly constant or missing.
+      description: '{{ with query "model_incident_cause{model=\"chick_weight\"}" }}{{ . | sortByLabel "text" | first | label
+        "text" }}. {{ end }}In chick_weight, features include one that is suddenly constant or missing{{ with $labels.feature
+        }}: {{ . }}{{ end }}{{ with $labels.field }} for {{ . }} {{ $labels.segment }}{{ end }}.{{ with printf "model_alert_value{model=%q,
+        alert=%q, field=%q, segment=%q, feature=%q}" $labels.model $labels.alert $labels.field $labels.segment $labels.feature
+        | query }} Value: {{ . | first | value | printf "%.4g" }}.{{ end }}{{ with printf "model_alert_baseline{model=%q,
+        alert=%q, field=%q, segment=%q, feature=%q}" $labels.model $labels.alert $labels.field $labels.segment $labels.feature
+        | query }} Baseline: {{ . | first | value | printf "%.4g" }}.{{ end }}{{ with printf "model_alert_samples{model=%q,
+        alert=%q, field=%q, segment=%q, feature=%q}" $labels.model $labels.alert $labels.field $labels.segment $labels.feature
+        | query }} Samples: {{ . | first | value | printf "%.0f" }}.{{ end }}'
+  - alert: ModelRmseWorse
+    expr: max without (instance, pod) (last_over_time(model_alert_breached{model="chick_weight", alert="ModelRmseWorse"}[5m]))
+      == 1
+    for: 5m
+    keep_firing_for: 15m
+    labels:
+      severity: info
+      model: chick_weight
+    annotations:
+      summary: The model's rmse is worse than its baseline by over 5% during an incident.
+      description: 'In chick_weight, rmse is worse than its baseline by over 5% during an incident.{{ with printf "model_alert_value{model=%q,
+        alert=%q}" $labels.model $labels.alert | query }} Value: {{ . | first | value | printf "%.4g" }}.{{ end }}{{ with
+        printf "model_alert_baseline{model=%q, alert=%q}" $labels.model $labels.alert | query }} Baseline: {{ . | first |
+        value | printf "%.4g" }}.{{ end }}{{ with printf "model_alert_samples{model=%q, alert=%q}" $labels.model $labels.alert
+        | query }} Samples: {{ . | first | value | printf "%.0f" }}.{{ end }}'
+  - alert: ModelMaeWorse
+    expr: max without (instance, pod) (last_over_time(model_alert_breached{model="chick_weight", alert="ModelMaeWorse"}[5m]))
+      == 1
+    for: 5m
+    keep_firing_for: 15m
+    labels:
+      severity: info
+      model: chick_weight
+    annotations:
+      summary: The model's mae is worse than its baseline by over 5% during an incident.
+      description: 'In chick_weight, mae is worse than its baseline by over 5% during an incident.{{ with printf "model_alert_value{model=%q,
+        alert=%q}" $labels.model $labels.alert | query }} Value: {{ . | first | value | printf "%.4g" }}.{{ end }}{{ with
+        printf "model_alert_baseline{model=%q, alert=%q}" $labels.model $labels.alert | query }} Baseline: {{ . | first |
+        value | printf "%.4g" }}.{{ end }}{{ with printf "model_alert_samples{model=%q, alert=%q}" $labels.model $labels.alert
+        | query }} Samples: {{ . | first | value | printf "%.0f" }}.{{ end }}'
+  - alert: ModelMpeDrift
+    expr: max without (instance, pod) (last_over_time(model_alert_breached{model="chick_weight", alert="ModelMpeDrift"}[5m]))
+      == 1
+    for: 5m
+    keep_firing_for: 15m
+    labels:
+      severity: info
+      model: chick_weight
+    annotations:
+      summary: The model's mpe has changed for the worse during an incident.
+      description: 'In chick_weight, mpe has changed for the worse during an incident.{{ with printf "model_alert_value{model=%q,
+        alert=%q}" $labels.model $labels.alert | query }} Value: {{ . | first | value | printf "%.4g" }}.{{ end }}{{ with
+        printf "model_alert_baseline{model=%q, alert=%q}" $labels.model $labels.alert | query }} Baseline: {{ . | first |
+        value | printf "%.4g" }}.{{ end }}{{ with printf "model_alert_samples{model=%q, alert=%q}" $labels.model $labels.alert
+        | query }} Samples: {{ . | first | value | printf "%.0f" }}.{{ end }}{{ with query "model_drift_direction{model=\"chick_weight\"}"
+        }} The model now predicts {{ if gt (. | first | value) 0.0 }}lower{{ else }}higher{{ end }} than it did.{{ end }}'
+  - alert: ModelPredictionDrift
+    expr: max without (instance, pod) (last_over_time(model_alert_breached{model="chick_weight", alert="ModelPredictionDrift"}[5m]))
+      == 1
+    for: 5m
+    keep_firing_for: 15m
+    labels:
+      severity: info
+      model: chick_weight
+    annotations:
+      summary: The model's prediction_psi is worse than its baseline by over 0.2.
+      description: 'In chick_weight, prediction_psi is worse than its baseline by over 0.2.{{ with printf "model_alert_value{model=%q,
+        alert=%q}" $labels.model $labels.alert | query }} Value: {{ . | first | value | printf "%.4g" }}.{{ end }}{{ with
+        printf "model_alert_baseline{model=%q, alert=%q}" $labels.model $labels.alert | query }} Baseline: {{ . | first |
+        value | printf "%.4g" }}.{{ end }}{{ with printf "model_alert_samples{model=%q, alert=%q}" $labels.model $labels.alert
+        | query }} Samples: {{ . | first | value | printf "%.0f" }}.{{ end }}'
+  - alert: ModelFeatureDriftAge
+    expr: max without (instance, pod) (last_over_time(model_alert_breached{model="chick_weight", alert="ModelFeatureDriftAge"}[5m]))
+      == 1
+    for: 5m
+    keep_firing_for: 15m
+    labels:
+      severity: info
+      model: chick_weight
+    annotations:
+      summary: The model's feature_psi{feature=age} is worse than its baseline by over 0.2.
+      description: 'In chick_weight, feature_psi{feature=age} is worse than its baseline by over 0.2.{{ with printf "model_alert_value{model=%q,
+        alert=%q}" $labels.model $labels.alert | query }} Value: {{ . | first | value | printf "%.4g" }}.{{ end }}{{ with
+        printf "model_alert_baseline{model=%q, alert=%q}" $labels.model $labels.alert | query }} Baseline: {{ . | first |
+        value | printf "%.4g" }}.{{ end }}{{ with printf "model_alert_samples{model=%q, alert=%q}" $labels.model $labels.alert
+        | query }} Samples: {{ . | first | value | printf "%.0f" }}.{{ end }}'
   - alert: ModelMonitorDown
     expr: absent(model_predictions_total{model="chick_weight"})
     for: 5m
@@ -148,18 +279,195 @@ groups:
         than the prediction. That is leakage, or a clock is wrong.'
 - name: model-monitor.phishing
   rules:
-  - alert: PhishingWorse
-    expr: max without (instance, pod) (last_over_time(model_alert_breached{model="phishing", alert="PhishingWorse"}[5m]))
+  - alert: ModelWorse
+    expr: max without (instance, pod) (last_over_time(model_alert_breached{model="phishing", alert="ModelWorse"}[5m])) ==
+      1
+    for: 0s
+    keep_firing_for: 15m
+    labels:
+      severity: warning
+      model: phishing
+    annotations:
+      summary: The model's log loss is higher than its history gives reason to expect.
+      description: '{{ with query "model_incident_cause{model=\"phishing\"}" }}{{ . | sortByLabel "text" | first | label "text"
+        }}. {{ end }}In phishing, log loss is higher than its history gives reason to expect{{ with $labels.field }} for {{
+        . }} {{ $labels.segment }}{{ end }}.{{ with printf "model_alert_value{model=%q, alert=%q, field=%q, segment=%q}" $labels.model
+        $labels.alert $labels.field $labels.segment | query }} Value: {{ . | first | value | printf "%.4g" }}.{{ end }}{{
+        with printf "model_alert_baseline{model=%q, alert=%q, field=%q, segment=%q}" $labels.model $labels.alert $labels.field
+        $labels.segment | query }} Baseline: {{ . | first | value | printf "%.4g" }}.{{ end }}{{ with printf "model_alert_samples{model=%q,
+        alert=%q, field=%q, segment=%q}" $labels.model $labels.alert $labels.field $labels.segment | query }} Samples: {{
+        . | first | value | printf "%.0f" }}.{{ end }}'
+  - alert: ModelMuchWorse
+    expr: max without (instance, pod) (last_over_time(model_alert_breached{model="phishing", alert="ModelMuchWorse"}[5m]))
       == 1
-    for: 10s
+    for: 0s
     keep_firing_for: 15m
     labels:
       severity: critical
       model: phishing
     annotations:
-      summary: The model's auc is worse than its baseline by over 0.02.
+      summary: The model's log loss has risen much further during an incident.
       description: '{{ with query "model_incident_cause{model=\"phishing\"}" }}{{ . | sortByLabel "text" | first | label "text"
-        }}. {{ end }}In phishing, auc is worse than its baseline by over 0.02 in the window last_1000.{{ with printf "model_alert_value{model=%q,
+        }}. {{ end }}In phishing, log loss has risen much further during an incident{{ with $labels.field }} for {{ . }} {{
+        $labels.segment }}{{ end }}.{{ with printf "model_alert_value{model=%q, alert=%q, field=%q, segment=%q}" $labels.model
+        $labels.alert $labels.field $labels.segment | query }} Value: {{ . | first | value | printf "%.4g" }}.{{ end }}{{
+        with printf "model_alert_baseline{model=%q, alert=%q, field=%q, segment=%q}" $labels.model $labels.alert $labels.field
+        $labels.segment | query }} Baseline: {{ . | first | value | printf "%.4g" }}.{{ end }}{{ with printf "model_alert_samples{model=%q,
+        alert=%q, field=%q, segment=%q}" $labels.model $labels.alert $labels.field $labels.segment | query }} Samples: {{
+        . | first | value | printf "%.0f" }}.{{ end }}'
+  - alert: ModelPredictionsBroken
+    expr: max without (instance, pod) (last_over_time(model_alert_breached{model="phishing", alert="ModelPredictionsBroken"}[5m]))
+      == 1
+    for: 0s
+    keep_firing_for: 15m
+    labels:
+      severity: warning
+      model: phishing
+    annotations:
+      summary: The model's predictions are stuck or far out of range.
+      description: '{{ with query "model_incident_cause{model=\"phishing\"}" }}{{ . | sortByLabel "text" | first | label "text"
+        }}. {{ end }}In phishing, predictions are stuck or far out of range{{ with $labels.field }} for {{ . }} {{ $labels.segment
+        }}{{ end }}.{{ with printf "model_alert_value{model=%q, alert=%q, field=%q, segment=%q}" $labels.model $labels.alert
+        $labels.field $labels.segment | query }} Value: {{ . | first | value | printf "%.4g" }}.{{ end }}{{ with printf "model_alert_baseline{model=%q,
+        alert=%q, field=%q, segment=%q}" $labels.model $labels.alert $labels.field $labels.segment | query }} Baseline: {{
+        . | first | value | printf "%.4g" }}.{{ end }}{{ with printf "model_alert_samples{model=%q, alert=%q, field=%q, segment=%q}"
+        $labels.model $labels.alert $labels.field $labels.segment | query }} Samples: {{ . | first | value | printf "%.0f"
+        }}.{{ end }}'
+  - alert: ModelFeatureBroken
+    expr: max without (instance, pod) (last_over_time(model_alert_breached{model="phishing", alert="ModelFeatureBroken"}[5m]))
+      == 1
+    for: 0s
+    keep_firing_for: 15m
+    labels:
+      severity: warning
+      model: phishing
+    annotations:
+      summary: The model's features include one that is suddenly constant or missing.
+      description: '{{ with query "model_incident_cause{model=\"phishing\"}" }}{{ . | sortByLabel "text" | first | label "text"
+        }}. {{ end }}In phishing, features include one that is suddenly constant or missing{{ with $labels.feature }}: {{
+        . }}{{ end }}{{ with $labels.field }} for {{ . }} {{ $labels.segment }}{{ end }}.{{ with printf "model_alert_value{model=%q,
+        alert=%q, field=%q, segment=%q, feature=%q}" $labels.model $labels.alert $labels.field $labels.segment $labels.feature
+        | query }} Value: {{ . | first | value | printf "%.4g" }}.{{ end }}{{ with printf "model_alert_baseline{model=%q,
+        alert=%q, field=%q, segment=%q, feature=%q}" $labels.model $labels.alert $labels.field $labels.segment $labels.feature
+        | query }} Baseline: {{ . | first | value | printf "%.4g" }}.{{ end }}{{ with printf "model_alert_samples{model=%q,
+        alert=%q, field=%q, segment=%q, feature=%q}" $labels.model $labels.alert $labels.field $labels.segment $labels.feature
+        | query }} Samples: {{ . | first | value | printf "%.0f" }}.{{ end }}'
+  - alert: ModelAucWorse
+    expr: max without (instance, pod) (last_over_time(model_alert_breached{model="phishing", alert="ModelAucWorse"}[5m]))
+      == 1
+    for: 5m
+    keep_firing_for: 15m
+    labels:
+      severity: info
+      model: phishing
+    annotations:
+      summary: The model's auc is worse than its baseline by over 1% during an incident.
+      description: 'In phishing, auc is worse than its baseline by over 1% during an incident.{{ with printf "model_alert_value{model=%q,
+        alert=%q}" $labels.model $labels.alert | query }} Value: {{ . | first | value | printf "%.4g" }}.{{ end }}{{ with
+        printf "model_alert_baseline{model=%q, alert=%q}" $labels.model $labels.alert | query }} Baseline: {{ . | first |
+        value | printf "%.4g" }}.{{ end }}{{ with printf "model_alert_samples{model=%q, alert=%q}" $labels.model $labels.alert
+        | query }} Samples: {{ . | first | value | printf "%.0f" }}.{{ end }}'
+  - alert: ModelLogLossWorse
+    expr: max without (instance, pod) (last_over_time(model_alert_breached{model="phishing", alert="ModelLogLossWorse"}[5m]))
+      == 1
+    for: 5m
+    keep_firing_for: 15m
+    labels:
+      severity: info
+      model: phishing
+    annotations:
+      summary: The model's log_loss is worse than its baseline by over 5% during an incident.
+      description: 'In phishing, log_loss is worse than its baseline by over 5% during an incident.{{ with printf "model_alert_value{model=%q,
+        alert=%q}" $labels.model $labels.alert | query }} Value: {{ . | first | value | printf "%.4g" }}.{{ end }}{{ with
+        printf "model_alert_baseline{model=%q, alert=%q}" $labels.model $labels.alert | query }} Baseline: {{ . | first |
+        value | printf "%.4g" }}.{{ end }}{{ with printf "model_alert_samples{model=%q, alert=%q}" $labels.model $labels.alert
+        | query }} Samples: {{ . | first | value | printf "%.0f" }}.{{ end }}'
+  - alert: ModelAccuracyWorse
+    expr: max without (instance, pod) (last_over_time(model_alert_breached{model="phishing", alert="ModelAccuracyWorse"}[5m]))
+      == 1
+    for: 5m
+    keep_firing_for: 15m
+    labels:
+      severity: info
+      model: phishing
+    annotations:
+      summary: The model's accuracy is worse than its baseline by over 2% during an incident.
+      description: 'In phishing, accuracy is worse than its baseline by over 2% during an incident.{{ with printf "model_alert_value{model=%q,
+        alert=%q}" $labels.model $labels.alert | query }} Value: {{ . | first | value | printf "%.4g" }}.{{ end }}{{ with
+        printf "model_alert_baseline{model=%q, alert=%q}" $labels.model $labels.alert | query }} Baseline: {{ . | first |
+        value | printf "%.4g" }}.{{ end }}{{ with printf "model_alert_samples{model=%q, alert=%q}" $labels.model $labels.alert
+        | query }} Samples: {{ . | first | value | printf "%.0f" }}.{{ end }}'
+  - alert: ModelLossDrift
+    expr: max without (instance, pod) (last_over_time(model_alert_breached{model="phishing", alert="ModelLossDrift"}[5m]))
+      == 1
+    for: 5m
+    keep_firing_for: 15m
+    labels:
+      severity: info
+      model: phishing
+    annotations:
+      summary: The model's loss has changed for the worse during an incident.
+      description: 'In phishing, loss has changed for the worse during an incident.{{ with printf "model_alert_value{model=%q,
+        alert=%q}" $labels.model $labels.alert | query }} Value: {{ . | first | value | printf "%.4g" }}.{{ end }}{{ with
+        printf "model_alert_baseline{model=%q, alert=%q}" $labels.model $labels.alert | query }} Baseline: {{ . | first |
+        value | printf "%.4g" }}.{{ end }}{{ with printf "model_alert_samples{model=%q, alert=%q}" $labels.model $labels.alert
+        | query }} Samples: {{ . | first | value | printf "%.0f" }}.{{ end }}'
+  - alert: ModelPredictionDrift
+    expr: max without (instance, pod) (last_over_time(model_alert_breached{model="phishing", alert="ModelPredictionDrift"}[5m]))
+      == 1
+    for: 5m
+    keep_firing_for: 15m
+    labels:
+      severity: info
+      model: phishing
+    annotations:
+      summary: The model's prediction_psi is worse than its baseline by over 0.2.
+      description: 'In phishing, prediction_psi is worse than its baseline by over 0.2.{{ with printf "model_alert_value{model=%q,
+        alert=%q}" $labels.model $labels.alert | query }} Value: {{ . | first | value | printf "%.4g" }}.{{ end }}{{ with
+        printf "model_alert_baseline{model=%q, alert=%q}" $labels.model $labels.alert | query }} Baseline: {{ . | first |
+        value | printf "%.4g" }}.{{ end }}{{ with printf "model_alert_samples{model=%q, alert=%q}" $labels.model $labels.alert
+        | query }} Samples: {{ . | first | value | printf "%.0f" }}.{{ end }}'
+  - alert: ModelFeatureDriftFormHandler
+    expr: max without (instance, pod) (last_over_time(model_alert_breached{model="phishing", alert="ModelFeatureDriftFormHandler"}[5m]))
+      == 1
+    for: 5m
+    keep_firing_for: 15m
+    labels:
+      severity: info
+      model: phishing
+    annotations:
+      summary: The model's feature_psi{feature=form_handler} is worse than its baseline by over 0.2.
+      description: 'In phishing, feature_psi{feature=form_handler} is worse than its baseline by over 0.2.{{ with printf "model_alert_value{model=%q,
+        alert=%q}" $labels.model $labels.alert | query }} Value: {{ . | first | value | printf "%.4g" }}.{{ end }}{{ with
+        printf "model_alert_baseline{model=%q, alert=%q}" $labels.model $labels.alert | query }} Baseline: {{ . | first |
+        value | printf "%.4g" }}.{{ end }}{{ with printf "model_alert_samples{model=%q, alert=%q}" $labels.model $labels.alert
+        | query }} Samples: {{ . | first | value | printf "%.0f" }}.{{ end }}'
+  - alert: ModelFeatureDriftPopupWindow
+    expr: max without (instance, pod) (last_over_time(model_alert_breached{model="phishing", alert="ModelFeatureDriftPopupWindow"}[5m]))
+      == 1
+    for: 5m
+    keep_firing_for: 15m
+    labels:
+      severity: info
+      model: phishing
+    annotations:
+      summary: The model's feature_psi{feature=popup_window} is worse than its baseline by over 0.2.
+      description: 'In phishing, feature_psi{feature=popup_window} is worse than its baseline by over 0.2.{{ with printf "model_alert_value{model=%q,
+        alert=%q}" $labels.model $labels.alert | query }} Value: {{ . | first | value | printf "%.4g" }}.{{ end }}{{ with
+        printf "model_alert_baseline{model=%q, alert=%q}" $labels.model $labels.alert | query }} Baseline: {{ . | first |
+        value | printf "%.4g" }}.{{ end }}{{ with printf "model_alert_samples{model=%q, alert=%q}" $labels.model $labels.alert
+        | query }} Samples: {{ . | first | value | printf "%.0f" }}.{{ end }}'
+  - alert: ModelFeatureDriftHttps
+    expr: max without (instance, pod) (last_over_time(model_alert_breached{model="phishing", alert="ModelFeatureDriftHttps"}[5m]))
+      == 1
+    for: 5m
+    keep_firing_for: 15m
+    labels:
+      severity: info
+      model: phishing
+    annotations:
+      summary: The model's feature_psi{feature=https} is worse than its baseline by over 0.2.
+      description: 'In phishing, feature_psi{feature=https} is worse than its baseline by over 0.2.{{ with printf "model_alert_value{model=%q,
         alert=%q}" $labels.model $labels.alert | query }} Value: {{ . | first | value | printf "%.4g" }}.{{ end }}{{ with
         printf "model_alert_baseline{model=%q, alert=%q}" $labels.model $labels.alert | query }} Baseline: {{ . | first |
         value | printf "%.4g" }}.{{ end }}{{ with printf "model_alert_samples{model=%q, alert=%q}" $labels.model $labels.alert

@@ -17,13 +17,17 @@ _SEVERITIES = ("critical", "warning", "info")
 
 
 def alerts(report: Report, history: History) -> list[dict[str, Any]]:
-    """An entry for each alert, the breached first."""
+    """An entry for each alert, the breached first. The gravest one's text leads with the incident's cause."""
     by_alert: dict[str, list[Verdict]] = {alert.name: [] for alert in report.plan.alerts}
     for verdict in report.verdicts:
         by_alert[verdict.alert.name].append(verdict)
     starts = _starts(report, history)
     entries = [_entry(alert, by_alert[alert.name], starts, history) for alert in report.plan.alerts]
-    return sorted(entries, key=lambda one: (one["state"] != "breached", _SEVERITIES.index(one["severity"])))
+    entries.sort(key=lambda one: (one["state"] != "breached", _SEVERITIES.index(one["severity"])))
+    if report.is_in_incident and report.open_incident:
+        for verdict in entries[0]["verdicts"][:1]:
+            verdict["text"] = report.open_incident.with_cause(verdict["text"])
+    return entries
 
 
 def breached_since(report: Report, history: History) -> dict[Segment, float]:

@@ -60,6 +60,7 @@ async def get_status(request: web.Request) -> web.Response:
     daemon = request.app[DAEMON]
     await daemon.worker.refresh()
     models = list(daemon.pipeline.models.values())
+    await daemon.explainer.catch_up(*models)
     return json_response({"models": [await status_of(daemon, model, View()) for model in models]})
 
 
@@ -68,6 +69,7 @@ async def get_model_status(request: web.Request) -> web.Response:
     daemon = request.app[DAEMON]
     await daemon.worker.refresh()
     model = daemon.model(request.match_info["model"])
+    await daemon.explainer.catch_up(model)
     with refusing():
         view = View.of(request.query)
         windows = model.report.samples
