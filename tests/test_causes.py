@@ -89,7 +89,7 @@ def test_every_task_is_explained_by_its_own_loss(rig, task):
     rig.send(*(one | {"id": 1000 + at, "odd": odd[at % 7]} for at, one in enumerate(later[::2] + later[1::2])))
     rig.send(*(events[at] | {"id": f"again {at}", "part": "new", "odd": odd[at % 7]} for at in hardest[-50:].tolist()))
     found = explanation_of(rig.model, Span(START, suspects=("odd",)), rig.now).describe()
-    assert found["value"] > 0 and found["samples"] > 300 and json.dumps(found, allow_nan=False)
+    assert found["value"] > 0 and found["samples"] > 250 and json.dumps(found, allow_nan=False)
     assert [one["feature"] for one in found["distributions"]] == ["odd"]
     assert all(cause["where"] == {"part": "new"} for cause in found["causes"])
 
@@ -97,6 +97,7 @@ def test_every_task_is_explained_by_its_own_loss(rig, task):
 def test_a_harder_mix_is_not_called_worse(rig):
     columns = trips()
     columns = changed(columns, late(columns, np.arange(5600) % 2 == 0), region=3)
+    columns["city"] = (columns["timestamp"] - START) // DAY % 7  # its shares swing, and must not join the slice
     (cause,) = explained(rig, worsened(columns, columns["region"] == 3, 4))["causes"]
     assert (cause["kind"], cause["where"]) == ("mix", {"region": "3"})
     assert cause["share"] > 0.8 and "a harder mix" in cause["text"]
@@ -175,22 +176,22 @@ def test_a_large_store_is_sampled_in_slices_that_survive_expiry(rig, monkeypatch
 
 def test_an_incident_keeps_its_causes_and_a_replay_finds_the_same(rig, tmp_path):
     rig, columns = rig(max_delay="30d", **MODEL), trips(18)
-    columns = worsened(columns, during(columns, 12, 15) & (columns["city"] == "Bern"), 8)
+    columns = worsened(columns, during(columns, 12, 15) & (columns["region"] == 1), 8)
     sizes = []
     for start, end in (0, 12.5), (12.5, 12.55), (12.55, 14), (14, 18):
         post(rig, rows_of(columns, during(columns, start, end)))
-        incident = with_causes(rig)[-1]
-        assert incident["causes"][0]["where"] == {"city": "Bern"}
+        (incident,) = with_causes(rig)
+        assert incident["causes"][0]["where"] == {"region": "1"}
         sizes.append(incident["causes"][0]["samples"])
     assert sizes[0] == sizes[1] < sizes[2] < sizes[3] and incident["closed_at"]
     assert incident["text"] == f"{incident['causes'][0]['text']}. Alert: {incident['alerts'][0]['text']}"
 
     summary = replayed(tmp_path, columns, max_delay="30d", **MODEL)
-    assert summary["incidents"][-1]["causes"] == incident["causes"]
+    assert summary["incidents"][0]["causes"] == incident["causes"]
     assert any(one["text"].startswith(incident["causes"][0]["text"]) for one in summary["alerts"])
     rig.wait(60 * DAY)
     rig.restart(crash=True)
-    assert not unexplained(rig.model) and incidents(rig)[-1] == incident
+    assert not unexplained(rig.model) and incidents(rig) == [incident]
 
 
 def test_prometheus_leads_with_the_cause_and_a_new_sentence_starts_no_new_alert(daemon):

@@ -9,7 +9,7 @@ import numpy as np
 from monitor.causes.evidence import FEWEST_ROWS, Sides
 from monitor.causes.fields import Binned
 from monitor.causes.search import ALL_ROWS, Search, Slice, rise
-from monitor.columns import Floats, Mask, Rows, column, run_starts, split_by
+from monitor.columns import Floats, Ints, Mask, Rows, column, run_starts, split_by
 from monitor.decode.features import CATEGORY, feature_column
 
 LEAST_GAIN = 0.2  # in the share of rows with the symptom, over that in the worst healthy stretch
@@ -83,7 +83,6 @@ class _Feature:
         return found if found.now >= self._longest_stay(found.slice) + LEAST_GAIN else None
 
     def _rescaled(self) -> BrokenInput | None:
-        """All but one of its quantiles have moved by one factor, and further than they ever did."""
         kept = ~np.isnan(self._sizes)
         if min(np.count_nonzero(kept & side) for side in (self._now, ~self._now)) < 3 * FEWEST_ROWS:
             return None
@@ -91,17 +90,28 @@ class _Feature:
         shift = logs[kept & self._now].mean() - logs[kept & ~self._now].mean()
         for part in self._places(np.sign(shift) * logs, kept):
             inside = part.holds(self._sides.rows) & kept
-            before, now = logs[inside & ~self._now], logs[inside & self._now]
-            if min(len(before), len(now)) < 3 * FEWEST_ROWS or len(np.unique(now)) < 5:
-                continue
-            shifts = np.quantile(now, _LEVELS) - np.quantile(before, _LEVELS)
-            shift = np.median(shifts)
-            positive = [np.mean(self._values[inside & side] > 0) for side in (self._now, ~self._now)]
-            is_even = np.sort(np.abs(shifts - shift))[-2] <= abs(shift) / 4 and np.ptp(positive) < LEAST_GAIN
-            is_sure = shift**2 >= SURE * before.var() * (1 / len(before) + 1 / len(now))
-            if is_even and is_sure and abs(shift) >= max(np.log(LEAST_FACTOR), 2 * self._widest_swing(logs, inside)):
-                return BrokenInput(self._name, "rescaled", lambda values: values < CATEGORY, np.exp(shift), part)
+            # The time to explain may begin before the fault, or end after it.
+            present = np.flatnonzero(inside & self._now)
+            for rows in present[len(present) // 2 :], present:
+                factor = self._factor(logs, inside, rows)
+                if factor:
+                    return BrokenInput(self._name, "rescaled", lambda values: values < CATEGORY, factor, part)
         return None
+
+    def _factor(self, logs: Floats, inside: Mask, present: Ints) -> float | None:
+        """By which all but one of the quantiles have moved, if that is further than they ever did."""
+        healthy = inside & ~self._now
+        before, now = logs[healthy], logs[present]
+        if min(len(before), len(now)) < 3 * FEWEST_ROWS or len(np.unique(now)) < 5:
+            return None
+        shifts = np.quantile(now, _LEVELS) - np.quantile(before, _LEVELS)
+        shift = np.median(shifts)
+        is_even = np.sort(np.abs(shifts - shift))[-2] <= abs(shift) / 4
+        keeps_signs = abs(np.mean(self._values[present] > 0) - np.mean(self._values[healthy] > 0)) < LEAST_GAIN
+        is_sure = shift**2 >= SURE * before.var() * (1 / len(before) + 1 / len(now))
+        if not (is_even and keeps_signs and is_sure and abs(shift) >= np.log(LEAST_FACTOR)):
+            return None
+        return float(np.exp(shift)) if abs(shift) >= 2 * self._widest_swing(logs, inside) else None
 
     def _far(self) -> BrokenInput | None:
         """Some of its values are of another order than any before."""

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from monitor.causes.evidence import FEWEST_ROWS
+from monitor.causes.evidence import FEWEST_ROWS, Sides
 from monitor.causes.fields import Binned
 from monitor.causes.losses import SURE, Finding, Losses
-from monitor.causes.search import Search, Totals
-from monitor.columns import Floats, Ints, Mask
+from monitor.causes.search import Search, Slice, Totals
+from monitor.columns import Floats, Mask
 
+SEARCHES = 3
 LEAST_SHARE = 0.5  # of the rise among the pairs that nothing else explains
 
 
@@ -17,15 +18,20 @@ def harder_mix(losses: Losses, fields: Sequence[Binned], kept: Mask) -> Finding 
     if not losses.has_risen(kept):
         return None
     sides = losses.sides
-    found = Search(fields, sides.is_now, kept, losses.capped, _growth).best()
-    if not found.conditions:
-        return None
-    inside = found.holds(sides.rows) & kept
-    certainty = found.score / _unsteadiness(inside[~sides.is_now], sides.stretches) - found.cost
-    before, now = losses.portions(inside)
-    excess = (now - before) * (losses.means(inside)[0] - losses.means(~inside)[0])
-    is_named = certainty >= SURE and losses.share(excess) >= LEAST_SHARE / 2
-    return Finding(found, inside, excess, certainty) if is_named else None
+    for _ in range(SEARCHES):
+        found = Search(fields, sides.is_now, kept, losses.capped, _growth).best()
+        if not found.conditions:
+            return None
+        inside = found.holds(sides.rows) & kept
+        certainty = found.score / _unsteadiness(found, sides) - found.cost
+        if certainty >= SURE:
+            before, now = losses.portions(inside)
+            excess = (now - before) * (losses.means(inside)[0] - losses.means(~inside)[0])
+            return Finding(found, inside, excess, certainty) if losses.share(excess) >= LEAST_SHARE / 2 else None
+        # The shares of a field such as the weekday always swing. Without it, a real change may show.
+        swinging = max(found.conditions, key=lambda condition: _unsteadiness(Slice((condition,)), sides))
+        fields = [one for one in fields if one.field is not swinging.field]
+    return None
 
 
 def _growth(inside: Totals, whole: Totals) -> Floats:
@@ -42,9 +48,10 @@ def _growth(inside: Totals, whole: Totals) -> Floats:
     return np.where((grown > 0) & explains & (inside[0] >= FEWEST_ROWS), 2 * score, 0.0)
 
 
-def _unsteadiness(inside: Mask, stretches: Ints) -> float:
+def _unsteadiness(found: Slice, sides: Sides) -> float:
     """How much more the slice's share varied between healthy stretches than chance would have it."""
-    sizes = np.bincount(stretches)
+    inside = found.holds(sides.before.rows)
+    sizes = np.bincount(sides.stretches)
     usual = inside.mean()
-    squares = (np.bincount(stretches, inside) - sizes * usual) ** 2 / (sizes * usual * (1 - usual))
+    squares = (np.bincount(sides.stretches, inside) - sizes * usual) ** 2 / (sizes * usual * (1 - usual) + 1e-9)
     return max(float(squares.sum() / max(len(sizes) - 1, 1)), 1.0)
