@@ -167,7 +167,7 @@ def _of_input(task: Task, evidence: Evidence, fault: BrokenInput, losses: Losses
         values = value
     else:
         numbers = sides.rows[source][affected]
-        values = {"from": plain(numbers.min()), "to": float(np.nextafter(numbers.max(), np.inf))}
+        values = {"from": plain(numbers.min()), "to": float(numbers.max() + 1e-12 * (abs(numbers.max()) or 1))}
     is_enough = len(place) == 2 or (place and fault.now >= NEARLY_ALL)
     where: Where = place if is_enough else place | {fault.feature: values}
 

@@ -61,7 +61,7 @@ def default_span(model: Model, now: float) -> Span:
     if incident:
         return span_of(incident, model.plan)
     latest = model.latest_time(now)
-    return Span((latest if -math.inf < latest < now - DAY else now) - DAY)
+    return Span((latest if 0 < latest < now - DAY else now) - DAY)
 
 
 def read_evidence(model: Model, span: Span, now: float, call: OnPipeline) -> Generator[None, None, Evidence]:
