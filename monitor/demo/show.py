@@ -48,7 +48,7 @@ async def _run(listen: Address, fault_after: float, keep_running: bool) -> None:
             stack.push_async_callback(asyncio.to_thread, client.close)
 
         console.print("Two models are predicting and learning. Each outcome comes 2 s after its prediction.")
-        console.print(f"  Status page  {url}/\n  Metrics      {url}/metrics\n  Config       {CONFIG}")
+        console.print(f"  Status page  {url}/?range=live\n  Metrics      {url}/metrics\n  Config       {CONFIG}")
         console.print(f"They have {HISTORY_DAYS} days of history, and the default alerts.")
         for model, client in clients.items():
             await asyncio.to_thread(model.backfill, client, time.time())
