@@ -44,7 +44,9 @@ def _segment(breach: Breach) -> Segment:
 def _remark(alert: Alert, findings: Findings, evaluable: bool) -> str:
     """What an alert that is not breached has to say."""
     if not evaluable:
-        return "too little to go by so far"
+        return "too little history so far, or too many events that are days behind the latest"
+    if any(breach.alert == alert.name and breach.closed_at is None for breach in findings.breaches):
+        return "breached in old events or in another place; see the incidents"
     if alert.name != WORSE:
         return "nothing unusual"
     segments = f", and in {findings.segments:,} segments" if findings.segments > 1 else ""

@@ -1,5 +1,7 @@
 """A detector's list of breaches, and the names of the alerts that they raise."""
 
+from msgspec.structs import replace
+
 from monitor.config import ModelConfig
 from monitor.store.detection import Breach
 from monitor.windows.segments import Segment
@@ -29,6 +31,13 @@ class Breaches:
     @property
     def open(self) -> list[Breach]:
         return [breach for breach in self.watched if breach.closed_at is None]
+
+    @property
+    def closed(self) -> list[Breach]:
+        """With the dormant ones, whose end nobody knows."""
+        still_open = set(map(id, self.open))
+        ended = [breach for breach in self.entries if id(breach) not in still_open]
+        return [replace(one, closed_at=one.opened_at) if one.closed_at is None else one for one in ended]
 
     def add(self, breach: Breach) -> None:
         self.entries.append(breach)

@@ -4,10 +4,11 @@ import numpy as np
 
 from monitor.columns import Floats, Rows, length, take
 from monitor.config.values import DAY, HOUR, MINUTE
-from monitor.store.detection import ClockState
+from monitor.store.detection import ArrivalDay, ClockState
 
 # A row this far behind the latest is history, not news. Less would lose part of a nightly batch that comes unsorted.
 LATE = 2 * DAY
+MOST_LATE = 0.1  # of the rows, before the model counts as not judged
 
 # A backfill is under way while the rows' time keeps gaining this much on their arrival, until it pauses for so long.
 LEAP = HOUR
@@ -18,9 +19,13 @@ def on_time(state: ClockState, rows: Rows, times: Floats) -> Rows:
     """The rows that are not late, each with the latest `time` so far. The others are counted."""
     latest = np.maximum.accumulate(np.maximum(times, state.time))
     timely = take(rows | {"time": latest}, times >= latest - LATE)
-    if length(timely) < len(times):
-        state.late += len(times) - length(timely)
-        state.late_arrival = float(rows["arrival"][-1])
+    late = len(times) - length(timely)
+    state.late += late
+    day = int(rows["arrival"][-1] // DAY)
+    if not state.arrivals or state.arrivals[-1].day != day:
+        state.arrivals = [*state.arrivals[-1:], ArrivalDay(day)]
+    state.arrivals[-1].rows += len(times)
+    state.arrivals[-1].late += late
     if length(timely):
         arrival = float(timely["arrival"][-1])
         if not arrival - latest[-1] > state.arrival - state.time - LEAP:  # also for the first rows, where it is NaN
@@ -28,18 +33,20 @@ def on_time(state: ClockState, rows: Rows, times: Floats) -> Rows:
         state.judged += length(timely)
         state.time = float(latest[-1])
         state.arrival = arrival
+        state.arrivals[-1].lag = arrival - state.time
     return timely
 
 
 def is_present(state: ClockState, now: float, max_delay: float) -> bool:
     """Whether the latest rows tell of the present, so that a breach in them is worth a page.
 
-    Old rows do if they are within `max_delay` and no backfill is under way: some outcomes always come days late.
+    Old rows do once no backfill is under way, if they are within `max_delay` or no older than the last day's were.
     """
     lag = state.arrival - state.time
-    return lag <= LATE or (lag <= max_delay and now - state.leapt_at >= LEAP_PAUSE)
+    is_usual = len(state.arrivals) == 2 and abs(lag - state.arrivals[0].lag) <= LATE
+    return lag <= LATE or ((lag <= max_delay or is_usual) and now - state.leapt_at >= LEAP_PAUSE)
 
 
 def is_keeping_up(state: ClockState) -> bool:
-    """False once only late rows have come for a day."""
-    return state.arrival >= state.late_arrival - DAY
+    """False while a good share of the latest rows come too late to be judged."""
+    return sum(day.late for day in state.arrivals) <= MOST_LATE * sum(day.rows for day in state.arrivals)

@@ -115,8 +115,7 @@ class Detector:
         )
 
     def _closed(self) -> list[Breach]:
-        own = [breach for some, _ in self._breaches() for breach in some.entries if breach.closed_at is not None]
-        return self._state.earlier + own
+        return self._state.earlier + [breach for some, _ in self._breaches() for breach in some.closed]
 
     def _breaches(self) -> list[tuple[Breaches, ClockState]]:
         return [

@@ -162,13 +162,20 @@ class ComparisonState(Struct):
 # All of them.
 
 
+class ArrivalDay(Struct):
+    day: int  # since 1970
+    rows: int = 0
+    late: int = 0
+    lag: float = math.inf  # of the clock behind the arrivals, at its end
+
+
 class ClockState(Struct):
     """Of one kind of row: pairs or predictions."""
 
     time: float = -math.inf  # the latest that a judged row had
     arrival: float = -math.inf  # of the last judged row
     leapt_at: float = -math.inf  # the arrival at which `time` last gained much on it, as in a backfill
-    late_arrival: float = -math.inf  # of the last late row
+    arrivals: list[ArrivalDay] = []  # the last two days on which rows came
     judged: int = 0
     late: int = 0  # rows that came too late to be judged, since the last relearning
     reset_at: float | None = None  # `time` at the last reset of the baseline

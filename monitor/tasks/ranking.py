@@ -76,8 +76,8 @@ class Ranking(Task):
         return [dict(one or ()) for one in as_lists(outcomes, entries, items["row"])]
 
     def loss(self, pairs: Rows) -> Floats:
-        """1 − NDCG@10, which is undefined for a pair with nothing relevant."""
-        return np.maximum(1 - ndcg_at_k(_hits(pairs), 10), 0)  # rounding can lift a perfect NDCG above 1
+        """1 − NDCG@10, and 1 for a pair with nothing relevant, so that a loss of all clicks shows."""
+        return np.maximum(1 - np.nan_to_num(ndcg_at_k(_hits(pairs), 10)), 0)  # rounding can lift a perfect NDCG above 1
 
     def example_events(self) -> list[dict[str, Any]]:
         return [self._event(["a", "b", "c"], ["b"])]

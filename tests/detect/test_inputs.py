@@ -87,3 +87,16 @@ def test_the_breach_of_a_segment_that_has_gone_ends(rig):
     post(rig, rows_of(columns, during(columns, 0, 11) | (columns["region"] != 1)))
     (incident,) = incidents(rig)
     assert incident["closed_at"] and not breached(rig)
+
+
+def test_each_outage_is_paged_as_soon_as_the_first(rig):
+    rig, columns = rig(**MODEL), predictions(30)
+    outages = np.any([during(columns, day, day + 1) for day in (3, 10.5, 15, 19, 25)], axis=0)
+    post(rig, changed(columns, outages, distance=np.nan))
+    assert [round((one["opened_at"] - one["onset"]) / HOUR) for one in incidents(rig)] == [1] * 5
+
+
+def test_a_nightly_run_that_begins_late_in_life_pages_twice(rig):
+    rig, columns = rig(**MODEL), predictions(20)
+    post(rig, changed(columns, during(columns, 10) & (columns["timestamp"] % DAY < 5 * HOUR), distance=0))
+    assert len(incidents(rig)) == 2

@@ -55,7 +55,7 @@ def test_segments_are_judged_and_the_worst_is_named_first(rig):
     post(rig, worsened(columns, during(columns, 14) & (columns["region"] == 1), 8))
     assert breached(rig) == [("ModelWorse", "1"), ("ModelWorse", "0")]
     assert rig.scrape().get("model_alert_baseline", alert="ModelWorse", segment="1") == pytest.approx(8, rel=0.15)
-    assert "absolute error for region 1 averages" in incidents(rig)[0]["alerts"][0]["text"]
+    assert "MAE for region 1 is" in incidents(rig)[0]["alerts"][0]["text"]
 
 
 def test_errors_that_grow_with_the_prediction_and_the_hour_are_no_fault(rig):
@@ -98,7 +98,7 @@ def test_scores_of_other_requests_are_paged(rig):
     rig, columns = rig("binary"), log(34, task="binary")
     post(rig, changed(columns, during(columns, 30), prediction=columns["prediction"][::-1]))
     (incident,) = incidents(rig)
-    assert incident["opened_at"] - START > 14 * DAY and incident["alerts"][0]["text"].startswith("log loss averages")
+    assert incident["opened_at"] - START > 14 * DAY and incident["alerts"][0]["text"].startswith("log loss is")
 
 
 @pytest.mark.parametrize("task", MODELS)
@@ -146,3 +146,35 @@ def test_the_default_alerts_can_stand_beside_others_or_be_switched_off_for_a_whi
     assert breached(rig) == [("High", "")]
     rig.reload(alerts=["default", own], segments=["region"], max_segments=500)
     assert incidents(rig) == [incident]
+
+
+def test_a_gross_daily_cycle_pages_twice_and_is_then_learned(rig):
+    rig, columns = rig(), log(20, per_day=1000, start=START - 8 * HOUR)
+    post(rig, worsened(columns, columns["timestamp"] % DAY // HOUR // 6 == 2, 6))
+    assert 1 <= len(incidents(rig)) <= 3 and rig.model.report.findings.is_mature
+
+
+def test_a_fault_in_a_fifth_of_the_traffic_is_one_incident(rig):
+    rig, columns = rig(), log(16, per_day=1000)
+    post(rig, worsened(columns, during(columns, 14) & (columns["distance"] > 4.1), 8))
+    assert len(incidents(rig)) == 1
+
+
+def test_a_ranking_that_loses_all_its_clicks_is_paged(rig):
+    rig, random = rig("ranking"), np.random.default_rng(0)
+    for day in range(12):
+        assert not breached(rig)
+        clicks = random.random(200) < 0.5 * (day < 11)
+        rig.send(*({"prediction": random.permutation(5).tolist(), "outcome": [0] * int(click)} for click in clicks))
+        rig.wait(DAY)
+    assert breached(rig) == [("ModelWorse", "")]
+
+
+def test_a_variant_may_be_added_and_removed(rig):
+    rig, columns = rig(), log(16) | {"id": np.arange(3200), "version": np.ones(3200, int)}
+    post(rig, rows_of(columns, during(columns, 0, 10)))
+    rig.reload(variant="version")
+    post(rig, rows_of(columns, during(columns, 10, 12)))
+    rig.reload(variant=None)
+    post(rig, rows_of(worsened(columns, during(columns, 15), 4), during(columns, 12)))
+    assert breached(rig) == [("ModelWorse", "")]

@@ -156,3 +156,22 @@ def test_under_settle_a_replay_judges_every_pair_though_some_outcomes_are_overdu
     del columns["outcome"]
     (incident,) = replayed(tmp_path, concat([columns, outcomes]), settle="1d")["incidents"]
     assert iso_time(START + 101 * DAY) < incident["opened_at"] < iso_time(START + 102 * DAY)
+
+
+def test_pairs_that_are_always_older_than_max_delay_page(rig):
+    rig, columns = rig(), log(16, start=START - 30 * DAY)
+    columns = worsened(columns, during(columns, 15), 4)
+    for day in range(16):
+        post(rig, rows_of(columns, during(columns, day, day + 1)))
+        rig.wait(DAY)
+    assert breached(rig) == [("ModelWorse", "")]
+
+
+def test_a_share_of_pairs_that_cannot_be_judged_is_not_passed_over_in_silence(rig):
+    rig, columns = rig(max_delay="1d"), log(12)
+    for day in range(12):
+        today = rows_of(columns, during(columns, day, day + 1))
+        post(rig, changed(today, (today["region"] == 0) & (day > 8), timestamp=today["timestamp"] - 4 * DAY))
+        rig.wait(0)
+        assert rig.scrape().get("model_alert_evaluable", alert="ModelWorse") == (day <= 8)
+    assert rig.model.report.history.unjudged_since

@@ -57,7 +57,7 @@ def ranking(grades, items):
         return sum(gain / math.log2(rank + 1) for rank, gain in enumerate(gains[:10], 1))
 
     if not grades:
-        return math.nan
+        return 1
     return 1 - dcg([grades.get(str(item), 0) for item in items]) / dcg(sorted(grades.values(), reverse=True))
 
 
@@ -106,7 +106,7 @@ def test_a_loss_equals_its_formula_in_any_batch(name):
         ("binary", {"scores": "raw", "threshold": 2}, [(2, 1, 0), (1.9, 1, 1), (-7, 0, 0)]),
         ("multiclass", {}, [("a", "b", 1), ("a", "a", 0), ({"a": 1}, "b", 5), ({"a": 1}, "a", 0)]),
         ("multilabel", {}, [([], [], 0), (["a"], [], 1), (["a"], ["a", "b"], 1 / 3)]),
-        ("ranking", {}, [(["a"], [], math.nan), ([], ["a"], 1), (["a", "b"], ["a"], 0)]),
+        ("ranking", {}, [(["a"], [], 1), ([], ["a"], 1), (["a", "b"], ["a"], 0)]),
         ("detection", {}, [([], [], 0), ([], [BOX], 1), ([BOX | {"score": 0.1}], [BOX, FAR], 1 / 3)]),
         ("segmentation", {}, [({}, {"a": BLANK}, 0), ({}, {"a": FULL}, 1), ({"a": WIDE}, {"a": FULL}, math.nan)]),
     ],

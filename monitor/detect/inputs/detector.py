@@ -90,7 +90,7 @@ class InputDetector:
         turns = []
         for slicing, group in self.groups.assign(rows, state.periods.position, find_names).items():
             order: Ints | slice = slice(None) if slicing == OVERALL else stable_order(group)
-            grouped = Grouped(group[order], rows["time"][order], burst, is_young)
+            grouped = Grouped(group[order], rows["time"][order], burst)
             for check, has_symptom in self._symptoms(slicing, grouped.group, take(values, order), is_far[order]):
                 for turn in self._runs[slicing][check].add(grouped, has_symptom):
                     row = turn.row if isinstance(order, slice) else int(order[turn.row])

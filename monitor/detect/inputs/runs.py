@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.columns import Floats, Ints, Mask, Rows, run_starts
+from monitor.config.values import DAY, HOUR
 
 SHORTEST_RUN = 12  # rows
 RARITY = 21.0  # were each row a toss of the same coin, one run in e**this, or a billion, would reach the limit
@@ -13,6 +14,9 @@ FEWEST_CLEAN = 50  # rows without the symptom, before a run means anything
 
 # A run must also last this long, unless it is a large share of a day. A client that retries one request is no fault.
 SHORTEST_SECONDS = 300.0
+
+BEATS = DAY, 7 * DAY
+BEAT_SLACK = 2 * HOUR
 
 CLEAN_TO_CLOSE = 8  # rows without the symptom
 
@@ -22,6 +26,7 @@ _COLUMNS = {
     "began": 0.0,  # the time of that run's first row
     "calm": CLEAN_TO_CLOSE,  # clean rows since a run was last past the limit
     "limit": np.inf,
+    "long_began": -np.inf,  # the start of the last run that was past the limit
     "clean": 0.0,  # what has been learned: the rows without the symptom,
     "runs": 0.0,  # and the number,
     "rows": 0.0,  # the total length
@@ -36,7 +41,6 @@ class Grouped(NamedTuple):
     group: Ints
     times: Floats
     burst: float  # a run of this many rows counts however quickly it came
-    is_young: bool
 
 
 class Turn(NamedTuple):
@@ -73,12 +77,13 @@ class Runs:
         suspects = {*group[is_suspect].tolist(), *present[state["calm"][present] < CLEAN_TO_CLOSE].tolist()}
         turns = [turn for one in sorted(suspects) for turn in self._follow(one, rows, has_symptom)]
 
+        began = rows.times[starts]
+        began[first] = np.where(is_run[first] & (carried != 0), state["began"][present], began[first])
         has_ended = is_run.copy()
         has_ended[last] = False
-        self._learn(group[has_ended], lengths[has_ended], rows.is_young)
-        self._learn(present, carried * ~is_run[first], rows.is_young)
-        continues = (first == last) & (carried != 0)
-        state["began"][present] = np.where(continues, state["began"][present], rows.times[starts[last]])
+        self._learn(present, carried * ~is_run[first], state["began"][present])
+        self._learn(group[has_ended], lengths[has_ended], began[has_ended])
+        state["began"][present] = began[last]
         state["run"][present] = lengths[last] * is_run[last]
         return turns
 
@@ -110,17 +115,18 @@ class Runs:
         for name, new in _COLUMNS.items():
             self._state[name][group] = new
 
-    def _learn(self, group: Ints, lengths: Floats, is_young: bool) -> None:
-        """A run past the limit counts only up to it. So a fault teaches little, and a habit is soon known.
-
-        In the first week it counts whole, since it may be the first night or weekend that was seen.
-        """
+    def _learn(self, group: Ints, lengths: Floats, began: Floats) -> None:
+        """A run past the limit is a fault, and teaches nothing. But one a day or a week after the last is a habit."""
         state = self._state
-        is_real = lengths > 0
-        if not is_real.any():
+        is_healthy = lengths > 0
+        for at in np.flatnonzero(lengths >= state["limit"][group]).tolist():
+            since_last = began[at] - state["long_began"][group[at]]
+            is_healthy[at] = any(abs(since_last - beat) <= BEAT_SLACK for beat in BEATS)
+            state["long_began"][group[at]] = began[at]
+        if not is_healthy.any():
             return
-        group = group[is_real]
-        lengths = lengths[is_real] if is_young else np.minimum(lengths[is_real], np.ceil(state["limit"][group]))
+        group = group[is_healthy]
+        lengths = lengths[is_healthy]
         state["runs"] += np.bincount(group, minlength=len(state["runs"]))
         state["rows"] += np.bincount(group, lengths, len(state["rows"]))
         np.maximum.at(state["longest"], group, lengths)

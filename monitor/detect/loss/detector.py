@@ -3,6 +3,7 @@
 import numpy as np
 
 from monitor.columns import Floats, Rows, select, take
+from monitor.config.values import DAY, HOUR
 from monitor.detect.breaches import MUCH_WORSE, WORSE, Breaches, where
 from monitor.detect.groups import OVERALL, Groups
 from monitor.detect.loss.cycle import Cycle
@@ -31,12 +32,15 @@ class LossDetector:
     def __init__(self, task: Task, state: LossState) -> None:
         self._task = task
         self._state = state
+        self._loss_name = task.loss_name  # that of the latest pairs: a classifier may send classes or probabilities
         self._scorer = Scorer(state.scorer, task.worst_loss)
         self._cycle = Cycle(state.cycle, task.model.timezone)
         self.groups = Groups(task.model, state.groups)
         self.breaches = Breaches(state.breaches, task.model)
         self.watches = {
-            slicing: Watch(state.watches.setdefault(slicing, WatchState()), by_segment=slicing != OVERALL)
+            slicing: Watch(
+                state.watches.setdefault(slicing, WatchState()), slicing != OVERALL, bool(task.model.variant)
+            )
             for slicing in self.groups.slicings
         }
         self._relearn()
@@ -56,6 +60,7 @@ class LossDetector:
     def add(self, pairs: Rows, broken: list[Breach], find_names: NameFinder) -> None:
         """Pairs have an ascending `time`. `broken` has the breaches of inputs, whose pairs are not learned from."""
         rows = self._describe(pairs)
+        self._loss_name = self._task.mean_loss_name(pairs)
         for period in split_into_periods(self._state.periods, rows["time"], self._end_period):
             some = take(rows, period)
             self._state.suspects += self._count_suspects(some["prediction_time"], broken)
@@ -83,8 +88,7 @@ class LossDetector:
             rows["signal"] = signal
             if task.worst_loss is None:
                 is_evidence &= (rows["loss"] != 0) | (signal != 0)  # nothing to predict, as for solar power at night
-            # The variants of one id share their outcome, so neither a mean of outcomes nor their moves say anything.
-            if task.signal_predicts_outcome and not task.model.variant:
+            if task.signal_predicts_outcome:
                 rows["outcome"] = pairs["outcome"]
         claimed = task.claimed_loss(pairs)
         if claimed is not None:
@@ -132,7 +136,7 @@ class LossDetector:
         if slicing != OVERALL:
             baseline *= self.watches[slicing].learner.relative_loss(group)
         text = (
-            f"{self._task.loss_name}{where(segment)} averages {value:.4g} over the last {episode.size:,} pairs, "
+            f"{self._loss_name}{where(segment)} is {value:.4g} over the last {episode.size:,} pairs, "
             f"where {baseline:.4g} is usual{_REMARKS[episode.score]}"
         )
         breach = Breach(
@@ -152,6 +156,7 @@ class LossDetector:
     def _end_period(self, ends_day: bool, gap: float) -> None:
         """Any breach keeps the period out of what is learned of all pairs; one of all pairs, out of every segment's."""
         state, periods = self._state, self._state.periods
+        self._excuse_habits()
         overall = self.watches[OVERALL].learner
         onset = overall.onset
         segments_learn = not overall.is_tainted and state.suspects <= MOST_SUSPECTS * (periods.position - periods.start)
@@ -171,6 +176,19 @@ class LossDetector:
             watch.learner.end_period(periods.start, periods.position, ends_day, is_healthy, onset)
         self._relearn(has_period_ended=True)
 
+    def _excuse_habits(self) -> None:
+        """A young group's breach that has come and gone before may be its daily or weekly cycle, so it is learned.
+
+        Otherwise a model with a gross cycle would never get a whole healthy day, and would page for ever.
+        """
+        now = self._state.periods.time
+        for slicing, watch in self.watches.items():
+            for group in watch.learner.young_and_tainted:
+                key = WORSE, *self.groups.segment(slicing, group)
+                own = [one for one in self.breaches.entries if (one.alert, one.field, one.segment) == key]
+                if own and _has_come_before(own[-1], own[:-1], now):
+                    watch.learner.excuse(group)
+
     def _release_silent(self, now: float, gap: float) -> None:
         for slicing, group in self.groups.silent(now, gap):
             self.watches[slicing].end_breach(group)
@@ -182,3 +200,13 @@ class LossDetector:
         if self._scorer.is_fitted:
             for watch in self.watches.values():
                 watch.learner.relearn(self._scorer.sizes, has_period_ended)
+
+
+def _has_come_before(latest: Breach, earlier: list[Breach], now: float) -> bool:
+    """Whether a breach on another day has ended, and had lasted about as long."""
+    lasted = (now if latest.closed_at is None else latest.closed_at) - latest.opened_at
+    return any(
+        one.opened_at < latest.opened_at - DAY / 2 and lasted <= 1.5 * (one.closed_at - one.opened_at) + HOUR
+        for one in earlier
+        if one.closed_at is not None
+    )

@@ -22,6 +22,7 @@ ALL_SCORE = -1  # the sum of their excesses in `LOSS`
 HEALTHY_SPREADS = 2.0
 FEWEST_HEALTHY = 16, 64  # the least length of that stretch lies between these. It is that of the one which opened it,
 MOST_TRIES = 64  # or else one in so many of the breach's pairs
+MOST_HEALTHY = 256  # it also holds an hour's pairs, up to these: a fault in some of the traffic spares short stretches
 RECOVERY_SPREADS = 2.0  # by which that stretch must also be better than the breach has been
 BROKEN_SPREAD = 1.25  # times the healthy one: a broken model varies more
 
@@ -40,6 +41,7 @@ class Evidence(NamedTuple):
     strength: Floats  # by score: that, in limits
     limit: Floats
     spread: Floats
+    hourly_pairs: float
 
     @property
     def size(self) -> Floats:
@@ -130,6 +132,7 @@ def _has_recovered(episode: Episode, seen: Evidence) -> Mask:
     is_long = seen.size >= np.maximum(episode.size / 2, lasted / 4)
 
     fewest = np.clip(np.maximum(episode.size, lasted / MOST_TRIES), *FEWEST_HEALTHY)
+    fewest = np.maximum(fewest, min(seen.hourly_pairs, MOST_HEALTHY))
     is_after = (lasted >= seen.size) & (seen.size >= fewest)
     recovered: Mask = is_after & looks_healthy & (is_clearly_better | is_long)
     return recovered

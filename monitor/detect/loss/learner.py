@@ -73,6 +73,11 @@ class Learner:
     def is_mature(self) -> Mask:
         return self._limits.is_mature
 
+    @property
+    def young_and_tainted(self) -> list[int]:
+        tainted = np.flatnonzero(self._state.by_group["tainted"])
+        return [int(group) for group in np.setdiff1d(tainted, np.flatnonzero(self.is_mature))]
+
     def limits_for(self, levels: int, scores: int) -> Limits:
         shape = self.group_count, levels, scores
         limit, spread, is_mature = self._limits
@@ -134,6 +139,11 @@ class Learner:
         by_group["tainted"][group] = 1
         by_group["onset"][group] = min(by_group["onset"][group], onset)
 
+    def excuse(self, group: int) -> None:
+        """The period is to be learned after all."""
+        self._state.by_group["tainted"][group] = 0
+        self._state.by_group["onset"][group] = np.inf
+
     def relative_loss(self, group: int) -> float:
         """The group's healthy loss, as a share of what its predictions would have among all pairs."""
         actual, expected = self._history.total()["losses"][group]
@@ -157,7 +167,7 @@ class Learner:
             self._history.append(start, end, sums)
         if ends_day:
             by_group["tainted"][:] = 0
-            by_group["tainted"][list(state.episodes)] = 1
+        by_group["tainted"][list(state.episodes)] = 1
 
         volume = np.maximum(by_group["day_pairs"], by_group["last_day_pairs"])
         doublings = np.log2(np.minimum(volume.sum() / BUSY_MODEL, volume / BUSY_GROUP).clip(1))

@@ -51,6 +51,7 @@ MATURE_DAYS = 8
 MATURE_PAIRS = 100
 YOUNG_FACTOR = 1.3
 GROSS_ERRORS = 4.0  # standard errors, so that a stretch is surely gross
+UNSEEN_PAIRS = 6.0  # of the worst kind, which a short history may lack by luck where positives are rare
 
 # With less history than this nothing is judged: either so many pairs, or a day with fewer.
 FEWEST_PAIRS = 150
@@ -110,6 +111,7 @@ def learn_limits(history: Sums, sizes: Sizes, by_segment: bool) -> Learned:
 
     is_young = (history["days"] < MATURE_DAYS) | (history["pairs"] < MATURE_PAIRS)
     young_floor = np.maximum(YOUNG_FACTOR * np.maximum(usual, floor), sizes.gross + GROSS_ERRORS * standard_error)
+    young_floor += UNSEEN_PAIRS * sizes.one_pair[LOSS] / pairs
     young_floor[..., LOSS + 1 :] = np.inf
     floor[is_young] = young_floor[is_young]
     usual[is_young] = np.inf

@@ -180,7 +180,9 @@ def _bounded(pairs: Rows, fit: Fit) -> Scored:
         # Positive where the signal moved against the outcome, or moved much while the outcome did not.
         missed, move = pairs["missed_move"], pairs["move"]
         scores += [_naive(pairs, fit), missed**2 - move**2 - (missed - move) ** 2 / 2]
-    return Scored(scores, claimed + fit.means["loss"] - fit.means.get("claimed_loss", 0.0))
+    actual, usually_claimed = fit.means["loss"], fit.means.get("claimed_loss", 0.0)
+    expected = claimed + actual - usually_claimed if actual >= usually_claimed else claimed * (actual / usually_claimed)
+    return Scored(scores, expected)
 
 
 def _naive(pairs: Rows, fit: Fit) -> Floats:

@@ -9,7 +9,7 @@ from monitor.columns import Floats, Ints
 from monitor.detect.loss.episodes import ACTUAL, ALL_PAIRS, ALL_SCORE, EXPECTED, SCORES, Evidence, Turn, follow
 from monitor.detect.loss.learner import Learner
 from monitor.detect.loss.limits import Limits
-from monitor.detect.loss.scores import LOSS, Sizes
+from monitor.detect.loss.scores import LOSS, NAIVE, TRACKING, Sizes
 from monitor.detect.loss.stretches import POSITION, Ended, Stretches
 from monitor.store.detection import WatchState
 
@@ -33,9 +33,10 @@ class Judged(NamedTuple):
 
 
 class Watch:
-    def __init__(self, state: WatchState, by_segment: bool) -> None:
+    def __init__(self, state: WatchState, by_segment: bool, has_variants: bool) -> None:
         self._state = state
         self._by_segment = by_segment
+        self._has_variants = has_variants
         self._stretches = Stretches(state.stretches)
         self.learner = Learner(state, by_segment)
 
@@ -65,6 +66,8 @@ class Watch:
         strength = excess / limit
         has_risen = sums[:, ACTUAL] > RISE * np.minimum(sums[:, EXPECTED], pairs.mean_loss * sums[:, POSITION])
         strength[:, LOSS + 1 :] *= has_risen[:, None]
+        if self._has_variants:  # they share their outcome, so neighbouring outcomes say nothing
+            strength[:, NAIVE : TRACKING + 1] = 0
         turns = list(self._follow(ended, excess, strength, limits, pairs.sizes))
 
         for turned, turn in turns:
@@ -118,6 +121,7 @@ class Watch:
                 strength=strength[order],
                 limit=limits.limit[group, ended.level[order]],
                 spread=limits.spread[group, ended.level[order]],
+                hourly_pairs=state.by_group["last_day_pairs"][group] / 24,
             )
             episodes = state.episodes.pop(group, [])
             for turn in follow(episodes, seen, since[group], sizes):

@@ -92,6 +92,9 @@ class Binary(Task, CustomInputs, Drifting, Estimable):
         losses = self._log_losses(pairs)
         return np.where(has_score(pairs), losses, self._errors(pairs)) if "form" in pairs else losses
 
+    def mean_loss_name(self, pairs: Rows) -> str:
+        return self.loss_name if has_score(pairs).any() else "error rate"
+
     def claimed_loss(self, pairs: Rows) -> Floats | None:
         """The entropy of the probability, with the same cap."""
         if self._is_raw:

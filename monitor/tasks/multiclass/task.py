@@ -79,6 +79,9 @@ class Multiclass(Task, CustomInputs, Drifting, Estimable):
         """The capped log loss of probabilities; for a bare class, 1 if it was wrong."""
         return np.where(has_probabilities(pairs), _log_losses(pairs), _errors(pairs))
 
+    def mean_loss_name(self, pairs: Rows) -> str:
+        return self.loss_name if has_probabilities(pairs).any() else "error rate"
+
     def signal(self, rows: Rows) -> Floats:
         """The top probability, or the position of a bare class."""
         signal = rows["prediction"].astype(float)
