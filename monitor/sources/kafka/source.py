@@ -133,11 +133,10 @@ class Kafka(Source):
             decoder.json.messages(bodies),
             lambda row: place(messages[row].topic(), partition.number, messages[row].offset()),
         )
-        if batch.problems:
-            messages = [message for row, message in enumerate(messages) if row not in batch.problems]
-        if messages:
-            stamp(batch.rows, messages, partition, decoder.model.settle)
-            self._inspect(batch, messages, by_topic, partition.number)
+        good = [one for row, one in enumerate(messages) if row not in batch.problems] if batch.problems else messages
+        if good:
+            stamp(batch.rows, good, partition, decoder.model.settle)
+            self._inspect(batch, good, by_topic, partition.number)
         checkpoints = {f"{self._cluster}/{topic}": KafkaCheckpoint(offset) for topic, offset in after.items()}
         self.commit(batch, checkpoints, partition.stream)
         partition.offsets = after
