@@ -55,7 +55,7 @@ def test_segments_are_judged_and_the_worst_is_named_first(rig):
     post(rig, worsened(columns, during(columns, 14) & (columns["region"] == 1), 8))
     assert breached(rig) == [("ModelWorse", "1"), ("ModelWorse", "0")]
     assert rig.scrape().get("model_alert_baseline", alert="ModelWorse", segment="1") == pytest.approx(8, rel=0.15)
-    assert "MAE for region 1 is" in incidents(rig)[0]["alerts"][0]["text"]
+    assert "MAE for region 1 rose to" in incidents(rig)[0]["alerts"][0]["text"]
 
 
 def test_errors_that_grow_with_the_prediction_and_the_hour_are_no_fault(rig):
@@ -98,7 +98,7 @@ def test_scores_of_other_requests_are_paged(rig):
     rig, columns = rig("binary"), log(34, task="binary")
     post(rig, changed(columns, during(columns, 30), prediction=columns["prediction"][::-1]))
     (incident,) = incidents(rig)
-    assert incident["opened_at"] - START > 14 * DAY and incident["alerts"][0]["text"].startswith("log loss is")
+    assert incident["opened_at"] - START > 14 * DAY and incident["alerts"][0]["text"].startswith("log loss rose to")
 
 
 @pytest.mark.parametrize("task", MODELS)

@@ -136,7 +136,7 @@ class LossDetector:
         if slicing != OVERALL:
             baseline *= self.watches[slicing].learner.relative_loss(group)
         text = (
-            f"{self._loss_name}{where(segment)} is {value:.4g} over the last {episode.size:,} pairs, "
+            f"{self._loss_name}{where(segment)} rose to {value:.4g} over {episode.size:,} pairs, "
             f"where {baseline:.4g} is usual{_REMARKS[episode.score]}"
         )
         breach = Breach(
