@@ -180,12 +180,17 @@ def coverage(scale):
             print(f"  {name:10}", *(f"{window} {np.mean(hits):6.1%}  " for window, hits in windows.items()), flush=True)
 
 
-if __name__ == "__main__":
-    parts = {part.__name__: part for part in (quiet, power, drift, coverage)}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+def run_parts(description, *functions):
+    """The command line of a benchmark whose parts each take a `scale`."""
+    parts = {part.__name__: part for part in functions}
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--scale", type=float, default=1.0, help="the share of the full number of runs")
     arguments = parser.parse_args()
     for name in arguments.parts:
         print(parts[name].__doc__)
         parts[name](arguments.scale)
+
+
+if __name__ == "__main__":
+    run_parts(__doc__, quiet, power, drift, coverage)

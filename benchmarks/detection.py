@@ -5,13 +5,12 @@
 Every figure but the cost is seeded. All come from the real pipeline.
 """
 
-import argparse
 from functools import partial
 
 import ingest
 import numpy as np
 import traffic
-from alerts import ERRORS, START, binary, regression, watch
+from alerts import ERRORS, START, binary, regression, run_parts, watch
 from harness import MONITOR
 
 DAY = 86400
@@ -99,11 +98,4 @@ def cost(scale):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (steady, mild, gross, cycle, cost)}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("parts", nargs="*", default=list(parts))
-    parser.add_argument("--scale", type=float, default=1.0, help="the share of the full number of runs")
-    arguments = parser.parse_args()
-    for name in arguments.parts:
-        print(parts[name].__doc__)
-        parts[name](arguments.scale)
+    run_parts(__doc__, steady, mild, gross, cycle, cost)

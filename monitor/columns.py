@@ -89,6 +89,16 @@ def blanked(rows: Rows, which: Mask) -> Rows:
     return copy
 
 
+def padded(values: Column, shape: tuple[int, ...], fill: float = 0.0) -> Column:
+    """An array grown to a shape. An empty one takes any shape."""
+    if values.shape == shape:
+        return values
+    grown = np.full(shape, fill)
+    if values.size:
+        grown[tuple(map(slice, values.shape))] = values
+    return grown
+
+
 def run_starts(*ordered: Column) -> Ints:
     """Where each run of rows that are equal in all these columns begins."""
     starts = np.zeros(len(ordered[0]), bool)

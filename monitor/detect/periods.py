@@ -13,6 +13,8 @@ from monitor.store.periods import PeriodState
 # A day with fewer rows is joined to the next, so that neither a trial event nor a sparse model makes days of noise.
 FEWEST_ROWS = 16
 
+MATURE_DAYS = 8  # a history is young until it has so many: a whole week, after a first day that may be partial
+
 # Is told whether a day ends too, and how many seconds lie before the next row.
 EndPeriod = Callable[[bool, float], None]
 

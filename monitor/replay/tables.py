@@ -101,11 +101,16 @@ def _incidents(summary: dict[str, Any]) -> Iterator[str]:
     incidents = summary["incidents"][::-1]
     if incidents:
         yield f"Incidents: {len(incidents)}"
-    for incident in incidents[:MOST_ROWS]:
-        end = _short(incident["closed_at"]) if incident["closed_at"] else "the end"
-        yield f"  {_short(incident['opened_at'])} to {end:19}  {incident['text']}"
-    if len(incidents) > MOST_ROWS:
-        yield f"  ... and {len(incidents) - MOST_ROWS:,} more; --json lists all"
+    yield from _spans([(one["opened_at"], one["closed_at"], one["text"]) for one in incidents])
+
+
+def _spans(spans: list[tuple[str, str | None, str]]) -> Iterator[str]:
+    """A line for each: its start, its end if it has one, and its text."""
+    for start, end, text in spans[:MOST_ROWS]:
+        until = _short(end) if end else "the end"
+        yield f"  {_short(start)} to {until:19}  {text}"
+    if len(spans) > MOST_ROWS:
+        yield f"  ... and {len(spans) - MOST_ROWS:,} more; --json lists all"
 
 
 def _alerts(result: Result, summary: dict[str, Any]) -> Iterator[str]:
@@ -115,11 +120,7 @@ def _alerts(result: Result, summary: dict[str, Any]) -> Iterator[str]:
     fired = summary["alerts"]
     pending = summary["pending_alerts"]
     yield f"Alerts that would have fired: {len(fired) or 'none'}"
-    for alert in fired[:MOST_ROWS]:
-        end = _short(alert["resolved_at"]) if alert["resolved_at"] else "the end"
-        yield f"  {_short(alert['fired_at'])} to {end:19}  {alert['name']}: {alert['text']}"
-    if len(fired) > MOST_ROWS:
-        yield f"  ... and {len(fired) - MOST_ROWS:,} more; --json lists all"
+    yield from _spans([(one["fired_at"], one["resolved_at"], f"{one['name']}: {one['text']}") for one in fired])
     if pending:
         yield "Breached at the end, but not yet for their `for`:"
         yield from (f"  {alert['name']}: {alert['text']}" for alert in pending[:MOST_ROWS])

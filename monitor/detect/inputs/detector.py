@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
-from monitor.columns import Column, Floats, Ints, Mask, Rows, column, length, run_starts, stable_order, take
+from monitor.columns import Column, Floats, Ints, Mask, Rows, column, length, padded, run_starts, stable_order, take
 from monitor.decode.features import CATEGORY, feature_column
 from monitor.detect.breaches import FEATURE_BROKEN, PREDICTIONS_BROKEN, Breaches, where
 from monitor.detect.groups import OVERALL, Groups
 from monitor.detect.inputs.ranges import Range
 from monitor.detect.inputs.runs import Grouped, Runs, Turn
-from monitor.detect.periods import split_into_periods
+from monitor.detect.periods import MATURE_DAYS, split_into_periods
 from monitor.store.detection import Breach, InputState
 from monitor.tasks import Task
 from monitor.windows.segments import NameFinder, Segment
@@ -23,8 +23,6 @@ STUCK, MISSING, FAR = "stuck", "missing", "far"
 # calendar, such as the weekday, has runs as long as the traffic is heavy.
 TIMES_LONGEST = 2.0
 TIMES_LONGEST_FEATURE = 8.0
-
-YOUNG_DAYS = 8
 
 # Nothing is judged before a whole day with its night has been seen, or else this many rows.
 FEWEST_DAYS = 2
@@ -82,7 +80,7 @@ class InputDetector:
         state = self._state
         values = {"": _as_numbers(rows["prediction"])}
         values |= {name: column(rows, feature_column(name)) for name in self._task.model.features}
-        is_young = state.days < YOUNG_DAYS
+        is_young = state.days < MATURE_DAYS
         signal = self._task.signal(rows)
         is_far = np.zeros(length(rows), bool) if signal is None else self._range.add(signal, is_young)
         burst = max(BURST_ROWS, BURST_SHARE * state.day_rows)
@@ -106,8 +104,7 @@ class InputDetector:
         last = np.append(first[1:], len(group)) - 1
         last_values = self._state.last_values.setdefault(slicing, {})
         for feature, own in values.items():
-            before = last_values.get(feature, np.zeros(0))
-            before = np.append(before, np.full(max(0, self.groups.size(slicing) - len(before)), np.nan))
+            before = padded(last_values.get(feature, np.zeros(0)), (self.groups.size(slicing),), np.nan)
             is_same = np.append(False, own[1:] == own[:-1])
             is_same[first] = own[first] == before[group[first]]
             before[group[last]] = own[last]
@@ -167,7 +164,7 @@ class InputDetector:
         if state.days >= FEWEST_DAYS or periods.position >= FEWEST_ROWS:
             for by_check in self._runs.values():
                 for check, runs in by_check.items():
-                    runs.set_limits(TIMES_LONGEST_FEATURE if check.feature else TIMES_LONGEST, state.days < YOUNG_DAYS)
+                    runs.set_limits(TIMES_LONGEST_FEATURE if check.feature else TIMES_LONGEST, state.days < MATURE_DAYS)
 
     def _rearm_hidden(self) -> None:
         """A run goes unrecorded while its column has another breach. It may outlast that, so it gets another turn."""

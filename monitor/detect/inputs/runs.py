@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.columns import Floats, Ints, Mask, Rows, run_starts
+from monitor.columns import Floats, Ints, Mask, Rows, padded, run_starts
 from monitor.config.values import DAY, HOUR
 
 SHORTEST_RUN = 12  # rows
@@ -56,8 +56,7 @@ class Runs:
     def __init__(self, state: Rows, groups: int) -> None:
         self._state = state
         for name, new in _COLUMNS.items():
-            known = state.get(name, np.zeros(0))
-            state[name] = np.append(known, np.full(max(0, groups - len(known)), new))
+            state[name] = padded(state.get(name, np.zeros(0)), (groups,), new)
 
     def add(self, rows: Grouped, has_symptom: Mask) -> list[Turn]:
         state = self._state

@@ -5,8 +5,7 @@ Otherwise a mild fault would be learned day by day, and raise its own limit fast
 
 import numpy as np
 
-from monitor.columns import Floats
-from monitor.detect.loss.history import padded
+from monitor.columns import Floats, padded
 from monitor.detect.loss.stretches import size_of
 from monitor.store.detection import HeldLimits
 

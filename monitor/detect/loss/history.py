@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from monitor.columns import Column
+from monitor.columns import Column, padded
 from monitor.store.detection import Span
 
 Sums = dict[str, Column]  # the first axis of each goes by group
@@ -45,16 +45,6 @@ def added(one: Sums, other: Sums) -> Sums:
             shape = tuple(map(max, one[name].shape, other[name].shape))
             total[name] = padded(one[name], shape) + padded(other[name], shape)
     return total
-
-
-def padded(values: Column, shape: tuple[int, ...], fill: float = 0.0) -> Column:
-    """An array grown to a shape, as more groups or longer stretches occur. An empty one takes any shape."""
-    if values.shape == shape:
-        return values
-    grown = np.full(shape, fill)
-    if values.size:
-        grown[tuple(map(slice, values.shape))] = values
-    return grown
 
 
 def exact(values: Column) -> Column:

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from monitor.columns import Floats, Ints, Mask, run_starts
+from monitor.columns import Floats, Ints, Mask, padded, run_starts
 from monitor.detect.loss.episodes import ACTUAL, EXPECTED
 from monitor.detect.loss.fit import MOST_RATIO
 from monitor.detect.loss.held import held_down, note_limits, release
-from monitor.detect.loss.history import History, Sums, added, exact, padded
+from monitor.detect.loss.history import History, Sums, added, exact
 from monitor.detect.loss.limits import Limits, learn_limits
 from monitor.detect.loss.scores import LOSS, Sizes
 from monitor.detect.loss.stretches import POSITION, Ended

@@ -12,6 +12,7 @@ from monitor.columns import Floats, Mask
 from monitor.detect.loss.history import Sums
 from monitor.detect.loss.scores import LOSS, NAIVE, SPIKE, Sizes
 from monitor.detect.loss.stretches import OVERLAP, size_of
+from monitor.detect.periods import MATURE_DAYS
 
 # Chance may pass the limit of one length of stretch about once in e**this years, among all groups together.
 CHANCE_RARITY = 5.0
@@ -47,7 +48,6 @@ STEADY_FROM_DAYS = 3
 WORST_PAIRS = 2.2  # two pairs alone never breach, however bad
 
 # A history is young until it has shown a whole week. Its limits are then higher by this factor, and at least gross.
-MATURE_DAYS = 8
 MATURE_PAIRS = 100
 YOUNG_FACTOR = 1.3
 GROSS_ERRORS = 4.0  # standard errors, so that a stretch is surely gross

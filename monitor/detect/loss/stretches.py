@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.columns import Floats, Ints, stable_order
-from monitor.detect.loss.history import padded
+from monitor.columns import Floats, Ints, padded, stable_order
 from monitor.store.detection import StretchState
 
 SHORTEST = 4  # rows in a stretch of level 0; each level doubles it
