@@ -172,8 +172,9 @@ def test_a_backlog_gets_429_and_a_scrape_says_what_it_lacks(tmp_path, monkeypatc
             running(ROOT / "configs/minimal.yaml", Address("127.0.0.1", 0), tmp_path) as daemon,
             aiohttp.ClientSession(f"http://{daemon.listen}") as client,
         ):
-            release = threading.Event()
-            busy = asyncio.ensure_future(daemon.worker.run(release.wait))
+            held, release = threading.Event(), threading.Event()
+            busy = asyncio.ensure_future(daemon.worker.run(lambda: held.set() or release.wait()))
+            await asyncio.to_thread(held.wait)  # or the worker's first tick may join the first event
             try:
                 answers = [await client.post("/v1/models/eta/events", json=PAIR | {"id": id}) for id in range(3)]
                 scrape = Scrape(await (await client.get("/metrics")).text())
