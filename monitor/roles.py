@@ -17,6 +17,7 @@ class Role(Flag):
 _ROLES = {
     "prediction": Role.PREDICTION,
     "weight": Role.PREDICTION,
+    "censored": Role.PREDICTION,  # 1 where the model's own decision keeps the outcome from being seen
     "feature:": Role.PREDICTION,
     "segment:": Role.SEGMENT,
     "outcome": Role.OUTCOME,  # the only column with the outcome's value

@@ -95,6 +95,7 @@ COUNTERS = {
     "stale": Series("model_stale_outcomes_total", "Outcomes dropped because one stamped later was already there."),
     "excess": Series("model_excess_halves_total", "Variants or outcomes dropped past the limit of 1,000 for one id."),
     "defaulted": Series("model_defaulted_outcomes_total", "Pairs that settled with default_outcome."),
+    "censored": Series("model_censored_total", "Predictions whose own decision keeps their outcome from being seen."),
     "expired_predictions": Series("model_expired_predictions_total", "Predictions with no outcome within max_delay."),
     "expired_outcomes": Series("model_expired_outcomes_total", "Outcomes with no prediction within max_delay."),
     "leaks": Series("model_leakage_total", "Pairs whose outcome is stamped earlier than their prediction."),

@@ -22,6 +22,7 @@ class Fields(Section):
     outcome_timestamp: Text = "outcome_timestamp"
     weight: Text = "weight"
     decision: Text = "decision"
+    censored: Text | None = None
 
     @model_validator(mode="after")
     def _prediction_and_outcome_differ(self) -> Self:

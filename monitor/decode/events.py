@@ -19,12 +19,14 @@ from monitor.decode.batch import (
     segment_column,
     segment_hash,
 )
-from monitor.decode.cells import MAX_NUMBER, Cells, Records
+from monitor.decode.cells import MAX_NUMBER, Cells, Classes, Invalid, Records, is_blank
 from monitor.decode.features import feature_column, feature_values, name_keys
 from monitor.decode.records import JsonReader
 from monitor.decode.task import TaskDecoder
 from monitor.decode.times import read_times
 from monitor.errors import SettingError
+
+_FLAGS = Classes(["false", "true", "no", "yes", "f", "t"])  # 0 and 1 are found too
 
 
 class Decoder:
@@ -35,6 +37,7 @@ class Decoder:
         self._segment_fields = list(dict.fromkeys(name for slicing in model.slicings for name in slicing))
         names = model.fields
         common = [*names.id, names.prediction, names.outcome, names.timestamp, names.outcome_timestamp, names.weight]
+        common += [names.censored] if names.censored else []
         self.fields = list(dict.fromkeys([*common, *self.task.further_fields, *self._segment_fields, *model.features]))
         self.json = JsonReader(self.fields)
         self.default_outcome = self._default_outcome()
@@ -114,12 +117,15 @@ class Decoder:
         return times
 
     def _companions(self, cells: dict[str, Cells], rows: Rows, texts: Texts) -> Rows:
-        """The columns that travel with a prediction: its weight, segments, features and due time."""
+        """The columns that travel with a prediction: its weight, censoring, segments, features and due time."""
         found: Rows = {}
         weights = cells.get(self.model.fields.weight)
         if weights:
             found["weight"] = weights.numbers()
             weights.reject_where(found["weight"] < 1 / MAX_NUMBER, "is not a positive weight")
+        if self.model.fields.censored:
+            flags = cells.get(self.model.fields.censored)
+            found["censored"] = _flags(flags) if flags else np.zeros(len(texts.ids))
         for name in self._segment_fields:
             if name in cells:
                 found[segment_column(name)] = _hashed(cells[name].texts(), texts.segments)
@@ -147,6 +153,23 @@ def _present(values: Column | None, size: int) -> Mask:
         return np.zeros(size, bool)
     present: Mask = np.not_equal(values, None) if values.dtype == object else ~np.isnan(values)  # type: ignore[call-overload]
     return present
+
+
+def _flags(cells: Cells) -> Floats:
+    """1 where a field is true, and 0 where it is false or absent."""
+
+    def read(value: object) -> float:
+        if is_blank(value):
+            return 0.0
+        position = _FLAGS.find(value)
+        if position is None:
+            raise Invalid("is neither true nor false")
+        return position % 2
+
+    values = cells.as_list()
+    is_plain = set(map(type, values)) <= {bool, type(None)}
+    flags: Floats = np.nan_to_num(np.array(values if is_plain else cells.each(read), float))
+    return flags
 
 
 def _hashed(values: list[str | None], names: dict[int, str]) -> Column:

@@ -37,7 +37,7 @@ def parse_standard(decoder: Decoder, reader: JsonReader, body: bytes) -> Parsed:
 
 def _renamed(given: Columns, fields: Fields) -> Columns:
     """The standard fields under the config's names. An id of several parts comes as a list."""
-    names = dict(fields)
+    names = {standard: own for standard, own in fields if own}
     parts = names.pop("id")
     renamed = {own: given[standard] for standard, own in names.items() if standard in given and own != standard}
     if "id" in given and len(parts) == 1:

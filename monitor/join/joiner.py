@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from monitor.columns import Rows, concat, length, take
+from monitor.columns import Mask, Rows, column, concat, length, take
 from monitor.decode.batch import OUTCOME, PREDICTION
 from monitor.decode.events import Decoder
-from monitor.join.match import DEFAULTED, MARKER, match
+from monitor.join.match import DEFAULTED, MARKER, Matched, match
 from monitor.store.inbox import Inbox
 from monitor.store.index import IdIndex
 from monitor.store.ledger import Ledger
@@ -48,6 +48,22 @@ def stored_steps(ledger: Ledger, after: int) -> Iterator[Step]:
         pairs = next(chunks_of_pairs, {})
 
 
+def is_censored(rows: Rows) -> Mask:
+    censored: Mask = column(rows, "censored") == 1
+    return censored
+
+
+def _count_censored_apart(matched: Matched, history: Rows) -> None:
+    """No outcome is expected for a censored prediction, so it counts neither as waiting nor, later, as expired."""
+    if "censored" in matched.kept:
+        censored = is_censored(matched.kept) & (matched.kept["kind"] & PREDICTION != 0)
+        matched.counts["censored"] = int(censored.sum())
+        matched.waiting["predictions"] &= ~censored
+    if "censored" in history:
+        waited = np.isin(history["seq"], matched.pairs["event"]) & ~is_censored(history)
+        matched.freed["predictions"] = history["block"][waited]
+
+
 class Joiner:
     """Call its methods inside a transaction. If that fails, memory is ahead of the disk: open everything again."""
 
@@ -78,7 +94,8 @@ class Joiner:
         size = length(due)
         default = self._decoder.default_outcome
         markers = {"id_high": due["id_high"], "id_low": due["id_low"], "due": due["due"], "settles": due["seq"]}
-        markers["kind"] = np.full(size, MARKER if default is None else MARKER | DEFAULTED, np.uint8)
+        takes_default = ~is_censored(due) & (default is not None)
+        markers["kind"] = np.where(takes_default, MARKER | DEFAULTED, MARKER).astype(np.uint8)
         markers["arrival"] = np.full(size, now)
         return self._join(markers if default is None else markers | {"outcome": default.repeat(size)})
 
@@ -100,6 +117,7 @@ class Joiner:
         rows["seq"] = np.arange(progress.last_seq + 1, progress.last_seq + 1 + length(rows))
         history = ledger.events.read(self._index.find(rows))
         matched = match(history, rows, progress.first_seq, self._decoder.task.combine_outcomes)
+        _count_censored_apart(matched, history)
 
         ledger.events.append(matched.kept, matched.waiting["predictions"], matched.waiting["outcomes"])
         self._index.add(matched.kept)

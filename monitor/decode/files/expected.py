@@ -44,11 +44,11 @@ def check_columns(model: ModelConfig, columns: Collection[str], companions: bool
     needed = [*names.id] if "id" in names.model_fields_set else []
     if predicts:
         needed += [name for slicing in model.slicings for name in slicing] + list(model.features)
-        keys = {"timestamp", "weight", "decision"}
+        keys = {"timestamp", "weight", "decision", "censored"}
         if observes:
             keys.add("outcome_timestamp")
         needed += [getattr(names, key) for key in sorted(keys & names.model_fields_set)]
-    absent = [name for name in dict.fromkeys(needed) if name not in columns and name != UNUSED]
+    absent = [name for name in dict.fromkeys(needed) if name not in columns and name not in (None, UNUSED)]
     if absent:
         raise Unreadable(lacking(absent, columns))
 
