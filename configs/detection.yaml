@@ -1,4 +1,4 @@
-# An object detector, with an event for each image. Running it needs: pip install 'model-monitor[vision]'
+# An object detector, with an event for each image. Running it needs, in a clone: pip install '.[vision]'
 #   {"id": "f1", "camera": "gate", "prediction": [{"bbox": [12, 30, 80, 42], "class": "car", "score": 0.91}]}
 #   {"id": "f1", "outcome": [{"bbox": [10, 28, 82, 44], "class": "car"}]}
 models:

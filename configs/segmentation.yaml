@@ -1,4 +1,4 @@
-# A model that marks roads and water in map tiles. Running it needs: pip install 'model-monitor[vision]'
+# A model that marks roads and water in map tiles. Running it needs, in a clone: pip install '.[vision]'
 #   {"id": "z1", "prediction": {"road": {"size": [4, 4], "counts": [4, 8, 4]}}}
 #   {"id": "z1", "outcome": {"road": {"size": [4, 4], "counts": "448"}}}
 models:

@@ -3,9 +3,7 @@
 import difflib
 from collections.abc import Iterable
 
-
-class UserError(Exception):
-    pass
+from monitor.client.errors import UserError as UserError
 
 
 class StoreError(UserError):
@@ -26,6 +24,12 @@ class SettingError(UserError):
     def __init__(self, message: str, *path: str | int) -> None:
         super().__init__(message)
         self.path = path
+
+
+def missing_extra(what: str, extra: str) -> UserError:
+    """The error for `what`, such as "reading from Kafka", when its optional packages are not installed."""
+    # No name is given to pip: we publish to no registry, so a package of that name there would be a stranger's.
+    return UserError(f"{what} needs the extra `{extra}`. In a clone of model-monitor, run: pip install '.[{extra}]'")
 
 
 def suggest(wrong: str, valid: Iterable[str]) -> str:

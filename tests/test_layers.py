@@ -8,12 +8,12 @@ from tests.support.outside import ROOT
 
 # Each package or module of `monitor` may import only those before it.
 LAYERS = [
-    *("errors", "fingerprint", "roles", "columns", "ragged", "series", "terminal", "config", "client"),
+    *("client", "errors", "fingerprint", "roles", "columns", "ragged", "series", "terminal", "config"),
     *("decode", "store", "join", "windows", "metrics", "history", "tasks", "baseline", "detect", "causes", "alerts"),
     *("pipeline", "health", "advice", "rows", "export", "status", "fleet", "sources", "starter", "replay", "service"),
     *("demo", "commands", "__init__", "__main__"),
 ]
-ONLY = {"client": ["errors"], "__init__": ["client"]}  # these run in the user's process
+ONLY = {"__init__": ["client"]}  # it runs in the user's process
 
 
 def sources():

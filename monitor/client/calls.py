@@ -1,19 +1,24 @@
 """The calls that users make."""
 
+from __future__ import annotations
+
 import warnings
 import weakref
 from collections.abc import Iterator, Mapping
 from itertools import islice
 from os import getpid
 from time import time_ns
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from monitor.client.errors import UserError
 from monitor.client.outbox import Outbox, Stats
 from monitor.client.posting import Endpoint
 from monitor.client.values import Event, encode, is_absent, rows
-from monitor.errors import UserError
+
+if TYPE_CHECKING:
+    from typing import Self
 
 # A table longer than this comes from a batch job, not from a request that someone waits for.
 SERVING_ROWS = 10_000
@@ -150,7 +155,7 @@ def _alternatives(value: Any) -> list[str]:
     if isinstance(value, Mapping):
         return [f"{value.get('from', '')}..{value.get('to', '')}"]
     value = value.tolist() if hasattr(value, "tolist") else value
-    if isinstance(value, list | tuple | set):
+    if isinstance(value, (list, tuple, set)):
         if not value:
             raise UserError("where: a list of values is empty")
         return [text for one in value for text in _alternatives(one)]

@@ -1,18 +1,21 @@
 """Talks to a daemon: posts events, trying again for as long as the caller wishes, and asks for rows."""
 
+from __future__ import annotations
+
 import http.client
 import os
 import random
+import socket
 import ssl
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from functools import cache
-from typing import Any
+from typing import Any, Optional
 from urllib.parse import quote, urlencode, urlsplit
 
 import msgspec
 
-from monitor.errors import UserError
+from monitor.client.errors import UserError
 
 DEFAULT_URL = "http://127.0.0.1:10464"
 NDJSON = "application/x-ndjson"
@@ -24,7 +27,7 @@ LONGEST_PAUSE = 2.0
 
 class RowError(msgspec.Struct):
     line: int
-    field: str | None
+    field: Optional[str]  # noqa: UP045 (msgspec evaluates it, also on Python 3.9)
     error: str
 
 
@@ -131,7 +134,7 @@ class Endpoint:
                 raise UserError(f"no answer from {self.url}: {error}") from None
             try:
                 yield response
-            except (ConnectionResetError, TimeoutError, ssl.SSLError, http.client.HTTPException):
+            except (ConnectionResetError, socket.timeout, ssl.SSLError, http.client.HTTPException):
                 raise UserError(f"the answer from {self.url} was cut short; its log says why") from None
 
     def _connection(self) -> http.client.HTTPConnection:

@@ -14,7 +14,7 @@ Event = dict[str, Any]
 _MISSING_TYPES = ("NAType", "NaTType")  # pandas' NA and NaT
 # Far quicker than numpy's own conversion.
 _SCALARS = {"float32": float, "longdouble": float, "int64": int, "int32": int, "str_": str}
-_UNSLICED: Any = Iterator | MappingView | deque
+_UNSLICED: Any = (Iterator, MappingView, deque)
 _SLICE = 10_000
 
 
@@ -35,7 +35,7 @@ def is_absent(value: Any) -> bool:
 
 def rows(table: Any, columns: Mapping[str, Any]) -> Iterator[Event]:
     """An event for each row of `table` and `columns` side by side. A single value goes to every row."""
-    records = list(table) if isinstance(table, list | tuple | Iterator) else None
+    records = list(table) if isinstance(table, (list, tuple, Iterator)) else None
     columns = {**({} if records is not None else _columns_of(table)), **columns}
     columns = {name: list(values) if isinstance(values, _UNSLICED) else values for name, values in columns.items()}
     lengths = {name: len(values) for name, values in columns.items() if _is_column(values)}
@@ -46,8 +46,8 @@ def rows(table: Any, columns: Mapping[str, Any]) -> Iterator[Event]:
     size = max(lengths.values())
     cells = [_cells(values) if name in lengths else repeat(values, size) for name, values in columns.items()]
     names = list(map(str, columns))
-    events = (dict(zip(names, row, strict=True)) for row in zip(*cells, strict=True)) if cells else repeat({}, size)
-    return events if records is None else ({**record, **event} for record, event in zip(records, events, strict=True))
+    events = (dict(zip(names, row)) for row in zip(*cells)) if cells else repeat({}, size)
+    return events if records is None else ({**record, **event} for record, event in zip(records, events))
 
 
 def _columns_of(table: Any) -> Mapping[str, Any]:
@@ -62,13 +62,13 @@ def _columns_of(table: Any) -> Mapping[str, Any]:
 
 def _is_column(values: Any) -> bool:
     return (
-        hasattr(values, "__len__") and not isinstance(values, str | bytes | Mapping) and getattr(values, "ndim", 1) > 0
+        hasattr(values, "__len__") and not isinstance(values, (str, bytes, Mapping)) and getattr(values, "ndim", 1) > 0
     )
 
 
 def _cells(values: Any) -> Iterable[Any]:
     """A column's values, converted a slice at a time so that a large array is never held as Python objects."""
-    if isinstance(values, list | tuple | range):
+    if isinstance(values, (list, tuple, range)):
         return values
     by_position = getattr(values, "iloc", values)
     return chain.from_iterable(_plain(by_position[start : start + _SLICE]) for start in range(0, len(values), _SLICE))
@@ -100,7 +100,7 @@ def _plain(value: Any) -> Any:
     for method in "tolist", "to_list", "to_pylist":
         if hasattr(value, method):
             return getattr(value, method)()
-    return list(value) if isinstance(value, range | deque) else str(value)
+    return list(value) if isinstance(value, (range, deque)) else str(value)
 
 
 _json = msgspec.json.Encoder(enc_hook=_plain).encode

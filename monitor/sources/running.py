@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from importlib.util import find_spec
 
-from monitor.errors import UserError
+from monitor.errors import missing_extra
 from monitor.pipeline.model import Model
 from monitor.pipeline.plan import Plan
 from monitor.sources.base import Host, Source
@@ -16,9 +16,7 @@ def check_sources(plans: Sequence[Plan]) -> None:
     for plan in plans:
         if plan.config.kafka:
             if not find_spec("confluent_kafka"):
-                raise UserError(
-                    f"model {plan.name!r} reads from Kafka, which needs: pip install 'model-monitor[kafka]'"
-                )
+                raise missing_extra(f"model {plan.name!r} reads from Kafka, which", "kafka")
             from monitor.sources.kafka.clients import check_options
 
             check_options(plan.name, plan.config.kafka)

@@ -9,7 +9,7 @@ from monitor.columns import Ints
 from monitor.decode.batch import Problems
 from monitor.decode.cells import Cells
 from monitor.decode.nested import hashes, positions, write_hashes
-from monitor.errors import UserError
+from monitor.errors import missing_extra
 from monitor.tasks.base import Task
 
 CLASS_BITS = 40  # of a class's key, which leaves room for a group beside it in one integer
@@ -19,7 +19,7 @@ def coco_masks() -> ModuleType:
     try:
         from pycocotools import mask
     except ImportError:
-        raise UserError("detection and segmentation need pycocotools: pip install 'model-monitor[vision]'") from None
+        raise missing_extra("scoring boxes or masks", "vision") from None
     module: ModuleType = mask
     return module
 

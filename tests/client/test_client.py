@@ -193,7 +193,7 @@ def test_imports_stay_light():
         import sys
         before = set(sys.modules)
         import monitor.errors
-        assert "monitor.client" not in sys.modules
+        assert "monitor.client.calls" not in sys.modules
         from monitor import Client
         print(*{name.partition(".")[0] for name in set(sys.modules) - before} - sys.stdlib_module_names)
     """

@@ -187,7 +187,7 @@ def test_without_the_extra_check_passes_and_serve_says_what_to_install(tmp_path)
     assert subprocess.run([*command, "check", path], capture_output=True).returncode == 0
     result = subprocess.run([*command, "serve", path], capture_output=True, text=True, timeout=60)
     assert result.returncode == 1
-    assert result.stderr == "model 'm' reads from Kafka, which needs: pip install 'model-monitor[kafka]'\n"
+    assert result.stderr.startswith("model 'm' reads from Kafka, which needs the extra `kafka`. In a clone")
 
 
 def test_an_option_that_librdkafka_refuses_stops_the_start(tmp_path):

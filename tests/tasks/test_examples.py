@@ -52,4 +52,4 @@ def test_without_the_vision_extra_a_config_is_valid_but_does_not_run(tmp_path, n
     refused = without_pycocotools("serve", CONFIGS / name, "--data-dir", tmp_path, "--listen", "127.0.0.1:0")
     assert refused.returncode == 1
     (line,) = refused.stderr.splitlines()
-    assert "pip install 'model-monitor[vision]'" in line
+    assert "pip install '.[vision]'" in line

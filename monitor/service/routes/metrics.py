@@ -19,7 +19,7 @@ from monitor.service.observe import observe
 
 routes = web.RouteTableDef()
 
-_VERSION = version("model-monitor")
+_VERSION = version("model-monitor-daemon")
 
 # Each has a series from the start, so that Prometheus sees its first refusal as an increase.
 _REFUSAL_CODES = (400, 401, 403, 404, 408, 413, 415, 429, 503)

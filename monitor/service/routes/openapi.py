@@ -19,7 +19,7 @@ async def get_description(request: web.Request) -> web.Response:
     """Fitted to this daemon: its version, its models, and whether it asks for a token."""
     daemon = request.app[DAEMON]
     description = msgspec.json.decode(await asyncio.to_thread(_written))
-    description["info"]["version"] = version("model-monitor")
+    description["info"]["version"] = version("model-monitor-daemon")
     description["components"]["parameters"]["model"]["schema"]["enum"] = list(daemon.pipeline.models)
     if not daemon.config.token:
         description["security"] = []
