@@ -44,7 +44,9 @@ def run(arguments: Namespace) -> int:
         result = replay(plans[name], arguments.files, time.time(), progress, every, bool(arguments.html), arguments.by)
     if arguments.json:
         print(json.dumps({name: summarise(result)}, indent=2), flush=True)
-        sys.stderr.writelines(f"{printable(line)}\n" for line in rejections(result))
+        sys.stderr.writelines(
+            f"{printable(line)}\n" for line in filter(None, [*rejections(result), result.wrong_columns])
+        )
     else:
         print(as_text(result), flush=True)
     if arguments.html:

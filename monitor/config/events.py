@@ -22,6 +22,7 @@ class Fields(Section):
     outcome_timestamp: Text = "outcome_timestamp"
     weight: Text = "weight"
     decision: Text = "decision"
+    confidence: Text | None = None  # the probability of the class in `prediction`
     censored: Text | None = None
 
     @model_validator(mode="after")

@@ -7,6 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from monitor.columns import Floats
+from monitor.health.wrong_columns import wrong_columns
 from monitor.history.calendar import By
 from monitor.metrics.measure import Measured, measure, samples
 from monitor.pipeline.model import Model
@@ -47,6 +48,7 @@ class Result:
     every: float | None
     page: PageParts | None
     periods: list[Period] | None
+    wrong_columns: str | None  # a warning
 
 
 def replay(
@@ -80,6 +82,7 @@ def replay(
             every=every,
             page=page_parts(model, contents, paths, since, by) if with_page else None,
             periods=periods_of(model, Question(by), model.report.at) if by else None,
+            wrong_columns=wrong_columns(model, model.report.at),
         )
 
 

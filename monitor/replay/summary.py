@@ -35,6 +35,7 @@ def summarise(result: Result) -> dict[str, Any]:
             {"file": str(row.path), "line": row.line, "field": row.problem.field, "error": row.problem.error}
             for row in result.contents.first_rejected
         ],
+        "warnings": [result.wrong_columns] if result.wrong_columns else [],
         "period": [iso_time(moment) for moment in result.period] if result.period else None,
         "counts": {
             name: count

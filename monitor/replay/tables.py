@@ -66,6 +66,7 @@ def _overview(result: Result, summary: dict[str, Any]) -> Iterator[str]:
     if plan.config.fields.weight in result.contents.columns:
         yield f"Pairs are weighted by {plan.config.fields.weight!r}."
     yield from (f"{counts[name]:,} {meaning}." for name, meaning in _COUNTS.items() if name in counts)
+    yield from summary["warnings"]
 
 
 def _metrics(title: str, windows: dict[str, dict[str, float]]) -> Iterator[str]:

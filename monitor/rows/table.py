@@ -33,7 +33,7 @@ class Table:
         own = dict(model.fields)
         times = ["timestamp"] if pending else ["timestamp", "outcome_timestamp"]
         values = ["prediction"] if pending else ["prediction", "outcome"]
-        further = ["weight", *(["decision"] if own["decision"] in task.further_fields else [])]
+        further = ["weight", *(role for role in ("decision", "confidence") if own[role] in task.further_fields)]
         further = [role for role in further if own[role] != UNUSED]
         # By name: the kind of source, and which one. A later entry wins, and keeps the earlier one's place.
         self._sources = {role: ("role", role) for role in ["id", *times, *values]}

@@ -50,6 +50,8 @@ def describe(
     seen = seen or Observation(report, now=report.at, started_at=report.at, recent=history.growth(RECENT))
     health = assess_health(seen)
     warnings = sentences.warnings(seen, health)
+    if examples and examples.wrong_columns:
+        warnings.append(examples.wrong_columns)
     pairs = examples.sample.pairs if examples else {}
     since = verdicts.breached_since(report, history)
     labels = [view.window] if view.window else list(report.samples)

@@ -7,6 +7,7 @@ import numpy as np
 
 from monitor.columns import Floats, Ints, Rows, column, length, take
 from monitor.decode.batch import segment_column
+from monitor.health.wrong_columns import wrong_columns
 from monitor.metrics.configured import ConfiguredMetric
 from monitor.metrics.registry import Metric
 from monitor.pipeline.model import Model
@@ -21,6 +22,7 @@ LISTED = 10
 class Examples:
     sample: Sample  # its pairs have the column `alone`: each one's own value of the metric that ranks the errors
     largest_errors: dict[str, Any] | None
+    wrong_columns: str | None  # a warning
 
 
 def examples(model: Model, now: float) -> Examples:
@@ -29,15 +31,16 @@ def examples(model: Model, now: float) -> Examples:
     sample = newest_pairs(model, now, task.sampled_pairs)
     pairs = sample.pairs
     if not length(pairs):
-        return Examples(sample, None)
+        return Examples(sample, None, None)
+    warning = wrong_columns(model, now)
     for name in task.pair_metrics:
         configured = as_configured(model.plan, name)
         if not configured:
             continue
         pairs["alone"] = of_each_pair(configured, pairs)
         if np.isfinite(pairs["alone"]).any():
-            return Examples(sample, _largest_errors(model, configured, pairs, now))
-    return Examples(sample, None)
+            return Examples(sample, _largest_errors(model, configured, pairs, now), warning)
+    return Examples(sample, None, warning)
 
 
 def _largest_errors(model: Model, configured: ConfiguredMetric, pairs: Rows, now: float) -> dict[str, Any]:

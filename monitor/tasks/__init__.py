@@ -43,6 +43,8 @@ def checked_task(model: ModelConfig) -> Task:
     if len(model.classes or ()) < 2 and TASKS[model.task].class_count == "listed":
         cause = f"a {model.task} model must list its classes, at least two, as in [cat, dog, fox]"
         raise SettingError(cause, "classes")
+    if model.fields.confidence and (TASKS[model.task].class_count != "two" or model.scores == "raw"):
+        raise SettingError("applies only to binary models whose scores are probabilities", "fields", "confidence")
     built_in = {name for task in TASKS.values() for name in task.metrics}
     for name in model.custom_metrics:
         clash = collision(name, built_in)

@@ -65,6 +65,10 @@ class Task(TaskDecoder):
         """
         return None
 
+    def misfit(self, pairs: Rows) -> str | None:
+        """In words, what makes these pairs too bad to come from a model; None if nothing does."""
+        return None
+
     @abstractmethod
     def example_events(self) -> list[dict[str, Any]]:
         """A few whole pairs without ids, which a new user can post."""

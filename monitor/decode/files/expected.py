@@ -44,7 +44,7 @@ def check_columns(model: ModelConfig, columns: Collection[str], companions: bool
     needed = [*names.id] if "id" in names.model_fields_set else []
     if predicts:
         needed += [name for slicing in model.slicings for name in slicing] + list(model.features)
-        keys = {"timestamp", "weight", "decision", "censored"}
+        keys = {"timestamp", "weight", "decision", "confidence", "censored"}
         if observes:
             keys.add("outcome_timestamp")
         needed += [getattr(names, key) for key in sorted(keys & names.model_fields_set)]

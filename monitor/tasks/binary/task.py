@@ -10,6 +10,7 @@ from monitor.columns import Column, Floats, Rows, column, take
 from monitor.config import ModelConfig
 from monitor.decode.cells import Cells, Invalid, number
 from monitor.metrics.custom.inputs import CustomInputs
+from monitor.metrics.misfit import inverted
 from monitor.tasks.abilities import MOST_LOG_LOSS, Calibrators, Drifting, Estimable, capped_log_loss
 from monitor.tasks.base import Shown, Task
 from monitor.tasks.binary import decision_metrics, score_metrics
@@ -36,8 +37,9 @@ class Binary(Task, CustomInputs, Drifting, Estimable):
 
     def __init__(self, model: ModelConfig) -> None:
         super().__init__(model)
-        self.further_fields = [model.fields.decision]
-        self.number_fields = [model.fields.prediction]
+        confidence = [model.fields.confidence] if model.fields.confidence else []
+        self.further_fields = [model.fields.decision, *confidence]
+        self.number_fields = [model.fields.prediction, *confidence]
         self.number_or_class_fields = [model.fields.prediction]
         self._is_raw = model.scores == "raw"
         self.loss_name = "error rate" if self._is_raw else "log loss"
@@ -48,7 +50,8 @@ class Binary(Task, CustomInputs, Drifting, Estimable):
         given = cells.get(self.model.fields.prediction)
         if not given:
             return {}
-        rows = self._scores_or_classes(given)
+        confidence = cells.get(self.model.fields.confidence or "")
+        rows = self._with_confidence(given, confidence) if confidence else self._scores_or_classes(given)
         decided = cells.get(self.model.fields.decision)
         if decided:
             rows["decision"] = self.classes.positions(decided)
@@ -58,6 +61,11 @@ class Binary(Task, CustomInputs, Drifting, Estimable):
         return self.classes.positions(cells)
 
     def write_predictions(self, rows: Rows) -> dict[str, list[Any]]:
+        if self.model.fields.confidence:
+            chosen = decisions(rows, self.model.threshold)
+            confidence = np.where(has_score(rows), _of_class(rows["prediction"], chosen), np.array(None))
+            classes = self.write_classes(chosen)
+            return {"prediction": classes, "decision": classes, "confidence": confidence.tolist()}
         predictions = rows["prediction"].tolist()
         form = column(rows, "form", SCORE)
         for row in np.flatnonzero(form == EITHER).tolist():
@@ -106,6 +114,9 @@ class Binary(Task, CustomInputs, Drifting, Estimable):
     def signal(self, rows: Rows) -> Floats:
         """The score, or the position of a class."""
         return rows["prediction"]
+
+    def misfit(self, pairs: Rows) -> str | None:
+        return inverted(pairs["prediction"], pairs["outcome"])
 
     def example_events(self) -> list[dict[str, Any]]:
         negative, positive = self.class_names
@@ -157,6 +168,15 @@ class Binary(Task, CustomInputs, Drifting, Estimable):
     def _errors(self, pairs: Rows) -> Floats:
         return np.where(decisions(pairs, self.model.threshold) == pairs["outcome"], 0.0, 1.0)
 
+    def _with_confidence(self, given: Cells, confidence: Cells) -> Rows:
+        """A class and its probability, stored as the decision and the probability of the positive class."""
+        chosen = self.classes.positions(given)
+        scores = _of_class(confidence.numbers(), chosen)
+        confidence.reject_where((scores < 0) | (scores > 1), "is not a probability from 0 to 1")
+        is_bare = np.isnan(scores) | np.isnan(chosen)
+        form = np.where(is_bare, CLASS, SCORE).astype(np.uint8)
+        return {"prediction": np.where(is_bare, chosen, scores), "form": form, "decision": chosen}
+
     def _scores_or_classes(self, cells: Cells) -> Rows:
         scores = cells.plain_numbers()
         if scores is None:
@@ -186,3 +206,8 @@ class Binary(Task, CustomInputs, Drifting, Estimable):
             raise Invalid("is not a probability from 0 to 1; set `scores: raw` for other scores")
         position = self.classes.position(value)
         return None if position is None else (position, CLASS)
+
+
+def _of_class(probabilities: Floats, chosen: Floats) -> Floats:
+    """From the positive class's probability to the chosen one's, or back."""
+    return np.where(chosen == 1, probabilities, 1 - probabilities)

@@ -10,6 +10,7 @@ from monitor.columns import Column, Floats, Rows, concat, length, run_starts, ta
 from monitor.decode.cells import Cells
 from monitor.decode.nested import Nested, in_order, read_probabilities, split
 from monitor.metrics.custom.inputs import CustomInputs
+from monitor.metrics.misfit import below_chance
 from monitor.ragged import places
 from monitor.tasks.abilities import MOST_LOG_LOSS, Calibrators, Drifting, Estimable, capped_log_loss
 from monitor.tasks.base import Shown, Task
@@ -89,6 +90,9 @@ class Multiclass(Task, CustomInputs, Drifting, Estimable):
         chosen = take(items, items["class"] == rows["prediction"][items["row"]])
         signal[chosen["row"]] = chosen["probability"]
         return signal
+
+    def misfit(self, pairs: Rows) -> str | None:
+        return below_chance(pairs["prediction"], pairs["outcome"])
 
     def example_events(self) -> list[dict[str, Any]]:
         first, *_, last = self.class_names

@@ -11,6 +11,7 @@ from monitor.config import ModelConfig
 from monitor.decode.cells import Cells
 from monitor.decode.nested import Nested, in_order, repeats, split
 from monitor.metrics.custom.inputs import CustomInputs
+from monitor.metrics.misfit import off_scale
 from monitor.ragged import as_lists, unpack_lists
 from monitor.tasks.abilities import Drifting
 from monitor.tasks.base import Shown, Task
@@ -66,6 +67,9 @@ class Regression(Task, CustomInputs, Drifting):
 
     def signal(self, rows: Rows) -> Floats:
         return rows["prediction"]
+
+    def misfit(self, pairs: Rows) -> str | None:
+        return off_scale(pairs["prediction"], pairs["outcome"])
 
     def example_events(self) -> list[dict[str, Any]]:
         return [self._event(10.5, 12), self._event(21, 19.5)]
