@@ -138,7 +138,7 @@ def parser(form, decoder):
         "ndjson": JsonReader.ndjson,
         "json": JsonReader.json,
         "csv": partial(parse_csv, decoder),
-        "keyed": partial(with_ids, JsonReader.ndjson, decoder.model, "key"),
+        "keyed": partial(with_ids, JsonReader.ndjson, decoder, "key"),
         "client": partial(parse_standard, decoder),
         "kserve": LoggedResponse(decoder, {"Ce-Id": "1"}, None, None).parse,
     }[form]

@@ -5,15 +5,44 @@ from datetime import UTC, datetime
 from typing import Annotated, Any, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, model_validator
+from pydantic import AfterValidator, Field, ModelWrapValidatorHandler, PrivateAttr, model_validator
 
 from monitor.config.values import DAY, Duration, Names, Section, Text, mistake
 
 UNUSED = "none"  # as in `weight: none`, where a field called weight means something else
 
 
+class _IdByKind(Section):
+    prediction: Names
+    outcome: Names
+
+    @model_validator(mode="after")
+    def _parts_correspond(self) -> Self:
+        if len(self.prediction) != len(self.outcome):
+            raise mistake("must list as many fields as `prediction` does, in the same order", "outcome")
+        return self
+
+
+class _Layouts(Section):
+    """The keys of `fields` that may be written as mappings."""
+
+    id: _IdByKind | None = None
+    prediction: Annotated[dict[Text, Text], Field(min_length=1)] | None = None
+
+    @model_validator(mode="after")
+    def _columns_differ(self) -> Self:
+        first_keys: dict[str, str] = {}
+        for key, name in (self.prediction or {}).items():
+            if first_keys.setdefault(name, key) != key:
+                raise mistake(f"{first_keys[name]!r} is read from {name!r} too", "prediction", key)
+        return self
+
+
 class Fields(Section):
-    """What the user's events call each field."""
+    """What the user's events call each field.
+
+    `id` is what predictions call it. A prediction in several columns is gathered under the standard name.
+    """
 
     id: Names = ("id",)
     prediction: Text = "prediction"
@@ -25,9 +54,37 @@ class Fields(Section):
     confidence: Text | None = None  # the probability of the class in `prediction`
     censored: Text | None = None
 
+    _layouts: _Layouts = PrivateAttr(_Layouts())
+
+    @property
+    def outcome_id(self) -> tuple[str, ...]:
+        return self._layouts.id.outcome if self._layouts.id else self.id
+
+    @property
+    def all_ids(self) -> tuple[str, ...]:
+        """Every field that holds an id or a part of one."""
+        return tuple(dict.fromkeys([*self.id, *self.outcome_id]))
+
+    @property
+    def prediction_columns(self) -> dict[str, str]:
+        """The field of each class or quantile level. Empty if one field holds the whole prediction."""
+        return self._layouts.prediction or {}
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _with_layouts(cls, given: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        if not isinstance(given, dict):
+            return validate(given)
+        mappings = {key: given[key] for key in _Layouts.model_fields if isinstance(given.get(key), dict)}
+        layouts = _Layouts.model_validate(mappings)
+        plain = {"id": layouts.id and layouts.id.prediction, "prediction": "prediction"}
+        fields = validate(given | {key: plain[key] for key in mappings})
+        fields._layouts = layouts
+        return fields
+
     @model_validator(mode="after")
     def _prediction_and_outcome_differ(self) -> Self:
-        if self.prediction == self.outcome:
+        if self.outcome in (self.prediction, *self.prediction_columns.values()):
             raise mistake(f"the prediction is read from {self.outcome!r} too", "outcome")
         return self
 

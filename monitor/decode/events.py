@@ -1,6 +1,7 @@
 """Validates records and turns them into a batch of events. Every way in ends here."""
 
 import unicodedata
+from collections.abc import Collection
 from functools import partial
 from itertools import compress
 from operator import itemgetter
@@ -21,6 +22,7 @@ from monitor.decode.batch import (
 )
 from monitor.decode.cells import MAX_NUMBER, Cells, Classes, Invalid, Records, is_blank
 from monitor.decode.features import feature_column, feature_values, name_keys
+from monitor.decode.layouts import choose_id, gather_prediction
 from monitor.decode.records import JsonReader
 from monitor.decode.task import TaskDecoder
 from monitor.decode.times import read_times
@@ -38,31 +40,46 @@ class Decoder:
         names = model.fields
         common = [*names.id, names.prediction, names.outcome, names.timestamp, names.outcome_timestamp, names.weight]
         common += [names.censored] if names.censored else []
+        common += [*names.outcome_id, *names.prediction_columns.values()]
         self.fields = list(dict.fromkeys([*common, *self.task.further_fields, *self._segment_fields, *model.features]))
         self.json = JsonReader(self.fields)
         self.default_outcome = self._default_outcome()
+        self._check_prediction_columns()
         self._random = np.random.default_rng()
 
-    def decode(self, records: Records, size: int, now: Floats | float, problems: Problems | None = None) -> Batch:
-        """Validates the records. `now` is the arrival time of all, or of each. `problems` holds those from parsing."""
+    def decode(
+        self,
+        records: Records,
+        size: int,
+        now: Floats | float,
+        problems: Problems | None = None,
+        columns: Collection[str] = (),
+    ) -> Batch:
+        """Validates the records. `now` is the arrival time of all, or of each. `problems` holds those from parsing.
+
+        `columns` are those of the file that the records come from.
+        """
         problems = Problems() if problems is None else problems
         cells = {name: Cells(name, values, problems) for name, values in records.items()}
         names = self.model.fields
 
-        rows = self.task.predictions(cells)
+        rows = self.task.predictions(cells | gather_prediction(cells, names.prediction, names.prediction_columns))
         predicts = _present(rows.get("prediction"), size)
         if names.outcome in cells:
             rows["outcome"] = self.task.outcomes(cells[names.outcome])
         observes = _present(rows.get("outcome"), size)
         for row in (~(predicts | observes)).nonzero()[0].tolist():
-            problems.add(row, None, "empty", f"has neither {names.prediction!r} nor {names.outcome!r}")
+            predicted = next(iter(names.prediction_columns.values()), names.prediction)
+            problems.add(row, None, "empty", f"has neither {predicted!r} nor {names.outcome!r}")
 
         rows["kind"] = predicts * np.uint8(PREDICTION) | observes * np.uint8(OUTCOME)
         rows["arrival"] = np.full(size, now, float)
-        ids = self._ids(cells, size)
+        ids = self._ids(cells, predicts, problems)
         rows["id_high"], rows["id_low"] = self._id_hashes(ids)
-        for row in ((rows["id_low"] == 0) & (predicts != observes)).nonzero()[0].tolist():
-            lacking = next((n for n in names.id if n not in cells or cells[n].values[row] in (None, "")), names.id[0])
+        needs_id = observes & ~predicts if self.is_table_of_pairs(columns) else predicts != observes
+        for row in ((rows["id_low"] == 0) & needs_id).nonzero()[0].tolist():
+            parts = names.id if predicts[row] else names.outcome_id
+            lacking = next((n for n in parts if n not in cells or cells[n].values[row] in (None, "")), parts[0])
             problems.add(row, lacking, "missing_id", "is needed to join a prediction with its outcome")
         rows |= self._times(cells, now)
         texts = Texts(ids if predicts.any() else [], {})
@@ -80,15 +97,26 @@ class Decoder:
             texts.ids = list(compress(texts.ids, good.tolist()))
         return Batch(rows, texts, problems, {row: ids[row] for row in problems})
 
+    def is_table_of_pairs(self, columns: Collection[str]) -> bool:
+        """Whether a table has outcomes and no ids, so that an empty outcome is one that is not in yet."""
+        names = self.model.fields
+        return names.outcome in columns and not any(name in columns for name in names.all_ids)
+
     def due(self, rows: Rows, sent: Floats) -> Floats:
         """When each prediction settles: `settle` after its own time, or after it was `sent` if it states none."""
         assert self.model.settle is not None
         return filled(rows, "prediction_time", sent) + self.model.settle
 
-    def _ids(self, cells: dict[str, Cells], size: int) -> list[str | None]:
-        if any(name not in cells for name in self.model.fields.id):
-            return [None] * size
-        parts = [cells[name].texts() for name in self.model.fields.id]
+    def _ids(self, cells: dict[str, Cells], predicts: Mask, problems: Problems) -> list[str | None]:
+        names = self.model.fields
+        parts = []
+        for of_prediction, of_outcome in zip(names.id, names.outcome_id, strict=True):
+            if of_prediction != of_outcome:
+                parts.append(choose_id(cells, of_prediction, of_outcome, predicts, problems).texts())
+            elif of_prediction in cells:
+                parts.append(cells[of_prediction].texts())
+            else:
+                return [None] * len(predicts)
         if len(parts) == 1:
             return parts[0]
         return [None if None in row else joined_id(row) for row in zip(*parts, strict=True)]
@@ -137,6 +165,16 @@ class Decoder:
         if self.model.settle:
             found["due"] = self.due(rows, rows["arrival"])
         return found
+
+    def _check_prediction_columns(self) -> None:
+        """Lets the task read a prediction with these keys, which shows whether they are its classes or levels."""
+        names = self.model.fields
+        keys = names.prediction_columns
+        if keys:
+            cells = Cells(names.prediction, [dict.fromkeys(keys, 1 / len(keys))], Problems())
+            self.task.predictions({names.prediction: cells})
+            if cells.problems:
+                raise SettingError(cells.problems[0].error, "fields", "prediction")
 
     def _default_outcome(self) -> Column | None:
         if self.model.default_outcome is None:

@@ -76,7 +76,7 @@ class LoggedResponse:
         names = [tensor.name for tensor in tensors]
         if len(tensors) == 1 and not self.output:
             return _split(tensors[0])
-        if name not in names:
+        if name not in names and set(names).isdisjoint(self.decoder.model.fields.prediction_columns.values()):
             raise Unreadable(f"add ?output=NAME to the logger's URL, with one of {reprlib.repr(names)}")
         columns = {tensor.name: _split(tensor) for tensor in tensors if tensor.name in (name, *self.decoder.fields)}
         for other in columns.keys() - {name}:  # a segment or an id, in a column of its own
@@ -88,7 +88,8 @@ class LoggedResponse:
     def _record(self, row: Any) -> Event:
         """The row's fields. It is a prediction, or an object that holds one beside other fields."""
         own = self.decoder.model.fields.prediction
-        if not isinstance(row, dict) or not (self.output or own in row or root_of(own) in row):
+        names = [own, *self.decoder.model.fields.prediction_columns.values()]
+        if not isinstance(row, dict) or not (self.output or any(name in row or root_of(name) in row for name in names)):
             row = {own: row}
         elif self.output:
             if self.output not in row:

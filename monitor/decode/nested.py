@@ -1,6 +1,8 @@
 """Reads a field whose values are lists or mappings, by reading all their items as one flat field."""
 
+import re
 from collections.abc import Iterable
+from functools import partial
 from itertools import chain, compress
 from types import NoneType
 from typing import Any, NamedTuple
@@ -12,9 +14,12 @@ from xxhash import xxh3_64_intdigest
 from monitor.columns import Column, Floats, Ints, Rows, take
 from monitor.decode.batch import Problems
 from monitor.decode.cells import Cells, Classes, Invalid, is_blank, text
+from monitor.decode.vectors import as_vector
 from monitor.ragged import Record, pack_lists
 
 MAX_ITEMS = 100_000
+
+_NUMBERS_IN_CSV = re.compile(r"[\d.][-\d.eE]*(, *[\d.][-\d.eE]*)+")
 
 
 class _OfRows(Problems):
@@ -81,11 +86,12 @@ class Nested(NamedTuple):
 
 
 def split(cells: Cells, classes: Classes | None = None) -> Nested:
-    """Sorts the values into lists, mappings and others. JSON text is parsed, unless it names one of the `classes`."""
+    """Sorts the values into lists, mappings and others. With `classes`, they are read by `class_probabilities`."""
     values = cells.as_list()
     kinds = set(map(type, values)) - {NoneType}
-    if not kinds <= {list, dict, int, float, bool}:
-        values = cells.each(lambda value: _parsed(value, classes))
+    has_vectors = classes and dict in kinds and any(type(value) is dict and "values" in value for value in values)
+    if has_vectors or not kinds <= {list, dict, int, float, bool}:
+        values = cells.each(partial(class_probabilities, classes=classes) if classes else _parsed)
         kinds = set(map(type, values)) - {NoneType}
     holders = []
     for kind in list, dict:
@@ -97,13 +103,29 @@ def split(cells: Cells, classes: Classes | None = None) -> Nested:
     return Nested(holders[0], holders[1], Cells(cells.field, plain, cells.problems))
 
 
-def _parsed(value: Any, classes: Classes | None) -> Any:
+def class_probabilities(value: Any, classes: Classes) -> Any:
+    """A classifier's prediction as a list or a mapping, also from JSON or CSV text, or a Spark vector."""
+    if isinstance(value, str):
+        if value in classes.names:
+            return value
+        if _NUMBERS_IN_CSV.fullmatch(value.strip()) and value.count(",") == len(classes.names) - 1 and "." in value:
+            value = f"[{value}]"
+    value = _parsed(value)
+    vector = as_vector(value)
+    if not vector:
+        return value
+    if vector.length != len(classes.names):
+        raise Invalid(f"does not have a probability for each of the {len(classes.names)} classes")
+    return {classes.names[index]: probability for index, probability in vector.entries().items()}
+
+
+def _parsed(value: Any) -> Any:
     if isinstance(value, tuple | np.ndarray):
         return value.tolist() if isinstance(value, np.ndarray) else list(value)
     if not isinstance(value, str) or not value.lstrip().startswith(("[", "{")):
         return value
     try:
-        return value if classes and value in classes.names else msgspec.json.decode(value)
+        return msgspec.json.decode(value)
     except (msgspec.DecodeError, RecursionError):
         raise Invalid('is not valid JSON; write double quotes and commas, as in ["a", "b"]') from None
 

@@ -38,6 +38,7 @@ class Parsed:
     problems: Problems = field(default_factory=Problems)
     ndjson: bytes = b""
     line_numbers: Sequence[int] = ()
+    columns: Collection[str] = ()  # of a CSV body
 
     @property
     def shape(self) -> type | None:
@@ -112,7 +113,9 @@ class JsonReader:
         for path in self._paths:
             roots = columns.get(root_of(path))
             if roots:
-                columns[path] = follow(path, columns.get(path) or [None] * len(items), roots)
+                nested = follow(path, root_of(path), roots)
+                flat = columns.get(path) or nested
+                columns[path] = [inner if own is None else own for own, inner in zip(flat, nested, strict=True)]
         return {name: values for name, values in columns.items() if _used(values)}
 
     def items(self, records: Records, size: int) -> list[Any]:

@@ -24,7 +24,7 @@ def parse_standard(decoder: Decoder, reader: JsonReader, body: bytes) -> Parsed:
     """NDJSON, in which a field under the config's own name wins over the standard one."""
     model = decoder.model
     unwraps = decoder.task.is_scalar and b"[" in body
-    if dict(model.fields) == dict(_STANDARD) and not unwraps:
+    if dict(model.fields) == dict(_STANDARD) and model.fields.all_ids == _STANDARD.id and not unwraps:
         return reader.ndjson(body)
     both_names = _reader((*decoder.fields, *Fields.model_fields))
     parsed = both_names.ndjson(body)
@@ -47,6 +47,8 @@ def _renamed(given: Columns, fields: Fields) -> Columns:
         renamed |= {part: [id and id[place] for id in lists] for place, part in enumerate(parts)}
         if "id" in parts:
             given["id"] = [None if spread else id for id, spread in zip(given["id"], lists, strict=True)]
+    if "id" in given:
+        renamed |= {own: renamed[part] for part, own in zip(parts, fields.outcome_id, strict=True)}
     for name in renamed.keys() & given.keys():
         renamed[name] = [
             other if own in (None, "") else own for own, other in zip(given[name], renamed[name], strict=True)

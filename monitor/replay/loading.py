@@ -52,7 +52,7 @@ def read_files(
             contents.columns |= dict.fromkeys(chunk.columns)
             if not chunk.size:
                 continue
-            batch = decoder.decode(chunk.records, chunk.size, now, chunk.problems)
+            batch = decoder.decode(chunk.records, chunk.size, now, chunk.problems, chunk.columns)
             batch.place = _places(path, chunk)
             contents.rejections.add_rows(batch, now)
             room = LISTED_ERRORS - len(contents.first_rejected)
@@ -80,7 +80,7 @@ def check_columns(paths: Sequence[Path], decoder: Decoder, contents: Contents, n
     """
     model = decoder.model
     names = model.fields
-    needed = [names.prediction]
+    needed = list(names.prediction_columns.values()) or [names.prediction]
     has_stand_in = model.default_outcome is not None or model.baseline.file
     if needs_outcomes and ("outcome" in names.model_fields_set or not has_stand_in):
         needed.append(names.outcome)

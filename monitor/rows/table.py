@@ -1,6 +1,7 @@
 """Stored rows as the columns of events."""
 
 from collections.abc import Iterator
+from functools import cache
 from itertools import chain
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 from monitor.columns import Floats, Rows, column, length, take
 from monitor.config.events import UNUSED
 from monitor.decode.batch import segment_column
+from monitor.decode.cells import Classes
 from monitor.decode.features import feature_texts
 from monitor.rows.reading import Slice
 from monitor.tasks import Task
@@ -42,6 +44,7 @@ class Table:
         self._sources |= {name: ("segment", name) for name in chain(*model.slicings)}
         self._sources |= {own[role]: ("role", role) for role in [*values, *further]}
         self._sources |= {name: ("id", name) for name in model.fields.id}
+        self._sources |= {name: ("part", key) for key, name in model.fields.prediction_columns.items()}
         self.names = list(self._sources)
         self.times = {name for name, (kind, which) in self._sources.items() if kind == "role" and which in times}
         self.ids = {name for name, (kind, which) in self._sources.items() if kind == "id" or which == "id"}
@@ -58,15 +61,38 @@ class Table:
             roles["outcome_timestamp"] = _iso(rows["outcome_time"])
             roles["outcome"] = self._task.write_outcomes(rows["outcome"])
         parts = self._id_parts(ids)
+        spread = self._spread(roles["prediction"])
 
         def values(kind: str, which: str) -> list[Any]:
             if kind == "feature":
                 return feature_texts(rows, which, names)
             if kind == "segment":
                 return list(map(names.get, column(rows, segment_column(which), 0).tolist()))
+            if kind == "part":
+                return spread[which]
             return parts[which] if kind == "id" else roles[which]
 
         return {name: values(*source) for name, source in self._sources.items()}
+
+    def _spread(self, predictions: list[Any]) -> Columns:
+        """A column for each class or level of a prediction. They are empty where it does not fit."""
+        model = self._task.model
+        keys = list(model.fields.prediction_columns)
+        if not keys:
+            return {}
+        place_of = cache(Classes(keys).find)
+        is_binary = self._task.class_count == "two" and model.scores != "raw"
+        columns: list[list[Any]] = [[None] * len(predictions) for _ in keys]
+        for row, prediction in enumerate(predictions):
+            if is_binary and isinstance(prediction, float):
+                prediction = dict(zip(self._task.class_names, [1 - prediction, prediction], strict=True))
+            if isinstance(prediction, dict) and None not in map(place_of, prediction):
+                by_place = {place_of(key): value for key, value in prediction.items()}
+                for place, values in enumerate(columns):
+                    values[row] = by_place.get(place, 0.0 if model.classes else None)
+            elif model.fields.prediction in model.fields.prediction_columns.values():  # its own column is one of them
+                columns[list(model.fields.prediction_columns.values()).index(model.fields.prediction)][row] = prediction
+        return dict(zip(keys, columns, strict=True))
 
     def _id_parts(self, ids: list[str | None]) -> Columns:
         """An id of several parts is stored as a JSON list."""

@@ -19,8 +19,10 @@ def parse_csv(decoder: Decoder, reader: JsonReader, body: bytes) -> Parsed:
         raise TooMany
     try:
         header = find_header(text, decoder.fields)
-        check_columns(decoder.model, header.columns)
-        chunk = CsvParser(header, decoder).parse(header.split(text)[1], header.lines)
+        parser = CsvParser(header, decoder)
+        check_columns(decoder.model, parser.columns)
+        chunk = parser.parse(header.split(text)[1], header.lines)
     except Unreadable as error:
         raise Unreadable(f"the CSV {error}") from None
-    return Parsed(reader.items(chunk.records, chunk.size), chunk.problems, line_numbers=chunk.lines())
+    items = reader.items(chunk.records, chunk.size)
+    return Parsed(items, chunk.problems, line_numbers=chunk.lines(), columns=chunk.columns)

@@ -9,7 +9,7 @@ import numpy as np
 from monitor.columns import Column
 from monitor.decode.batch import Problems
 from monitor.decode.cells import Records, Values
-from monitor.decode.files.chunk import Chunk
+from monitor.decode.files.chunk import Chunk, by_field
 from monitor.decode.files.csv_parser import CsvParser
 from monitor.decode.files.duck import Duck, literal
 
@@ -53,7 +53,9 @@ def parse_in_bulk(duck: Duck, parser: CsvParser, text: str, lines_before: int) -
     for name in texts.keys() - numbers.keys():
         records[name] = parser.values(name, list(map(str.strip, found[name].tolist())), problems)
     lines = range(lines_before + 1, lines_before + 1 + size)
-    return None if _has_blank_row(records) else Chunk(records, size, lambda: lines, parser.header.columns, problems)
+    if _has_blank_row(records):
+        return None
+    return Chunk(by_field(records, parser.fields), size, lambda: lines, parser.columns, problems)
 
 
 def _needs_care(parser: CsvParser, text: str) -> bool:
@@ -92,7 +94,7 @@ def _as_number(parser: CsvParser, name: str) -> str | None:
         if parser.mark(name) == ",":
             return f"CASE WHEN NOT contains({cell}, '.') THEN TRY_CAST(replace({cell}, ',', '.') AS DOUBLE) END"
         return f"TRY_CAST({cell} AS DOUBLE)"
-    if name not in (names.timestamp, names.outcome_timestamp) or name in chain(names.id, *model.slicings):
+    if name not in (names.timestamp, names.outcome_timestamp) or name in chain(names.all_ids, *model.slicings):
         return None
     if model.timestamp_format:
         if model.timezone or not _SHARED_DIRECTIVES.fullmatch(model.timestamp_format):

@@ -1,17 +1,18 @@
 """A run of a file's rows, and how its rejections are worded."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
 from monitor.decode.batch import Problem, Problems
-from monitor.decode.cells import Records
+from monitor.decode.cells import Cells, Records
+from monitor.decode.paths import follow
 
 
 @dataclass
 class Chunk:
-    """Some rows of a file, ready for `Decoder.decode(records, size, now, problems)`, which adds to `problems`."""
+    """Some rows of a file, as the arguments of `Decoder.decode`, which adds to `problems`."""
 
     records: Records
     size: int
@@ -29,6 +30,16 @@ class Chunk:
         """The first few rejections, as `file:line: field: cause`."""
         first = islice(self.rejections(), most) if most > 0 else ()
         return [describe_rejection(path, line, problem.field, problem.error) for line, problem in first]
+
+
+def by_field(columns: Records, holders: Mapping[str, str]) -> Records:
+    """Each field's values, from the column that holds it."""
+    return {
+        name: columns[name]
+        if name == holder
+        else follow(name, holder, Cells(holder, columns[holder], Problems()).as_list())
+        for name, holder in holders.items()
+    }
 
 
 def describe_rejection(path: Path, line: int, field: str | None, error: str) -> str:

@@ -10,8 +10,9 @@ import numpy as np
 from monitor.decode.batch import Problems
 from monitor.decode.cells import Records, Values
 from monitor.decode.events import Decoder
-from monitor.decode.files.chunk import Chunk
+from monitor.decode.files.chunk import Chunk, by_field
 from monitor.decode.files.escapes import NO_ID, NO_TEXT, TOTAL, unescaped
+from monitor.decode.files.expected import holders
 from monitor.decode.files.header import UNCLOSED, Header, rows_of
 from monitor.decode.files.marks import Ambiguous, decimal_mark, plain
 
@@ -24,9 +25,12 @@ class CsvParser:
         self.task = decoder.task
         model = decoder.model
         self.model = model
-        self.places = {name: header.columns.index(name) for name in decoder.fields if name in header.columns}
-        needed_as_text = {*model.fields.id, *chain(*model.slicings)}
-        numbers = [*self.task.number_fields, model.fields.weight]
+        self.fields = holders(decoder.fields, header.columns)
+        self.columns = list(dict.fromkeys([*header.columns, *self.fields]))
+        self.places = {name: header.columns.index(name) for name in self.fields.values()}
+        nested = [holder for name, holder in self.fields.items() if holder != name]
+        needed_as_text = {*model.fields.all_ids, *chain(*model.slicings), *nested}
+        numbers = [*self.task.number_fields, *model.fields.prediction_columns.values(), model.fields.weight]
         self.numeric = [name for name in numbers if name in self.places and name not in needed_as_text]
         self._features = [name for name in model.features if name not in [*self.numeric, *needed_as_text]]
         self._marks: dict[str, str] = {}
@@ -53,7 +57,7 @@ class CsvParser:
         texts = {name: list(map(str.strip, flat[place::width])) for name, place in self.places.items()}
         self._marks |= self.unseen_marks(texts)
         records: Records = {name: self.values(name, cells, problems) for name, cells in texts.items()}
-        return Chunk(records, len(rows), lambda: lines, self.header.columns, problems)
+        return Chunk(by_field(records, self.fields), len(rows), lambda: lines, self.columns, problems)
 
     def is_total(self, cells: list[str]) -> bool:
         """Whether a last row sums up the others. As a segment or a class, `Total` is a value like any other."""
@@ -87,7 +91,7 @@ class CsvParser:
             own = decimal_mark(cells) or self.mark(name) or ","
             return [plain(cell, own) or None for cell in cells]
         if name not in self.numeric:
-            absent = (NO_ID if name in self.model.fields.id else NO_TEXT).difference(self.model.classes or ())
+            absent = (NO_ID if name in self.model.fields.all_ids else NO_TEXT).difference(self.model.classes or ())
             return cells if absent.isdisjoint(cells) else [None if cell in absent else cell for cell in cells]
         mark = self.mark(name)
         if mark != "," and name not in self.task.number_or_class_fields and rows is None:

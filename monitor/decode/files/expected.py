@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 
 from monitor.config import ModelConfig
 from monitor.config.events import UNUSED
+from monitor.decode.paths import column_of
 from monitor.decode.records import Unreadable
 
 _LISTED = 40
@@ -29,19 +30,28 @@ def respelled(columns: Sequence[str], fields: Sequence[str]) -> list[str]:
     return names
 
 
+def holders(fields: Sequence[str], columns: Collection[str]) -> dict[str, str]:
+    """The column of each field that the table has: its own, or the one that its path leads into."""
+    found = {name: column_of(name, columns) for name in fields}
+    return {name: column for name, column in found.items() if column}
+
+
 def check_columns(model: ModelConfig, columns: Collection[str], companions: bool = True) -> None:
     """Raises if a column that the config names is missing. A file may hold predictions or outcomes alone.
 
     Without `companions`, it need not have ids, times, weights or segments.
     """
     names = model.fields
-    predicts = names.prediction in columns
+    predicted = list(names.prediction_columns.values()) or [names.prediction]
+    predicts = any(name in columns for name in predicted)
     observes = names.outcome in columns
     if not predicts and not observes:
-        raise Unreadable(lacking([names.prediction, names.outcome], columns))
+        raise Unreadable(lacking([predicted[0], names.outcome], columns))
+    if predicts and any(name not in columns for name in predicted):
+        raise Unreadable(lacking([name for name in predicted if name not in columns], columns))
     if not companions:
         return
-    needed = [*names.id] if "id" in names.model_fields_set else []
+    needed = [*(names.id if predicts else names.outcome_id)] if "id" in names.model_fields_set else []
     if predicts:
         needed += [name for slicing in model.slicings for name in slicing] + list(model.features)
         keys = {"timestamp", "weight", "decision", "confidence", "censored"}

@@ -12,6 +12,7 @@ from typing import Any
 from monitor.decode.files.escapes import unescaped
 from monitor.decode.files.expected import folded, respelled
 from monitor.decode.files.opened import MAX_LINE
+from monitor.decode.paths import root_of
 from monitor.decode.records import Unreadable
 
 SEPARATORS = ",;\t|"
@@ -74,7 +75,7 @@ def _is_well_formed(lines: list[str], separator: str) -> bool:
 
 def find_header(text: str, fields: Sequence[str] = ()) -> Header:
     """The row that names the most `fields`; or else the fullest one above the first row with numbers."""
-    wanted = set(map(folded, fields))
+    wanted = set(map(folded, [*fields, *map(root_of, fields)]))
     head = text[: 1 << 18]
     separators = [separator for separator in SEPARATORS if separator in head]
     candidates = []

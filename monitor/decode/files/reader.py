@@ -6,9 +6,9 @@ from functools import partial
 from pathlib import Path
 
 from monitor.decode.events import Decoder
-from monitor.decode.files.chunk import Chunk
+from monitor.decode.files.chunk import Chunk, by_field
 from monitor.decode.files.csv_parser import CsvParser
-from monitor.decode.files.expected import check_columns, respelled
+from monitor.decode.files.expected import check_columns, holders, respelled
 from monitor.decode.files.header import Header, ends_in_a_cell, find_header
 from monitor.decode.files.opened import MAX_LINE, OpenedFile, open_file
 from monitor.decode.files.sample import json_records
@@ -68,8 +68,8 @@ def _to_quote(opened: OpenedFile) -> str:
 def _csv(opened: OpenedFile, decoder: Decoder, companions: bool) -> Iterator[Chunk]:
     head = opened.block(CSV_BLOCK)
     header = find_header(head, decoder.fields)
-    check_columns(decoder.model, header.columns, companions)
     parser = CsvParser(header, decoder)
+    check_columns(decoder.model, parser.columns, companions)
     duck = None
     with ExitStack() as stack:
         for text, lines_before in csv_blocks(opened, header, header.split(head)[1], CSV_BLOCK):
@@ -115,12 +115,15 @@ def _parquet(path: Path, opened: OpenedFile, decoder: Decoder, companions: bool)
     names = model.fields
     with open_parquet(path, opened) as file:
         columns = respelled(file.columns, decoder.fields)
+        fields = holders(decoder.fields, columns)
+        places = {name: columns.index(name) for name in fields.values()}
+        columns = list(dict.fromkeys([*columns, *fields]))
         check_columns(model, columns, companions)
-        places = {name: columns.index(name) for name in decoder.fields if name in columns}
-        times = {names.timestamp, names.outcome_timestamp}.difference(names.id, *model.slicings)
+        times = {names.timestamp, names.outcome_timestamp}.difference(names.all_ids, *model.slicings)
         in_utc = [] if model.timezone or model.timestamp_format else [places[name] for name in times & places.keys()]
         step = NESTED_ROWS if any(map(file.is_nested, places.values())) else PARQUET_ROWS
         for start in range(0, file.size, step):
             stop = min(start + step, file.size)
             records = dict(zip(places, file.read(list(places.values()), start, stop, in_utc), strict=True))
-            yield Chunk(records, stop - start, partial(range, start + 1, stop + 1), columns, progress=stop / file.size)
+            lines = partial(range, start + 1, stop + 1)
+            yield Chunk(by_field(records, fields), stop - start, lines, columns, progress=stop / file.size)

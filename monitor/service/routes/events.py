@@ -26,7 +26,7 @@ async def post_events(request: web.Request) -> web.Response:
     if key:
         if len(key) > MAX_KEY or not key.isascii():
             raise Refusal(400, f"an Idempotency-Key has up to {MAX_KEY} ASCII characters")
-        parse = partial(with_ids, parse, model.plan.config, key)
+        parse = partial(with_ids, parse, model.plan.decoder, key)
     dry_run = request.query.get("dry_run", "false")
     if dry_run not in ("true", "false"):
         raise Refusal(400, "dry_run is true or false")

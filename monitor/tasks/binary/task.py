@@ -9,6 +9,7 @@ import numpy as np
 from monitor.columns import Column, Floats, Rows, column, take
 from monitor.config import ModelConfig
 from monitor.decode.cells import Cells, Invalid, number
+from monitor.decode.nested import class_probabilities
 from monitor.metrics.custom.inputs import CustomInputs
 from monitor.metrics.misfit import inverted
 from monitor.tasks.abilities import MOST_LOG_LOSS, Calibrators, Drifting, Estimable, capped_log_loss
@@ -191,12 +192,29 @@ class Binary(Task, CustomInputs, Drifting, Estimable):
         scores[unclear], form[unclear] = zip(*read, strict=True)
         return {"prediction": scores, "form": form}
 
+    def _of_positive(self, by_class: dict[Any, Any]) -> float:
+        """The score in `{class: probability}`. A class that is left out has what the other leaves."""
+        scores = {self.classes.position(name): number(score) for name, score in by_class.items()}
+        negative = scores.get(0)
+        positive = scores.get(1)
+        if len(scores) < len(by_class):
+            raise Invalid("names a class twice")
+        if positive is None:
+            if negative is None or self._is_raw:
+                raise Invalid(f"has no score for {self.class_names[1]!r}")
+            return 1 - negative
+        if negative is not None and not self._is_raw and not math.isclose(negative + positive, 1, abs_tol=ROUNDING):
+            raise Invalid(f"sums to {negative + positive:.4g}; a row's probabilities must sum to 1")
+        return positive
+
     def _score_or_class(self, value: Any) -> tuple[float, int] | None:
         """One prediction, and its form."""
         try:
             score = number(value)
         except Invalid:
-            score = None
+            both = self.from_model_output(class_probabilities(value, self.classes))
+            value = self._of_positive(both) if isinstance(both, dict) else both
+            score = value if isinstance(value, float) else None
         if score is not None and (self._is_raw or (0 <= score <= 1 and not str(value).isdigit())):
             return score, SCORE
         position = self.classes.find(value)
