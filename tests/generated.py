@@ -6,11 +6,12 @@ from tests.support.daemon import run
 from tests.support.outside import ROOT
 
 DEMO, KUBERNETES = "monitor/demo/config.yaml", "deploy/kubernetes/config/config.yaml"
+TOKENS = {"MODEL_MONITOR_TOKEN": "secret", "MODEL_MONITOR_INGEST_TOKEN": "ingest"}  # what those configs ask for
 
 
 def output_of(*arguments):
     def generate():
-        done = run(*arguments, cwd=ROOT, env=os.environ | {"MODEL_MONITOR_TOKEN": "unused"})
+        done = run(*arguments, cwd=ROOT, env=os.environ | TOKENS)
         assert done.returncode == 0, done.stderr
         return done.stdout
 

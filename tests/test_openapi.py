@@ -14,6 +14,7 @@ from tests.support.daemon import Daemon
 
 WRITTEN = yaml.safe_load(files("monitor.service.routes").joinpath("openapi.yaml").read_bytes())
 OPERATIONS = [(method, path) for path, item in WRITTEN["paths"].items() for method in item]
+AUTH = {"token": "secret", "ingest_token": "ingest"}
 TOKEN = {"Authorization": "Bearer secret"}
 ALERT = {"metric": "accuracy", "window": 1000, "below": 0.99}
 MODELS = {"m": {"task": "binary", "variant": "version", "alerts": [ALERT]}, "idle": {"task": "regression"}}
@@ -21,7 +22,7 @@ MODELS = {"m": {"task": "binary", "variant": "version", "alerts": [ALERT]}, "idl
 
 @pytest.fixture(scope="module")
 def served(tmp_path_factory):
-    daemon = Daemon(tmp_path_factory.mktemp("served"), MODELS, auth={"token": "secret"}).start()
+    daemon = Daemon(tmp_path_factory.mktemp("served"), MODELS, auth=AUTH).start()
     random = np.random.default_rng(0)
     events = [{"prediction": "a rejection for the status to list"}]
     for id, chance in enumerate(random.random(400)):
@@ -77,6 +78,15 @@ def test_real_answers_match_it(served, method, path):
     if "{model}" in path:
         assert call(served, method, path, model="nobody") == 404
         call(served, method, path, model="idle")
+
+
+def test_the_ingest_token_opens_only_the_routes_that_take_events(served):
+    headers = {"Authorization": "Bearer ingest"}
+    opened = {path for method, path in OPERATIONS if call(served, method, path, headers=headers) != 403}
+    assert opened == {"/v1/models/{model}/events", "/v1/models/{model}/kserve", "/metrics", "/-/healthy", "/-/ready"}
+    for path in "/v1/models/m/forget?/events", "/v1/models/m%2Fevents/forget", "/v1/models/m/forget/../events/x":
+        assert served.request("POST", path, b"{}", headers).status == 403
+    assert served.post([{"prediction": 0.9, "outcome": 1}], **headers)[0] == 200
 
 
 @pytest.mark.parametrize(

@@ -2,9 +2,9 @@
 
 import ipaddress
 import re
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, SecretStr
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, SecretStr, model_validator
 
 from monitor.config.values import RelativePath, Section
 from monitor.errors import UserError
@@ -39,8 +39,18 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost"
 
 
+Token = Annotated[SecretStr, BeforeValidator(lambda token: str(token).strip()), Field(min_length=1)]
+
+
 class Auth(Section):
-    token: Annotated[SecretStr, BeforeValidator(lambda token: str(token).strip()), Field(min_length=1)] | None
+    token: Token | None
+    ingest_token: Token | None = None
+
+    @model_validator(mode="after")
+    def _tokens_differ(self) -> Self:
+        if self.ingest_token and self.ingest_token == self.token:
+            raise ValueError("`ingest_token` must differ from `token`, or every sender could read and erase rows")
+        return self
 
 
 def _auth(given: Any) -> Any:
@@ -72,6 +82,10 @@ class ServerSettings(Section):
     @property
     def token(self) -> str | None:
         return self.auth.token.get_secret_value() if self.auth and self.auth.token else None
+
+    @property
+    def ingest_token(self) -> str | None:
+        return self.auth.ingest_token.get_secret_value() if self.auth and self.auth.ingest_token else None
 
 
 def check_exposure(config: ServerSettings, listen: Address) -> None:

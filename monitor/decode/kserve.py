@@ -1,7 +1,9 @@
 """Reads a response that KServe's inference logger has passed on, in the V1 or the V2 protocol."""
 
 import math
+import re
 import reprlib
+import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -11,11 +13,17 @@ import msgspec
 from monitor.decode.cells import MAX_TEXT
 from monitor.decode.events import Decoder
 from monitor.decode.paths import root_of
-from monitor.decode.records import JsonReader, Parsed, Unreadable
+from monitor.decode.records import JsonReader, Parsed, Unreadable, limit_values
 from monitor.decode.standard import parse_standard
 
 RESPONSE = "org.kubeflow.serving.inference.response"
 MAX_ROWS = 50_000
+MAX_UNPACKED = 16 << 20
+ID_SOURCES = ("response", "ce-id")
+
+# How gzip starts, and deflate in zlib's wrapper at each level. No JSON starts so.
+_COMPRESSED = (b"\x1f\x8b", b"\x78\x01", b"\x78\x5e", b"\x78\x9c", b"\x78\xda")
+_RANDOM_UUID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}")
 
 # The logger passes on every answer of the model server. These keys mark those that hold no prediction.
 _OTHER_ANSWERS = frozenset(["ready", "live", "status", "models", "platform", "extensions", "explanations"])
@@ -32,16 +40,19 @@ class _Tensor(msgspec.Struct):
 
 @dataclass(frozen=True)
 class LoggedResponse:
-    """A reader of one response. `output` names the prediction among the outputs, and `column` its place in a row."""
+    """A reader of one response."""
 
     decoder: Decoder
     headers: Mapping[str, str]
-    output: str | None
-    column: int | None
+    output: str | None = None  # the name of the prediction among the outputs
+    column: int | None = None  # its place in a row
+    id_source: str | None = None  # which of `ID_SOURCES` holds the caller's id
 
     def parse(self, reader: JsonReader, body: bytes) -> Parsed:
         """The response's events. What cannot be read counts as a rejected one, since nobody else would notice."""
         try:
+            body = _unpacked(body) if is_compressed(body) else body
+            limit_values(body)
             response = msgspec.json.decode(body.strip() or b'{"live": true}', type=dict)
             return parse_standard(self.decoder, reader, b"\n".join(map(msgspec.json.encode, self._events(response))))
         except (ValueError, RecursionError, msgspec.DecodeError, Unreadable) as error:
@@ -53,11 +64,21 @@ class LoggedResponse:
         rows = self._rows(response)
         shared = self._shared(response)
         id_parts = self.decoder.model.fields.id
-        id = shared.pop(id_parts[0], None) or _short(response.get("id")) or _short(self.headers.get("Ce-Id"))
+        id = shared.pop(id_parts[0], None) or self._call_id(response)
         numbered = id is not None and len(rows) > 1 and "row" not in id_parts
         for position, row in enumerate(rows):
             event = shared | {"row": position, id_parts[0]: f"{id}/{position}" if numbered else id}
             yield event | self._record(row)
+
+    def _call_id(self, response: dict[str, Any]) -> str | None:
+        """Where the caller gave none, the model server and the logger each make up a random UUID."""
+        answered = _short(response.get("id"))
+        logged = _short(self.headers.get("Ce-Id"))
+        if not answered or not logged:
+            return answered or logged
+        if self.id_source:
+            return answered if self.id_source == "response" else logged
+        return logged if _RANDOM_UUID.fullmatch(answered) and not _RANDOM_UUID.fullmatch(logged) else answered
 
     def _rows(self, response: dict[str, Any]) -> list[Any]:
         if "predictions" in response:
@@ -111,6 +132,24 @@ class LoggedResponse:
         shared = {name: _short(known.get(_field_name(name))) for name in self.decoder.fields}
         shared = {name: value for name, value in shared.items() if value is not None}
         return {"timestamp": _short(self.headers.get("Ce-Time"))} | shared
+
+
+def is_compressed(body: bytes) -> bool:
+    """The logger copies the bytes that the model server sent to its caller, but not their Content-Encoding."""
+    return body.startswith(_COMPRESSED)
+
+
+def _unpacked(body: bytes) -> bytes:
+    inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)  # either wrapper
+    try:
+        plain = inflater.decompress(body, MAX_UNPACKED + 1)
+    except zlib.error as error:
+        raise Unreadable(f"its gzip or deflate is damaged: {error}") from None
+    if len(plain) > MAX_UNPACKED:
+        raise Unreadable(f"it unpacks to more than the limit of {MAX_UNPACKED >> 20} MiB")
+    if not inflater.eof:
+        raise Unreadable("its gzip or deflate is cut short")
+    return plain
 
 
 def _field_name(header: str) -> str:

@@ -161,7 +161,11 @@ def _used(values: list[Any]) -> bool:
 def _limit(body: bytes, mark: bytes) -> None:
     if len(body) > MAX_RECORDS and body.count(mark) > MAX_RECORDS:
         raise TooMany
-    # Parsed, a value of two bytes may take sixty. Commas and brackets bound how many there are.
+    limit_values(body)
+
+
+def limit_values(body: bytes) -> None:
+    """Parsed, a value of two bytes may take sixty. Commas and brackets bound how many there are."""
     if len(body) > MAX_VALUES and sum(map(body.count, (b",", b"[", b"{"))) > MAX_VALUES:
         raise TooMany(f"{MAX_VALUES:,} values")
 

@@ -14,6 +14,7 @@ from monitor.config.server import Address, check_exposure, is_loopback
 from monitor.service.answers import Refusal
 
 OPEN_PATHS = frozenset(["/metrics", "/-/healthy", "/-/ready"])
+INGEST_ROUTES = frozenset(["/v1/models/{model}/events", "/v1/models/{model}/kserve"])
 
 _PROXY_HEADER = re.compile(r"forwarded$|via$|x-forwarded-|x-real-ip$|x-envoy-|l5d-", re.IGNORECASE)
 
@@ -22,15 +23,20 @@ class Access:
     def __init__(self, config: Config, listen: Address) -> None:
         check_exposure(config, listen)
         self._token = config.token.encode() if config.token else None
+        self._ingest_token = config.ingest_token.encode() if config.ingest_token else None
         self._local_names_only = is_loopback(listen.host) and (config.auth is None or self._token is not None)
 
-    def check(self, request: web.BaseRequest) -> None:
+    def check(self, request: web.Request) -> None:
         headers = request.headers
         host = headers.get("Host", "localhost")
         if "Origin" in headers and headers["Origin"].partition("://")[2].lower() != host.lower():
             raise Refusal(403, "requests from a web page of another origin are refused")
-        if self._token and hmac.compare_digest(_credential(headers.get("Authorization", "")), self._token):
+        if _holds(request, self._token):
             return
+        if _holds(request, self._ingest_token):
+            if posts_events(request) or request.path in OPEN_PATHS:
+                return
+            raise Refusal(403, "the ingest token may only post events; this takes the config's `auth.token`")
         if self._token and request.path not in OPEN_PATHS:
             raise Refusal(401, "send the token as `Authorization: Bearer TOKEN`, or as the password in a browser")
         # Any site can point its own name at 127.0.0.1, and its pages would then count as the same origin.
@@ -48,6 +54,16 @@ class Access:
                 "without a token, rows are given out or erased only for a caller on the daemon's machine that asks "
                 "localhost directly; set `auth: {token: ...}` in the config",
             )
+
+
+def posts_events(request: web.Request) -> bool:
+    """By the route that matched, since the text of a path can be made to look like another's."""
+    resource = request.match_info.route.resource
+    return request.method == "POST" and resource is not None and resource.canonical in INGEST_ROUTES
+
+
+def _holds(request: web.BaseRequest, token: bytes | None) -> bool:
+    return token is not None and hmac.compare_digest(_credential(request.headers.get("Authorization", "")), token)
 
 
 def _is_from_this_machine(request: web.BaseRequest) -> bool:

@@ -13,6 +13,7 @@ from typing import Any
 
 from monitor.decode.batch import Batch, Problem, Problems
 from monitor.decode.events import Decoder
+from monitor.decode.kserve import is_compressed
 from monitor.decode.records import JsonReader, Parsed, TooMany, Unreadable
 from monitor.errors import StoreError
 from monitor.pipeline.model import DryRun, Model
@@ -44,8 +45,8 @@ class Job:
 
     @property
     def size(self) -> int:
-        """A gzipped body may grow a thousandfold."""
-        return len(self.body) * 1000 if self.gzipped else len(self.body)
+        """A compressed body may grow a thousandfold."""
+        return len(self.body) * 1000 if self.gzipped or is_compressed(self.body) else len(self.body)
 
     def finish(self, result: Answer | Refusal) -> None:
         if self.answer.cancelled():

@@ -19,6 +19,7 @@ from monitor.errors import UserError
 from monitor.fleet.peers import Peers
 from monitor.pipeline.pipeline import Clock, Pipeline
 from monitor.pipeline.plan import load
+from monitor.service.access import posts_events
 from monitor.service.answers import Refusal
 from monitor.service.daemon import DAEMON, Daemon
 from monitor.service.pages import refusal_response
@@ -102,5 +103,5 @@ def _note_lost_events(request: web.Request, refusal: Refusal) -> None:
     """The sender may never look at its answer, so the model's page lists the refusal too."""
     pipeline = request.app[DAEMON].pipeline
     model = pipeline.models.get(request.match_info.get("model", ""))
-    if model and request.method == "POST" and request.path.endswith(("/events", "/kserve")):
+    if model and posts_events(request):
         model.rejections.add_request(refusal.status, refusal.error, pipeline.clock())

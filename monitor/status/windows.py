@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from monitor.columns import Floats, Rows
+from monitor.columns import Floats, Rows, length
 from monitor.metrics.configured import ConfiguredMetric
 from monitor.metrics.measure import Measured
 from monitor.metrics.registry import Breakdown
@@ -41,6 +41,7 @@ def describe_window(
         "samples": int(report.samples[label][0]),
         "lead_metric": lead.configured.key if lead else None,
         "metrics": metrics,
+        "only_classes": length(pairs) > 0 and report.plan.task.has_only_classes(pairs),
         "drift": [
             {"feature": one.feature, "psi": defined(one.psi), "missing": defined(one.missing)}
             for one in sorted(report.drift, key=lambda one: -np.nan_to_num(one.psi))

@@ -54,6 +54,10 @@ class Task(TaskDecoder):
         """What people call the mean loss of these pairs."""
         return self.loss_name
 
+    def has_only_classes(self, pairs: Rows) -> bool:
+        """Whether a classifier's predictions all name a class, where they could have been probabilities."""
+        return False
+
     def claimed_loss(self, pairs: Rows) -> Floats | None:
         """The loss that each prediction would have on average if it were calibrated. None if it claims none."""
         return None

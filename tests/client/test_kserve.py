@@ -2,6 +2,8 @@ import asyncio
 import base64
 import gzip
 import json
+import uuid
+import zlib
 from datetime import UTC, datetime
 
 import aiohttp
@@ -9,7 +11,7 @@ import pytest
 import yaml
 from sklearn.metrics import log_loss
 
-from monitor.decode.kserve import MAX_ROWS, RESPONSE, LoggedResponse
+from monitor.decode.kserve import MAX_ROWS, MAX_UNPACKED, RESPONSE, LoggedResponse
 from monitor.service.server import running
 from tests.support.daemon import free_port
 
@@ -24,10 +26,10 @@ def tensor(data, shape, name="output-0"):
 def read(rig):
     """Gives the fields of each event in a logged response, and the errors."""
 
-    def read(response, headers=None, output=None, column=None, **model):
+    def read(response, headers=None, output=None, column=None, id_source=None, **model):
         decoder = rig(**model).model.plan.decoder
         body = response if isinstance(response, bytes) else json.dumps(response).encode()
-        parsed = LoggedResponse(decoder, HEADERS | (headers or {}), output, column).parse(decoder.json, body)
+        parsed = LoggedResponse(decoder, HEADERS | (headers or {}), output, column, id_source).parse(decoder.json, body)
         return decoder.json.records(parsed.items), [problem.error for problem in parsed.problems.values()]
 
     return read
@@ -64,6 +66,39 @@ def test_the_id_is_a_named_header_or_the_bodys_or_the_events(read):
     assert events == {"order": ["call", "call"], "row": [0, 1], "eta": [1, 2]}
 
 
+ANSWERED, LOGGED = (str(uuid.UUID(int=number, version=4)) for number in (1, 2))
+
+
+@pytest.mark.parametrize(
+    ("answered", "logged", "id_source", "expected"),
+    [
+        (ANSWERED, "order-1", None, "order-1"),
+        ("order-1", LOGGED, None, "order-1"),
+        (ANSWERED, LOGGED, None, ANSWERED),
+        (ANSWERED, LOGGED, "ce-id", LOGGED),
+        (ANSWERED, "trace-1", "response", ANSWERED),
+        ("", LOGGED, "response", LOGGED),
+    ],
+)
+def test_a_made_up_id_gives_way_to_the_callers(read, answered, logged, id_source, expected):
+    events, _ = read({"id": answered, "outputs": [tensor([1], [1])]}, {"Ce-Id": logged}, id_source=id_source)
+    assert events["id"] == [expected]
+
+
+def test_gzip_and_deflate_need_no_header(read):
+    body = b'{"predictions": [3]}'
+    for packed in gzip.compress(body), *(zlib.compress(body, level) for level in (1, 3, 6, 9)):
+        assert read(packed) == ({"id": ["call"], "prediction": [3]}, [])
+
+
+@pytest.mark.parametrize(
+    ("filler", "count", "cause"), [(b" ", MAX_UNPACKED, "limit of 16 MiB"), (b"[],", 2_000_000, "2,500,000 values")]
+)
+def test_a_small_body_cannot_unpack_to_a_huge_one(read, filler, count, cause):
+    _, (error,) = read(gzip.compress(b'{"predictions": [' + filler * count + b"1]}", 1))
+    assert cause in error
+
+
 def test_segments_come_from_headers_outputs_and_the_version(read):
     response = {"model_version": "7", "outputs": [tensor([1.5], [1], "prediction"), tensor(["van"], [1, 1], "vehicle")]}
     headers = {"Ce-Metadata": '{"X-Country": ["DE"]}', "Ce-Namespace": "shop"}
@@ -84,6 +119,8 @@ def test_other_answers_of_the_server_are_passed_over(read, response):
     ("response", "options", "cause"),
     [
         (b'{"outputs": []}\x00\x01', {}, "not a V1 or V2 response"),
+        (gzip.compress(b'{"predictions": [1]}', mtime=0)[:-3], {}, "cut short"),
+        (b"\x1f\x8b is no gzip", {}, "damaged"),
         ({"result": 3}, {}, "only ['result']"),
         ({"outputs": [tensor([1], [1], "a"), tensor([1], [1], "b")]}, {}, "?output=NAME"),
         ({"outputs": [tensor([1, 2, 3], [2, 2])]}, {}, "3 values do not fill the shape [2, 2]"),
@@ -99,7 +136,7 @@ def test_what_cannot_be_read_is_rejected_with_its_cause(read, response, options,
 
 
 def test_logged_calls_meet_their_outcomes_with_the_token_in_the_url(daemon):
-    served = daemon({"m": {"task": "binary"}}, auth={"token": "secret"})
+    served = daemon({"m": {"task": "binary"}}, auth={"token": "other", "ingest_token": "secret"})
     # Go's HTTP client sends the user and password of a URL like this.
     headers = HEADERS | {"Authorization": f"Basic {base64.b64encode(b'kserve:secret').decode()}"}
     headers["Ce-Time"] = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%f123Z")
@@ -121,6 +158,19 @@ def test_logged_calls_meet_their_outcomes_with_the_token_in_the_url(daemon):
     assert scrape.get("model_log_loss", window="1h") == pytest.approx(log_loss([0, 1], probabilities))
     assert scrape.get("model_predictions_total") == 2
     assert scrape.get("model_rejected_events_total", reason="malformed") == 1
+
+
+def test_knative_gets_an_empty_reply_unless_the_event_is_rejected(daemon):
+    served = daemon()
+
+    def deliver(body, query="", **headers):
+        response = served.request("POST", f"/v1/models/m/kserve{query}", body, HEADERS | {"Prefer": "reply"} | headers)
+        return response.status, bool(response.body)
+
+    assert deliver(b'{"predictions": [1]}', "?id=Ce-Id") == deliver(b"{}", **{"Ce-Type": "other"}) == (200, False)
+    assert deliver(b"{}") == (422, True)
+    assert deliver(b"{}", "?id=other") == (400, True)
+    assert served.scrape().get("model_predictions_total") == 1
 
 
 @pytest.mark.parametrize(("busy_tries", "status"), [(3, 200), (10**6, 429)])

@@ -15,6 +15,7 @@ import psutil
 import pytest
 import yaml
 
+from tests.generated import TOKENS
 from tests.support.daemon import eventually, free_port
 from tests.support.outside import ROOT, program
 from tests.support.scrape import Scrape
@@ -54,7 +55,7 @@ class Container:
     def __init__(self, installed, folder):
         self.folder, self.config, self.log = folder, folder / "config.yaml", folder / "log"
         self._address = f"127.0.0.1:{free_port()}"
-        self._environment = {"PATH": f"{installed}:/usr/bin:/bin", "MODEL_MONITOR_TOKEN": "secret", "TMPDIR": folder}
+        self._environment = {"PATH": f"{installed}:/usr/bin:/bin", "TMPDIR": folder} | TOKENS
 
     @contextmanager
     def run(self, command, ready):

@@ -5,6 +5,7 @@ from functools import cache
 import pytest
 import yaml
 
+from tests.generated import TOKENS
 from tests.support import kubernetes
 from tests.support.daemon import eventually, run
 from tests.support.outside import ROOT, program
@@ -98,7 +99,7 @@ def test_the_api_server_accepts_rules_with_a_namespace_and_labels(cluster):
     namespace = restricted_namespace(cluster, "ml")
     options = ["--format=operator", "--name=eta.rules", "--namespace=ml", "--label=a.example/team=ML", "--label=tier=1"]
     config = FOLDERS["config"] / "config.yaml"
-    resource = yaml.safe_load(run("rules", config, *options, env=os.environ | {"MODEL_MONITOR_TOKEN": "x"}).stdout)
+    resource = yaml.safe_load(run("rules", config, *options, env=os.environ | TOKENS).stdout)
     labels = {"a.example/team": "ML", "tier": "1"}
     assert resource["metadata"] == {"name": "eta.rules", "namespace": "ml", "labels": labels}
     assert cluster.create(resource, namespace) is None
@@ -135,7 +136,7 @@ def test_the_monitor_is_configured_reachable_scraped_and_durable(name, tmp_path)
         assert monitor["securityContext"]["readOnlyRootFilesystem"]
         assert "persistentVolumeClaim" in mounts["/var/lib/model-monitor"]
         (tmp_path / "config.yaml").write_text(configs[mounts["/etc/model-monitor"]["configMap"]["name"]]["config.yaml"])
-        done = run("check", tmp_path / "config.yaml", env=os.environ | dict.fromkeys(variables, "x"))
+        done = run("check", tmp_path / "config.yaml", env=os.environ | {name: name for name in variables})
         assert done.returncode == 0, done.stderr
     for service in of_kind(name, "Service"):
         (pod,) = [pod for pod in pods(name) if selects(service["spec"]["selector"], pod)]
@@ -150,5 +151,8 @@ def test_nothing_about_the_sidecar_holds_back_or_restarts_the_model():
     assert not {"startupProbe", "readinessProbe", "livenessProbe"} & sidecar.keys()
     assert "limits" not in sidecar["resources"]
     secrets = [entry["valueFrom"] for one in containers(pod) for entry in one["env"] if "valueFrom" in entry]
-    assert [secret["secretKeyRef"]["optional"] for secret in secrets] == [True, True]
+    assert [secret["secretKeyRef"]["optional"] for secret in secrets] == [True, True, True]
+    assert [entry["valueFrom"]["secretKeyRef"]["key"] for entry in pod["spec"]["containers"][0]["env"]] == [
+        "ingest-token"
+    ]
     assert pod["spec"]["volumes"][0]["configMap"] == {"name": "model-monitor", "optional": True}

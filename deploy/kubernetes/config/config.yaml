@@ -1,5 +1,6 @@
 auth:
   token: ${MODEL_MONITOR_TOKEN}
+  ingest_token: ${MODEL_MONITOR_INGEST_TOKEN}  # for senders: it can only post events
 models:
   eta:
     task: regression

@@ -1,5 +1,5 @@
 auth:
-  token: ${MODEL_MONITOR_TOKEN}
+  token: ${MODEL_MONITOR_TOKEN}  # no `ingest_token`, since all events come through Kafka
 models:
   eta:
     task: regression

@@ -30,6 +30,9 @@ spec:
             - name: MODEL_MONITOR_TOKEN
               valueFrom:
                 secretKeyRef: {name: model-monitor, key: token}
+            - name: MODEL_MONITOR_INGEST_TOKEN
+              valueFrom:
+                secretKeyRef: {name: model-monitor, key: ingest-token, optional: true}
           ports:
             - {name: model-monitor, containerPort: 10464}
           # After a change of windows or segments, the start refills them from all stored pairs.

@@ -32,10 +32,12 @@ spec:
           command: [keep-running, model-monitor]
           args: [serve, /etc/model-monitor/config.yaml, --listen, "0.0.0.0:10464", --data-dir, /var/lib/model-monitor]
           env:
-            - &token
-              name: MODEL_MONITOR_TOKEN
+            - name: MODEL_MONITOR_TOKEN
               valueFrom:
                 secretKeyRef: {name: model-monitor, key: token, optional: true}
+            - name: MODEL_MONITOR_INGEST_TOKEN
+              valueFrom:
+                secretKeyRef: {name: model-monitor, key: ingest-token, optional: true}
             - {name: MEMORY_LIMIT_MIB, value: "2048"}
           ports:
             - {name: model-monitor, containerPort: 10464}
@@ -53,7 +55,10 @@ spec:
         - name: model-server
           image: registry.example/model-server:1
           env:
-            - *token
+            # The client sends whichever token this holds. The model gets the one that can only post events.
+            - name: MODEL_MONITOR_TOKEN
+              valueFrom:
+                secretKeyRef: {name: model-monitor, key: ingest-token, optional: true}
           ports:
             - {name: http, containerPort: 8080}
           readinessProbe:

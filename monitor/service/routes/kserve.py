@@ -4,10 +4,11 @@ import asyncio
 
 from aiohttp import web
 
-from monitor.decode.kserve import RESPONSE, LoggedResponse
+from monitor.decode.kserve import ID_SOURCES, RESPONSE, LoggedResponse
 from monitor.service.answers import Refusal, json_response
 from monitor.service.bodies import is_gzipped
 from monitor.service.daemon import DAEMON
+from monitor.service.intake import Answer
 
 routes = web.RouteTableDef()
 
@@ -29,8 +30,10 @@ async def post_logged(request: web.Request) -> web.Response:
     if "Ce-Type" not in headers:
         raise Refusal(400, "expected a CloudEvent in binary mode, with a Ce-Type header, as KServe's logger sends")
     if headers["Ce-Type"] != RESPONSE or headers.get("Ce-Component") == "explainer":
-        return json_response({"accepted": 0, "rejected": 0, "errors": []})
-    logged = LoggedResponse(model.plan.decoder, headers, request.query.get("output"), _column(request))
+        return _reply(request, {"accepted": 0, "rejected": 0, "errors": []})
+    logged = LoggedResponse(
+        model.plan.decoder, headers, request.query.get("output"), _column(request), _id_source(request)
+    )
     gzipped = is_gzipped(request)
     body = await daemon.bodies.read(request)
 
@@ -39,7 +42,7 @@ async def post_logged(request: web.Request) -> web.Response:
     while True:
         try:
             answer = await daemon.intake.submit(daemon.model(model.plan.name), logged.parse, body, gzipped)
-            return json_response(answer, 422 if answer["rejected"] else 200)
+            return _reply(request, answer)
         except Refusal as refusal:
             if refusal.status != 429 or pauses <= 0 or _held_bytes + size > HOLD_BYTES:
                 raise
@@ -49,6 +52,22 @@ async def post_logged(request: web.Request) -> web.Response:
             await asyncio.sleep(_PAUSE)
         finally:
             _held_bytes -= size
+
+
+def _reply(request: web.Request, answer: Answer) -> web.Response:
+    if answer["rejected"]:
+        return json_response(answer, 422)
+    # Knative asks so. It takes any body but a CloudEvent for a failure, and would send the event again.
+    if "reply" in request.headers.get("Prefer", ""):
+        return web.Response()
+    return json_response(answer)
+
+
+def _id_source(request: web.Request) -> str | None:
+    source = request.query.get("id")
+    if source is not None and source.lower() not in ID_SOURCES:
+        raise Refusal(400, f"?id= takes {' or '.join(ID_SOURCES)}")
+    return source and source.lower()
 
 
 def _column(request: web.Request) -> int | None:

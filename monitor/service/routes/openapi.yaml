@@ -70,9 +70,12 @@ paths:
         - {name: Ce-Id, in: header, description: "The id, unless the body or the metadata has one.", schema: {type: string}, example: call-1}
         - {name: Ce-Time, in: header, schema: {type: string, format: date-time}}
         - {name: Ce-Metadata, in: header, description: "JSON: the caller's headers, each with a list of values.", schema: {type: string}}
+        - {name: Prefer, in: header, description: "With `reply`, as Knative sends, an answer of 200 has no body.", schema: {type: string}}
+        - {name: id, in: query, description: "Which holds the caller's id, if both have one.", schema: {enum: [response, ce-id]}}
         - {name: output, in: query, description: The output that holds the prediction., schema: {type: string}}
         - {name: column, in: query, description: The prediction's position in each row., schema: {type: integer, minimum: 0}}
       requestBody:
+        description: It may be in gzip or deflate without a header that says so.
         content:
           application/json:
             schema:
@@ -419,7 +422,7 @@ paths:
 
 components:
   securitySchemes:
-    bearer: {type: http, scheme: bearer, description: The config's `auth.token`.}
+    bearer: {type: http, scheme: bearer, description: "The config's `auth.token`, or to post events its `auth.ingest_token`."}
     basic: {type: http, scheme: basic, description: "The token as the password, with any user name."}
 
   parameters:
@@ -429,7 +432,7 @@ components:
   responses:
     Invalid: {description: The request cannot be used., content: *error}
     Unauthorised: {description: The token is missing or wrong., content: *error}
-    Forbidden: {description: "The request may come from a web page of another origin, or asks for rows from afar without a token.", content: *error}
+    Forbidden: {description: "The request may come from a web page of another origin, asks for rows from afar without a token, or has the ingest token and posts no events.", content: *error}
     UnknownModel: {description: The config has no such model., content: *error}
     Later:
       description: The daemon is too busy or cannot use its store. Nothing was kept.

@@ -104,6 +104,9 @@ class Binary(Task, CustomInputs, Drifting, Estimable):
     def mean_loss_name(self, pairs: Rows) -> str:
         return self.loss_name if has_score(pairs).any() else "error rate"
 
+    def has_only_classes(self, pairs: Rows) -> bool:
+        return not is_surely_score(pairs).any()
+
     def claimed_loss(self, pairs: Rows) -> Floats | None:
         """The entropy of the probability, with the same cap."""
         if self._is_raw:

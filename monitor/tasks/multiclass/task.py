@@ -94,6 +94,9 @@ class Multiclass(Task, CustomInputs, Drifting, Estimable):
     def misfit(self, pairs: Rows) -> str | None:
         return below_chance(pairs["prediction"], pairs["outcome"])
 
+    def has_only_classes(self, pairs: Rows) -> bool:
+        return not has_probabilities(pairs).any()
+
     def example_events(self) -> list[dict[str, Any]]:
         first, *_, last = self.class_names
         return [self._event(first, first), self._event(first, last)]
