@@ -101,6 +101,7 @@ class Database:
             {"PRAGMA auto_vacuum = INCREMENTAL;" if is_new else ""}
             PRAGMA journal_mode = {journal};
             PRAGMA synchronous = {"FULL" if durable else "OFF"};
+            PRAGMA fullfsync = ON;  -- on macOS, a plain sync leaves the pages in the drive's cache
             PRAGMA secure_delete = OFF;
             PRAGMA cell_size_check = ON;
             PRAGMA cache_size = -512;

@@ -76,15 +76,26 @@ class Folder:
 
     def _write_format(self) -> None:
         draft = self.path / "FORMAT.new"
-        with open(draft, "w") as file:
-            print(FORMAT, file=file, flush=True)
-            os.fsync(file.fileno())
+        draft.write_text(f"{FORMAT}\n")
+        sync(draft)
         draft.rename(self.path / "FORMAT")
-        os.fsync(self._handle)
+        sync(self.path)
 
 
 def partitions_of(model_folder: Path) -> list[Path]:
     return sorted(model_folder.glob(f"{PARTITIONS}/[0-9]*/"))
+
+
+def sync(path: Path) -> None:
+    """Makes a file's content, or a folder's names, outlast a power cut."""
+    handle = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(handle)
+        if hasattr(fcntl, "F_FULLFSYNC"):  # macOS, whose fsync stops at the drive's cache
+            with contextlib.suppress(OSError):  # some of its file systems can do no more
+                fcntl.fcntl(handle, fcntl.F_FULLFSYNC)
+    finally:
+        os.close(handle)
 
 
 def make_folder(path: Path) -> None:
@@ -93,8 +104,6 @@ def make_folder(path: Path) -> None:
         if not path.exists():
             make_folder(path.parent)
             path.mkdir()
-            handle = os.open(path.parent, os.O_RDONLY)
-            os.fsync(handle)
-            os.close(handle)
+            sync(path.parent)
     except OSError as error:
         raise StoreError(f"cannot create {path}: {error.strerror}") from error

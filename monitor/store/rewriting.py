@@ -1,13 +1,12 @@
 """Writes a SQLite file anew, so that nothing which was deleted from it stays in a free page, a gap or its journal."""
 
-import os
 import shutil
 from contextlib import closing
 from pathlib import Path
 
 from monitor.errors import StoreError
 from monitor.store.database import Database
-from monitor.store.folder import RESERVE_BYTES
+from monitor.store.folder import RESERVE_BYTES, sync
 
 
 def check_room_to_rewrite(path: Path) -> None:
@@ -23,10 +22,10 @@ def rewrite(path: Path) -> None:
         with closing(Database(path, "", True, "PERSIST")) as database, database.naming_errors():
             database.execute("VACUUM INTO ?", (str(draft.absolute()),))
         shutil.copymode(path, draft)
-        _sync(draft)
+        sync(draft)
         path.with_name(f"{path.name}-journal").unlink(missing_ok=True)
         draft.replace(path)
-        _sync(path.parent)
+        sync(path.parent)
     except OSError as error:
         raise StoreError(f"cannot write {path} anew: {error.strerror}") from None
     finally:
@@ -41,11 +40,3 @@ def remove_draft(path: Path) -> None:
 
 def _draft_of(path: Path) -> Path:
     return path.with_suffix(".new")
-
-
-def _sync(path: Path) -> None:
-    handle = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(handle)
-    finally:
-        os.close(handle)

@@ -97,6 +97,13 @@ def test_the_image_serves_and_stops_cleanly(container):
     assert process.returncode == 0
 
 
+def test_the_image_needs_no_time_zones_from_its_base(installed, tmp_path):
+    (tmp_path / "config.yaml").write_text("models: {m: {task: regression, timezone: US/Eastern}}")
+    command = [installed / "model-monitor", "check", tmp_path / "config.yaml"]
+    done = subprocess.run(command, env={"PYTHONTZPATH": ""}, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
 def test_the_image_runs_the_compose_stacks_demo(container):
     service = yaml.safe_load((ROOT / "deploy/compose/compose.yaml").read_text())["services"]["model-monitor"]
     with container.run(["model-monitor", *service["command"]], lambda: container.get("/-/ready")):

@@ -1,12 +1,17 @@
-"""What Grafana does with a dashboard: read it by its own SDK's types, and run its queries."""
+"""What Grafana does with a dashboard: read it by its own SDK's types, run its queries, and transform them."""
 
 import enum
 import json
 import math
+import os
 import re
+import subprocess
 import time
 import typing
 import warnings
+from pathlib import Path
+
+from tests.support.outside import node_modules, program
 
 # The SDK prefers a newer format, which Grafana 10 and 11 cannot read.
 with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
@@ -56,6 +61,16 @@ def _is_a(value, kind):
 
 def panels(dashboard):
     return [panel for panel in dashboard["panels"] if panel["type"] != "row"]
+
+
+def transformed(panel, rows):
+    """The table that the panel shows for these rows, as its columns by name, from Grafana's own code."""
+    given = json.dumps({"transformations": panel["transformations"], "rows": rows})
+    command = [program("node"), Path(__file__).with_name("transform.js")]
+    environment = os.environ | {"NODE_PATH": str(node_modules("grafana"))}
+    done = subprocess.run(command, input=given, env=environment, capture_output=True, text=True, timeout=60)
+    assert done.returncode == 0, done.stderr
+    return dict(json.loads(done.stdout))
 
 
 def results(prometheus, target, **variables):

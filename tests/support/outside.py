@@ -21,6 +21,13 @@ def program(name):
     return shutil.which(name) or missing(f"the program {name}")
 
 
+def node_modules(name):
+    """A folder of npm packages that .ci/run has installed."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    path = cache / "model-monitor-ci" / name / "node_modules"
+    return path if path.exists() else missing(f"the npm packages for {name}")
+
+
 def shared_file(name):
     path = ROOT.parent / "shared" / name
     return path if path.exists() else missing(f"../shared/{name}")

@@ -61,10 +61,9 @@ def timeline(title: str, description: str, query: Query, states: Sequence[tuple[
     return _panel("state-timeline", title, description, _targets([query]), options, field)
 
 
-def matrix(title: str, description: str, expr: str, down: str, along: str, names: Iterable[str]) -> Json:
-    """A table of two labels. Both are in alphabetical order, so that equal names meet on the diagonal."""
+def matrix(title: str, description: str, expr: str, down: str, along: str) -> Json:
+    """A table of two labels. Grafana sorts both, by the viewer's locale, so that equal names meet on the diagonal."""
     corner = f"{down}\\{along}"  # as Grafana calls the column of row names
-    order = {name: position for position, name in enumerate([corner, *sorted(names, key=str.casefold)])}
     targets = [target | {"format": "table"} for target in _targets([Query(expr, "")], instant=True)]
     cells = {"align": "center", "minWidth": 60, "cellOptions": {"type": "color-background", "mode": "basic"}}
     field = {"unit": "short", "min": 0, "noValue": "0", "color": {"mode": "continuous-blues"}, "custom": cells}
@@ -72,9 +71,9 @@ def matrix(title: str, description: str, expr: str, down: str, along: str, names
     grouping = {"rowField": down, "columnField": along, "valueField": "Value", "emptyValue": "null"}
     return _panel("table", title, description, targets, {"showHeader": True}, field, [plain]) | {
         "transformations": [
-            {"id": "sortBy", "options": {"sort": [{"field": down}]}},
+            {"id": "sortBy", "options": {"sort": [{"field": along}]}},  # columns come in the order of their first cells
             {"id": "groupingToMatrix", "options": grouping},
-            {"id": "organize", "options": {"indexByName": order}},
+            {"id": "sortBy", "options": {"sort": [{"field": corner}]}},
         ]
     }
 

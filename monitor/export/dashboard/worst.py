@@ -77,11 +77,18 @@ def _confusion(shown: Shown, model: str, names: Sequence[str]) -> Json:
     cells = shown.query(shown.series, by=["outcome", "prediction"])
     if len(names) <= _LARGEST_MATRIX:
         about = "Pairs in the window, by weight. A row is a real outcome, and a column is what the model predicted."
-        return tall(matrix(f"Confusion: {model}", about, cells, "outcome", "prediction", names), 5 + len(names))
+        # Only cells that occur have a series. A class that lacked its row or its column would shift the diagonal.
+        square = f"{cells} or 0 * {_diagonal(cells, 'outcome', 'prediction')}"
+        square += f" or 0 * {_diagonal(cells, 'prediction', 'outcome')}"
+        return tall(matrix(f"Confusion: {model}", about, square, "outcome", "prediction"), 5 + len(names))
     # PromQL cannot compare two labels, but it can drop the cells that copying one onto the other leaves as they are.
-    outcomes = f"max by (model, outcome) ({cells})"
-    diagonal = f'label_replace({outcomes}, "prediction", "$1", "outcome", "(.*)")'
+    diagonal = _diagonal(cells, "outcome", "prediction")
     wrong = f"sort_desc(topk({2 * _WORST}, {cells} unless {diagonal}))"
     about = "The commonest mistakes in the window, by weight."
     query = Query(wrong, "{{outcome}} taken for {{prediction}}")
     return tall(bars(f"Confusion: {model}", about, "short", query), 14)
+
+
+def _diagonal(cells: str, source: str, target: str) -> str:
+    """A cell for each value of the label `source`, with the same value in `target`."""
+    return f'label_replace(max by (model, {source}) ({cells}), "{target}", "$1", "{source}", "(.*)")'
