@@ -1,7 +1,7 @@
 route:
   receiver: on-call
-  # One notification for a model, however many alerts and segments one fault breaches.
-  group_by: [model]
+  # One notification for a model in a deployment, however many alerts and segments one fault breaches.
+  group_by: [model, namespace, job]
   group_wait: 10s
   group_interval: 1m
   routes:
@@ -16,4 +16,4 @@ inhibit_rules:
   # A monitor that cannot store takes in nothing, so its senders only seem to have stopped.
   - source_matchers: ['alertname="ModelMonitorCannotStore"']
     target_matchers: ['alertname=~"ModelPredictionsStopped|ModelOutcomesStopped"']
-    equal: [model]
+    equal: [model, namespace, job]

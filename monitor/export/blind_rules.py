@@ -1,85 +1,99 @@
 """The Prometheus rules that say the monitor cannot see."""
 
+from collections.abc import Sequence
+
 from monitor import series
 from monitor.config.values import DAY, MINUTE, format_duration
-from monitor.export.rule import Rule, latest, rule, selector
+from monitor.export.rule import DAEMON, MODEL, SCOPE, Rule, Targets, latest, select
 from monitor.health.blind import Condition, conditions_of
 from monitor.health.observation import RECENT
 from monitor.pipeline.plan import Plan
 from monitor.store.folder import RESERVE_BYTES
 
 _HUMANIZED = {"seconds": "{{ $value | humanizeDuration }}", "share": "{{ $value | humanizePercentage }}", None: ""}
+_HEARTBEAT = series.COUNTERS["predictions"].name  # every daemon exports it, once for each model
+
+# The labels that tell where a model is missing. Others, such as a pod's revision, may change with any rollout.
+_DEPLOYMENT = "cluster, namespace, kubernetes_namespace, job, env, environment, stage"
+_REMEMBERED = "1d"  # how long a deployment that is gone, with its scrape target, counts as down
 
 
 def blind_rules(plan: Plan) -> list[Rule]:
-    """A rule for each condition that the daemon judges, and those that need what only Prometheus sees or remembers."""
-    rules = [_monitor_down(plan), _disk_filling(plan)]
+    """A rule for each condition that the daemon judges, and those that need what only Prometheus remembers."""
+    rules = [_disk_filling(plan)]
     if plan.config.custom_metrics:
-        rules.append(_metric_failing(plan))
-    return rules + [_of_condition(plan, condition) for condition in conditions_of(plan.config)]
+        rules.append(_metric_failing())
+    return rules + [_of_condition(condition) for condition in conditions_of(plan.config)]
 
 
-def _of_condition(plan: Plan, condition: Condition) -> Rule:
-    kept = ", ".join(["model", *condition.labels])
-    aggregations = {"any": f"max by ({kept})", "all": f"min by ({kept})", "each": "max without (alert)"}
+def monitor_down(models: Sequence[str], targets: Targets) -> Rule:
+    """`absent` alone would let a live staging hide a dead production, and has no namespace to route by."""
+    name = "ModelMonitorDown"
+    by_model = f"max by (model, {_DEPLOYMENT})"
+    heartbeat = select(_HEARTBEAT, SCOPE)
+    firing = select("ALERTS", SCOPE, f'alertname="{name}"')
+    own_targets = select("up", 'job=~".*model-monitor.*"', *targets.matchers())
+
+    seen_lately = f"{by_model} (last_over_time({heartbeat}[{_REMEMBERED}]))"
+    still_unreachable = f"{by_model} ({firing} and on ({_DEPLOYMENT}) up == 0)"
+    lost = f"({seen_lately} or {still_unreachable}) unless {by_model} ({heartbeat})"
+    never_reached = f"max by ({_DEPLOYMENT}) ({own_targets}) == 0"
+    nowhere = " or ".join(f"absent({select(_HEARTBEAT, *targets.matchers([model]))})" for model in models)
+    return Rule(
+        name,
+        f"{lost} or on ({_DEPLOYMENT}) {never_reached} or on (model) ({nowhere})",
+        "A model's monitor is down.",
+        'Prometheus gets no series for {{ or $labels.model "this monitor" }}, so none of its alerts can fire.',
+        severity="critical",
+        keep_firing_for=5 * MINUTE,
+        labels=(("namespace", f'{{{{ or $labels.namespace "{targets.namespace}" }}}}'),) if targets.namespace else (),
+    )
+
+
+def _of_condition(condition: Condition) -> Rule:
+    over_all = f"without (alert, {DAEMON})"
+    aggregations = {"any": f"max {over_all}", "all": f"min {over_all}", "each": "max without (alert)"}
     over_daemons = aggregations[condition.among]
-    labels = selector(model=plan.name, alert=condition.alert)
-    expr = f"{over_daemons} ({latest(series.BLIND, labels)}) == 1"
+    expr = f"{over_daemons} ({latest(series.BLIND, condition.alert)}) == 1"
     if condition.unit:
-        expr = f"{over_daemons} ({latest(series.BLIND_VALUE, labels)}) and {expr}"  # which makes it the `$value`
+        expr = f"{over_daemons} ({latest(series.BLIND_VALUE, condition.alert)}) and {expr}"  # which makes it `$value`
     own_labels = {name: f"{{{{ $labels.{name} }}}}" for name in condition.labels}
     text = condition.text.format(value=_HUMANIZED[condition.unit], **own_labels)
-    return rule(
-        plan,
+    return Rule(
         condition.alert,
         expr,
         condition.summary,
-        f"{plan.name}: {text}",
+        f"{MODEL}: {text}",
         severity=condition.severity,
         pending_for=condition.pending_for,
         keep_firing_for=condition.keep_firing_for,
     )
 
 
-def _monitor_down(plan: Plan) -> Rule:
-    return rule(
-        plan,
-        "ModelMonitorDown",
-        f"absent({_any_series_of(plan)})",
-        "A model's monitor is down.",
-        f"Prometheus gets no series for {plan.name}, so none of its alerts can fire.",
-        severity="critical",
-        keep_firing_for=5 * MINUTE,
-    )
-
-
 def _disk_filling(plan: Plan) -> Rule:
-    """Events are refused below `RESERVE_BYTES`. Only a disk that is mostly full is forecast: a new store grows fast."""
+    """Events are refused below `RESERVE_BYTES`. Only a disk that is mostly full is forecast: a new store grows fast.
+
+    Each model has its own rule, since PromQL cannot pair a fleet's many disks with its many models.
+    """
     free = series.DISK_FREE.name
     size = series.DISK_SIZE.name
     nearly_full = f"{free} < {4 * RESERVE_BYTES}"
     full_within_a_day = f"{free} < {size} / 4 and predict_linear({free}[6h], {DAY:.0f}) < {RESERVE_BYTES}"
-    return rule(
-        plan,
+    return Rule(
         "ModelMonitorDiskFilling",
-        f"({nearly_full} or {full_within_a_day}) and on (instance) {_any_series_of(plan)}",
+        f"({nearly_full} or {full_within_a_day}) and ignoring (model, replica) {select(_HEARTBEAT, SCOPE)}",
         "A model's monitor is running out of disk.",
         f"The disk that holds {plan.name} has {{{{ $value | humanize1024 }}}}B left, and will soon be full.",
         pending_for=15 * MINUTE,
+        labels=(("model", plan.name),),
     )
 
 
-def _metric_failing(plan: Plan) -> Rule:
-    failures = series.METRIC_FAILURES.name + selector(model=plan.name)
-    return rule(
-        plan,
+def _metric_failing() -> Rule:
+    failures = select(series.METRIC_FAILURES.name, SCOPE)
+    return Rule(
         "ModelMetricFailing",
-        f"sum by (model, metric) (increase({failures}[{format_duration(RECENT)}])) > 0",
+        f"sum without ({DAEMON}) (increase({failures}[{format_duration(RECENT)}])) > 0",
         "A model's own metric is failing.",
-        f"The metric {{{{ $labels.metric }}}} of {plan.name} raises, or returns nonsense. The monitor's log says how.",
+        f"The metric {{{{ $labels.metric }}}} of {MODEL} raises, or returns nonsense. The monitor's log says how.",
     )
-
-
-def _any_series_of(plan: Plan) -> str:
-    """A series that every daemon of the model exports, once."""
-    return series.COUNTERS["predictions"].name + selector(model=plan.name)

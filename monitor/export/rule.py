@@ -1,48 +1,76 @@
-"""What every generated Prometheus rule is made of."""
+"""What every generated Prometheus rule is made of.
+
+A rule names no model, so that models with the same alert share one. It keeps the labels of the daemon's scrape target,
+so that staging and production each have their own alerts and numbers, and Alertmanager can route them.
+"""
 
 import json
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
-from monitor.config.values import MINUTE, format_duration
-from monitor.pipeline.plan import Plan
+from monitor.config.values import MINUTE
 from monitor.series import Series
 
-Rule = dict[str, Any]
-
 BRIDGE = "5m"  # how long a verdict stands without a scrape: as long as `ModelMonitorDown` waits before it fires
+SCOPE = "$scope"  # in an `expr`, stands for the matchers of the rule's models
+DAEMON = "instance, pod"  # the labels that change when a daemon moves, which must start no new alert
+MODEL = "{{ $labels.model }}"
+
+# A template that sets `$own` to the matchers of the alert's model and deployment, each followed by a comma.
+OWN = (
+    '{{ $own := "" }}{{ range $name, $text := $labels }}'
+    '{{ if not (match "^(alert|field|segment|feature)$" $name) }}{{ $own = printf "%s%s=%q," $own $name $text }}'
+    "{{ end }}{{ end }}"
+)
 
 
-def selector(**labels: str) -> str:
-    """A PromQL label selector. JSON's escapes are valid in it, so any text stays text."""
-    return "{" + ", ".join(f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in labels.items()) + "}"
+@dataclass(frozen=True)
+class Rule:
+    name: str
+    expr: str
+    summary: str
+    description: str
+    severity: str = "warning"
+    pending_for: float = 5 * MINUTE
+    keep_firing_for: float = 15 * MINUTE
+    is_of_incident: bool = False
+    labels: tuple[tuple[str, str], ...] = ()
 
 
-def latest(series: Series, labels: str) -> str:
-    """The query for a series' last sample, which a failed scrape does not interrupt. `labels` is a `selector`."""
-    return f"last_over_time({series.name}{labels}[{BRIDGE}])"
+@dataclass(frozen=True)
+class Targets:
+    """Where the daemons of a config run, if that is known."""
+
+    labels: Mapping[str, str] = field(default_factory=dict)  # that all their series have
+    namespace: str | None = None  # for an alert about a daemon that Prometheus has never seen
+
+    def matchers(self, models: Sequence[str] = ()) -> list[str]:
+        """In the names of models, only a dot means something to a regular expression."""
+        own = [f"{name}={quoted(value)}" for name, value in self.labels.items()]
+        if len(models) > 1:
+            return [f"model=~{quoted('|'.join(models).replace('.', '[.]'))}", *own]
+        return [*(f"model={quoted(model)}" for model in models), *own]
+
+
+def quoted(text: str) -> str:
+    """JSON's escapes are valid in PromQL and in Go templates, so any text stays text."""
+    return json.dumps(text, ensure_ascii=False)
+
+
+def select(name: str, *matchers: str) -> str:
+    return f"{name}{{{', '.join(matchers)}}}"
+
+
+def latest(series: Series, alert: str) -> str:
+    """The query for the last sample of an alert's series, which a failed scrape does not interrupt."""
+    return f"last_over_time({select(series.name, SCOPE, f'alert={quoted(alert)}')}[{BRIDGE}])"
+
+
+def lookup(query: str, matchers: str, template: str) -> str:
+    """Applies `template` to a query's result, if it has one. The variable `matchers` fills the query's `%s`."""
+    return f"{{{{ with printf {quoted(query)} {matchers} | query }}}}{template}{{{{ end }}}}"
 
 
 def literal(text: str) -> str:
     """A user's text inside an annotation, which is a Go template."""
-    return f"{{{{ {json.dumps(text, ensure_ascii=False)} }}}}" if "{{" in text or text.endswith("{") else text
-
-
-def rule(
-    plan: Plan,
-    name: str,
-    expr: str,
-    summary: str,
-    description: str,
-    *,
-    severity: str = "warning",
-    pending_for: float = 5 * MINUTE,
-    keep_firing_for: float = 15 * MINUTE,
-) -> Rule:
-    return {
-        "alert": name,
-        "expr": expr,
-        "for": format_duration(pending_for),
-        "keep_firing_for": format_duration(keep_firing_for),
-        "labels": {"severity": severity, "model": plan.name},
-        "annotations": {"summary": summary, "description": description},
-    }
+    return f"{{{{ {quoted(text)} }}}}" if "{{" in text or text.endswith("{") else text

@@ -1,64 +1,98 @@
 """The Prometheus rule file. The daemon gives the verdicts; a rule adds `for`, severity and wording."""
 
-import json
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
-from urllib.parse import quote, urlencode
+from urllib.parse import quote
 
 from monitor import series
 from monitor.alerts.alert import Alert
+from monitor.config.values import format_duration
 from monitor.detect.breaches import FEATURE_BROKEN
-from monitor.export.blind_rules import blind_rules
-from monitor.export.rule import Rule, latest, literal, rule, selector
+from monitor.export.blind_rules import blind_rules, monitor_down
+from monitor.export.rule import BRIDGE, DAEMON, MODEL, OWN, SCOPE, Rule, Targets, latest, literal, lookup
 from monitor.pipeline.plan import Plan
 from monitor.series import Series
 from monitor.tasks.abilities import Drifting
 
+GROUP = "model-monitor"
 
-def rule_groups(plans: Sequence[Plan], external_url: str | None = None) -> dict[str, Any]:
-    groups = []
+# Follows `OWN`. A label that the alert lacks is matched as empty, so that all pairs never get a segment's numbers.
+_VERDICT = (
+    '{{ $verdict := printf "%salert=%q,field=%q,segment=%q,feature=%q" '
+    "$own $labels.alert $labels.field $labels.segment $labels.feature }}"
+)
+
+
+def rule_groups(
+    plans: Sequence[Plan], external_url: str | None = None, targets: Targets | None = None
+) -> dict[str, Any]:
+    targets = targets or Targets()
+    everyone = [plan.name for plan in plans]
+    models_of = {monitor_down(everyone, targets): everyone}
     for plan in plans:
-        rules = [_of_alert(plan, alert) for alert in plan.alerts] + blind_rules(plan)
-        for one in rules if external_url else ():
-            one["annotations"] |= _links(f"{external_url}/", plan, one["alert"])
-        groups.append({"name": f"model-monitor.{plan.name}", "rules": rules})
-    return {"groups": groups}
+        for rule in [_of_alert(plan, alert) for alert in plan.alerts] + blind_rules(plan):
+            models_of.setdefault(rule, []).append(plan.name)
+    written = [_written(rule, targets.matchers(models), external_url) for rule, models in models_of.items()]
+    _tell_apart(written)
+    return {"groups": [{"name": GROUP, "rules": written}]}
 
 
-def _links(root: str, plan: Plan, name: str) -> dict[str, str]:
-    """An alert that is no part of an incident links to its model's status page.
+def _written(rule: Rule, matchers: list[str], external_url: str | None) -> dict[str, Any]:
+    links = _links(external_url, rule) if external_url else {}
+    return {
+        "alert": rule.name,
+        "expr": rule.expr.replace(SCOPE, ", ".join(matchers)),
+        "for": format_duration(rule.pending_for),
+        "keep_firing_for": format_duration(rule.keep_firing_for),
+        "labels": {"severity": rule.severity, **dict(rule.labels)},
+        "annotations": {"summary": rule.summary, "description": rule.description, **links},
+    }
+
+
+def _tell_apart(written: list[dict[str, Any]]) -> None:
+    """promtool takes rules with the same name and labels for duplicates. A comment in a label changes no alert."""
+    seen: Counter[tuple[str, ...]] = Counter()
+    for rule in written:
+        key = rule["alert"], *rule["labels"].values()
+        seen[key] += 1
+        if seen[key] > 1:
+            rule["labels"]["model"] = f"{MODEL}{{{{/* {seen[key]} */}}}}"
+
+
+def _links(root: str, rule: Rule) -> dict[str, str]:
+    """An alert that is no part of an incident links to its model's status page. A model's name needs no escape.
 
     A rule cannot know an incident's id, so it looks up when the latest one opened. That stays the same while the alert
     fires, and a link in an old message still leads to the old incident.
     """
-    page = f"{root}?{urlencode({'model': plan.name})}"
-    if any(alert.name == name and (alert.pages or alert.describes_incident) for alert in plan.alerts):
-        lookup = json.dumps(f"max({latest(series.INCIDENT_OPENED, selector(model=plan.name))})", ensure_ascii=False)
-        opened = f'{{{{ with query {lookup} }}}}&opened={{{{ . | first | value | printf "%.0f" }}}}{{{{ end }}}}'
-        page = f"{root}incident?{urlencode({'model': plan.name, 'alert': name})}{opened}"
-    return {"incident_url": page, "runbook_url": f"{root}runbook#{quote(name)}"}
+    model = dict(rule.labels).get("model", MODEL)
+    page = f"{root}/?model={model}"
+    if rule.is_of_incident:
+        query = f"max(last_over_time({series.INCIDENT_OPENED.name}{{%s}}[{BRIDGE}]))"
+        opened = lookup(query, "$own", '&opened={{ . | first | value | printf "%.0f" }}')
+        page = f"{root}/incident?model={model}&alert={quote(rule.name)}{OWN}{opened}"
+    return {"incident_url": page, "runbook_url": f"{root}/runbook#{quote(rule.name)}"}
 
 
 def _of_alert(plan: Plan, alert: Alert) -> Rule:
-    breached = latest(series.ALERT_BREACHED, selector(model=plan.name, alert=alert.name))
-    return rule(
-        plan,
+    condition = literal(alert.condition)
+    return Rule(
         alert.name,
-        f"max without (instance, pod) ({breached}) == 1",  # so that a new pod starts no new incident
-        f"The model's {literal(alert.condition)}.",
-        f"{_cause(plan, alert)}In {plan.name}, {literal(alert.condition)}{_scope(alert)}.{_facts(plan, alert)}",
+        f"max without ({DAEMON}) ({latest(series.ALERT_BREACHED, alert.name)}) == 1",
+        f"The model's {condition}.",
+        f"{OWN}{_VERDICT}{_cause(alert)}In {MODEL}, {condition}{_scope(alert)}.{_facts(plan, alert)}",
         severity=alert.spec.severity,
         pending_for=alert.spec.pending_for,
         keep_firing_for=alert.spec.keep_firing_for,
+        is_of_incident=alert.pages or alert.describes_incident,
     )
 
 
-def _cause(plan: Plan, alert: Alert) -> str:
+def _cause(alert: Alert) -> str:
     """The template that leads with the incident's cause. As a label, a new sentence would start a new alert."""
-    if not (alert.pages and (plan.config.slicings or plan.config.features)):
-        return ""
-    query = json.dumps(series.INCIDENT_CAUSE.name + selector(model=plan.name))
-    return f'{{{{ with query {query} }}}}{{{{ . | sortByLabel "text" | first | label "text" }}}}. {{{{ end }}}}'
+    sentence = '{{ . | sortByLabel "text" | first | label "text" }}. '
+    return lookup(series.INCIDENT_CAUSE.name + "{%s}", "$own", sentence) if alert.pages else ""
 
 
 def _scope(alert: Alert) -> str:
@@ -80,26 +114,18 @@ def _facts(plan: Plan, alert: Alert) -> str:
     """The templates that give the numbers behind a verdict."""
     baseline = literal(f"Baseline ({alert.against.field} {alert.against.value})") if alert.against else "Baseline"
     facts = [
-        _fact(alert, series.ALERT_VALUE, "Value", "%.4g"),
-        _fact(alert, series.ALERT_BASELINE, baseline, "%.4g"),
-        _fact(alert, series.ALERT_SAMPLES, "Samples", "%.0f"),
+        _fact(series.ALERT_VALUE, "Value", "%.4g"),
+        _fact(series.ALERT_BASELINE, baseline, "%.4g"),
+        _fact(series.ALERT_SAMPLES, "Samples", "%.0f"),
     ]
     if alert.subject.kind == "drift" and isinstance(plan.task, Drifting) and plan.task.drift_is_bias:
-        direction = json.dumps(series.DRIFT_DIRECTION.name + selector(model=plan.name))
         side = "{{ if gt (. | first | value) 0.0 }}lower{{ else }}higher{{ end }}"
-        facts.append(f"{{{{ with query {direction} }}}} The model now predicts {side} than it did.{{{{ end }}}}")
+        sentence = f" The model now predicts {side} than it did."
+        facts.append(lookup(series.DRIFT_DIRECTION.name + "{%s}", "$own", sentence))
     return "".join(facts)
 
 
-def _fact(alert: Alert, source: Series, title: str, number_format: str) -> str:
+def _fact(source: Series, title: str, number_format: str) -> str:
     """A template that looks up one number of the verdict, and says nothing if that is absent."""
-    labels = ["model", "alert"]
-    if alert.spec.per_segment or alert.is_detected:
-        labels += ["field", "segment"]
-    if alert.name == FEATURE_BROKEN:
-        labels.append("feature")
-    matchers = ", ".join(f"{label}=%q" for label in labels)
-    values = " ".join(f"$labels.{label}" for label in labels)
-    lookup = f'printf "{source.name}{{{matchers}}}" {values} | query'
     number = f'{{{{ . | first | value | printf "{number_format}" }}}}'
-    return f"{{{{ with {lookup} }}}} {title}: {number}.{{{{ end }}}}"
+    return lookup(source.name + "{%s}", "$verdict", f" {title}: {number}.")

@@ -1,15 +1,12 @@
 """Every kind of generated rule, run by `promtool test rules`."""
 
-import subprocess
-
 import pytest
-import yaml
 
 from monitor.config import ModelConfig
 from monitor.export.rules import rule_groups
 from monitor.health.blind import CONDITIONS
 from monitor.pipeline.plan import plan_model
-from tests.support.outside import program
+from tests.support.promtool import promtool, series
 
 ODD = '{{ "v2" }} \\'
 MODEL = {
@@ -52,14 +49,6 @@ def groups():
     return rule_groups([plan_model("m", ModelConfig.model_validate(MODEL | {"sources": [kafka]}))])
 
 
-def series(name, values, **labels):
-    labels = {"instance": "a"} | ({} if "disk" in name else {"model": "m"}) | labels
-    return {
-        "series": name + "{" + ",".join(f"{key}={value!r}" for key, value in labels.items()) + "}",
-        "values": values,
-    }
-
-
 def healthy(**changes):
     return [series(name, values) for name, values in (HEALTHY | changes).items() if values]
 
@@ -67,15 +56,6 @@ def healthy(**changes):
 def firing(at, *names):
     samples = [{"labels": f'{{alertname="{name}"}}', "value": 1} for name in names if name]
     return {"expr": 'count by (alertname) (ALERTS{alertstate="firing"})', "eval_time": at, "exp_samples": samples}
-
-
-def promtool(folder, groups, tests):
-    (folder / "rules.yml").write_text(yaml.safe_dump(groups))
-    tests = [test | {"interval": "1m"} for test in tests]
-    (folder / "test.yml").write_text(yaml.safe_dump({"rule_files": ["rules.yml"], "tests": tests}))
-    command = [program("promtool"), "test", "rules", "test.yml"]
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
 
 
 def test_each_fault_fires_its_own_rule_and_no_other(tmp_path, groups):

@@ -1,4 +1,6 @@
+import json
 import os
+import re
 import subprocess
 from functools import cache
 
@@ -105,9 +107,40 @@ def test_the_api_server_accepts_rules_with_a_namespace_and_labels(cluster):
     assert cluster.create(resource, namespace) is None
 
 
+def rules_of(folder, models, *options):
+    config = {"external_url": "https://monitor.example.org", "models": models}
+    (folder / "config.yaml").write_text(yaml.safe_dump(config))
+    return run("rules", folder / "config.yaml", *options, check=True).stdout
+
+
+@pytest.mark.parametrize("own_features", [0, 4])
+def test_the_rules_of_100_models_fit_kubectl_apply_and_the_operator(cluster, tmp_path, own_features):
+    models = {
+        f"demand-forecast-{number}": {
+            "task": ("regression", "binary")[number % 2],
+            "segments": ["region"],
+            "features": ["age", *(f"input_{number}_{one}" for one in range(own_features))],
+        }
+        for number in range(100)
+    }
+    resources = list(yaml.safe_load_all(rules_of(tmp_path, models, "--format=operator")))
+    namespace = restricted_namespace(cluster, f"large-{own_features}")
+    assert (len(resources) > 1) == bool(own_features)
+    for resource in resources:
+        assert len(yaml.safe_dump(resource["spec"])) < 512 << 10
+        applied = re.sub("[<>&]", r"\\u0000", json.dumps(resource, separators=(",", ":")))  # as long as Go writes it
+        resource["metadata"]["annotations"] = {"kubectl.kubernetes.io/last-applied-configuration": applied}
+        assert cluster.create(resource, namespace) is None
+    rules = [rule for resource in resources for rule in resource["spec"]["groups"][0]["rules"]]
+    assert rules == yaml.safe_load(rules_of(tmp_path, models))["groups"][0]["rules"]
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
+        ("--match prod", "as in namespace=prod"),
+        ("--match model=eta", "not a label of a scrape target"),
+        ("--match job=a --match job=b", "names a label twice"),
         ("--namespace ml", "add --format operator"),
         ("--format operator --label release", "as in release=prometheus"),
         ("--format operator --label a=b,c=d", "not one Kubernetes label"),

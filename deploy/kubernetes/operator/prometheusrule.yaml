@@ -5,36 +5,41 @@ metadata:
   name: model-monitor
 spec:
   groups:
-  - name: model-monitor.eta
+  - name: model-monitor
     rules:
+    - alert: ModelMonitorDown
+      expr: (max by (model, cluster, namespace, kubernetes_namespace, job, env, environment, stage) (last_over_time(model_predictions_total{model="eta"}[1d]))
+        or max by (model, cluster, namespace, kubernetes_namespace, job, env, environment, stage) (ALERTS{model="eta", alertname="ModelMonitorDown"}
+        and on (cluster, namespace, kubernetes_namespace, job, env, environment, stage) up == 0)) unless max by (model, cluster,
+        namespace, kubernetes_namespace, job, env, environment, stage) (model_predictions_total{model="eta"}) or on (cluster,
+        namespace, kubernetes_namespace, job, env, environment, stage) max by (cluster, namespace, kubernetes_namespace, job,
+        env, environment, stage) (up{job=~".*model-monitor.*"}) == 0 or on (model) (absent(model_predictions_total{model="eta"}))
+      for: 5m
+      keep_firing_for: 5m
+      labels:
+        severity: critical
+      annotations:
+        summary: A model's monitor is down.
+        description: Prometheus gets no series for {{ or $labels.model "this monitor" }}, so none of its alerts can fire.
     - alert: EtaErrorHigh
       expr: max without (instance, pod) (last_over_time(model_alert_breached{model="eta", alert="EtaErrorHigh"}[5m])) == 1
       for: 5m
       keep_firing_for: 15m
       labels:
         severity: warning
-        model: eta
       annotations:
         summary: The model's mae is above 120.
-        description: '{{ with query "model_incident_cause{model=\"eta\"}" }}{{ . | sortByLabel "text" | first | label "text"
-          }}. {{ end }}In eta, mae is above 120 in the window 1h.{{ with printf "model_alert_value{model=%q, alert=%q}" $labels.model
-          $labels.alert | query }} Value: {{ . | first | value | printf "%.4g" }}.{{ end }}{{ with printf "model_alert_baseline{model=%q,
-          alert=%q}" $labels.model $labels.alert | query }} Baseline: {{ . | first | value | printf "%.4g" }}.{{ end }}{{
-          with printf "model_alert_samples{model=%q, alert=%q}" $labels.model $labels.alert | query }} Samples: {{ . | first
-          | value | printf "%.0f" }}.{{ end }}'
-    - alert: ModelMonitorDown
-      expr: absent(model_predictions_total{model="eta"})
-      for: 5m
-      keep_firing_for: 5m
-      labels:
-        severity: critical
-        model: eta
-      annotations:
-        summary: A model's monitor is down.
-        description: Prometheus gets no series for eta, so none of its alerts can fire.
+        description: '{{ $own := "" }}{{ range $name, $text := $labels }}{{ if not (match "^(alert|field|segment|feature)$"
+          $name) }}{{ $own = printf "%s%s=%q," $own $name $text }}{{ end }}{{ end }}{{ $verdict := printf "%salert=%q,field=%q,segment=%q,feature=%q"
+          $own $labels.alert $labels.field $labels.segment $labels.feature }}{{ with printf "model_incident_cause{%s}" $own
+          | query }}{{ . | sortByLabel "text" | first | label "text" }}. {{ end }}In {{ $labels.model }}, mae is above 120
+          in the window 1h.{{ with printf "model_alert_value{%s}" $verdict | query }} Value: {{ . | first | value | printf
+          "%.4g" }}.{{ end }}{{ with printf "model_alert_baseline{%s}" $verdict | query }} Baseline: {{ . | first | value
+          | printf "%.4g" }}.{{ end }}{{ with printf "model_alert_samples{%s}" $verdict | query }} Samples: {{ . | first |
+          value | printf "%.0f" }}.{{ end }}'
     - alert: ModelMonitorDiskFilling
       expr: (model_monitor_disk_free_bytes < 536870912 or model_monitor_disk_free_bytes < model_monitor_disk_size_bytes /
-        4 and predict_linear(model_monitor_disk_free_bytes[6h], 86400) < 134217728) and on (instance) model_predictions_total{model="eta"}
+        4 and predict_linear(model_monitor_disk_free_bytes[6h], 86400) < 134217728) and ignoring (model, replica) model_predictions_total{model="eta"}
       for: 15m
       keep_firing_for: 15m
       labels:
@@ -50,97 +55,98 @@ spec:
       keep_firing_for: 15m
       labels:
         severity: critical
-        model: eta
       annotations:
         summary: A model's monitor cannot store events.
-        description: 'eta: Events cannot be stored or joined. See the monitor''s log, and whether its disk is full.'
+        description: '{{ $labels.model }}: Events cannot be stored or joined. See the monitor''s log, and whether its disk
+          is full.'
     - alert: ModelFleetIncomplete
-      expr: max by (model) (last_over_time(model_monitor_blind{model="eta", alert="ModelFleetIncomplete"}[5m])) == 1
+      expr: max without (alert, instance, pod) (last_over_time(model_monitor_blind{model="eta", alert="ModelFleetIncomplete"}[5m]))
+        == 1
       for: 10m
       keep_firing_for: 15m
       labels:
         severity: warning
-        model: eta
       annotations:
         summary: A model's fleet-wide values lack a replica or a partition.
-        description: 'eta: The merger lacks a replica or a partition.'
+        description: '{{ $labels.model }}: The merger lacks a replica or a partition.'
     - alert: ModelPredictionsStopped
-      expr: min by (model) (last_over_time(model_monitor_blind_value{model="eta", alert="ModelPredictionsStopped"}[5m])) and
-        min by (model) (last_over_time(model_monitor_blind{model="eta", alert="ModelPredictionsStopped"}[5m])) == 1
+      expr: min without (alert, instance, pod) (last_over_time(model_monitor_blind_value{model="eta", alert="ModelPredictionsStopped"}[5m]))
+        and min without (alert, instance, pod) (last_over_time(model_monitor_blind{model="eta", alert="ModelPredictionsStopped"}[5m]))
+        == 1
       for: 0s
       keep_firing_for: 5m
       labels:
         severity: warning
-        model: eta
       annotations:
         summary: A model's predictions have stopped arriving.
-        description: 'eta: No prediction has arrived for {{ $value | humanizeDuration }}.'
+        description: '{{ $labels.model }}: No prediction has arrived for {{ $value | humanizeDuration }}.'
     - alert: ModelOutcomesStopped
-      expr: min by (model) (last_over_time(model_monitor_blind_value{model="eta", alert="ModelOutcomesStopped"}[5m])) and
-        min by (model) (last_over_time(model_monitor_blind{model="eta", alert="ModelOutcomesStopped"}[5m])) == 1
+      expr: min without (alert, instance, pod) (last_over_time(model_monitor_blind_value{model="eta", alert="ModelOutcomesStopped"}[5m]))
+        and min without (alert, instance, pod) (last_over_time(model_monitor_blind{model="eta", alert="ModelOutcomesStopped"}[5m]))
+        == 1
       for: 0s
       keep_firing_for: 5m
       labels:
         severity: warning
-        model: eta
       annotations:
         summary: A model's outcomes have stopped arriving.
-        description: 'eta: No outcome has arrived for {{ $value | humanizeDuration }}.'
+        description: '{{ $labels.model }}: No outcome has arrived for {{ $value | humanizeDuration }}.'
     - alert: ModelNotJudged
-      expr: min by (model) (last_over_time(model_monitor_blind_value{model="eta", alert="ModelNotJudged"}[5m])) and min by
-        (model) (last_over_time(model_monitor_blind{model="eta", alert="ModelNotJudged"}[5m])) == 1
+      expr: min without (alert, instance, pod) (last_over_time(model_monitor_blind_value{model="eta", alert="ModelNotJudged"}[5m]))
+        and min without (alert, instance, pod) (last_over_time(model_monitor_blind{model="eta", alert="ModelNotJudged"}[5m]))
+        == 1
       for: 5m
       keep_firing_for: 15m
       labels:
         severity: warning
-        model: eta
       annotations:
         summary: A model gets traffic, but cannot be judged.
-        description: 'eta: The model gets traffic, but for {{ $value | humanizeDuration }} no alert that pages has had enough
-          pairs to judge it.'
+        description: '{{ $labels.model }}: The model gets traffic, but for {{ $value | humanizeDuration }} no alert that pages
+          has had enough pairs to judge it.'
     - alert: ModelEventsRejected
-      expr: max by (model) (last_over_time(model_monitor_blind_value{model="eta", alert="ModelEventsRejected"}[5m])) and max
-        by (model) (last_over_time(model_monitor_blind{model="eta", alert="ModelEventsRejected"}[5m])) == 1
+      expr: max without (alert, instance, pod) (last_over_time(model_monitor_blind_value{model="eta", alert="ModelEventsRejected"}[5m]))
+        and max without (alert, instance, pod) (last_over_time(model_monitor_blind{model="eta", alert="ModelEventsRejected"}[5m]))
+        == 1
       for: 5m
       keep_firing_for: 15m
       labels:
         severity: warning
-        model: eta
       annotations:
         summary: A model's events are being rejected.
-        description: 'eta: {{ $value | humanizePercentage }} of the latest events were rejected.'
+        description: '{{ $labels.model }}: {{ $value | humanizePercentage }} of the latest events were rejected.'
     - alert: ModelOutcomesUnmatched
-      expr: max by (model) (last_over_time(model_monitor_blind_value{model="eta", alert="ModelOutcomesUnmatched"}[5m])) and
-        max by (model) (last_over_time(model_monitor_blind{model="eta", alert="ModelOutcomesUnmatched"}[5m])) == 1
+      expr: max without (alert, instance, pod) (last_over_time(model_monitor_blind_value{model="eta", alert="ModelOutcomesUnmatched"}[5m]))
+        and max without (alert, instance, pod) (last_over_time(model_monitor_blind{model="eta", alert="ModelOutcomesUnmatched"}[5m]))
+        == 1
       for: 10m
       keep_firing_for: 15m
       labels:
         severity: warning
-        model: eta
       annotations:
         summary: A model's outcomes find no prediction.
-        description: 'eta: {{ $value | humanizePercentage }} of the latest outcomes found no prediction. Do both carry the
-          same id?'
+        description: '{{ $labels.model }}: {{ $value | humanizePercentage }} of the latest outcomes found no prediction. Do
+          both carry the same id?'
     - alert: ModelPairsTooOld
-      expr: max by (model) (last_over_time(model_monitor_blind_value{model="eta", alert="ModelPairsTooOld"}[5m])) and max
-        by (model) (last_over_time(model_monitor_blind{model="eta", alert="ModelPairsTooOld"}[5m])) == 1
+      expr: max without (alert, instance, pod) (last_over_time(model_monitor_blind_value{model="eta", alert="ModelPairsTooOld"}[5m]))
+        and max without (alert, instance, pod) (last_over_time(model_monitor_blind{model="eta", alert="ModelPairsTooOld"}[5m]))
+        == 1
       for: 10m
       keep_firing_for: 15m
       labels:
         severity: warning
-        model: eta
       annotations:
         summary: A model's pairs arrive too old for its time windows.
-        description: 'eta: {{ $value | humanizePercentage }} of the latest pairs were too old for every time window.'
+        description: '{{ $labels.model }}: {{ $value | humanizePercentage }} of the latest pairs were too old for every time
+          window.'
     - alert: ModelOutcomeLeakage
-      expr: max by (model) (last_over_time(model_monitor_blind_value{model="eta", alert="ModelOutcomeLeakage"}[5m])) and max
-        by (model) (last_over_time(model_monitor_blind{model="eta", alert="ModelOutcomeLeakage"}[5m])) == 1
+      expr: max without (alert, instance, pod) (last_over_time(model_monitor_blind_value{model="eta", alert="ModelOutcomeLeakage"}[5m]))
+        and max without (alert, instance, pod) (last_over_time(model_monitor_blind{model="eta", alert="ModelOutcomeLeakage"}[5m]))
+        == 1
       for: 5m
       keep_firing_for: 15m
       labels:
         severity: warning
-        model: eta
       annotations:
         summary: A model's outcomes are stamped earlier than their predictions.
-        description: 'eta: In {{ $value | humanizePercentage }} of the latest pairs, the outcome is stamped earlier than the
-          prediction. That is leakage, or a clock is wrong.'
+        description: '{{ $labels.model }}: In {{ $value | humanizePercentage }} of the latest pairs, the outcome is stamped
+          earlier than the prediction. That is leakage, or a clock is wrong.'
