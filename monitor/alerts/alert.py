@@ -9,8 +9,8 @@ from monitor.config.windows import Window
 from monitor.metrics.configured import ConfiguredMetric
 from monitor.windows.segments import Segment
 
-# `loss` and `input` are the default detection's. The others are judged on windows, or for `drift` on a change.
-Kind = Literal["metric", "estimate", "missing", "psi", "drift", "loss", "input"]
+# `loss`, `input` and `cohorts` are the default detection's. The others are judged on windows, or `drift` on a change.
+Kind = Literal["metric", "estimate", "missing", "psi", "drift", "loss", "input", "cohorts"]
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Alert:
 
     @property
     def is_detected(self) -> bool:
-        return self.subject.kind in ("loss", "input")
+        return self.subject.kind in ("loss", "input", "cohorts")
 
     @property
     def pages(self) -> bool:

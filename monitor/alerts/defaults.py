@@ -9,7 +9,8 @@ from monitor.baseline.bins import PREDICTIONS, watched
 from monitor.config import ModelConfig
 from monitor.config.alerts import AlertSpec
 from monitor.config.tasks import MetricSpec
-from monitor.detect.breaches import CANARY_WORSE, FEATURE_BROKEN, MUCH_WORSE, PREDICTIONS_BROKEN, WORSE
+from monitor.detect.breaches import CANARY_WORSE, COHORTS_WORSE, FEATURE_BROKEN, MUCH_WORSE, PREDICTIONS_BROKEN, WORSE
+from monitor.detect.cohorts.detector import has_cohorts
 from monitor.metrics.configured import ConfiguredMetric
 from monitor.tasks import Task
 from monitor.tasks.abilities import Drifting
@@ -33,6 +34,9 @@ def detector_alerts(task: Task) -> list[Alert]:
     ]
     if model.baseline.segment:
         alerts.append(_detected(CANARY_WORSE, "loss", f"{loss} is surely higher than that of the control"))
+    if has_cohorts(model):
+        wording = "latest predictions have turned out wrong more often than earlier ones had at the same age"
+        alerts.append(_detected(COHORTS_WORSE, "cohorts", wording))
     if model.features:
         alerts.append(_detected(FEATURE_BROKEN, "input", "features include one that is suddenly constant or missing"))
     return alerts

@@ -15,7 +15,8 @@ RECENT_BREACHES = 200  # their segments keep a series of 0, so that Prometheus s
 
 def verdicts_of_detector(alert: Alert, findings: Findings, before: set[Segment]) -> list[Verdict]:
     """One for all rows, and one for each segment or feature that has had a breach lately; the worst first."""
-    evaluable = findings.judges_pairs if alert.subject.kind == "loss" else findings.judges_inputs
+    judges = {"loss": findings.judges_pairs, "input": findings.judges_inputs, "cohorts": findings.judges_cohorts}
+    evaluable = judges[alert.subject.kind]
     own = [breach for breach in findings.breaches if breach.alert == alert.name]
     # A breach that has paged stays, even while a batch of old rows comes in.
     standing = [one for one in own if one.closed_at is None and (one in findings.current or _segment(one) in before)]
@@ -43,6 +44,8 @@ def _segment(breach: Breach) -> Segment:
 
 def _remark(alert: Alert, findings: Findings, evaluable: bool) -> str:
     """What an alert that is not breached has to say."""
+    if not evaluable and alert.subject.kind == "cohorts":
+        return "too little history so far: it takes outcomes from about two weeks"
     if not evaluable:
         return "too little history so far, or too many events that are days behind the latest"
     if any(breach.alert == alert.name and breach.closed_at is None for breach in findings.breaches):

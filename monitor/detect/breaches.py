@@ -11,6 +11,7 @@ MUCH_WORSE = "ModelMuchWorse"
 PREDICTIONS_BROKEN = "ModelPredictionsBroken"
 FEATURE_BROKEN = "ModelFeatureBroken"
 CANARY_WORSE = "ModelCanaryWorse"
+COHORTS_WORSE = "ModelYoungCohortsWorse"
 
 MOST_KEPT = 2000  # years of them, unless hundreds of segments break at once
 

@@ -5,9 +5,10 @@ from copy import copy
 
 import numpy as np
 
-from monitor.columns import Floats, Rows, length, take
+from monitor.columns import Column, Floats, Rows, length, take
 from monitor.detect.breaches import Breaches, trimmed
 from monitor.detect.clock import LATE, is_keeping_up, is_present, on_time
+from monitor.detect.cohorts.detector import CohortDetector, has_cohorts, restarted_if_edited
 from monitor.detect.comparison.detector import ComparisonDetector
 from monitor.detect.findings import Findings
 from monitor.detect.inputs.detector import InputDetector
@@ -20,17 +21,23 @@ from monitor.windows.segments import NameFinder
 class Detector:
     """It changes `state` in place. Give it a step's predictions before that step's pairs."""
 
-    def __init__(self, task: Task, state: DetectorState) -> None:
+    def __init__(self, task: Task, state: DetectorState, default_outcome: Column | None = None) -> None:
         self._task = task
+        self._default_outcome = default_outcome
         self._state = state
         self._inputs = InputDetector(task, state.inputs)
         self._loss = LossDetector(task, state.loss)
         self._comparison = ComparisonDetector(task, state.comparison)
+        state.cohorts = restarted_if_edited(task.model, state.cohorts)
+        self.cohorts = None
+        if default_outcome is not None and has_cohorts(task.model):
+            self.cohorts = CohortDetector(task, default_outcome, state.cohorts)
 
     @property
     def changes(self) -> int:
         """How often a breach has opened or closed since this object was made."""
-        return sum(breaches.changes for breaches, _ in self._breaches())
+        of_cohorts = self.cohorts.breaches.changes if self.cohorts else 0
+        return of_cohorts + sum(breaches.changes for breaches, _ in self._breaches())
 
     @property
     def judged(self) -> int:
@@ -76,17 +83,20 @@ class Detector:
             was_backfilled = corrected["arrival"] - self.time_of_pairs(corrected) > LATE
             self._state.pair_clock.late += int(np.count_nonzero(was_backfilled))
 
-    def accept_present(self) -> None:
+    def accept_present(self, now: float) -> None:
         """For a reset of the baseline: ends every breach, and judges what follows against the present level."""
         self._accept_predictions()
         self._accept_pairs()
+        if self.cohorts:
+            self.cohorts.accept_present(now)
 
     def relearned(
         self, predictions: Iterable[Rows], pairs: Iterable[Rows], find_names: NameFinder, expired_until: float
     ) -> "Detector":
         """A new detector that has read these rows, which are in the order of their time, and had the last reset."""
         earlier = [one for one in self._closed() if one.opened_at < expired_until]
-        new = Detector(self._task, DetectorState(earlier=trimmed(earlier)))
+        state = DetectorState(earlier=trimmed(earlier), cohorts=self._state.cohorts)  # their counts have no order
+        new = Detector(self._task, state, self._default_outcome)
         reset_at = self._state.prediction_clock.reset_at
         for rows in _with_pause(predictions, self.time_of_predictions, reset_at, new._accept_predictions):
             new.add_predictions(rows, find_names)
@@ -102,11 +112,15 @@ class Detector:
             still_open = [copy(breach) for breach in some.open]  # other threads read these
             breaches += still_open
             current += still_open if is_present(clock, now, self._task.model.max_delay) else []
+        if self.cohorts:
+            self.cohorts.judge(now)
+            current += map(copy, self.cohorts.current(now))
         return Findings(
-            breaches=breaches,
+            breaches=[*breaches, *map(copy, state.cohorts.breaches)],
             current=current,
             judges_pairs=self._loss.is_judging and is_keeping_up(state.pair_clock),
             judges_inputs=self._inputs.is_judging and is_keeping_up(state.prediction_clock),
+            judges_cohorts=state.cohorts.is_judging,
             is_mature=self._loss.is_mature,
             pairs=state.pair_clock.judged,
             segments=self._loss.judged_segments,

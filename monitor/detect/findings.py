@@ -17,6 +17,7 @@ class Findings(Struct, kw_only=True, frozen=True):
     current: list[Breach] = []  # the open ones that tell of the present, and not of a backfill's past
     judges_pairs: bool = False
     judges_inputs: bool = False
+    judges_cohorts: bool = False
     is_mature: bool = False  # whether it has seen the week that it takes to judge more than gross faults
     pairs: int = 0  # judged so far
     segments: int = 0  # that have enough history to be judged
@@ -29,7 +30,7 @@ class Findings(Struct, kw_only=True, frozen=True):
 
     def withheld(self) -> "Findings":
         """For a time when events are missing: no breach is news, and nothing is judged."""
-        return replace(self, current=[], judges_pairs=False, judges_inputs=False)
+        return replace(self, current=[], judges_pairs=False, judges_inputs=False, judges_cohorts=False)
 
 
 def pool_findings(of_replicas: Sequence[Findings]) -> Findings:
@@ -39,6 +40,7 @@ def pool_findings(of_replicas: Sequence[Findings]) -> Findings:
         current=[breach for one in of_replicas for breach in one.current],
         judges_pairs=any(one.judges_pairs for one in of_replicas),
         judges_inputs=any(one.judges_inputs for one in of_replicas),
+        judges_cohorts=any(one.judges_cohorts for one in of_replicas),
         is_mature=any(one.is_mature for one in of_replicas),
         pairs=sum(one.pairs for one in of_replicas),
         segments=max((one.segments for one in of_replicas), default=0),

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 
 from monitor.detect.detector import Detector
 from monitor.detect.findings import Findings
+from monitor.join.early import early_pairs_of_step
 from monitor.join.joiner import Step
 from monitor.pipeline.plan import Plan
 from monitor.pipeline.predictions import predictions_in
@@ -39,7 +40,7 @@ class Detection:
         self._may_relearn = may_relearn
         with own.opened(now) as opened:
             record = opened.ledger.get(DetectionRecord) or DetectionRecord()
-        self.detector = Detector(plan.task, record.state)
+        self.detector = Detector(plan.task, record.state, plan.decoder.default_outcome)
         self._through = record.through
         self._readers: dict[Stream, _Reader] = {}
         self._saved_changes = 0
@@ -68,7 +69,7 @@ class Detection:
         return self.detector.findings(now)
 
     def accept_present(self, now: float) -> None:
-        self.detector.accept_present()
+        self.detector.accept_present(now)
         self.save(now)
 
     def save_changes(self, now: float) -> None:
@@ -139,9 +140,13 @@ class _Reader:
 
     def take_in(self, step: Step, opened: Opened) -> None:
         detector = self._detection.detector
-        detector.add_predictions(predictions_in(step.events), opened.ledger.segment_names)
+        predictions = predictions_in(step.events)
+        detector.add_predictions(predictions, opened.ledger.segment_names)
         detector.add_pairs(step.pairs, opened.ledger.segment_names)
         detector.add_corrections(step.corrected)
+        if detector.cohorts:
+            early = early_pairs_of_step(opened.ledger, opened.index, step.events, detector.cohorts.default)
+            detector.cohorts.add(predictions, early)
 
     def save(self, now: float) -> None:
         self._detection.save(now)

@@ -10,10 +10,13 @@ import numpy as np
 
 from monitor.alerts.incidents import Incident
 from monitor.causes.evidence import FEWEST_BEFORE, Evidence, Side, Sides
-from monitor.columns import Floats, Mask, Rows, concat, length, select, size_in_bytes, take
+from monitor.columns import Column, Floats, Mask, Rows, concat, length, select, size_in_bytes, take
 from monitor.config.values import DAY
 from monitor.config.windows import CountWindow, TimeWindow, Window
 from monitor.decode.times import MAX_AHEAD
+from monitor.detect.breaches import COHORTS_WORSE
+from monitor.join.early import early_pairs
+from monitor.join.joiner import is_censored
 from monitor.pipeline.model import Model
 from monitor.pipeline.open_stores import OpenStores
 from monitor.pipeline.plan import Plan
@@ -21,6 +24,7 @@ from monitor.pipeline.predictions import predictions_in
 from monitor.pipeline.stream import Opened, Stream
 from monitor.roles import Role
 from monitor.store.blocks import BLOCKS_A_SLICE, Blocks
+from monitor.store.pairs import corrected_outcomes
 
 HEALTHY_SECONDS = 35 * DAY
 
@@ -30,6 +34,7 @@ MOST_PREDICTIONS = 20_000
 MOST_KEPT_BYTES = 24 << 20
 MOST_READ_BYTES = 96 << 20
 _BLOCK_COST = 10_000  # in bytes, however few rows it has
+_LOOKED_UP = 5000  # ids between two pauses
 _GOLDEN = (5**0.5 - 1) / 2
 
 # Runs a function on the pipeline's thread, and gives its result.
@@ -44,6 +49,7 @@ class Span:
     until: float = math.inf
     window: Window | None = None
     suspects: tuple[str, ...] = ()  # features to show whatever the causes are
+    of_cohorts: bool = False  # whether it means the predictions made then, with the outcomes that they have so far
 
 
 def span_of(incident: Incident, plan: Plan) -> Span:
@@ -52,7 +58,7 @@ def span_of(incident: Incident, plan: Plan) -> Span:
     alerts = [alert for alert in plan.alerts if alert.name == first.alert and not alert.is_detected]
     window = alerts[0].windows[0] if alerts and alerts[0].windows else None
     suspects = tuple(dict.fromkeys(breach.feature for breach in incident.breaches if breach.feature))
-    return Span(incident.onset, incident.closed_at or math.inf, window, suspects)
+    return Span(incident.onset, incident.closed_at or math.inf, window, suspects, first.alert == COHORTS_WORSE)
 
 
 def default_span(model: Model, now: float) -> Span:
@@ -75,9 +81,14 @@ def read_evidence(model: Model, span: Span, now: float, call: OnPipeline) -> Gen
     healthy = _Times(since - HEALTHY_SECONDS, np.nextafter(since, -np.inf), incidents)
     present = _Times(since, span.until, [])
 
-    pairs_before = yield from reader.pairs(healthy)
-    pairs_before = reader.or_baseline(pairs_before, healthy, lambda opened: opened.views.baseline_pairs())
-    pairs_now = yield from reader.pairs(present)
+    if span.of_cohorts and plan.decoder.default_outcome is not None:
+        seconds = max(min(span.until, now) - since, DAY)
+        pairs_before = yield from reader.cohorts(healthy, since, seconds, plan.decoder.default_outcome)
+        pairs_now = yield from reader.cohorts(present, since, seconds, plan.decoder.default_outcome)
+    else:
+        pairs_before = yield from reader.pairs(healthy)
+        pairs_before = reader.or_baseline(pairs_before, healthy, lambda opened: opened.views.baseline_pairs())
+        pairs_now = yield from reader.pairs(present)
     predictions = Sides(Side({}), Side({}))
     if plan.config.features:
         before = yield from reader.predictions(healthy, pairs_before)
@@ -123,6 +134,7 @@ class _Reader:
     def __init__(self, plan: Plan, stores: OpenStores) -> None:
         self._plan = plan
         self._stores = stores
+        self._most_pairs = min(MOST_PAIRS, 20 * plan.task.sampled_pairs)
         by_arrival = plan.config.window_by == "arrival"
         self._pair_clocks = ["arrival"] if by_arrival else ["prediction_time", "outcome_time"]
 
@@ -147,8 +159,7 @@ class _Reader:
             return sorted(set().union(*found))
 
         tables = [opened.ledger.pairs.blocks for opened in self._stores.opened]
-        most = min(MOST_PAIRS, 20 * self._plan.task.sampled_pairs)
-        return (yield from self._sample(tables, may_hold, wanted, times, most))
+        return (yield from self._sample(tables, may_hold, wanted, times, self._most_pairs))
 
     def predictions(self, times: _Times, pairs: Side) -> Generator[None, None, Side]:
         """Pairs may outlast their events. They stand in where most of those have expired."""
@@ -157,16 +168,46 @@ class _Reader:
             rows = predictions_in(block)
             return rows and rows | {"time": rows[self._pair_clocks[0]]}
 
-        def may_hold(blocks: Blocks) -> list[int]:
-            return blocks.lasts({"arrival_to": times.first - MAX_AHEAD}, {})
-
-        tables = [opened.ledger.events.blocks for opened in self._stores.opened]
-        stored = yield from self._sample(tables, may_hold, wanted, times, MOST_PREDICTIONS)
+        stored = yield from self._sample_events(wanted, times, MOST_PREDICTIONS)
         if self._pair_clocks[0] in pairs.rows:
             paired = pairs.only(pairs.rows[self._pair_clocks[0]] >= times.first)
             if min(length(paired.rows), MOST_PREDICTIONS) > 2 * length(stored.rows):
                 return _thinned(paired, MOST_PREDICTIONS)
         return stored
+
+    def cohorts(self, times: _Times, since: float, seconds: float, default: Column) -> Generator[None, None, Side]:
+        """Predictions as pairs, each with the outcome that it had at the end of its period, or else the default.
+
+        Periods of these `seconds` are laid out from `since` both ways, so that all have the same mix of ages.
+        """
+
+        def wanted(block: Rows) -> Rows:
+            rows = predictions_in(block)
+            if not rows:
+                return {}
+            ids = take(select(block, Role(0), "id_high", "id_low"), block["seq"].searchsorted(rows["seq"]))
+            return take(rows | ids | {"time": rows["prediction_time"]}, ~is_censored(rows))
+
+        def look_up(rows: Rows) -> Iterator[bool]:
+            for stream, opened in enumerate(self._stores.opened):
+                ledger = opened.ledger
+                own = np.flatnonzero(rows["stream"] == stream)
+                for some in np.array_split(own, len(own) // _LOOKED_UP + 1):
+                    some = some[rows["seq"][some] >= ledger.progress.first_seq]
+                    early = early_pairs(ledger, opened.index, take(rows, some), default, 0, ledger.progress.last_seq)
+                    if length(early):
+                        period_end = since + ((early["prediction_time"] - since) // seconds + 1) * seconds
+                        early = take(early, early["outcome_time"] <= period_end)
+                    if length(early):
+                        rows["outcome"][some] = corrected_outcomes(take(rows, some), early)
+                    yield True
+
+        side = yield from self._sample_events(wanted, times, self._most_pairs)
+        if length(side.rows):
+            side.rows["outcome"] = default.repeat(length(side.rows))
+            for _ in self._stores.guarding(look_up(side.rows)):
+                yield
+        return side
 
     def or_baseline(self, side: Side, times: _Times, rows_of: Callable[[Opened], Rows]) -> Side:
         """The baseline's rows, if few healthy ones are left and it has more."""
@@ -196,6 +237,13 @@ class _Reader:
                     left -= len(times)
                     yield times
                 del lasts[-BLOCKS_A_SLICE:]
+
+    def _sample_events(self, wanted: Callable[[Rows], Rows], times: _Times, most: int) -> Generator[None, None, Side]:
+        def may_hold(blocks: Blocks) -> list[int]:
+            return blocks.lasts({"arrival_to": times.first - MAX_AHEAD}, {})
+
+        tables = [opened.ledger.events.blocks for opened in self._stores.opened]
+        return (yield from self._sample(tables, may_hold, wanted, times, most))
 
     def _sample(
         self,

@@ -159,6 +159,25 @@ class ComparisonState(Struct):
     breaches: list[Breach] = []
 
 
+# Predictions that have not settled.
+
+
+class CohortState(Struct):
+    """Days and hours count from 1970."""
+
+    setting: str = ""  # a fingerprint of the config that the counts depend on
+    cohorts: Rows = {}  # by `day`: the `count` of its predictions, and the `risk` of a miss that they claim
+    misses: Rows = {}  # their `count`, by the `hour` of the outcome and the `day` of the prediction
+    kept_from: int = -(1 << 40)  # a day
+    judged_until: float = -1e18
+    reset_at: float = -1e18  # when the last reset of the baseline ended a breach
+    backfilled_at: float = -math.inf  # the last arrival of old rows
+    is_judging: bool = False
+    found_at: float | None = None  # when the open breach was, on the daemon's clock
+    has_paged: bool = False  # whether it has
+    breaches: list[Breach] = []
+
+
 # All of them.
 
 
@@ -187,6 +206,7 @@ class DetectorState(Struct):
     loss: LossState = field(default_factory=LossState)
     inputs: InputState = field(default_factory=InputState)
     comparison: ComparisonState = field(default_factory=ComparisonState)
+    cohorts: CohortState = field(default_factory=CohortState)
     earlier: list[Breach] = []  # closed, and from rows that had expired when the rest was learned again
 
 
