@@ -43,10 +43,15 @@ def read(path, content=None, **model):
     return columns | {"ids": ids, "names": names, "errors": errors}
 
 
+def without_shortcuts(patch):
+    for name in "files.csv_parser.regular_cells", "files.csv_parser.floats", "times.uniform_utc_times":
+        patch.setattr(f"monitor.decode.{name}", lambda *_: None)
+
+
 @pytest.fixture(params=["row by row", "in bulk"])
 def file(request, tmp_path, monkeypatch):
-    if request.param == "in bulk":
-        monkeypatch.setattr(reader, "BULK_FROM", 0)
+    if request.param == "row by row":
+        without_shortcuts(monkeypatch)
     return tmp_path / "it's [1]*.csv"
 
 
@@ -198,21 +203,24 @@ NUMBERS = [
 ]
 TIMES = ["2024-03-01", "2024-03-01 08:00", "2024-03-01T08:00:00.25-03:30", "2024-02-30", "2024-03-01T24:00:00", ""]
 TIMES += ["20240301", "1709280000123", "2024-03-01T08:00:00+0100", "2024-03-01T08:00Z", "epoch", "2999-01-01", "1/2/24"]
+TIMES += ["01/02/2024 10:00", "31/02/2024 10:00", "1/2/2024 10:00", "2024-03-01 08:00:00.5", "0000-00-00", "2024-03"]
 ROW = st.tuples(*map(st.sampled_from, [["a", " b ", '"c;d"', "", "NA", '"e""f"'], TIMES, NUMBERS, NUMBERS]))
 
 
-@settings(max_examples=60)
+@settings(max_examples=120)
 @given(
-    st.lists(ROW, min_size=1, max_size=12), st.sampled_from(["regression", "binary"]), st.sampled_from([None, "CET"])
+    st.lists(ROW, min_size=1, max_size=4),
+    st.sampled_from(["regression", "binary"]),
+    st.sampled_from(
+        [{}, {"timezone": "CET"}, {"timestamp_format": "%d/%m/%Y %H:%M"}, {"timestamp_format": "%Y-%d-%m"}]
+    ),
 )
-def test_duckdb_reads_a_block_as_the_plain_parser_does(tmp_path_factory, rows, task, zone):
+def test_the_shortcuts_for_regular_blocks_change_nothing(tmp_path_factory, rows, task, times):
     path = tmp_path_factory.getbasetemp() / "block.csv"
-    expected = read(
-        path, "\n".join(["id;timestamp;prediction;outcome", *map(";".join, rows)]), task=task, timezone=zone
-    )
+    expected = read(path, "\n".join(["id;timestamp;prediction;outcome", *map(";".join, rows)]), task=task, **times)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(reader, "BULK_FROM", 0)
-        found = read(path, task=task, timezone=zone)
+        without_shortcuts(patch)
+        found = read(path, task=task, **times)
     for result in expected, found:
         result["errors"] = [error[:2] for error in result["errors"]]
         if not any(result.get("form", ())):

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from sklearn import metrics
 
 from monitor.columns import concat
+from monitor.pipeline import time_order
 from monitor.pipeline.plan import load
 from monitor.replay import timeline, whole
 from monitor.replay.run import replay
@@ -161,7 +162,7 @@ def test_auc_over_all_pairs(play, monkeypatch, exact_rows, tolerance):
 def test_a_timeline_is_a_stable_sort_that_knows_the_repeats(tmp_path_factory, chunks):
     with pytest.MonkeyPatch.context() as patch:
         for name, small in {"RUN_BYTES": 1000, "BLOCKS_PER_RUN": 4, "STEP_ROWS": 8}.items():
-            patch.setattr(timeline, name, small)
+            patch.setattr(time_order, name, small)
         line = timeline.Timeline(tmp_path_factory.mktemp("timeline") / "file")
         for chunk in chunks:
             times, keys = np.array(chunk).T

@@ -13,6 +13,7 @@ from monitor.columns import Floats
 from monitor.config.values import parse_duration
 from monitor.decode.batch import Problems
 from monitor.decode.cells import Cells, Invalid, is_blank, number, text
+from monitor.decode.uniform_times import uniform_utc_times
 from monitor.errors import UserError
 
 MAX_AHEAD = 300.0
@@ -45,6 +46,8 @@ _DAY_AND_MONTH = re.compile(r"\d\d?([/-])\d\d?\1(\d{4}|\d\d)\b")
 def read_times(cells: Cells, zone: tzinfo | None, now: Floats | float, pattern: str | None = None) -> Floats:
     """The times in Unix seconds. ISO 8601 and Unix times are read beside a `pattern`, so one model can take both."""
     seconds = None if pattern else _all_zoned(cells)
+    if seconds is None and not zone and isinstance(cells.values, list):
+        seconds = uniform_utc_times(cells.values, pattern)
     if seconds is None:
         read = partial(_moment, zone=zone or UTC, pattern=pattern)
         stated = np.array(cells.each(read), float) if _may_be_digits(pattern) else cells.numbers(read)

@@ -120,8 +120,10 @@ class Detection:
             def find_names(event: int) -> dict[int, str]:
                 return {code: name for ledger in ledgers for code, name in ledger.segment_names(event).items()}
 
-            predictions = in_time_order([one.events.blocks for one in ledgers], predictions_in, old.time_of_predictions)
-            pairs = in_time_order([one.pairs.blocks for one in ledgers], dict, old.time_of_pairs)
+            events = (rows for one in ledgers for rows in one.events.blocks.after(0))
+            stored_pairs = (rows for one in ledgers for rows in one.pairs.blocks.after(0))
+            predictions = in_time_order(map(predictions_in, events), old.time_of_predictions, self._own.folder)
+            pairs = in_time_order(stored_pairs, old.time_of_pairs, self._own.folder)
             expired_until = now - self._max_delay if self._lost_rows() >= FEW_ROWS else -math.inf
             self.detector = old.relearned(predictions, pairs, find_names, expired_until)
         seconds = self.detector.judged * _SECONDS_A_ROW + self.detector.days * _SECONDS_A_DAY

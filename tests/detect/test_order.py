@@ -81,7 +81,7 @@ def test_incidents_outlast_a_kill(daemon, tmp_path):
 
 @pytest.mark.parametrize("order", ["shuffled", "newest day first", "a live pair first"])
 def test_a_backfill_in_any_order_gives_the_incidents_of_a_replay(rig, tmp_path, monkeypatch, order):
-    monkeypatch.setattr(time_order, "SORTED_BYTES", 50_000)
+    monkeypatch.setattr(time_order, "RUN_BYTES", 50_000)
     rig, columns = rig(**MODEL), eventful(start=START - 30 * DAY)
     batches = {
         "shuffled": np.random.default_rng(0).permutation(3000).reshape(6, -1),

@@ -1,20 +1,22 @@
 """Parses blocks of CSV rows."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from monitor.decode.batch import Problems
-from monitor.decode.cells import Records, Values
+from monitor.decode.cells import Cells, Records, Values
 from monitor.decode.events import Decoder
 from monitor.decode.files.chunk import Chunk, by_field
 from monitor.decode.files.escapes import NO_ID, NO_TEXT, TOTAL, unescaped
 from monitor.decode.files.expected import holders
-from monitor.decode.files.header import UNCLOSED, Header, rows_of
-from monitor.decode.files.marks import Ambiguous, decimal_mark, plain
+from monitor.decode.files.header import UNCLOSED, Header, regular_cells, rows_of
+from monitor.decode.files.marks import Ambiguous, decimal_mark, floats, plain
+
+_LONGEST_ABSENT = max(map(len, NO_ID))
+_NO_NUMBER = frozenset(["", "N/A", "n/a", "#N/A", "NA", "NULL", "null", "None"])
 
 
 class CsvParser:
@@ -33,80 +35,106 @@ class CsvParser:
         numbers = [*self.task.number_fields, *model.fields.prediction_columns.values(), model.fields.weight]
         self.numeric = [name for name in numbers if name in self.places and name not in needed_as_text]
         self._features = [name for name in model.features if name not in [*self.numeric, *needed_as_text]]
+        times = [] if model.timestamp_format else [model.fields.timestamp, model.fields.outcome_timestamp]
+        self._times = [name for name in times if name not in needed_as_text]
         self._marks: dict[str, str] = {}
 
     def parse(self, text: str, lines_before: int) -> Chunk:
         """A block's rows. One that is too short or too long is rejected, since its cells may have shifted."""
         width = len(self.header.columns)
         problems = Problems()
-        rows: list[list[str]] = []
-        lines = []
+        flat = regular_cells(text, self.header.separator, width)
+        lines: Sequence[int]
+        if flat and not _has_blank_row(flat, width):
+            lines = range(lines_before + 1, lines_before + 1 + len(flat) // width)
+        else:
+            flat, lines = self._row_by_row(text, lines_before, problems)
+        if len(lines) > 2 and self._is_total(flat[-width:]):
+            problems.add(len(lines) - 1, None, "malformed", "looks like a row of totals, not an event")
+        texts = {name: list(map(str.strip, flat[place::width])) for name, place in self.places.items()}
+        for name in self.numeric:
+            self._learn_mark(name, texts[name])
+        records: Records = {name: self._values(name, cells, problems) for name, cells in texts.items()}
+        return Chunk(by_field(records, self.fields), len(lines), lambda: lines, self.columns, problems)
+
+    def _row_by_row(self, text: str, lines_before: int, problems: Problems) -> tuple[list[str], list[int]]:
+        """All cells, row after row, and each row's line."""
+        width = len(self.header.columns)
+        flat: list[str] = []
+        lines: list[int] = []
         for line, cells in rows_of(text, self.header.separator):
             if not (cells and cells[0].strip()) and not "".join(cells).strip():
                 continue
             if len(cells) != width:
                 if len(cells) < width or "".join(cells[width:]).strip():
-                    problems.add(len(rows), None, "malformed", _misshapen(cells, width))
+                    problems.add(len(lines), None, "malformed", _misshapen(cells, width))
                     cells = [""] * width
                 del cells[width:]
-            rows.append(cells)
+            flat += cells
             lines.append(lines_before + line)
-        if len(rows) > 2 and self.is_total(rows[-1]):
-            problems.add(len(rows) - 1, None, "malformed", "looks like a row of totals, not an event")
-        flat = list(chain.from_iterable(rows))
-        texts = {name: list(map(str.strip, flat[place::width])) for name, place in self.places.items()}
-        self._marks |= self.unseen_marks(texts)
-        records: Records = {name: self.values(name, cells, problems) for name, cells in texts.items()}
-        return Chunk(by_field(records, self.fields), len(rows), lambda: lines, self.columns, problems)
+        return flat, lines
 
-    def is_total(self, cells: list[str]) -> bool:
+    def _is_total(self, cells: list[str]) -> bool:
         """Whether a last row sums up the others. As a segment or a class, `Total` is a value like any other."""
         labelled = zip(self.header.columns, map(str.strip, cells), strict=False)
         name, label = next(((name, cell) for name, cell in labelled if cell), ("", ""))
         is_value = name in chain(*self.model.slicings) or label in (self.model.classes or ())
         return bool(TOTAL.fullmatch(label)) and not is_value
 
-    def unseen_marks(self, columns: dict[str, list[str]]) -> dict[str, str]:
-        """The decimal marks that these cells show, in columns that had shown none."""
-        unknown = [name for name in self.numeric if name in columns and name not in self._marks]
-        marks = {name: decimal_mark(cell for cell in columns[name] if "." in cell or "," in cell) for name in unknown}
-        return {name: mark for name, mark in marks.items() if mark}
+    def _learn_mark(self, name: str, cells: list[str]) -> None:
+        """Notes the decimal mark that these cells show, if their column has shown none."""
+        if name not in self._marks:
+            mark = decimal_mark(cells)
+            self._marks |= {name: mark} if mark else {}
 
-    def has_own_mark(self, name: str) -> bool:
-        return name in self._marks
-
-    def mark(self, name: str) -> str | None:
+    def _mark(self, name: str) -> str | None:
         """A column's decimal mark. One that has not shown its own takes another's."""
         return self._marks.get(name) or next(iter(self._marks.values()), None)
 
-    def values(self, name: str, cells: list[str], problems: Problems, rows: Sequence[int] | None = None) -> Values:
-        """One field's values. `rows` says where the cells come from, if they are not the whole chunk."""
-        values = self._read(name, cells, problems, rows)
+    def _values(self, name: str, cells: list[str], problems: Problems) -> Values:
+        values = self._numbers(name, cells, problems) if name in self.numeric else self._texts(name, cells)
         if isinstance(values, list) and "'" in "".join(cells):
-            return [value and unescaped(value) for value in values]
+            return [unescaped(value) if isinstance(value, str) else value for value in values]
         return values
 
-    def _read(self, name: str, cells: list[str], problems: Problems, rows: Sequence[int] | None) -> Values:
+    def _texts(self, name: str, cells: list[str]) -> Values:
         if name in self._features and "," in "".join(cells):
-            own = decimal_mark(cells) or self.mark(name) or ","
+            own = decimal_mark(cells) or self._mark(name) or ","
             return [plain(cell, own) or None for cell in cells]
-        if name not in self.numeric:
-            absent = (NO_ID if name in self.model.fields.all_ids else NO_TEXT).difference(self.model.classes or ())
-            return cells if absent.isdisjoint(cells) else [None if cell in absent else cell for cell in cells]
-        mark = self.mark(name)
-        if mark != "," and name not in self.task.number_or_class_fields and rows is None:
-            with suppress(ValueError):
-                numbers = np.array(cells, float)
-                if np.isfinite(numbers).all():
-                    return numbers
-        values: list[Any] = []
-        for row, cell in zip(rows or range(len(cells)), cells, strict=True):
+        if name in self._times and cells and cells[0][:9].isdigit() and min(map(len, cells)) > 8:
+            unix_times = floats(cells, ".", frozenset())
+            if unix_times is not None:
+                return unix_times
+        if min(map(len, cells), default=0) > _LONGEST_ABSENT:  # quicker than to look each up
+            return cells
+        absent = (NO_ID if name in self.model.fields.all_ids else NO_TEXT).difference(self.model.classes or ())
+        return cells if absent.isdisjoint(cells) else [None if cell in absent else cell for cell in cells]
+
+    def _numbers(self, name: str, cells: list[str], problems: Problems) -> Values:
+        classes = self.model.classes or ()
+        mark = self._mark(name)
+        numbers = floats(cells, mark, _NO_NUMBER.difference(classes))
+        unread: Sequence[int] = range(len(cells))
+        values: list[Any] = list(cells)
+        if numbers is not None:
+            may_be_class = name in self.task.number_or_class_fields  # `1` may be one, where `1.0` is a score
+            unread = np.flatnonzero(numbers == np.floor(numbers)).tolist() if may_be_class else []
+            if not unread:
+                return numbers
+            values = Cells(name, numbers, problems).as_list()
+        for row in unread:
             try:
-                values.append(cell if cell in (self.model.classes or ()) else plain(cell, mark) or None)
+                values[row] = cells[row] if cells[row] in classes else plain(cells[row], mark) or None
             except Ambiguous as error:
                 problems.add(row, name, "invalid_value", str(error))
-                values.append(None)
+                values[row] = None
         return values
+
+
+def _has_blank_row(flat: list[str], width: int) -> bool:
+    if all(map(str.strip, flat[::width])):
+        return False
+    return not all("".join(flat[at : at + width]).strip() for at in range(0, len(flat), width) if not flat[at].strip())
 
 
 def _misshapen(cells: list[str], width: int) -> str:

@@ -1,10 +1,16 @@
 """Reads numbers with a decimal comma or with thousands separators. `1,234` needs other numbers to say which it is."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
+from itertools import compress
+
+import numpy as np
+
+from monitor.columns import Floats
 
 _SPACES = " \u00a0\u202f'\u2019"
 _GROUPED = r"[-+]?(?:\d*|[1-9]\d{{0,2}}(?:[{0}{2}]\d{{3}})+)(?:[{1}]\d+)?(?:[eE][-+]?\d+)?"
+_ONES = str.maketrans("23456789", "1" * 8)
 _THOUSANDS = {".": ",", ",": "."}  # by decimal mark
 _FORMS = {mark: re.compile(_GROUPED.format(other, mark, _SPACES)) for mark, other in _THOUSANDS.items()}
 _PLAIN = {mark: str.maketrans(mark, ".", other + _SPACES) for mark, other in _THOUSANDS.items()}
@@ -14,9 +20,37 @@ class Ambiguous(Exception):
     pass
 
 
-def decimal_mark(cells: Iterable[str]) -> str | None:
+def decimal_mark(cells: Sequence[str]) -> str | None:
     """The decimal mark of the first number that can be read in one way only."""
-    return next((marks[0] for marks in map(_possible_marks, cells) if len(marks) == 1), None)
+    shapes = dict.fromkeys("\n".join(cells).translate(_ONES).split("\n"))  # far fewer, and they tell as much
+    return next((marks[0] for marks in map(_possible_marks, shapes) if len(marks) == 1), None)
+
+
+def floats(cells: list[str], mark: str | None, absent: frozenset[str]) -> Floats | None:
+    """The cells at once, if each is `absent` or a finite number without thousands separators."""
+    spelled = cells
+    if mark == ",":
+        if "." in "".join(cells):
+            return None
+        spelled = [cell.replace(",", ".") for cell in cells]
+    numbers = _finite(spelled)
+    if numbers is not None or absent.isdisjoint(cells):
+        return numbers
+    is_given = [cell not in absent for cell in cells]
+    given = _finite(list(compress(spelled, is_given)))
+    if given is None:
+        return None
+    numbers = np.full(len(cells), np.nan)
+    numbers[is_given] = given
+    return numbers
+
+
+def _finite(cells: list[str]) -> Floats | None:
+    try:
+        numbers = np.fromiter(map(float, cells), float, len(cells))
+    except ValueError:
+        return None
+    return numbers if np.isfinite(numbers).all() else None
 
 
 def plain(cell: str, mark: str | None) -> str:

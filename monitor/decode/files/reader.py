@@ -1,7 +1,6 @@
 """From a path to chunks of records, in any form."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
@@ -14,9 +13,8 @@ from monitor.decode.files.opened import MAX_LINE, OpenedFile, open_file
 from monitor.decode.files.sample import json_records
 from monitor.decode.records import Parsed, Unreadable
 
-CSV_BLOCK = 4 << 20
+CSV_BLOCK = 1 << 18  # its cells fit in the processor's cache
 JSON_BLOCK = 2 << 20
-BULK_FROM = 1 << 19  # below this, starting duckdb takes longer than it saves
 PARQUET_ROWS = 122_880  # duckdb's row group
 NESTED_ROWS = 8192  # fewer, since a list or a struct becomes many Python objects
 
@@ -70,19 +68,10 @@ def _csv(opened: OpenedFile, decoder: Decoder, companions: bool) -> Iterator[Chu
     header = find_header(head, decoder.fields)
     parser = CsvParser(header, decoder)
     check_columns(decoder.model, parser.columns, companions)
-    duck = None
-    with ExitStack() as stack:
-        for text, lines_before in csv_blocks(opened, header, header.split(head)[1], CSV_BLOCK):
-            chunk = None
-            if len(text) >= BULK_FROM:
-                from monitor.decode.files.bulk import parse_in_bulk
-                from monitor.decode.files.duck import open_duck
-
-                duck = duck or stack.enter_context(open_duck())
-                chunk = parse_in_bulk(duck, parser, text, lines_before)
-            chunk = chunk or parser.parse(text, lines_before)
-            chunk.progress = opened.progress
-            yield chunk
+    for text, lines_before in csv_blocks(opened, header, header.split(head)[1], CSV_BLOCK):
+        chunk = parser.parse(text, lines_before)
+        chunk.progress = opened.progress
+        yield chunk
 
 
 def _json(opened: OpenedFile, decoder: Decoder, companions: bool) -> Iterator[Chunk]:
