@@ -19,6 +19,7 @@ _ROLES = {
     "weight": Role.PREDICTION,
     "censored": Role.PREDICTION,  # 1 where the model's own decision keeps the outcome from being seen
     "feature:": Role.PREDICTION,
+    "field:": Role.PREDICTION,  # a number that a custom metric reads
     "segment:": Role.SEGMENT,
     "outcome": Role.OUTCOME,  # the only column with the outcome's value
     "arrival": Role.TIME,  # of a pair: that of the event which completed it
@@ -40,6 +41,7 @@ _ROLES = {
     "group": Role.LOCAL,  # in a baseline: the row's segment
     "time": Role.LOCAL,  # in a baseline: the row's time on the windows' clock
     "loss": Role.LOCAL,  # in an explanation: the pair's loss
+    "benchmark_loss": Role.LOCAL,  # there, and in the detection: the loss of the pair's benchmark
     "stream": Role.LOCAL,  # in a sample of pairs: the position of the row's stream
 }
 

@@ -31,6 +31,7 @@ class Alert:
     windows: tuple[Window, ...]  # it is breached if any is
     only: Segment | None
     against: Segment | None  # the segment that is its baseline
+    slicing: str = ""  # the `field` of the segments that it judges, if `per_segment` names one
     describes_incident: bool = False  # whether it can be breached only while the detector has a breach
     wording: str = ""  # of its condition, if it is the detector's
 

@@ -27,8 +27,9 @@ def camel_case(text: str) -> str:
 def detector_alerts(task: Task) -> list[Alert]:
     """The alerts that page. The detector has weighed its evidence already, so they need no `for`."""
     model, loss = task.model, task.loss_name
+    grounds = "its history and its benchmark give" if model.fields.benchmark else "its history gives"
     alerts = [
-        _detected(WORSE, "loss", f"{loss} is higher than its history gives reason to expect"),
+        _detected(WORSE, "loss", f"{loss} is higher than {grounds} reason to expect"),
         _detected(MUCH_WORSE, "loss", f"{loss} has risen much further during an incident", "critical"),
         _detected(PREDICTIONS_BROKEN, "input", "predictions are stuck or far out of range"),
     ]

@@ -90,8 +90,8 @@ def _of_windows(alert: Alert, whole: Aggregates, before: set[Segment]) -> Iterat
 def _scope(alert: Alert, aggregates: Aggregates) -> list[Segment]:
     if not alert.spec.per_segment:
         return [alert.only or ALL]
-    other = alert.against
-    return [one for one in aggregates.segments[1:] if not other or (one.field == other.field and one != other)]
+    field = alert.against.field if alert.against else alert.slicing
+    return [one for one in aggregates.segments[1:] if field in ("", one.field) and one != alert.against]
 
 
 def _find(alert: Alert, aggregates: Aggregates, window: str, baseline: Aggregates, judged: Ints, was: Mask) -> _Finding:

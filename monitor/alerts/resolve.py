@@ -52,7 +52,19 @@ def _resolve(task: Task, spec: AlertSpec, spelled: dict[Window, Window], place: 
     against = control if spec.worse_by and subject.kind in ("metric", "estimate") else None
     if only and only == against:
         raise SettingError("is the baseline itself, so it can never be worse", *place, "where")
-    return Alert(spec.name or _name(spec, subject, windows), spec, subject, windows, only, against)
+    slicing = _slicing(model, spec, against, (*place, "per_segment"))
+    return Alert(spec.name or _name(spec, subject, windows), spec, subject, windows, only, against, slicing)
+
+
+def _slicing(model: ModelConfig, spec: AlertSpec, against: Segment | None, place: Place) -> str:
+    if isinstance(spec.per_segment, bool):
+        return ""
+    found = next((",".join(fields) for fields in model.slicings if set(fields) == set(spec.per_segment)), None)
+    if not found:
+        raise SettingError(f"add [{', '.join(spec.per_segment)}] to the model's `segments` first", *place)
+    if against and against.field != found:
+        raise SettingError(f"the baseline is a segment of {against.field}, so `worse_by` compares only those", *place)
+    return found
 
 
 def find_segment(model: ModelConfig, values: dict[str, str], *place: str | int) -> Segment | None:
@@ -138,5 +150,7 @@ def _name(spec: AlertSpec, subject: Subject, windows: tuple[Window, ...]) -> str
     else:
         condition = "High" if spec.above is not None else "Low"
     window = windows[0].label if windows and (spec.window or not spec.worse_by) else ""
-    scope = "per segment" if spec.per_segment else " ".join(spec.where.values())
+    scope = " ".join(spec.where.values())
+    if spec.per_segment:
+        scope = "per segment" if spec.per_segment is True else f"per {' '.join(spec.per_segment)}"
     return camel_case(f"model {subject.key} {condition} {window} {scope}")

@@ -10,12 +10,12 @@ from msgspec.structs import replace
 from monitor.causes import words
 from monitor.causes.distributions import distribution
 from monitor.causes.evidence import FEWEST_ROWS, Evidence, Side, Sides
-from monitor.causes.fields import binned_fields, plain, text_of
+from monitor.causes.fields import Binned, binned_fields, plain, text_of
 from monitor.causes.inputs import NEARLY_ALL, BrokenInput, broken_inputs
 from monitor.causes.losses import Finding, Losses
 from monitor.causes.mix import harder_mix
 from monitor.causes.worse import worse_slices
-from monitor.columns import column, length, take
+from monitor.columns import Mask, column, length, take
 from monitor.decode.features import CATEGORY, feature_column
 from monitor.store.causes import Cause, Where
 from monitor.tasks import Task
@@ -36,6 +36,7 @@ class Explanation:
     baseline_samples: int = 0
     predictions: int = 0
     is_compared: bool = False  # whether both sides had enough pairs, or enough predictions
+    hard_times: str = ""  # a sentence, if the benchmark accounts for the rise
     causes: list[Cause] = field(default_factory=list)
     distributions: list[dict[str, Any]] = field(default_factory=list)
 
@@ -45,7 +46,7 @@ class Explanation:
         if self.causes:
             return self.causes[0].text
         if self.is_compared:
-            return "No slice stands out"
+            return self.hard_times or "No slice stands out"
         if max(self.samples, self.predictions) < FEWEST_ROWS:
             return "Too few pairs since then to explain"
         return "Nothing to compare with: too few healthy pairs from before then are stored"
@@ -93,6 +94,7 @@ def explain(task: Task, evidence: Evidence, suspects: Sequence[str] = ()) -> Exp
         baseline_samples=pairs.before.total,
         predictions=predictions.now.total,
         is_compared=bool(losses) or (predictions.are_comparable and bool(task.model.features)),
+        hard_times=_hard_times(losses) if losses else "",
         causes=causes,
         distributions=[
             distribution(name, predictions, evidence.find_texts) for name in shown if predictions.are_comparable
@@ -104,7 +106,18 @@ def _with_loss(task: Task, side: Side) -> Side:
     if not length(side.rows):
         return side
     loss = task.loss(side.rows)
-    return Side(side.rows | {"loss": loss}, side.scale).only(np.isfinite(loss))
+    rows = side.rows | {"loss": loss}
+    benchmark_loss = task.benchmark_loss(side.rows)
+    if benchmark_loss is not None:
+        rows["benchmark_loss"] = benchmark_loss
+    return Side(rows, side.scale).only(np.isfinite(loss))
+
+
+def _hard_times(losses: Losses) -> str:
+    everywhere = np.ones(length(losses.sides.rows), bool)
+    if not (losses.is_excused(everywhere) and losses.has_risen(everywhere)):
+        return ""
+    return f"Times are hard for any forecast: {words.of_benchmark(*losses.benchmark_means(everywhere))}"
 
 
 def _mean_loss(side: Side) -> float | None:
@@ -125,17 +138,31 @@ def _of_losses(task: Task, evidence: Evidence, losses: Losses, faults: list[Brok
     fields = [one for one in binned_fields(task.model, sides) if one.field.name not in broken]
     if not fields:
         return []
+    for inside in _hard_slices(losses, fields, kept):
+        kept = kept & ~inside
     are_scores = task.claimed_loss(take(sides.rows, slice(1))) is not None
     worse = list(worse_slices(losses, fields, kept, are_scores))
     for finding in worse:
         kept = kept & ~finding.inside
     mix = harder_mix(losses, fields, kept)
+    worse = [finding for finding in worse if not losses.is_excused(finding.inside)]
     worse.sort(key=lambda finding: -finding.certainty)
     causes = [_of_finding(task, evidence, losses, finding, "worse") for finding in worse]
     if mix:
         leads = not worse or mix.excess > 2 * sum(finding.excess for finding in worse)
         causes.insert(0 if leads else len(causes), _of_finding(task, evidence, losses, mix, "mix"))
     return causes
+
+
+def _hard_slices(losses: Losses, fields: list[Binned], kept: Mask) -> list[Mask]:
+    """Those in which the benchmark got worse, and accounts for the model's rise. They would hide a fault elsewhere."""
+    pairs = losses.sides
+    if np.isnan(losses.benchmark_means(kept)).any():
+        return []
+    sides = [one.rows | {"loss": np.nan_to_num(one.rows["benchmark_loss"])} for one in (pairs.before, pairs.now)]
+    is_given = ~np.isnan(pairs.rows["benchmark_loss"])
+    found = worse_slices(Losses(Sides(*map(Side, sides))), fields, kept & is_given, are_scores=False)
+    return [one.inside for one in found if losses.is_excused(one.inside)]
 
 
 def _of_finding(task: Task, evidence: Evidence, losses: Losses, found: Finding, kind: Literal["worse", "mix"]) -> Cause:
@@ -150,7 +177,11 @@ def _of_finding(task: Task, evidence: Evidence, losses: Losses, found: Finding, 
         samples=losses.sides.count(found.inside),
     )
     rest = losses.means(~found.inside)[0]
-    return replace(cause, text=words.of_loss(cause, task.mean_loss_name(rows), losses.portions(found.inside), rest))
+    text = words.of_loss(cause, task.mean_loss_name(rows), losses.portions(found.inside), rest)
+    benchmark = losses.benchmark_means(found.inside)
+    if kind == "worse" and np.isfinite(benchmark).all():
+        text += f", while {words.of_benchmark(*benchmark)}"
+    return replace(cause, text=text)
 
 
 def _of_input(task: Task, evidence: Evidence, fault: BrokenInput, losses: Losses | None) -> Cause:

@@ -10,7 +10,7 @@ from monitor.columns import Column, Floats, Ints, Mask, Rows, column, take
 from monitor.config import ModelConfig
 from monitor.decode.batch import segment_column
 from monitor.decode.features import CATEGORY, feature_column
-from monitor.windows.segments import MISSING
+from monitor.windows.segments import MISSING, natural_order
 
 MOST_CATEGORIES = 250
 UNNAMED = "__unknown__"  # a category whose text is not stored
@@ -63,7 +63,8 @@ class Field:
         """A condition as `where` gives it. The texts of categories are looked up with some of `rows`."""
         chosen = np.flatnonzero(bins) - len(self.edges)
         if chosen[0] >= 0:
-            texts = sorted(text_of(int(key), rows, self.source, find_texts) for key in self.keys[chosen])
+            texts = [text_of(int(key), rows, self.source, find_texts) for key in self.keys[chosen]]
+            texts.sort(key=natural_order)
             return texts if len(texts) > 1 else texts[0]
         edges = np.append(self.edges, np.inf)
         bounds = {"from": edges[chosen[0] - 1], "to": edges[chosen[-1]]}

@@ -6,7 +6,8 @@ import numpy as np
 
 from monitor.causes.evidence import FEWEST_ROWS, Sides
 from monitor.causes.search import Slice
-from monitor.columns import Floats, Mask, filled
+from monitor.columns import Floats, Mask, column, filled
+from monitor.detect.loss.benchmark import Rivalry
 
 SURE = 8.0  # by how much the score of a slice that is named exceeds what chance would give
 LEAST_RISE = 1.05
@@ -63,6 +64,21 @@ class Losses:
         before, now = self.capped_means(inside)
         error = self.capped[inside].std() * np.sqrt((1 / counts).sum())
         return bool(now > LEAST_RISE * before and now - before > 2 * error)
+
+    def benchmark_means(self, inside: Mask) -> tuple[float, float]:
+        """The benchmark's mean loss before and now. NaN where it has none."""
+        loss = column(self.sides.rows, "benchmark_loss")
+        is_given = ~np.isnan(loss)
+        before, now = (loss[inside & is_given & side] for side in (~self._now, self._now))
+        if min(len(before), len(now)) < FEWEST_ROWS:
+            return np.nan, np.nan
+        return float(before.mean()), float(now.mean())
+
+    def is_excused(self, inside: Mask) -> bool:
+        """Whether these pairs have become hard for the benchmark too, by the detection's rule."""
+        before, now = self.means(inside)
+        benchmark_before, benchmark_now = self.benchmark_means(inside)
+        return bool(Rivalry(*np.array([now, before, benchmark_now, benchmark_before])).is_mostly_shared())
 
     def _means(self, loss: Floats, inside: Mask) -> tuple[float, float]:
         before = inside & ~self._now

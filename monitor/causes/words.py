@@ -20,6 +20,10 @@ def of_loss(cause: Cause, loss: str, portions: tuple[float, float], rest: float)
     return f"{_share_of_rise(cause.share)} {rows}: {figures}" if cause.share else f"Worse only for {rows}: {figures}"
 
 
+def of_benchmark(before: float, now: float) -> str:
+    return f"the benchmark has {number(now)} against {number(before)}"
+
+
 def of_input(cause: Cause, loss: str, place: Where, portion: float, value: str | float) -> str:
     """`portion` of the predictions in `place` have the symptom. `value` is the stuck one, or the factor."""
     shown = _text(value) if isinstance(value, str) else number(value)

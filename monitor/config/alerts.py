@@ -2,12 +2,15 @@
 
 import math
 import re
+from contextlib import suppress
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import (
     BeforeValidator,
     Field,
     PlainValidator,
+    TypeAdapter,
+    ValidationError,
     model_validator,
 )
 
@@ -17,6 +20,7 @@ from monitor.config.values import (
     MINUTE,
     Delay,
     Duration,
+    Names,
     RelativePath,
     Section,
     Text,
@@ -79,6 +83,13 @@ class BaselineSpec(Section):
         return self
 
 
+def _all_or_one_slicing(given: object) -> bool | tuple[str, ...]:
+    for kind in bool, Names:
+        with suppress(ValidationError):
+            return TypeAdapter[bool | tuple[str, ...]](kind).validate_python(given)
+    raise ValueError("expected true, false, or an entry of the model's `segments`")
+
+
 class AlertSpec(Section):
     name: Text | None = None
     metric: WrittenMetric
@@ -88,7 +99,7 @@ class AlertSpec(Section):
     outside: tuple[float, float] | None = None
     worse_by: Annotated[Margin, PlainValidator(parse_margin)] | None = None
     min_samples: Annotated[int, Field(ge=1)] = 30  # the customary size from which a mean is near enough to normal
-    per_segment: bool = False
+    per_segment: Annotated[bool | tuple[str, ...], PlainValidator(_all_or_one_slicing)] = False
     where: dict[str, Text] = {}
     pending_for: Delay = Field(5 * MINUTE, alias="for")
     keep_firing_for: Delay = 15 * MINUTE

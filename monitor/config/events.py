@@ -53,6 +53,8 @@ class Fields(Section):
     decision: Text = "decision"
     confidence: Text | None = None  # the probability of the class in `prediction`
     censored: Text | None = None
+    benchmark: Text | None = None  # a rival forecast
+    scale: Text | None = None  # the series' in-sample naive error
 
     _layouts: _Layouts = PrivateAttr(_Layouts())
 

@@ -45,10 +45,21 @@ def _metric_spec(given: object) -> object:
 WrittenMetric = Annotated[MetricSpec, BeforeValidator(_metric_spec)]
 
 
+def _by_argument(given: Any) -> Any:
+    """A listed field is passed under its own name."""
+    if isinstance(given, dict):
+        return given
+    names = given if isinstance(given, list) else [given]
+    if not all(isinstance(name, str) for name in names):
+        raise ValueError("list the fields, as in [price], or give each an argument's name, as in {price: order.price}")
+    return {name: name for name in names}
+
+
 class CustomMetric(Section):
     function: Text | None = None
     river: Text | None = None
     arguments: dict[str, Any] = {}
+    fields: Annotated[dict[Text, Text], BeforeValidator(_by_argument), Field(max_length=32)] = {}  # by argument
     better: Literal["lower", "higher", "zero"] | None = None
     help: Text | None = None
     folder: Annotated[RelativePath, Field(validate_default=True)] = Path()
@@ -57,6 +68,10 @@ class CustomMetric(Section):
     def _one_source(self) -> Self:
         if (self.function is None) == (self.river is None):
             raise ValueError("give either `function`, as in costs.late, or `river`, as in BalancedAccuracy")
+        if self.river and self.fields:
+            raise mistake("only a `function` can take further fields", "fields")
+        for name in self.fields.keys() & self.arguments.keys():
+            raise mistake(f"{name!r} is among the `arguments` too", "fields")
         return self
 
     @cached_property

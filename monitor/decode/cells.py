@@ -116,6 +116,12 @@ def number(value: Any) -> float | None:
     return result
 
 
+def number_or_boolean(value: Any) -> float | None:
+    """True is 1 and false is 0, also as text."""
+    spelled = str(value).strip().lower() if isinstance(value, bool | str) else ""
+    return float(spelled == "true") if spelled in ("true", "false") else number(value)
+
+
 def text(value: Any) -> str | None:
     """The one spelling of an id or a label: 7, 7.0 and "7" are the same."""
     if isinstance(value, bool):

@@ -20,7 +20,7 @@ from monitor.decode.batch import (
     segment_column,
     segment_hash,
 )
-from monitor.decode.cells import MAX_NUMBER, Cells, Classes, Invalid, Records, is_blank
+from monitor.decode.cells import MAX_NUMBER, Cells, Classes, Invalid, Records, is_blank, number_or_boolean
 from monitor.decode.features import feature_column, feature_values, name_keys
 from monitor.decode.layouts import choose_id, gather_prediction
 from monitor.decode.records import JsonReader
@@ -41,6 +41,7 @@ class Decoder:
         common = [*names.id, names.prediction, names.outcome, names.timestamp, names.outcome_timestamp, names.weight]
         common += [names.censored] if names.censored else []
         common += [*names.outcome_id, *names.prediction_columns.values()]
+        common += task.carried_numbers.values()
         self.fields = list(dict.fromkeys([*common, *self.task.further_fields, *self._segment_fields, *model.features]))
         self.json = JsonReader(self.fields)
         self.default_outcome = self._default_outcome()
@@ -154,6 +155,9 @@ class Decoder:
         if self.model.fields.censored:
             flags = cells.get(self.model.fields.censored)
             found["censored"] = _flags(flags) if flags else np.zeros(len(texts.ids))
+        for carried, name in self.task.carried_numbers.items():
+            if name in cells:
+                found[carried] = cells[name].numbers(number_or_boolean)
         for name in self._segment_fields:
             if name in cells:
                 found[segment_column(name)] = _hashed(cells[name].texts(), texts.segments)

@@ -11,6 +11,10 @@ from monitor.decode.cells import Cells
 Combine = Callable[[Column, Column], Column]
 
 
+def field_column(name: str) -> str:
+    return f"field:{name}"
+
+
 class TaskDecoder(ABC):
     """Reads the flat columns `prediction` and `outcome`, of numbers or of bytes, with NaN or None for the absent."""
 
@@ -24,6 +28,9 @@ class TaskDecoder(ABC):
 
     def __init__(self, model: ModelConfig) -> None:
         self.model = model
+        # The numbers that travel with a prediction for its metrics: the field of each, by its column.
+        named = (field for metric in model.custom_metrics.values() for field in metric.fields.values())
+        self.carried_numbers = {field_column(field): field for field in named}
 
     @abstractmethod
     def predictions(self, cells: dict[str, Cells]) -> Rows:

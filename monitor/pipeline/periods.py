@@ -17,7 +17,7 @@ from monitor.pipeline.parts import aligned
 from monitor.pipeline.plan import Plan
 from monitor.store.history import Totals
 from monitor.windows.aggregates import Aggregates, merge_aggregates
-from monitor.windows.segments import ALL, Segment
+from monitor.windows.segments import ALL, Segment, natural_order
 
 _LABEL = "period"  # of the one window that a period's aggregates have
 _PERIODS_A_SLICE = 50
@@ -142,7 +142,7 @@ def measure_period(plan: Plan, question: Question, start: float, end: float, par
     measured = [measure(configured, aggregates, _LABEL) for configured in known]
     sizes = samples(aggregates, _LABEL)
     periods = []
-    for segment, group in sorted(aggregates.groups.items()):
+    for segment, group in sorted(aggregates.groups.items(), key=lambda item: natural_order(*item[0])):
         if sizes[group] and question.segment in (None, segment.value):
             metrics = values_of(measured, sizes, group)
             periods.append(Period(start, end, segment.value or None, int(metrics.pop("samples")), metrics))

@@ -10,6 +10,7 @@ from monitor.pipeline.report import Report
 from monitor.replay.firings import Firing
 from monitor.replay.run import Result
 from monitor.replay.whole import WHOLE
+from monitor.windows.segments import natural_order
 
 
 def summarise(result: Result) -> dict[str, Any]:
@@ -27,6 +28,8 @@ def summarise(result: Result) -> dict[str, Any]:
     segments: dict[str, dict[str, Any]] = {}
     for group, segment in enumerate(whole.segments[1:], 1):
         segments.setdefault(segment.field, {})[segment.value] = values_of(whole.measured, whole.samples, group)
+    for field, values in segments.items():
+        segments[field] = {name: values[name] for name in sorted(values, key=natural_order)}
     periods = {} if result.periods is None else {"periods": [one.describe(iso_time) for one in result.periods]}
     return {
         "accepted": result.accepted,
@@ -44,7 +47,7 @@ def summarise(result: Result) -> dict[str, Any]:
         },
         "metrics": metrics | {WHOLE: values_of(whole.measured, whole.samples, 0)},
         "estimated": estimated,
-        "segments": {field: dict(sorted(values.items())) for field, values in segments.items()},
+        "segments": segments,
         "comparisons": [one.describe(iso_time) for one in report.comparisons],
         "incidents": [incident.describe(iso_time) for incident in report.incidents],
         "alerts": [describe_firing(firing, report, iso_time) for firing in result.fired],

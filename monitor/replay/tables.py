@@ -78,8 +78,8 @@ def _metrics(title: str, windows: dict[str, dict[str, float]]) -> Iterator[str]:
 
 def _segments(field: str, segments: dict[str, dict[str, float]]) -> Iterator[str]:
     keys = list(dict.fromkeys(key for values in segments.values() for key in values))[: 1 + SEGMENT_METRICS]
-    largest = sorted(segments, key=lambda name: -segments[name]["samples"])
-    rows = [[name, *(_number(segments[name].get(key)) for key in keys)] for name in largest[:MOST_ROWS]]
+    largest = sorted(segments, key=lambda name: -segments[name]["samples"])[:MOST_ROWS]
+    rows = [[name, *(_number(segments[name].get(key)) for key in keys)] for name in segments if name in largest]
     yield from table_lines([f"{WHOLE}, by {field}", *keys], rows)
     if len(segments) > MOST_ROWS:
         yield f"... and {len(segments) - MOST_ROWS:,} more; --json lists all"

@@ -1,5 +1,6 @@
 """Stored rows as the columns of events."""
 
+import math
 from collections.abc import Iterator
 from functools import cache
 from itertools import chain
@@ -39,6 +40,7 @@ class Table:
         further = [role for role in further if own[role] != UNUSED]
         # By name: the kind of source, and which one. A later entry wins, and keeps the earlier one's place.
         self._sources = {role: ("role", role) for role in ["id", *times, *values]}
+        self._sources |= {name: ("number", carried) for carried, name in task.carried_numbers.items()}
         self._sources |= {name: ("feature", name) for name in [*chain(*model.slicings), *model.features]}
         self._sources |= {own[role]: ("role", role) for role in reversed(times) if own[role] != UNUSED}
         self._sources |= {name: ("segment", name) for name in chain(*model.slicings)}
@@ -64,6 +66,8 @@ class Table:
         spread = self._spread(roles["prediction"])
 
         def values(kind: str, which: str) -> list[Any]:
+            if kind == "number":
+                return [None if math.isnan(one) else one for one in column(rows, which).tolist()]
             if kind == "feature":
                 return feature_texts(rows, which, names)
             if kind == "segment":

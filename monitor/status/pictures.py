@@ -15,6 +15,7 @@ from monitor.tasks.base import PictureKind
 from monitor.tasks.binary.score_metrics import SCORES
 from monitor.tasks.ranking import Hits
 from monitor.tasks.regression.pairs import error
+from monitor.windows.segments import natural_order
 
 Picture = dict[str, Any]
 
@@ -72,7 +73,7 @@ def _score_curves(scope: Scope) -> Iterator[Picture]:
     groups: dict[Any, int] = variants or {None: 0}
     curves = {name: take(table, table["group"] == group) for name, group in groups.items() if table}
     curves = {name: one for name, one in curves.items() if length(one) and not np.isin(one["score"], (0, 1)).all()}
-    curves = dict(sorted(curves.items())[:MOST_CURVES])
+    curves = {name: curves[name] for name in sorted(curves, key=lambda name: natural_order(name or ""))[:MOST_CURVES]}
     lines = [_roc(one, name) for name, one in curves.items() if one["positive"].any() and one["negative"].any()]
     if lines:
         yield _plot("curve", "ROC curve", size, ("false positive rate", "true positive rate"), *lines, diagonal=True)

@@ -11,7 +11,7 @@ from monitor.metrics.registry import Breakdown
 from monitor.pipeline.report import Report
 from monitor.status.numbers import defined
 from monitor.status.view import View
-from monitor.windows.segments import Segment
+from monitor.windows.segments import Segment, natural_order
 
 PAGE_SIZE = 200
 THIN = 30  # pairs, as in an alert's default `min_samples`. A segment with fewer is too noisy to be called the worst
@@ -78,7 +78,8 @@ def _sorted(groups: Ints, sort: str, report: Report, columns: dict[str, Floats])
     name = sort.removeprefix("-")
     is_descending = sort != name
     if name == "segment":
-        return np.array(sorted(groups.tolist(), key=report.segments.__getitem__, reverse=is_descending), np.int64)
+        ordered = sorted(groups.tolist(), key=lambda one: natural_order(*report.segments[one]), reverse=is_descending)
+        return np.array(ordered, np.int64)
     if name not in columns:
         return groups
     values = columns[name][groups]

@@ -97,6 +97,7 @@ class Episode(Struct):
     onset: Column  # totals
     opened: Column
     base: float | None = None  # of an escalation: the excess before it
+    is_excused: bool = False  # whether a benchmark accounts for it so far. It is then neither paged nor learned from
 
 
 class HeldLimits(Struct):
@@ -110,6 +111,7 @@ class HeldLimits(Struct):
 class WatchState(Struct):
     held_limits: HeldLimits = field(default_factory=HeldLimits)
     stretches: StretchState = field(default_factory=StretchState)
+    benchmark: StretchState = field(default_factory=StretchState)
     history: list[Span] = []
     period: dict[str, Column] = {}
     by_group: dict[str, Column] = {}

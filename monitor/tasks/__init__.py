@@ -45,6 +45,9 @@ def checked_task(model: ModelConfig) -> Task:
         raise SettingError(cause, "classes")
     if model.fields.confidence and (TASKS[model.task].class_count != "two" or model.scores == "raw"):
         raise SettingError("applies only to binary models whose scores are probabilities", "fields", "confidence")
+    for key in "benchmark", "scale":
+        if getattr(model.fields, key) and not issubclass(TASKS[model.task], Regression):
+            raise SettingError("applies only to regression models", "fields", key)
     built_in = {name for task in TASKS.values() for name in task.metrics}
     for name in model.custom_metrics:
         clash = collision(name, built_in)

@@ -33,7 +33,7 @@ class Task(TaskDecoder):
 
     # Metrics and alerts
     metrics: ClassVar[Mapping[str, Metric]]
-    main_metrics: ClassVar[tuple[str, ...]] = ()  # those that get a default alert, best first
+    main_metrics: tuple[str, ...] = ()  # those that get a default alert, best first
     loss_name: str  # for people
     worst_loss: float | None = 1.0  # None if a loss has the outcome's unit. The task then needs a `signal`
     signal_predicts_outcome = False  # whether both are numbers on one scale
@@ -60,6 +60,10 @@ class Task(TaskDecoder):
 
     def claimed_loss(self, pairs: Rows) -> Floats | None:
         """The loss that each prediction would have on average if it were calibrated. None if it claims none."""
+        return None
+
+    def benchmark_loss(self, pairs: Rows) -> Floats | None:
+        """The loss of the rival in `fields.benchmark`, whose trouble excuses the model's; NaN where it is absent."""
         return None
 
     def signal(self, rows: Rows) -> Floats | None:

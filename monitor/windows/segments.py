@@ -25,6 +25,9 @@ RESERVED_SLOTS = 3
 
 _TABLE_SIZE = 4096
 
+# A whole value, or a part of a crossing, may have a sign and a fraction. In v1.10 and in dates those are separators.
+_NUMBER = re.compile(r"((?<![^,])-?[0-9]+(?:\.[0-9]+)?(?:e[-+]?[0-9]+)?(?![^,])|[0-9]+)")
+
 
 class Segment(NamedTuple):
     field: str
@@ -32,6 +35,15 @@ class Segment(NamedTuple):
 
 
 ALL = Segment("", "")
+
+
+def natural_order(*texts: str) -> tuple[tuple[str | float, ...], ...]:
+    """A sorting key under which numbers go by size, also inside a text: -1, 2, 10; and v2, v10."""
+
+    def parts(text: str) -> tuple[str | float, ...]:
+        return tuple(float(part) if at % 2 else part for at, part in enumerate(_NUMBER.split(text)))
+
+    return (*map(parts, texts), texts)
 
 
 def segment_of(fields: tuple[str, ...], values: list[str | None]) -> Segment:

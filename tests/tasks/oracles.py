@@ -13,7 +13,7 @@ from scipy.special import huber
 from sklearn import metrics as sk
 from sklearn.preprocessing import KBinsDiscretizer
 
-from tests.tasks.samples import CLASSES, ITEMS, LEVELS
+from tests.tasks.samples import CLASSES, ITEMS, LEVELS, naive, spread
 
 K = 5
 SEEN = [name for name in CLASSES if name != "never"]
@@ -49,6 +49,10 @@ def smape(y, p, sample_weight):
     return metric.get() / 100
 
 
+def against_naive(function):
+    return lambda y, p, **weights: function(y, p, **weights) / function(y, naive(p), **weights)
+
+
 def nonzero(y, _):
     return y != 0
 
@@ -68,6 +72,10 @@ REGRESSION = {
     "r2": median(sk.r2_score),
     "adjusted_r2": median(adjusted_r2),
     "huber": median(averaged(lambda y, p: huber(0.7, y - p))),
+    "relative_mae": median(against_naive(sk.mean_absolute_error)),
+    "relative_rmse": median(against_naive(sk.root_mean_squared_error)),
+    "mase": median(averaged(lambda y, p: np.abs(y - p) / spread(p))),
+    "relative_bias": lambda y, p, w: REGRESSION["bias"](y, p, w) / np.average(np.abs(y), weights=w),
     "pinball": lambda *data: np.mean([on(at(level), sk.mean_pinball_loss, alpha=level)(*data) for level in LEVELS]),
     "coverage": lambda y, p, w: np.average([b["0.25"] <= a <= b["0.75"] for a, b in zip(y, p, strict=True)], weights=w),
 }

@@ -6,13 +6,22 @@ from pycocotools import mask as coco
 CLASSES = ["a", "b", "never", "c", "d"]
 LEVELS = [0.05, 0.25, 0.5, 0.75, 0.95]
 ITEMS = 25
-SETTINGS = {"multiclass": {"classes": CLASSES}, "multilabel": {"classes": CLASSES, "threshold": 0.4}}
+SETTINGS = {"regression": {"fields": {"benchmark": "naive", "scale": "spread"}}}
+SETTINGS |= {"multiclass": {"classes": CLASSES}, "multilabel": {"classes": CLASSES, "threshold": 0.4}}
 
 
 def regression(rng):
     middle = rng.lognormal(1, 0.5)
     outcome = rng.choice([0, -3, middle * rng.lognormal(0, 0.3)], p=[0.05, 0.05, 0.9])
     return outcome, {str(level): middle * (0.5 + level) for level in LEVELS}
+
+
+def naive(median):
+    return np.round(median) + 1
+
+
+def spread(median):
+    return 0.5 + median / 4
 
 
 def binary(rng):
@@ -65,4 +74,6 @@ def events(task, count=240):
         weight = 1 if task == "detection" else rng.uniform(0.2, 3)  # COCO knows no weights
         part = str(rng.choice(["x", "y"]))
         made.append({"id": number, "outcome": outcome, "prediction": prediction, "weight": weight, "part": part})
+        if task == "regression":
+            made[-1] |= {"naive": naive(prediction["0.5"]), "spread": spread(prediction["0.5"])}
     return made

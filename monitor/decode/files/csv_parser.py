@@ -33,6 +33,7 @@ class CsvParser:
         nested = [holder for name, holder in self.fields.items() if holder != name]
         needed_as_text = {*model.fields.all_ids, *chain(*model.slicings), *nested}
         numbers = [*self.task.number_fields, *model.fields.prediction_columns.values(), model.fields.weight]
+        numbers += self.task.carried_numbers.values()
         self.numeric = [name for name in numbers if name in self.places and name not in needed_as_text]
         self._features = [name for name in model.features if name not in [*self.numeric, *needed_as_text]]
         times = [] if model.timestamp_format else [model.fields.timestamp, model.fields.outcome_timestamp]

@@ -54,7 +54,8 @@ def check_columns(model: ModelConfig, columns: Collection[str], companions: bool
     needed = [*(names.id if predicts else names.outcome_id)] if "id" in names.model_fields_set else []
     if predicts:
         needed += [name for slicing in model.slicings for name in slicing] + list(model.features)
-        keys = {"timestamp", "weight", "decision", "confidence", "censored"}
+        needed += [name for metric in model.custom_metrics.values() for name in metric.fields.values()]
+        keys = {"timestamp", "weight", "decision", "confidence", "censored", "benchmark", "scale"}
         if observes:
             keys.add("outcome_timestamp")
         needed += [getattr(names, key) for key in sorted(keys & names.model_fields_set)]

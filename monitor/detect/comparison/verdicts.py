@@ -10,6 +10,7 @@ from msgspec import Struct, structs
 from monitor.detect.comparison.metrics import Compared, compared_metrics
 from monitor.metrics.configured import ConfiguredMetric
 from monitor.tasks import Task
+from monitor.windows.segments import natural_order
 
 Verdict = Literal["too_early", "equal", "better", "worse"]
 VERDICTS = get_args(Verdict)
@@ -83,7 +84,7 @@ def comparisons(task: Task, estimates: Iterable[Estimate]) -> list[Comparison]:
     metrics = compared_metrics(task) if alike else []
     return [
         _judged(_pooled(alike[side][compared.configured.key]), compared, task.worst_loss)
-        for side in sorted(alike)
+        for side in sorted(alike, key=lambda side: natural_order(*side))
         for compared in metrics
         if compared.configured.key in alike[side]
     ]

@@ -6,10 +6,12 @@ from monitor.columns import Floats, Rows, select, take
 from monitor.config.values import DAY, HOUR
 from monitor.detect.breaches import MUCH_WORSE, WORSE, Breaches, where
 from monitor.detect.groups import OVERALL, Groups
+from monitor.detect.loss.benchmark import beside_benchmark
 from monitor.detect.loss.cycle import Cycle
 from monitor.detect.loss.episodes import ACTUAL, EXPECTED, TIME, Turn
+from monitor.detect.loss.fit import MOST_RATIO
 from monitor.detect.loss.scores import LOSS, NAIVE, TRACKING, Scorer
-from monitor.detect.loss.watch import Pairs, Watch
+from monitor.detect.loss.watch import Judged, Pairs, Watch
 from monitor.detect.periods import restart_doubling, split_into_periods
 from monitor.roles import Role
 from monitor.store.detection import Breach, LossState, WatchState
@@ -39,7 +41,10 @@ class LossDetector:
         self.breaches = Breaches(state.breaches, task.model)
         self.watches = {
             slicing: Watch(
-                state.watches.setdefault(slicing, WatchState()), slicing != OVERALL, bool(task.model.variant)
+                state.watches.setdefault(slicing, WatchState()),
+                by_segment=slicing != OVERALL,
+                has_variants=bool(task.model.variant),
+                has_benchmark=bool(task.model.fields.benchmark),
             )
             for slicing in self.groups.slicings
         }
@@ -93,6 +98,9 @@ class LossDetector:
         claimed = task.claimed_loss(pairs)
         if claimed is not None:
             rows["claimed_loss"] = claimed
+        benchmark_loss = task.benchmark_loss(pairs)
+        if benchmark_loss is not None:
+            rows["benchmark_loss"] = benchmark_loss
         return take(rows, is_evidence)
 
     def _count_suspects(self, made_at: Floats, broken: list[Breach]) -> int:
@@ -112,23 +120,29 @@ class LossDetector:
             return
         most = MOST_REPORTED * scorer.mean_loss
         losses = np.minimum(rows["loss"], most)
-        pairs = Pairs(position, rows["time"], losses, np.minimum(scored.expected, most), scorer.mean_loss, scorer.sizes)
+        expected = np.minimum(scored.expected, most)
+        rivals = []
+        if "benchmark_loss" in rows:
+            rivals = beside_benchmark(rows["loss"], rows["benchmark_loss"], MOST_RATIO * expected)
+        pairs = Pairs(position, rows["time"], losses, expected, scorer.mean_loss, scorer.sizes, rivals)
         scores = self._cycle.remove(scored.scores, rows["prediction_time"])
         turns = []
         for slicing, group in self.groups.assign(rows, position, find_names).items():
             judged = self.watches[slicing].add(pairs, group, scores)
-            turns += [(slicing, turned, turn) for turned, turn in judged.turns]
+            turns += [(slicing, turned, turn, judged) for turned, turn in judged.turns]
             if slicing == OVERALL:
                 scores = judged.excesses[: LOSS + 1]  # neighbours in a segment are not neighbours among all pairs
-        for slicing, turned, turn in sorted(turns, key=lambda one: one[2].row):
-            self._record(slicing, turned, turn, float(rows["time"][turn.row]))
+        for slicing, turned, turn, judged in sorted(turns, key=lambda one: one[2].row):
+            self._record(slicing, turned, turn, judged, float(rows["time"][turn.row]))
 
-    def _record(self, slicing: str, group: int, turn: Turn, at: float) -> None:
+    def _record(self, slicing: str, group: int, turn: Turn, judged: Judged, at: float) -> None:
         segment = self.groups.segment(slicing, group)
         alert = MUCH_WORSE if turn.is_escalation else WORSE
         episode = turn.opened
         if not episode:
             self.breaches.close(at, segment, alert=alert)
+            return
+        if episode.is_excused:
             return
         means = (episode.opened - episode.onset) / episode.size
         value = float(means[ACTUAL])
@@ -139,6 +153,9 @@ class LossDetector:
             f"{self._loss_name}{where(segment)} rose to {value:.4g} over {episode.size:,} pairs, "
             f"where {baseline:.4g} is usual{_REMARKS[episode.score]}"
         )
+        ratio, usual_ratio = judged.against_benchmark(group, turn.row, episode.size)
+        if np.isfinite([ratio, usual_ratio]).all():
+            text += f"; that is {ratio:.2f} times the benchmark's error, against {usual_ratio:.2f} before"
         breach = Breach(
             alert=alert,
             severity="critical" if turn.is_escalation else "warning",
@@ -179,14 +196,15 @@ class LossDetector:
     def _excuse_habits(self) -> None:
         """A young group's breach that has come and gone before may be its daily or weekly cycle, so it is learned.
 
-        Otherwise a model with a gross cycle would never get a whole healthy day, and would page for ever.
+        Otherwise a model with a gross cycle would never get a whole healthy day, and would page for ever. So is
+        one that a benchmark has excused, which leaves no breach.
         """
         now = self._state.periods.time
         for slicing, watch in self.watches.items():
             for group in watch.learner.young_and_tainted:
                 key = WORSE, *self.groups.segment(slicing, group)
                 own = [one for one in self.breaches.entries if (one.alert, one.field, one.segment) == key]
-                if own and _has_come_before(own[-1], own[:-1], now):
+                if not own or _has_come_before(own[-1], own[:-1], now):
                     watch.learner.excuse(group)
 
     def _release_silent(self, now: float, gap: float) -> None:

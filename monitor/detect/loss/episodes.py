@@ -30,6 +30,8 @@ BROKEN_SPREAD = 1.25  # times the healthy one: a broken model varies more
 ESCALATION_LIMITS = 1.5
 ESCALATION_AFTER = 32
 
+MOST_UNEXCUSED = 64  # a stretch of so many pairs can always end an excuse
+
 
 class Evidence(NamedTuple):
     """One group's stretches, in the order of their last rows and then the strongest first."""
@@ -42,6 +44,7 @@ class Evidence(NamedTuple):
     limit: Floats
     spread: Floats
     hourly_pairs: float
+    is_excused: Mask  # by a benchmark that suffers too
 
     @property
     def size(self) -> Floats:
@@ -58,11 +61,15 @@ class Turn(NamedTuple):
 def follow(episodes: list[Episode], seen: Evidence, since: float, sizes: Sizes) -> Iterator[Turn]:
     """Changes `episodes`, which has the open breach and then its escalation, if there are such.
 
-    Stretches that begin before the position `since` belong to an earlier breach.
+    Stretches that begin before the position `since` belong to an earlier breach. One that a benchmark excuses opens
+    all the same, so that it is not learned from. It opens anew with the first stretch inside it that has no excuse.
     """
     row = -1
     while True:
-        if episodes:
+        if episodes and episodes[0].is_excused:
+            ends = _has_recovered(episodes[0], seen)
+            turns = _has_no_excuse(episodes[0], seen) & ~ends
+        elif episodes:
             ends = _has_recovered(episodes[0], seen)
             turns = _has_recovered(episodes[1], seen) if episodes[1:] else _rise(episodes[0], seen, sizes) > 1
         else:
@@ -77,10 +84,10 @@ def follow(episodes: list[Episode], seen: Evidence, since: float, sizes: Sizes) 
         if episodes[1:]:
             episodes.pop()
             yield Turn(row, True, None)
-        elif not episodes:
+        elif not episodes or (episodes[0].is_excused and not ends[at]):
             score = int(seen.strength[at].argmax())
             # `SPIKE` varies too much in a broken model to tell when that has been mended.
-            episodes.append(_episode(seen, at, LOSS if score == SPIKE else score))
+            episodes[:] = [_episode(seen, at, LOSS if score == SPIKE else score)]
             yield Turn(row, False, episodes[0])
         elif not ends[at]:
             episodes.append(_episode(seen, at, LOSS, float(_excess_so_far(episodes[0], seen)[at])))
@@ -92,7 +99,8 @@ def follow(episodes: list[Episode], seen: Evidence, since: float, sizes: Sizes) 
 
 
 def _episode(seen: Evidence, at: int, score: int, base: float | None = None) -> Episode:
-    return Episode(score, int(seen.size[at]), seen.start[at].copy(), seen.end[at].copy(), base)
+    is_excused = bool(seen.is_excused[at])
+    return Episode(score, int(seen.size[at]), seen.start[at].copy(), seen.end[at].copy(), base, is_excused)
 
 
 def _mean_excess(start: Floats, end: Floats, score: int) -> Floats:
@@ -111,7 +119,15 @@ def _rise(episode: Episode, seen: Evidence, sizes: Sizes) -> Floats:
     lasted = seen.start[:, POSITION] - episode.opened[POSITION]
     is_known = lasted >= np.maximum(seen.size, ESCALATION_AFTER)
     much = np.maximum(ESCALATION_LIMITS * seen.limit[:, LOSS], sizes.much)
-    return np.where(is_known, rise / much, 0)
+    return np.where(is_known & ~seen.is_excused, rise / much, 0)
+
+
+def _has_no_excuse(excused: Episode, seen: Evidence) -> Mask:
+    """The longer hard times last, the more short stretches have had a lucky benchmark, so the longer one must be."""
+    lasted = seen.end[:, POSITION] - excused.onset[POSITION]
+    is_telling = (seen.size <= lasted) & (seen.size >= np.minimum(lasted / 4, MOST_UNEXCUSED))
+    unexcused: Mask = is_telling & (seen.strength > 1).any(axis=1) & ~seen.is_excused
+    return unexcused
 
 
 def _has_recovered(episode: Episode, seen: Evidence) -> Mask:

@@ -46,6 +46,7 @@ class Learner:
         self._history = History(state.history)
         self._means = np.zeros(0)  # by group and score
         self._limits = _NO_LIMITS
+        self._rival_factors = np.zeros(0)
         self.lacks_mean: Mask = np.zeros(0, bool)
         self._grow(self.group_count or 1)
 
@@ -72,6 +73,11 @@ class Learner:
     @property
     def is_mature(self) -> Mask:
         return self._limits.is_mature
+
+    @property
+    def rival_factors(self) -> Floats:
+        """By group: the healthy loss of the model, and that of its benchmark, as multiples of the expected. Or NaN."""
+        return padded(self._rival_factors, (self.group_count, 2), np.nan)
 
     @property
     def young_and_tainted(self) -> list[int]:
@@ -114,6 +120,10 @@ class Learner:
         self._state.by_group["day_pairs"] += counts
         self._state.by_group["day_total"] += sums["totals"][:, LOSS]
         return excesses
+
+    def add_rivals(self, group: Ints, rivals: list[Floats]) -> None:
+        sums = np.stack([np.bincount(group, values, self.group_count) for values in rivals], axis=1)
+        self._state.period = added(self._state.period, {"rivals": sums})
 
     def add_stretches(self, ended: Ended, is_new: Mask, is_healthy: Mask, excess: Floats, limit: Floats) -> None:
         """`is_new` leaves out those that reach into an earlier breach, and `is_healthy` those after today's opening."""
@@ -178,6 +188,8 @@ class Learner:
         history = self._history.total()
         if not history:
             return
+        if "rivals" in history:
+            self._rival_factors = _rival_factors(history)
         pairs = history["mean_pairs"][:, None]
         unknown = np.nan if self._by_segment else 0.0
         self._means = np.where(pairs >= FEWEST_FOR_MEAN, exact(history["totals"] / np.maximum(pairs, 1)), unknown)
@@ -252,6 +264,13 @@ class Learner:
             "steps": np.isfinite(step) * 1.0,
             "step_squares": np.nan_to_num(step) ** 2,
         }
+
+
+@np.errstate(all="ignore")
+def _rival_factors(history: Sums) -> Floats:
+    actual, expected = history["losses"].T
+    _, loss, benchmark_loss = padded(history["rivals"], (len(actual), history["rivals"].shape[1])).T
+    return np.column_stack([actual / expected, actual / expected * benchmark_loss / loss])
 
 
 def _no_days(shape: tuple[int, ...]) -> Sums:

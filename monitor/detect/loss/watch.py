@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.columns import Floats, Ints
+from monitor.columns import Floats, Ints, Mask
+from monitor.detect.loss.benchmark import BenchmarkStretches, Rivalry
 from monitor.detect.loss.episodes import ACTUAL, ALL_PAIRS, ALL_SCORE, EXPECTED, SCORES, Evidence, Turn, follow
 from monitor.detect.loss.learner import Learner
 from monitor.detect.loss.limits import Limits
 from monitor.detect.loss.scores import LOSS, NAIVE, TRACKING, Sizes
-from monitor.detect.loss.stretches import POSITION, Ended, Stretches
+from monitor.detect.loss.stretches import POSITION, Ended, Stretches, size_of
 from monitor.store.detection import WatchState
 
 RISE = 1.2  # `NAIVE` and `TRACKING` count only where the loss is this many times the usual one
@@ -25,19 +26,33 @@ class Pairs(NamedTuple):
     expected: Floats
     mean_loss: float  # of healthy history
     sizes: Sizes
+    rivals: list[Floats]  # from `beside_benchmark`, if the model has one
 
 
 class Judged(NamedTuple):
     excesses: list[Floats]  # by score: each pair's, less its group's healthy mean
     turns: list[tuple[int, Turn]]  # each with its group
+    ended: Ended
+    rivalry: Rivalry | None  # of those stretches
+
+    @np.errstate(all="ignore")
+    def against_benchmark(self, group: int, row: int, size: int) -> tuple[float, float]:
+        """The loss as a multiple of the benchmark's, in one stretch and usually. Not finite where there is none."""
+        if not self.rivalry:
+            return np.nan, np.nan
+        ended = self.ended
+        at = np.argmax((ended.group == group) & (ended.row == row) & (size_of(ended.level) == size))
+        loss, usual, benchmark, benchmark_usual = (values[at] for values in self.rivalry)
+        return float(loss / benchmark), float(usual / benchmark_usual)
 
 
 class Watch:
-    def __init__(self, state: WatchState, by_segment: bool, has_variants: bool) -> None:
+    def __init__(self, state: WatchState, by_segment: bool, has_variants: bool, has_benchmark: bool) -> None:
         self._state = state
         self._by_segment = by_segment
         self._has_variants = has_variants
         self._stretches = Stretches(state.stretches)
+        self._benchmark = BenchmarkStretches(state.benchmark, state.stretches) if has_benchmark else None
         self.learner = Learner(state, by_segment)
 
     def add(self, pairs: Pairs, group: Ints, scores: list[Floats]) -> Judged:
@@ -68,14 +83,22 @@ class Watch:
         strength[:, LOSS + 1 :] *= has_risen[:, None]
         if self._has_variants:  # they share their outcome, so neighbouring outcomes say nothing
             strength[:, NAIVE : TRACKING + 1] = 0
-        turns = list(self._follow(ended, excess, strength, limits, pairs.sizes))
+        rivalry = None
+        is_excused = np.zeros(len(strength), bool)
+        if self._benchmark:
+            learner.add_rivals(group, pairs.rivals)
+            loss, benchmark = self._benchmark.add(group, counts, pairs.rivals, learner.lowest_levels)
+            usual = learner.rival_factors[ended.group] * (sums[:, EXPECTED] / sums[:, POSITION])[:, None]
+            rivalry = Rivalry(loss, usual[:, 0], benchmark, usual[:, 1])
+            is_excused = rivalry.excuses(strength.max(axis=1), sums[:, POSITION])
+        turns = list(self._follow(ended, excess, strength, is_excused, limits, pairs.sizes))
 
         for turned, turn in turns:
             last_healthy[turned] = min(last_healthy[turned], turn.row)
         is_new = ended.start[:, POSITION] >= since_before[ended.group]
         is_healthy = is_new & (ended.row <= last_healthy[ended.group])
         learner.add_stretches(ended, is_new, is_healthy, excess, limit)
-        return Judged(excesses, turns)
+        return Judged(excesses, turns, ended, rivalry)
 
     def end_breach(self, group: int) -> None:
         """For a segment that has fallen silent. If it comes back, it is judged afresh."""
@@ -85,6 +108,8 @@ class Watch:
     def forget(self, group: int) -> None:
         """Clears the place of a segment that has gone."""
         self._stretches.forget(slice(group, group + 1))
+        if self._benchmark:
+            self._benchmark.stretches.forget(slice(group, group + 1))
         self.learner.forget(group)
 
     def accept_present(self, position: int, overall_shift: float) -> float:
@@ -104,7 +129,7 @@ class Watch:
         return float(shifts[0, LOSS])
 
     def _follow(
-        self, ended: Ended, excess: Floats, strength: Floats, limits: Limits, sizes: Sizes
+        self, ended: Ended, excess: Floats, strength: Floats, is_excused: Mask, limits: Limits, sizes: Sizes
     ) -> Iterator[tuple[int, Turn]]:
         """Only a group that has a breach, or a stretch past its limit, needs a closer look."""
         state = self._state
@@ -122,6 +147,7 @@ class Watch:
                 limit=limits.limit[group, ended.level[order]],
                 spread=limits.spread[group, ended.level[order]],
                 hourly_pairs=state.by_group["last_day_pairs"][group] / 24,
+                is_excused=is_excused[order],
             )
             episodes = state.episodes.pop(group, [])
             for turn in follow(episodes, seen, since[group], sizes):

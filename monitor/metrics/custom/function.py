@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 from xxhash import xxh3_64_hexdigest
 
-from monitor.columns import Floats, Rows, length
+from monitor.columns import Floats, Rows, column, length, take
 from monitor.config.tasks import CustomMetric
+from monitor.decode.task import field_column
 from monitor.errors import SettingError
 from monitor.metrics.custom.guard import Guard
 from monitor.metrics.custom.inputs import CustomInputs
@@ -26,20 +27,27 @@ def from_function(task: CustomInputs, spec: CustomMetric, arguments: dict[str, A
     if not callable(function):
         raise SettingError("is not a function; write the module and the function, as in costs.late")
     if inspect.isfunction(function):
-        inspect.signature(function).bind("outcome", "prediction", **arguments)
+        inspect.signature(function).bind("outcome", "prediction", **spec.fields, **arguments)
 
     def losses(pairs: Rows) -> Floats:
         inputs = task.function_inputs(pairs)
+        further = {name: column(pairs, field_column(field))[inputs["pair"]] for name, field in spec.fields.items()}
+        if further:  # a pair that lacks one is left out, which is no failure of the function
+            is_whole = ~np.isnan(sum(further.values()))
+            inputs = take(inputs, is_whole)
+            further = take(further, is_whole)
 
         def call(some: slice) -> object:
             # On copies, so that a function which writes into its arguments changes no stored pair.
-            return function(inputs["outcome"][some].copy(), inputs["prediction"][some].copy(), **arguments)
+            fields = {name: values[some].copy() for name, values in further.items()}
+            return function(inputs["outcome"][some].copy(), inputs["prediction"][some].copy(), **fields, **arguments)
 
         found = np.full(length(pairs), np.nan)
         found[inputs["pair"]] = guard.losses(call, length(inputs))
         return found
 
-    accumulator = Mean(f"function({guard.name}, {spec.function}, {arguments}, {_version(function)})", losses)
+    settings = f"{arguments}, {spec.fields}" if spec.fields else arguments
+    accumulator = Mean(f"function({guard.name}, {spec.function}, {settings}, {_version(function)})", losses)
     return {
         "help": f"Mean of {spec.function}.",
         "formula": f"mean {spec.function}(y, p)",

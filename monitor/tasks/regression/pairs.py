@@ -5,14 +5,14 @@ A quantile forecast's `prediction` is its 0.5. If it has `no_median`, the mean o
 
 import numpy as np
 
-from monitor.columns import Column, Floats, Rows, length, take
+from monitor.columns import Column, Floats, Rows, column, length, take
 from monitor.config.tasks import ZeroGuard
 from monitor.ragged import unpack_lists
 from monitor.roles import declare_prediction_columns
 
 QUANTILE = np.dtype([("level", "<f8"), ("value", "<f8")])
 
-declare_prediction_columns("quantiles", "no_median")
+declare_prediction_columns("quantiles", "no_median", "benchmark", "scale")
 
 
 def rounded(level: Column | float) -> Column:
@@ -32,6 +32,11 @@ def if_point(pairs: Rows, values: Floats) -> Floats:
 
 def error(pairs: Rows) -> Floats:
     return if_point(pairs, pairs["outcome"] - pairs["prediction"])
+
+
+def benchmark_error(pairs: Rows) -> Floats:
+    errors: Floats = pairs["outcome"] - column(pairs, "benchmark")
+    return errors
 
 
 def percentage_error(pairs: Rows, guard: ZeroGuard) -> Floats:

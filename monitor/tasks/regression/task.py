@@ -8,6 +8,7 @@ import numpy as np
 
 from monitor.columns import Column, Floats, Rows, length, take
 from monitor.config import ModelConfig
+from monitor.config.tasks import MetricSpec
 from monitor.decode.cells import Cells
 from monitor.decode.nested import Nested, in_order, repeats, split
 from monitor.metrics.custom.inputs import CustomInputs
@@ -15,14 +16,22 @@ from monitor.metrics.misfit import off_scale
 from monitor.ragged import as_lists, unpack_lists
 from monitor.tasks.abilities import Drifting
 from monitor.tasks.base import Shown, Task
-from monitor.tasks.regression import point_metrics, quantile_metrics
-from monitor.tasks.regression.pairs import QUANTILE, error, if_point, percentage_error, pinball_loss, rounded
+from monitor.tasks.regression import forecast_metrics, point_metrics, quantile_metrics
+from monitor.tasks.regression.pairs import (
+    QUANTILE,
+    benchmark_error,
+    error,
+    if_point,
+    percentage_error,
+    pinball_loss,
+    rounded,
+)
 
 
 class Regression(Task, CustomInputs, Drifting):
     keys = ("zero_guard", "custom_metrics")
     is_scalar = True
-    metrics = point_metrics.METRICS | quantile_metrics.METRICS
+    metrics = point_metrics.METRICS | forecast_metrics.METRICS | quantile_metrics.METRICS
     main_metrics = ("rmse", "mae")
     loss_name = "absolute error"
     worst_loss = None
@@ -31,7 +40,7 @@ class Regression(Task, CustomInputs, Drifting):
     drift_is_bias = True
     drift_subject = "mpe"
     spellings = {"r2": "R²"} | {
-        word: word.upper() for word in ("mae", "mse", "rmse", "rmsle", "mape", "smape", "wape", "mpe")
+        word: word.upper() for word in ("mae", "mase", "mse", "rmse", "rmsle", "mape", "smape", "wape", "mpe")
     }
     pictures = ("residuals",)
     pair_metrics = ("mae", "pinball")
@@ -39,6 +48,15 @@ class Regression(Task, CustomInputs, Drifting):
     def __init__(self, model: ModelConfig) -> None:
         super().__init__(model)
         self.number_fields = [model.fields.prediction, model.fields.outcome]
+        named = {"benchmark": model.fields.benchmark, "scale": model.fields.scale}
+        self.carried_numbers |= {name: field for name, field in named.items() if field}
+        if model.fields.benchmark:
+            self.main_metrics = ("relative_rmse", "relative_mae")
+
+    def default_metrics(self) -> list[MetricSpec]:
+        """Demand is often 0, which `mpe` leaves out. So a model that is plainly a forecast gets `relative_bias` too."""
+        is_forecast = self.model.fields.benchmark or self.model.fields.scale
+        return super().default_metrics() + ([MetricSpec(name="relative_bias")] if is_forecast else [])
 
     def predictions(self, cells: dict[str, Cells]) -> Rows:
         given = cells.get(self.model.fields.prediction)
@@ -64,6 +82,9 @@ class Regression(Task, CustomInputs, Drifting):
 
     def mean_loss_name(self, pairs: Rows) -> str:
         return "quantile loss" if "quantiles" in pairs else "MAE"
+
+    def benchmark_loss(self, pairs: Rows) -> Floats | None:
+        return np.abs(benchmark_error(pairs)) if self.model.fields.benchmark else None
 
     def signal(self, rows: Rows) -> Floats:
         return rows["prediction"]
