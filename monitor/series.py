@@ -124,6 +124,12 @@ DISK_FREE = Series("model_monitor_disk_free_bytes", "Free space on the data fold
 DISK_SIZE = Series("model_monitor_disk_size_bytes", "Size of the data folder's disk.")
 UNPROCESSED = Series("model_monitor_unprocessed_events", "Accepted events that this scrape lacks.")
 STORAGE_OK = Series("model_monitor_storage_ok", "0 while events cannot be stored or joined.")
+DELIVERIES = {
+    "sent": Series("model_monitor_notifications_total", "Messages that a receiver has taken."),
+    "failed": Series("model_monitor_notifications_failed_total", "Attempts to send a message that failed."),
+    "dropped": Series("model_monitor_notifications_dropped_total", "Messages given up after waiting too long."),
+}
+NOTIFICATIONS_WAITING = Series("model_monitor_notifications_waiting", "Messages that wait for a receiver.")
 
 # Sources and fleets
 
@@ -141,7 +147,7 @@ MISSING_PARTITIONS = Series("model_monitor_missing_partitions", "Kafka partition
 # Collected from this module, so that a new series is guarded from custom metrics as soon as it is defined above.
 _FIXED = {
     one.name
-    for one in (*globals().values(), *COUNTERS.values(), *GAUGES.values(), *TIMES.values())
+    for one in (*globals().values(), *COUNTERS.values(), *GAUGES.values(), *TIMES.values(), *DELIVERIES.values())
     if isinstance(one, Series)
 }
 

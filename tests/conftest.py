@@ -2,6 +2,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.daemon import Daemon
+from tests.support.receivers import Webhook
 from tests.support.rig import Rig
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
@@ -34,3 +35,9 @@ def daemon(tmp_path):
     yield start
     for one in daemons:
         one.kill()
+
+
+@pytest.fixture
+def webhook():
+    with Webhook() as listener:
+        yield listener

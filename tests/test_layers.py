@@ -8,10 +8,10 @@ from tests.support.outside import ROOT
 
 # Each package or module of `monitor` may import only those before it.
 LAYERS = [
-    *("client", "errors", "fingerprint", "roles", "columns", "ragged", "series", "terminal", "config"),
+    *("client", "errors", "fingerprint", "redaction", "roles", "columns", "ragged", "series", "terminal", "config"),
     *("decode", "store", "join", "windows", "metrics", "history", "tasks", "baseline", "detect", "causes", "alerts"),
-    *("pipeline", "health", "advice", "rows", "export", "status", "fleet", "sources", "starter", "replay", "service"),
-    *("demo", "commands", "__init__", "__main__"),
+    *("pipeline", "health", "advice", "rows", "export", "status", "notify", "fleet", "sources", "starter"),
+    *("replay", "service", "demo", "commands", "__init__", "__main__"),
 ]
 ONLY = {"__init__": ["client"]}  # it runs in the user's process
 

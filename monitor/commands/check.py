@@ -11,7 +11,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
+    from importlib.util import find_spec
+
     from monitor.config.server import check_exposure
+    from monitor.notify.sending import check_receivers
     from monitor.pipeline.plan import load
 
     config, plans = load(arguments.config)
@@ -19,7 +22,11 @@ def run(arguments: Namespace) -> None:
         check_exposure(config, config.listen)
     except UserError as error:
         raise UserError(f"{arguments.config}: listen: {error}") from None
+    if find_spec("apprise"):  # a config may be checked where it is not run
+        check_receivers(config)
     print(f"{arguments.config} is valid")
+    if config.notify:
+        print(f"  receivers: {', '.join(config.receivers)}")
     for plan in plans:
         print(f"  {plan.name} ({plan.config.task})")
         print(f"    metrics: {', '.join(configured.key for configured in plan.metrics)}")

@@ -11,6 +11,7 @@ from pydantic_core import ErrorDetails
 from monitor.config.alerts import AlertSettings
 from monitor.config.document import Document
 from monitor.config.events import EventSettings
+from monitor.config.notify import NotifySettings
 from monitor.config.server import ServerSettings
 from monitor.config.sources import SourceSettings
 from monitor.config.tasks import TaskSettings
@@ -45,7 +46,7 @@ def _by_its_task(given: Any, info: ValidationInfo) -> Any:
     return schema.model_validate(given, context=info.context) if schema else given
 
 
-class Config(ServerSettings):
+class Config(ServerSettings, NotifySettings):
     data_dir: Annotated[RelativePath, Field(validate_default=True)] = Path("data")
     models: Annotated[dict[str, Annotated[ModelConfig, BeforeValidator(_by_its_task)]], Field(min_length=1)]
 
@@ -54,6 +55,14 @@ class Config(ServerSettings):
         for name in self.models:
             if not re.fullmatch(r"\w[\w.-]{0,62}", name):
                 raise mistake("a model's name has up to 63 letters, digits, `_`, `-` and `.`", "models", name)
+        return self
+
+    @model_validator(mode="after")
+    def _receivers_name_known_models(self) -> Self:
+        for position, receiver in enumerate(self.notify):
+            for name in set(receiver.models or ()) - self.models.keys():
+                cause = f"no model is called {name!r}; {suggest(name, self.models)}"
+                raise mistake(cause, "notify", position, "models")
         return self
 
     @model_validator(mode="after")

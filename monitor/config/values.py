@@ -4,7 +4,16 @@ import re
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SecretStr,
+    ValidationInfo,
+    model_validator,
+)
 from pydantic_core import PydanticCustomError
 
 from monitor.errors import suggest
@@ -67,5 +76,6 @@ def _beside_config(path: Path, info: ValidationInfo) -> Path:
 Delay = Annotated[float, BeforeValidator(parse_duration)]
 Duration = Annotated[Delay, Field(gt=0)]
 Text = Annotated[str, Field(min_length=1, max_length=256)]
+SecretUrl = Annotated[SecretStr, BeforeValidator(lambda url: str(url).strip())]  # a file of secrets ends in a newline
 Names = Annotated[tuple[Text, ...], BeforeValidator(listed), Field(min_length=1)]
 RelativePath = Annotated[Path, AfterValidator(_beside_config)]

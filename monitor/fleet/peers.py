@@ -11,7 +11,7 @@ import aiohttp
 from monitor.config import Config
 from monitor.config.server import Address
 from monitor.fleet.records import ReplicaRecord
-from monitor.fleet.wire import PATH, UnreadableAnswer, decode
+from monitor.fleet.wire import NOTIFIES, PATH, UnreadableAnswer, decode
 
 TIMEOUT = 4.0  # a busy replica takes 2 s over its report, and Prometheus gives a scrape 10 s
 GONE_SECONDS = 300.0  # how long a replica that has left the DNS name is shown as missing: too short to alert
@@ -38,6 +38,8 @@ class Fetcher:
             failures = await self._resolve(dns, now)
             names |= dict.fromkeys(self._resolved, dns.host)
         headers = {"Authorization": f"Bearer {config.token}"} if config.token else {}
+        if config.notify:
+            headers[NOTIFIES] = "true"
         trust = None
         if config.tls:
             trust = ssl.create_default_context()

@@ -30,6 +30,7 @@ from monitor.windows.aggregates import Aggregates
 from monitor.windows.segments import Segment
 
 PATH = "/v1/summaries"
+NOTIFIES = "Model-Monitor-Notifies"  # the header by which a merger says that it sends the messages for its replicas
 _PROCESS = os.urandom(8).hex()
 
 

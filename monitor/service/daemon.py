@@ -15,6 +15,7 @@ from monitor.config.server import Address
 from monitor.errors import UserError, suggest
 from monitor.fleet.merger import Merger
 from monitor.fleet.peers import Peers
+from monitor.notify.sending import check_receivers
 from monitor.pipeline.model import Model
 from monitor.pipeline.periods import Period, Question, read_periods
 from monitor.pipeline.pipeline import Pipeline
@@ -24,6 +25,7 @@ from monitor.service.answers import Refusal
 from monitor.service.bodies import Bodies
 from monitor.service.explainer import Explainer
 from monitor.service.intake import MAX_UNPROCESSED, Intake
+from monitor.service.notifier import Notifier
 from monitor.service.slow_parts import SlowParts
 from monitor.service.tls import Certificate
 from monitor.service.worker import Worker
@@ -66,6 +68,7 @@ class Daemon:
             self.worker.before_refresh = lambda: merger.pull(self.config)
         else:
             self._sources.start_missing()
+        self.notifier = Notifier(self)
 
     def model(self, name: str) -> Model:
         if name not in self.pipeline.models:
@@ -95,6 +98,7 @@ class Daemon:
             return
         self.config = config
         self.access = access
+        self.notifier.reconfigure()
         self.reload_ok = True
         self.reloaded_at = self.pipeline.clock()
         for key in "listen", "data_dir", "tls":
@@ -105,6 +109,7 @@ class Daemon:
     async def close(self) -> None:
         if self._pulling:
             self._pulling.cancel()
+        await self.notifier.close()
         await self.explainer.close()
         await self._sources.stop_all_but([])
         await self.slow_parts.clear()
@@ -115,6 +120,7 @@ class Daemon:
         if self.certificate:
             self.certificate.renew()
         config, plans = load(self._path)
+        check_receivers(config)
         if not self.merger:
             check_sources(plans)
         return config, plans, Access(config, self.listen)

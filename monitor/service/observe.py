@@ -1,16 +1,19 @@
 """Gathers what a running daemon knows about a model, so that the scrape and the status page judge the same facts."""
 
 from collections import Counter
+from typing import TYPE_CHECKING
 
 from monitor.health.observation import RECENT, IntakeStatus, Observation
 from monitor.pipeline.model import Model
-from monitor.service.daemon import Daemon
 from monitor.store.folder import RESERVE_BYTES
+
+if TYPE_CHECKING:
+    from monitor.service.daemon import Daemon
 
 STALE_SECONDS = 30.0  # a report is made for each request, so one this old means that the worker is behind
 
 
-def observe(daemon: Daemon, model: Model) -> Observation:
+def observe(daemon: "Daemon", model: Model) -> Observation:
     # Read before the report, which may be replaced meanwhile: better to overstate what it lacks.
     intake = IntakeStatus(model.unreported, _storage_failure(daemon, model), model.source_status())
     report = model.report
@@ -20,11 +23,12 @@ def observe(daemon: Daemon, model: Model) -> Observation:
         notices.append(f"The monitor is behind: these figures are {now - report.at:.0f} s old.")
     if not daemon.reload_ok:
         notices.append("The config was not reloaded, and the old one still runs. The log says why.")
+    notices += daemon.notifier.dispatcher.notices(model.plan.name)
     fleet = daemon.merger.status_of(model.plan.name) if daemon.merger else None
     return Observation(report, now, daemon.started_at, _recent(daemon, model, now), intake, fleet, notices)
 
 
-def _storage_failure(daemon: Daemon, model: Model) -> str | None:
+def _storage_failure(daemon: "Daemon", model: Model) -> str | None:
     if daemon.pipeline.folder.free_bytes() < RESERVE_BYTES:
         return "The disk is full, so events are refused."
     if model.write_failure:
@@ -34,7 +38,7 @@ def _storage_failure(daemon: Daemon, model: Model) -> str | None:
     return None
 
 
-def _recent(daemon: Daemon, model: Model, now: float) -> Counter[str]:
+def _recent(daemon: "Daemon", model: Model, now: float) -> Counter[str]:
     history = daemon.worker.histories.by_model.get(model.plan.name)
     # A merger's counts leap from 0 to the replicas' totals when it starts, which would pass for recent events.
     is_new_merger = daemon.merger is not None and now - daemon.started_at < RECENT

@@ -17,6 +17,7 @@ from aiohttp.typedefs import Handler
 from monitor.config.server import Address, check_exposure
 from monitor.errors import UserError
 from monitor.fleet.peers import Peers
+from monitor.notify.sending import check_receivers
 from monitor.pipeline.pipeline import Clock, Pipeline
 from monitor.pipeline.plan import load
 from monitor.service.access import posts_events
@@ -43,6 +44,7 @@ async def running(
     config, plans = load(path)
     listen = listen or config.listen
     check_exposure(config, listen)
+    check_receivers(config)
     if not peers:
         check_sources(plans)
     data_dir = data_dir or (config.data_dir / "fleet" if peers else config.data_dir)
@@ -64,6 +66,7 @@ async def running(
         except OSError as error:
             raise UserError(f"cannot listen on {listen}: {error.strerror}") from None
         daemon.listen = Address(listen.host, runner.addresses[0][1])
+        daemon.notifier.start()
         yield daemon
 
 

@@ -11,7 +11,7 @@ from monitor.status.numbers import duration
 
 def warnings(seen: Observation, health: Health) -> list[str]:
     """A sentence on each reason why the monitor may be blind."""
-    found = [_warning(condition, finding) for condition, finding in health.findings if finding.holds]
+    found = [warning(condition, finding) for condition, finding in health.findings if finding.holds]
     # A source's notices repeat the causes of its conditions, in a merger after the replica's address.
     return [*seen.notices, *(one for one in found if not any(one in notice for notice in seen.notices))]
 
@@ -55,7 +55,8 @@ def summary(report: Report, state: State, alerts: list[dict[str, Any]], warnings
             return "No prediction has arrived yet."
 
 
-def _warning(condition: Condition, finding: Finding) -> str:
+def warning(condition: Condition, finding: Finding) -> str:
+    """The sentence on a condition that holds."""
     value = duration(finding.value) if condition.unit == "seconds" else f"{finding.value:.0%}"
     return finding.cause or condition.text.format(value=value, **finding.labels)
 

@@ -36,5 +36,6 @@ async def post_forget(request: web.Request) -> web.Response:
         ids = read_ids(given, model.plan.config)
         found = await daemon.worker.run(lambda: forget(daemon.model(name), ids, daemon.pipeline.clock()))
     await daemon.slow_parts.clear()  # an incident's page may name a forgotten row's category
+    await daemon.notifier.forget_causes(name)
     log.info("model %s: forgot %d of %d ids", name, found, len(ids))
     return json_response({"forgotten": found, **coverage(daemon, model)})

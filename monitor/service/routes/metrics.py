@@ -58,6 +58,10 @@ def _add_daemon(families: Families, daemon: Daemon) -> None:
     if daemon.merger:
         for address, replica in daemon.merger.replicas.items():
             add_disk(families, replica.disk_free, replica.disk_size, {"replica": address})
+    for name, channel in daemon.notifier.dispatcher.channels.items():
+        for result, counter in series.DELIVERIES.items():
+            families.add(counter, channel.counts[result], {"receiver": name})
+        families.add(series.NOTIFICATIONS_WAITING, len(channel.mailbox.waiting), {"receiver": name})
     families.add(series.BUILD_INFO, 1, {"version": _VERSION})
     families.add(series.RELOAD_OK, daemon.reload_ok)
     families.add(series.RELOADED, daemon.reloaded_at)
