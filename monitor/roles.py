@@ -34,7 +34,7 @@ _ROLES = {
     "sent": Role.JOIN,  # when a Kafka message was written, which stands in for a time that it does not state
     "due": Role.JOIN,  # under `settle`: when the prediction settles
     "settles": Role.JOIN,  # of a settlement marker: the `seq` of the prediction that is due
-    "met": Role.JOIN,  # of an outcome: the `seq` of the last prediction that it met when it was joined, or 0
+    "met": Role.JOIN,  # the `seq` of the prediction, or outcome, that an event met when it was joined, or 0
     "deadline": Role.JOIN,  # in a replay, whose clock moves in strides: when the event expires
     "block": Role.JOIN,  # of a stored event: the block that it was read from
     "slot:": Role.LOCAL,  # in a count window: the row's segment in one slicing

@@ -88,10 +88,11 @@ stamps = {"timestamp": st.sampled_from([START - 1800, START - 120, START])}
 prediction = {"prediction": st.sampled_from([0.1, 0.3, 0.5, 0.85]), "region": st.sampled_from("ab")}
 outcome = {"outcome": st.sampled_from([0, 1])}
 weights = {"weight": st.sampled_from([0.5, 3])}
+predictions = st.fixed_dictionaries({"id": ids, **prediction}, optional=outcome | weights)
+# A prediction's stamp follows from its id, so no id is predicted again. test_repeated_ids.py has those.
 events = st.one_of(
-    st.fixed_dictionaries({"id": ids, **prediction}, optional=stamps | weights),
+    predictions.map(lambda event: event | ({"timestamp": START - 120 * (event["id"] % 3)} if event["id"] % 2 else {})),
     st.fixed_dictionaries({"id": ids, **outcome}, optional=stamps),
-    st.fixed_dictionaries({"id": ids, **prediction, **outcome}, optional=stamps | weights),
 )
 batches = st.lists(events, min_size=1, max_size=8)
 steps = st.one_of(batches, batches, st.sampled_from(["again", "scrape", "wait", "restart", "crash", "reload"]))

@@ -1,5 +1,6 @@
 import json
 from collections import Counter
+from itertools import dropwhile, pairwise, takewhile
 
 import numpy as np
 import pytest
@@ -103,22 +104,35 @@ def errors_by_the_book(events):
     live, errors = [], {}
     for event in events[:-2]:
         live = [one for one in live if event["timestamp"] <= one["timestamp"] + MAX_DELAY]
-        predictions = [one for one in live if one["id"] == event["id"] and "prediction" in one]
+        earlier = [one for one in live if one["id"] == event["id"]]
+        predictions = [one for one in earlier if "prediction" in one]
+        is_again = any(one["again"] or one["version"] == event.get("version") for one in predictions)
         if "outcome" in event:
             live.append(event | {"met": predictions[-1] if predictions else None})
-            errors |= {one["timestamp"]: event["outcome"] - one["prediction"] for one in predictions}
-        elif event["version"] not in [one["version"] for one in predictions]:
-            for outcome in (one for one in live if one["id"] == event["id"] and "outcome" in one):
-                if outcome["met"] in [None, *predictions]:
-                    errors[event["timestamp"]] = outcome["outcome"] - event["prediction"]
-            live.append(event)
+            answered = predictions
+            if is_again:  # those since the last outcome that had a prediction after it
+                turns = [a for a, b in pairwise(earlier) if "outcome" in a and "prediction" in b]
+                answered = [one for one in predictions if not turns or one["timestamp"] > turns[-1]["timestamp"]]
+            errors |= {one["timestamp"]: event["outcome"] - one["prediction"] for one in answered}
+            continue
+        live.append(event | {"again": is_again})
+        outcomes = [one for one in earlier if "outcome" in one]
+        if not is_again:
+            for outcome in (one for one in outcomes if one["met"] in [None, *predictions]):
+                errors[event["timestamp"]] = outcome["outcome"] - event["prediction"]
+        elif not any(one["again"] for one in predictions):  # from now on the stamps decide
+            for made in predictions:
+                errors.pop(made["timestamp"], None)
+                following = dropwhile(lambda one: "prediction" in one, earlier[earlier.index(made) :])
+                for outcome in takewhile(lambda one: "outcome" in one, following):
+                    errors[made["timestamp"]] = outcome["outcome"] - made["prediction"]
     return np.array(list(errors.values()))
 
 
 @settings(max_examples=25)
 @given(STEPS, st.integers(2, 15), st.sampled_from([{}, {}, {"settle": "6s"}, {"settle": "6s", "default_outcome": 0.5}]))
 @example([(1, "x", "a"), (6, "x", "b"), (6, "x", None)], 2, {})  # only the second variant still waits
-@example([(1, "x", "a"), (6, "x", "a"), (6, "x", None)], 2, {})  # a conflict does not prolong the wait
+@example([(1, "x", "a"), (6, "x", "a"), (6, "x", None)], 2, {})  # only the second prediction still waits
 @example([(1, "x", "a"), (5, "x", None), (1, "x", "b"), (6, "x", "c")], 7, {})  # the outcome went with `a`
 @example([(1, "x", None), (6, "x", "a"), (5, "y", "a"), (3, "y", None)], 2, {"settle": "6s"})
 def test_the_pairs_do_not_depend_on_how_often_alerts_are_evaluated(play, steps, every, settling):

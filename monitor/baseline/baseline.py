@@ -87,6 +87,10 @@ class Baseline:
         if not self._from_file:
             self.sample.correct(corrected)
 
+    def withdraw(self, withdrawn: Rows) -> None:
+        if length(withdrawn) and not self._from_file:
+            self.sample.withdraw(withdrawn)
+
     def set_incidents(self, spans: list[IncidentSpan]) -> None:
         known = {(span.field, span.value, span.start) for span in self.sample.incidents}
         self.sample.incidents = spans

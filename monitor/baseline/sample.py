@@ -9,7 +9,7 @@ import numpy as np
 
 from monitor.baseline import thinning
 from monitor.baseline.strays import FEWEST_ROWS, MOST_STRAYS, SHORTEST_GAP, count_strays
-from monitor.columns import Column, Floats, Ints, Mask, Rows, concat, length, select, split_by, take
+from monitor.columns import Column, Floats, Ints, Mask, Rows, column, concat, length, select, split_by, take
 from monitor.config.alerts import First
 from monitor.config.values import DAY
 from monitor.roles import Role
@@ -106,9 +106,19 @@ class FirstRows:
         rows = self.rows() if groups.any() else {}
         if not length(rows):
             return
-        dropped = groups[rows["group"]] & (rows["time"] > incident.start) & (rows["time"] <= incident.end)
-        held = np.bincount(rows["group"], minlength=len(groups))
-        lost = np.bincount(rows["group"][dropped], minlength=len(groups))
+        self._drop(groups[rows["group"]] & (rows["time"] > incident.start) & (rows["time"] <= incident.end))
+
+    def withdraw(self, withdrawn: Rows) -> None:
+        dropped = np.isin(column(self.rows(), "event"), withdrawn["event"])
+        if dropped.any():
+            self._drop(dropped)
+
+    def _drop(self, dropped: Mask) -> None:
+        """The groups that lose rows are incomplete again."""
+        progress = self.progress
+        rows = self.rows()
+        held = np.bincount(rows["group"], minlength=length(progress))
+        lost = np.bincount(rows["group"][dropped], minlength=length(progress))
         groups = lost > 0
         self.progress["rate"] = thinning.rates(self.state)
         self._note_changes(groups, 0)

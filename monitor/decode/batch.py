@@ -9,12 +9,28 @@ import msgspec
 import numpy as np
 from xxhash import xxh3_64_intdigest, xxh3_128_digest
 
-from monitor.columns import Column, Rows
+from monitor.columns import Column, Mask, Rows, column
 
-# The bits of an event's `kind`.
+# The bits of an event's `kind`. The join adds all but the first two.
 PREDICTION = 1
 OUTCOME = 2
-STALE = 32  # an outcome that lost to a later-stamped one: it is kept only to recognise its retries
+MARKER = 4  # no event of the user's: a prediction is due to settle
+DEFAULTED = 8  # a marker whose `outcome` stands in until a real one comes
+ANSWERED = 16  # a prediction whose outcome was there first: it stays paired after that outcome expires
+STALE = 32  # an outcome that was no news when it came. It can still answer an id that is predicted again
+AGAIN = 64  # a prediction of an id that is predicted again
+REPEAT = 128  # a prediction that counted as a duplicate. An outcome stamped before it can still make it a new one
+
+
+def is_censored(rows: Rows) -> Mask:
+    censored: Mask = column(rows, "censored") == 1
+    return censored
+
+
+def awaits_outcome(events: Rows, kind: Column) -> Mask:
+    """The predictions that count as waiting until they are paired, and else as expired."""
+    awaits: Mask = kind & (PREDICTION | REPEAT) == PREDICTION
+    return awaits & ~is_censored(events) if "censored" in events else awaits
 
 
 def joined_id(parts: Sequence[str | None]) -> str:

@@ -4,11 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from monitor.columns import Column, Rows
+from monitor.columns import Column, Ints, Rows
 from monitor.config import ModelConfig
 from monitor.decode.cells import Cells
 
-Combine = Callable[[Column, Column], Column]
+# Takes outcomes and the group of each, numbered from 0. Gives one outcome for each group.
+Combine = Callable[[Column, Ints], Column]
 
 
 def field_column(name: str) -> str:

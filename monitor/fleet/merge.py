@@ -9,6 +9,7 @@ from monitor.fleet.records import ModelRecord, ReplicaRecord
 from monitor.fleet.schema import Schema
 from monitor.fleet.wire import read_part
 from monitor.health.observation import FleetStatus, IntakeStatus
+from monitor.join.losses import LATEST
 from monitor.pipeline.parts import Part
 from monitor.pipeline.plan import Plan
 from monitor.pipeline.source_status import SourceStatus
@@ -26,7 +27,7 @@ class _MonotonicCounts:
 
     def follow(self, counts: Mapping[str, int]) -> None:
         for name, count in counts.items():
-            if name in GAUGES:
+            if _is_gauge(name):
                 self.totals[name] = count
             else:
                 growth = max(0, count - self._last.get(name, 0))
@@ -109,7 +110,7 @@ class Merged:
         Its windows go, since they would no longer age.
         """
         is_partition = part.name in self._partitions
-        counts = {name: count for name, count in part.counts.items() if is_partition or name not in GAUGES}
+        counts = {name: count for name, count in part.counts.items() if is_partition or not _is_gauge(name)}
         return part._replace(aggregates=None, counts=counts)
 
     def _notices(self) -> list[str]:
@@ -123,6 +124,10 @@ class Merged:
                 notices.append(f"{address}: {replica.source.error}")
             faults |= replica.source.faults
         return [*notices, *faults.values()]
+
+
+def _is_gauge(name: str) -> bool:
+    return name in GAUGES or name.startswith(LATEST)
 
 
 def _intake(replica: ModelRecord) -> IntakeStatus:

@@ -11,6 +11,7 @@ from typing import Any, Literal
 from monitor.config import ModelConfig
 from monitor.config.values import DAY, HOUR, MINUTE
 from monitor.health.observation import Observation
+from monitor.join.losses import latest_loss
 from monitor.pipeline.source_status import FAULTS
 
 DEFAULT_MAX_SILENCE = DAY + HOUR  # a model that runs once a day, give or take an hour, is not silent
@@ -22,6 +23,7 @@ MAX_SOURCE_LAG = 5 * MINUTE  # a second or two is normal, and a restart or a reb
 MAX_REJECTED_SHARE = 0.01
 MIN_REJECTED = 5
 MAX_LEAKED_SHARE = 0.01
+MAX_DROPPED_SHARE = 0.2  # of conflicts, and of outcomes after `max_delay`: retries and stragglers cause a few
 MAX_LOST_SHARE = 0.5
 MIN_EVENTS_FOR_LOST_SHARE = 10
 
@@ -213,6 +215,44 @@ def _outcomes_unmatched(seen: Observation) -> Iterator[Finding]:
 
 
 @condition(
+    "ModelPredictionsConflict",
+    text="{value} of the latest predictions were dropped, because their id already had another. To have each scored, "
+    "give it a `timestamp` of its own, or name the `variant` or the further `id` fields that tell them apart.",
+    unit="share",
+)
+def _predictions_conflict(seen: Observation) -> Iterator[Finding]:
+    """A model's predictions are dropped as conflicts."""
+    yield _dropped(seen, "conflicts")
+
+
+@condition(
+    "ModelIdsOverused",
+    text="{value} of the latest events were dropped, because their id has too many within `max_delay`. "
+    "Add the time or the request to the `id`, or shorten `max_delay`.",
+    unit="share",
+)
+def _ids_overused(seen: Observation) -> Iterator[Finding]:
+    """A model's events are dropped because too many share an id."""
+    yield _dropped(seen, "excess")
+
+
+@condition(
+    "ModelPredictionsExpired",
+    text="{value} of the latest predictions expired before their outcome came. "
+    "Raise `max_delay` above the longest wait, such as the forecast horizon.",
+    unit="share",
+)
+def _predictions_expired(seen: Observation) -> Iterator[Finding]:
+    """A model's outcomes come later than its max_delay."""
+    counts = seen.report.counts
+    is_wait_known = seen.report.plan.config.max_silence.outcomes and not counts.get("outcomes")
+    if counts.get("expired_predictions", 0) >= MIN_EVENTS_FOR_LOST_SHARE and not (counts.get("pairs") or is_wait_known):
+        yield Finding(True, 1.0)
+    else:
+        yield _dropped(seen, "expired")
+
+
+@condition(
     "ModelPairsTooOld",
     text="{value} of the latest pairs were too old for every time window.",
     unit="share",
@@ -237,6 +277,12 @@ def _outcome_leakage(seen: Observation) -> Iterator[Finding]:
     yield Finding(share > MAX_LEAKED_SHARE, share)
 
 
-def _share(part: int, whole: int) -> float:
+def _dropped(seen: Observation, cause: str) -> Finding:
+    lost, among = latest_loss(seen.report.counts, cause)
+    share = _share(lost, among)
+    return Finding(share > MAX_DROPPED_SHARE and lost >= MIN_REJECTED, share)
+
+
+def _share(part: float, whole: float) -> float:
     """`part` as a share of `whole`, from 0 to 1."""
     return min(max(part / whole, 0.0), 1.0) if whole else 0.0

@@ -2,20 +2,22 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from monitor.columns import Mask, Rows, column, concat, length, take
-from monitor.decode.batch import OUTCOME, PREDICTION
+from monitor.columns import Ints, Rows, length, split_by, take
+from monitor.decode.batch import DEFAULTED, MARKER, OUTCOME, PREDICTION, is_censored
 from monitor.decode.events import Decoder
-from monitor.join.match import DEFAULTED, MARKER, Matched, match
+from monitor.join.losses import LateOutcomes, note_loss
+from monitor.join.match import Matched, match, merged
 from monitor.store.inbox import Inbox
 from monitor.store.index import IdIndex
 from monitor.store.ledger import Ledger
 
 STEP_ROWS = 65_536
 STEP_BYTES = 8 << 20
+HISTORY_ROWS = 200_000  # stored events that are matched at once. An id that is predicted daily has dozens
 
 
 @dataclass
@@ -26,6 +28,7 @@ class Step:
     pairs: Rows
     corrected: Rows
     through: int  # the last `seq` that it covers
+    withdrawn: Rows = field(default_factory=dict)  # stored pairs that are none any more. `pairs` may replace them
 
 
 def stored_steps(ledger: Ledger, after: int) -> Iterator[Step]:
@@ -48,22 +51,6 @@ def stored_steps(ledger: Ledger, after: int) -> Iterator[Step]:
         pairs = next(chunks_of_pairs, {})
 
 
-def is_censored(rows: Rows) -> Mask:
-    censored: Mask = column(rows, "censored") == 1
-    return censored
-
-
-def _count_censored_apart(matched: Matched, history: Rows) -> None:
-    """No outcome is expected for a censored prediction, so it counts neither as waiting nor, later, as expired."""
-    if "censored" in matched.kept:
-        censored = is_censored(matched.kept) & (matched.kept["kind"] & PREDICTION != 0)
-        matched.counts["censored"] = int(censored.sum())
-        matched.waiting["predictions"] &= ~censored
-    if "censored" in history:
-        waited = np.isin(history["seq"], matched.pairs["event"]) & ~is_censored(history)
-        matched.freed["predictions"] = history["block"][waited]
-
-
 class Joiner:
     """Call its methods inside a transaction. If that fails, memory is ahead of the disk: open everything again."""
 
@@ -72,6 +59,7 @@ class Joiner:
         self._ledger = ledger
         self._index = index
         self._decoder = decoder
+        self._late_outcomes = LateOutcomes(ledger, index, decoder.model.max_delay)
         self.progress = ledger.progress
 
     def take_accepted(self) -> Step:
@@ -100,6 +88,7 @@ class Joiner:
         return self._join(markers if default is None else markers | {"outcome": default.repeat(size)})
 
     def expire_through(self, last: int) -> None:
+        self._late_outcomes.sample_expiring(last)
         expired = self._ledger.events.drop_through(last)
         self.progress.first_seq = last + 1
         self.count({f"expired_{kind}": count for kind, count in expired.items()})
@@ -115,19 +104,47 @@ class Joiner:
         progress = self.progress
         ledger = self._ledger
         rows["seq"] = np.arange(progress.last_seq + 1, progress.last_seq + 1 + length(rows))
-        history = ledger.events.read(self._index.find(rows))
-        matched = match(history, rows, progress.first_seq, self._decoder.task.combine_outcomes)
-        _count_censored_apart(matched, history)
+        matched = self._match(rows)
 
         ledger.events.append(matched.kept, matched.waiting["predictions"], matched.waiting["outcomes"])
         self._index.add(matched.kept)
-        for kind, blocks in matched.freed.items():
-            ledger.events.stop_waiting(kind, blocks)
-            matched.counts[f"pending_{kind}"] = int(matched.waiting[kind].sum()) - len(blocks)
-        corrected = concat(ledger.pairs.correct(matched.corrections))
-        if corrected:
-            ledger.corrections.append(corrected)
+        for kind, waiting in matched.waiting.items():
+            freed = matched.freed[kind]
+            resumed = matched.resumed[kind]
+            ledger.events.count_waiting(kind, freed, -1)
+            ledger.events.count_waiting(kind, resumed, 1)
+            matched.counts[f"pending_{kind}"] = int(waiting.sum()) + len(resumed) - len(freed)
+        corrected, withdrawn = ledger.pairs.amend(matched.amended_at, matched.corrections, matched.withdrawals)
+        ledger.corrections.append(corrected)
+        ledger.withdrawals.append(withdrawn)
         ledger.pairs.append(matched.pairs)
         progress.last_seq += length(rows)
-        self.count(matched.counts)
-        return Step(matched.kept, matched.pairs, corrected, progress.last_seq)
+        self._count_step(matched, length(withdrawn))
+        return Step(matched.kept, matched.pairs, corrected, progress.last_seq, withdrawn)
+
+    def _match(self, rows: Rows) -> Matched:
+        seqs = self._index.find(rows)
+        parts = len(seqs) // HISTORY_ROWS + 1
+        if parts == 1:
+            return self._match_with(seqs, rows)
+        # Neighbours stay together, since their earlier events are likely to share blocks. So do the events of an id.
+        _, first, which = np.unique(rows["id_high"], return_index=True, return_inverse=True)
+        shares = (take(rows, some) for _, some in split_by(first[which] * parts // length(rows)))
+        return merged([self._match_with(self._index.find(share), share) for share in shares])
+
+    def _match_with(self, seqs: Ints, rows: Rows) -> Matched:
+        return match(self._ledger.events.read(seqs), rows, self.progress.first_seq, self._decoder.task)
+
+    def _count_step(self, matched: Matched, withdrawn: int) -> None:
+        counts = matched.counts
+        totals = self.progress.counts = dict(self.progress.counts)  # a report may hold the old ones
+        # A counter cannot fall, so a withdrawn pair is set against the next one that forms.
+        owed = totals.get("withdrawn", 0) + withdrawn
+        repaid = min(owed, length(matched.pairs))
+        counts["pairs"] = length(matched.pairs) - repaid
+        counts["withdrawn"] = withdrawn - repaid
+
+        note_loss(totals, "conflicts", counts["conflicts"], counts["conflicts"] + counts["predictions"])
+        note_loss(totals, "excess", counts["excess"], counts["excess"] + counts["predictions"] + counts["outcomes"])
+        self._late_outcomes.look_among(matched.kept, counts["pairs"])
+        self.count(counts)

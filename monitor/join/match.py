@@ -1,46 +1,23 @@
-"""The rules of the join, as a pure function of new events and the stored history of their ids.
+"""What new events change, as a pure function of them and the stored history of their ids.
 
-Nothing about an id is ever updated in place. Its state is derived again from its events, which is why the result does
-not depend on how events were batched or on restarts.
+Nothing about an id is ever updated in place. Its links are derived again from its events, without the new ones and with
+them, and the difference is the result. So the pairs do not depend on how events were batched, or on restarts.
 """
 
 from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
-from xxhash import xxh3_64_intdigest
 
-from monitor.columns import (
-    Column,
-    Ints,
-    Mask,
-    Rows,
-    column,
-    concat,
-    filled,
-    length,
-    mix,
-    ranks,
-    select,
-    split_by,
-    stable_order,
-    take,
-)
-from monitor.decode.batch import OUTCOME, PREDICTION, STALE
-from monitor.decode.task import Combine
+from monitor.columns import Column, Ints, Mask, Rows, column, concat, ranks, select, split_by, take
+from monitor.decode.batch import AGAIN, ANSWERED, DEFAULTED, MARKER, OUTCOME, PREDICTION, REPEAT, STALE, awaits_outcome
+from monitor.decode.task import Combine, TaskDecoder
 from monitor.join.delays import count_delays
+from monitor.join.links import Links, links_before_and_after
+from monitor.join.sifting import Sifted
 from monitor.roles import Role
 
-# Further bits of `kind`.
-MARKER = 4
-DEFAULTED = 8  # a marker whose `outcome` stands in until a real one comes
-ANSWERED = 16  # a prediction whose outcome was there first: it stays paired after that outcome expires
-
-# More than this many variants, or outcomes, for one id is a mistake in the ids, and would slow every join.
-MAX_PER_ID = 1000
-
 _NEVER = np.iinfo(np.int64).max
-_OF_OUTCOME = ("outcome", "outcome_time")
 
 
 @dataclass
@@ -48,254 +25,277 @@ class Matched:
     kept: Rows  # the new events that changed something
     waiting: dict[str, Mask]  # for `predictions` and for `outcomes`: those of `kept` that now wait
     freed: dict[str, Column]  # likewise: the block of each stored event that waits no longer
+    resumed: dict[str, Column]  # and of each that waits again
     pairs: Rows
-    corrections: Rows
+    corrections: Rows  # `event` and the new `outcome` of stored pairs
+    withdrawals: Column  # the `event` of each stored pair whose outcome has turned out to be another prediction's
+    amended_at: Column  # every `seq` that those stored pairs may have
     counts: Counter[str]
 
 
-def match(history: Rows, new: Rows, first_seq: int, combine: Combine | None) -> Matched:
+def match(history: Rows, new: Rows, first_seq: int, task: TaskDecoder) -> Matched:
     """`first_seq` is where the store begins: earlier events have expired."""
-    return _Match(history, new, first_seq, combine).result()
+    return _Match(Sifted(history, new, first_seq), task).result()
+
+
+def merged(parts: list[Matched]) -> Matched:
+    """The results for events that share no id, as that for all of them."""
+    kept = concat(part.kept for part in parts)
+    pairs = concat(part.pairs for part in parts)
+    order = np.argsort(kept["seq"])
+    kinds = parts[0].waiting
+    return Matched(
+        kept=take(kept, order),
+        waiting={kind: np.concatenate([part.waiting[kind] for part in parts])[order] for kind in kinds},
+        freed={kind: np.concatenate([part.freed[kind] for part in parts]) for kind in kinds},
+        resumed={kind: np.concatenate([part.resumed[kind] for part in parts]) for kind in kinds},
+        pairs=take(pairs, np.lexsort((pairs["event"], pairs["seq"]))),
+        corrections=concat(part.corrections for part in parts),
+        withdrawals=np.concatenate([part.withdrawals for part in parts]),
+        amended_at=np.sort(np.concatenate([part.amended_at for part in parts])),
+        counts=sum((part.counts for part in parts), Counter()),
+    )
 
 
 class _Match:
-    def __init__(self, history: Rows, new: Rows, first_seq: int, combine: Combine | None) -> None:
-        self.rows = rows = concat([history, new])
-        self.size = length(rows)
-        self.stored = length(history)
-        self.seq = rows["seq"]
-        self.kind = rows["kind"].copy()
-        self.ids = _number_ids(rows["id_high"], rows["id_low"])
-        self.sent = filled(rows, "sent", rows["arrival"])
-        self.met = column(rows, "met", 0)
-        self.counts: Counter[str] = Counter()
-        is_spent = (self.met != 0) & (self.met < first_seq)
-        if "deadline" in rows and (rows["deadline"] < rows["arrival"].max()).any():
-            self.ids, overdue = _renumber_overdue(self.ids, rows["arrival"], rows["deadline"])
-            is_spent |= np.isin(self.met, self.seq[overdue])
-        self.outcome = column(rows, "outcome")
+    """An array that is not by row has an entry for each prediction in `made`. The stored ones come first."""
 
-        self.predictions = self._standing_predictions()
-        outcomes = self._distinct_outcomes()
-        # An outcome whose predictions have expired only serves to recognise its own retries.
-        self.outcomes = outcomes[~is_spent[outcomes]]
-        self.first_outcome = self._per_id(self.outcomes[::-1])
-        self.last_outcome = self._apply_later_outcomes(combine)
+    def __init__(self, events: Sifted, task: TaskDecoder) -> None:
+        self.events = events
+        self.rows = events.rows
+        self.stored = events.stored
+        self.kind = events.kind
+        self.outcome = column(self.rows, "outcome")
+        self.before, self.after = links_before_and_after(events, task.model.settle)
+        self.last = self._apply_later_outcomes(task.combine_outcomes)
 
-    def _standing_predictions(self) -> Ints:
-        rows = np.flatnonzero(self.kind & PREDICTION)
-        crowded = self._crowded(rows)
-        if len(crowded):
-            first = crowded[_first_alike(self.ids[crowded], column(self.rows, "variant", 0)[crowded])]
-            is_repeat = first != crowded
-            again = crowded[is_repeat]
-            variants = crowded[~is_repeat]
-            first = first[is_repeat]
-            content = list(_of_prediction(self.rows))
-            same = _digest(self.rows, content, again) == _digest(self.rows, content, first)
-            self._drop(again[same], PREDICTION, "duplicates")
-            self._drop(again[~same], PREDICTION, "conflicts")
-            self._drop(variants[ranks(self.ids[variants]) >= MAX_PER_ID], PREDICTION, "excess")
-        return np.flatnonzero(self.kind & PREDICTION)
-
-    def _distinct_outcomes(self) -> Ints:
-        crowded = self._crowded(np.flatnonzero(self.kind & OUTCOME))
-        if len(crowded):
-            first = crowded[_first_alike(self.ids[crowded], _digest(self.rows, _OF_OUTCOME, crowded))]
-            self._drop(crowded[first != crowded], OUTCOME, "duplicates")
-            distinct = crowded[first == crowded]
-            self._drop(distinct[ranks(self.ids[distinct]) >= MAX_PER_ID], OUTCOME, "excess")
-        return np.flatnonzero(self.kind & (OUTCOME | STALE) == OUTCOME)
-
-    def _apply_later_outcomes(self, combine: Combine | None) -> Ints:
-        """Each id's outcome after its second, third and further ones, taken a round at a time across all ids."""
-        present = self.first_outcome.copy()
-        later = self.outcomes[present[self.ids[self.outcomes]] != self.outcomes]
-        if not len(later):
-            return present
-        stated = column(self.rows, "outcome_time")
-        moment = filled(self.rows, "outcome_time", self.sent)
-        self.outcome = self.outcome.copy()
-        for _, in_round in split_by(ranks(self.ids[later])):
-            rows = later[in_round]
-            before = present[self.ids[rows]]
-            if combine:
-                self.outcome[rows] = combine(self.outcome[before], self.outcome[rows])
-            else:
-                stale = (stated[rows] < moment[before]) & (rows >= self.stored)
-                self.kind[rows[stale]] |= STALE
-                self._count("stale", stale)
-                rows = rows[~stale]
-                self._count("corrections", rows >= self.stored)
-            present[self.ids[rows]] = rows
-        self.outcomes = self.outcomes[self.kind[self.outcomes] & STALE == 0]
-        return present
+        made = events.predictions
+        if events.is_repeated.any():
+            # Once its outcome has expired, a pair must stay as it is: the next outcome is another prediction's.
+            made = made[~(events.is_repeated & events.has_lost_partner & (self.kind & OUTCOME == 0))[made]]
+        self.made = made
+        self.old = made[: made.searchsorted(self.stored)]
+        self.first = self.after.first[made]
+        self._mark_new_predictions()
+        self.marker, self.is_defaulted = self._markers()
 
     def result(self) -> Matched:
-        made = self.predictions
-        ids = self.ids[self.predictions]
-        first = self.first_outcome[ids]
-        last = self.last_outcome[ids]
-        self.kind[made[(first >= 0) & (first <= made)]] |= ANSWERED
-
-        # The row that completes each prediction's pair, and the row that gives its outcome.
-        completed = np.where(self.kind[made] & ANSWERED, made, np.where(first >= 0, first, _NEVER))
-        source = last
+        made = self.made
+        old = slice(len(self.old))
+        completed = self._completion(made, self.after, self.events.is_repeated)
+        was_completed = self._completion(self.old, self.before, self._was_repeated())
+        source = np.where(self.first >= 0, self.last[self.after.group[self.first]], -1)
         if "due" in self.rows:
-            completed, source = self._settle(completed, first, last)
-        formed = np.flatnonzero((completed >= self.stored) & (completed != _NEVER) & (source >= 0))
-        formed = formed[np.argsort(completed[formed], kind="stable")]
-        changed = np.flatnonzero((completed < self.stored) & (source >= self.stored))
-        changed = changed[np.argsort(completed[changed], kind="stable")]
+            source = np.where(self.is_defaulted & (source < 0), self.marker, source)
+            self._count_defaults()
 
-        pairs = self._pairs(made[formed], completed[formed], first[formed], source[formed])
-        corrections = {"seq": self.seq[completed[changed]], "event": self.seq[made[changed]]}
-        corrections["outcome"] = self.outcome[source[changed]]
-        return self._bookkeeping(made[completed == _NEVER], made[formed], pairs, corrections)
+        was_paired = was_completed < self.stored
+        stays = was_paired & self._keeps_its_place(completed[old])
+        is_formed = (completed != _NEVER) & (source >= 0)
+        is_formed[old] &= ~stays
+        is_corrected = stays & self._has_new_value(source[old])
+        is_withdrawn = was_paired & ~stays
 
-    def _settle(self, completed: Ints, first: Ints, last: Ints) -> tuple[Ints, Ints]:
-        """A held pair forms at its marker, or at its outcome if that comes later and there is no default."""
-        made = self.predictions
-        marker_of = np.full(self.size, _NEVER)
+        formed = np.flatnonzero(is_formed)
+        formed_at = self._among_new_rows(completed[formed], made[formed])
+        order = np.argsort(formed_at, kind="stable")
+        pairs = self._pairs(formed[order], formed_at[order], source)
+        self._count_predictions(is_formed[old] & ~was_paired)
+
+        awaits = awaits_outcome(self.rows, self.kind)[made]
+        waits = np.zeros(self.events.size, bool)
+        waits[made] = awaits & (completed == _NEVER)
+        waited = np.zeros(self.stored, bool)
+        waited[self.old] = awaits[old] & ~was_paired
+        changes = {"predictions": (waited, waits), "outcomes": self._waiting_outcomes()}
+
+        seq = self.events.seq
+        block = column(self.rows, "block", 0)[: self.stored]
+        keep = self.kind[self.stored :] != 0
+        is_amended = is_corrected | is_withdrawn
+        return Matched(
+            kept=take(self._new_events(), keep),
+            waiting={kind: now[self.stored :][keep] for kind, (_, now) in changes.items()},
+            freed={kind: block[then & ~now[: self.stored]] for kind, (then, now) in changes.items()},
+            resumed={kind: block[~then & now[: self.stored]] for kind, (then, now) in changes.items()},
+            pairs=pairs,
+            corrections={"event": seq[self.old[is_corrected]], "outcome": self.outcome[source[old][is_corrected]]},
+            withdrawals=seq[self.old[is_withdrawn]],
+            amended_at=seq[self._places_of_pairs(self.old[is_amended], was_completed[is_amended])],
+            counts=self.events.counts,
+        )
+
+    def _apply_later_outcomes(self, combine: Combine | None) -> Ints:
+        """By group: the outcome that stands after its second, third and further ones."""
+        events = self.events
+        group = self.after.group
+        outcomes = np.flatnonzero(group >= 0)
+        present = np.full(events.size, -1)
+        present[group[outcomes[::-1]]] = outcomes[::-1]
+        later = outcomes[present[group[outcomes]] != outcomes]
+        if len(later) and combine:
+            present[group[later]] = later
+            merged = np.unique(group[later])
+            parts = outcomes[np.isin(group[outcomes], merged)]
+            self.outcome = self.outcome.copy()
+            self.outcome[present[merged]] = combine(self.outcome[parts], merged.searchsorted(group[parts]))
+        elif len(later):
+            stated = column(self.rows, "outcome_time")
+            for _, in_round in split_by(ranks(group[later])):  # a round at a time, across all ids
+                rows = later[in_round]
+                is_stale = stated[rows] < events.outcome_time[present[group[rows]]]
+                is_news = (rows >= self.stored) & (self.kind[rows] & STALE == 0)
+                events.count("stale", is_news & is_stale)
+                events.count("corrections", is_news & ~is_stale)
+                self.kind[rows[is_news & is_stale]] |= STALE
+                present[group[rows[~is_stale]]] = rows[~is_stale]
+        return present
+
+    def _mark_new_predictions(self) -> None:
+        new = self.made[len(self.old) :]
+        first = self.first[len(self.old) :]
+        is_repeated = self.events.is_repeated[new]
+        self.kind[new[(first >= 0) & (first <= new) & ~is_repeated]] |= ANSWERED
+        self.kind[new[is_repeated]] |= AGAIN
+        self.kind[new[self.after.is_repeat[new]]] |= REPEAT
+
+    def _was_repeated(self) -> Mask:
+        return self.events.of_ids_with(np.flatnonzero(self.kind[: self.stored] & AGAIN))
+
+    def _markers(self) -> tuple[Ints, Mask]:
+        """The marker that settles each prediction, and whether it brings a default."""
+        if "due" not in self.rows:
+            return np.zeros(0, np.int64), np.zeros(len(self.made), bool)
+        seq = self.events.seq
         markers = np.flatnonzero(self.kind & MARKER)
         settles = column(self.rows, "settles", 0)[markers]
-        target = np.searchsorted(self.seq, settles)
-        alive = self.seq[target] == settles
+        target = np.searchsorted(seq, settles)
+        alive = seq[target] == settles
+        marker_of = np.full(self.events.size, _NEVER)
         marker_of[target[alive]] = markers[alive]
-        marker = marker_of[made]
-        defaulted = marker != _NEVER
-        defaulted[defaulted] = self.kind[marker[defaulted]] & DEFAULTED != 0
+        marker = marker_of[self.made]
+        is_defaulted = marker != _NEVER
+        is_defaulted[is_defaulted] = self.kind[marker[is_defaulted]] & DEFAULTED != 0
+        return marker, is_defaulted
 
-        self._count("defaulted", defaulted & (marker >= self.stored) & (completed > marker))
-        self._count("corrections", defaulted & (first > marker) & (first >= self.stored) & (completed > marker))
-        held = np.where(defaulted, marker, np.maximum(marker, completed))
-        completed = np.where(np.isnan(self.rows["due"][made]), completed, held)
-        return completed, np.where(defaulted & (last < 0), marker, last)
+    def _completion(self, made: Ints, links: Links, is_repeated: Mask) -> Ints:
+        """The row that completes the pair of each of the first predictions.
 
-    def _pairs(self, made: Ints, completed: Ints, first: Ints, source: Ints) -> Rows:
+        A held pair forms at its marker, or at its outcome if that comes later and there is no default.
+        """
+        first = links.first[made]
+        completed = np.where(first >= 0, np.maximum(first, made), _NEVER)
+        completed = np.where((self.kind[made] & ANSWERED != 0) & ~is_repeated[made], made, completed)
+        if "due" in self.rows:
+            marker = self.marker[: len(made)]
+            held = np.where(self.is_defaulted[: len(made)], marker, np.maximum(marker, completed))
+            completed = np.where(np.isnan(self.rows["due"][made]), completed, held)
+        completed[links.is_repeat[made]] = _NEVER
+        return completed
+
+    def _keeps_its_place(self, completed: Ints) -> Mask:
+        """A stored pair has the time of its first outcome, or of its default. With another, it must form again."""
+        old = slice(len(self.old))
+        has_same_time = self.is_defaulted[old] | (self.first[old] == self.before.first[self.old])
+        keeps: Mask = ~self.events.is_repeated[self.old] | (has_same_time & (completed != _NEVER))
+        return keeps
+
+    def _has_new_value(self, source: Ints) -> Mask:
+        """For the stored predictions. An old outcome stands again if a prediction comes between it and the next."""
+        has_new: Mask = source >= self.stored
+        is_repeated = self.events.is_repeated[self.old]
+        if is_repeated.any():
+            sizes_before = _group_sizes(self.before)[self.before.first[self.old]]
+            sizes_after = _group_sizes(self.after)[self.first[: len(self.old)]]
+            is_regrouped = (sizes_before != sizes_after) | (self.first[: len(self.old)] != self.before.first[self.old])
+            has_new |= is_repeated & (is_regrouped | ~self._was_repeated()[self.old])
+        return has_new
+
+    def _among_new_rows(self, completed: Ints, made: Ints) -> Ints:
+        """Pairs are stored in the order of their `seq`. So where a new event links two old ones, it gives its own."""
+        is_old = completed < self.stored
+        if not is_old.any():
+            return completed
+        new = self.stored + np.flatnonzero(self.kind[self.stored :])
+        return np.where(is_old, self.events.per_id(new[::-1])[self.events.ids[made]], completed)
+
+    def _places_of_pairs(self, made: Ints, completed: Ints) -> Ints:
+        """The rows at which the stored pairs of these predictions may have formed: see `_among_new_rows`."""
+        events = self.events
+        is_repeated = events.is_repeated[made]
+        if not is_repeated.any():
+            return np.unique(completed)
+        earliest = np.full(events.size, _NEVER)
+        np.minimum.at(earliest, events.ids[made[is_repeated]], completed[is_repeated])
+        return np.union1d(completed, np.flatnonzero(np.arange(self.stored) >= earliest[events.ids[: self.stored]]))
+
+    def _pairs(self, formed: Ints, formed_at: Ints, source: Ints) -> Rows:
+        events = self.events
         rows = self.rows
-        arrival = self.rows["arrival"]
-        pairs = take(_of_prediction(rows), made)
+        made = self.made[formed]
+        first = self.first[formed]
+        pairs = take(select(rows, Role.PREDICTION | Role.SEGMENT), made)
         if "variant" in rows:
             pairs["id_high"] = rows["id_high"][made]
         # A correction keeps the pair's place, so its time is that of its first outcome.
-        observed = filled(rows, "outcome_time", self.sent)[first]
-        pairs["prediction_time"] = filled(rows, "prediction_time", self.sent)[made]
-        self.counts.update(count_delays((observed - pairs["prediction_time"])[first >= 0]))
+        observed = events.outcome_time[first]
+        pairs["prediction_time"] = events.prediction_time[made]
+        events.counts.update(count_delays((observed - pairs["prediction_time"])[first >= 0]))
         if "due" in rows:
             due = rows["due"][made]
-            on_time = (first < 0) | (self.kind[completed] & DEFAULTED != 0)
-            observed = np.where(on_time, due, np.fmax(due, observed))
+            observed = np.where((first < 0) | self.is_defaulted[formed], due, np.fmax(due, observed))
         if "prediction_time" in rows and "outcome_time" in rows:
-            self._count("leaks", (first >= 0) & (rows["outcome_time"][first] < rows["prediction_time"][made]))
-        self.counts["pairs"] = len(made)
+            events.count("leaks", (first >= 0) & (rows["outcome_time"][first] < rows["prediction_time"][made]))
         return pairs | {
-            "seq": self.seq[completed],
-            "event": self.seq[made],
-            "outcome": self.outcome[source],
+            "seq": events.seq[formed_at],
+            "event": events.seq[made],
+            "outcome": self.outcome[source[formed]],
             "outcome_time": observed,
-            "arrival": arrival[completed],
+            "arrival": rows["arrival"][formed_at],
         }
 
-    def _bookkeeping(self, unpaired: Ints, paired: Ints, pairs: Rows, corrections: Rows) -> Matched:
-        stored = self.stored
-        outcomes = self.outcomes
-        partner = self._per_id(self.predictions)[self.ids[outcomes]]
-        first_partner = self._per_id(self.predictions[::-1])[self.ids[outcomes]]
-        found = outcomes[(outcomes < stored) & (self.met[outcomes] == 0) & (first_partner >= stored)]
-        block = column(self.rows, "block", 0)
-        freed = {"predictions": block[paired[paired < stored]], "outcomes": block[found]}
+    def _count_defaults(self) -> None:
+        first = self.first
+        marker = self.marker
+        is_answered = (self.kind[self.made] & ANSWERED != 0) | ((first >= 0) & (first < marker))
+        took_default = self.is_defaulted & ~is_answered & ~self.after.is_repeat[self.made]
+        self.events.count("defaulted", took_default & (marker >= self.stored))
+        self.events.count("corrections", took_default & (first >= self.stored))
 
-        if "deadline" in self.rows:  # a step may then span days, so an outcome has not met the predictions after it
-            between = (first_partner <= outcomes) & (outcomes < partner)
-            partner[between] = self._prediction_before(outcomes[between])
-        met = np.zeros(self.size, np.int64)
-        met[outcomes] = np.where(partner >= 0, self.seq[partner], 0)
-        waiting = {kind: np.zeros(self.size, bool) for kind in freed}
-        waiting["predictions"][unpaired] = waiting["outcomes"][outcomes[partner < 0]] = True
-        self._count("predictions", self.predictions >= stored)
-        self._count("outcomes", outcomes >= stored)
+    def _count_predictions(self, forms_first_pair: Mask) -> None:
+        """`forms_first_pair` is for the stored ones. A repeat among them was a prediction after all."""
+        count = self.events.count
+        new = self.made[len(self.old) :]
+        is_repeat = self.kind[new] & REPEAT != 0
+        count("duplicates", is_repeat)
+        count("predictions", ~is_repeat)
+        count("predictions", self.kind[self.old[forms_first_pair]] & REPEAT != 0)
+        if "censored" in self.rows:
+            count("censored", (self.rows["censored"][new] == 1) & ~is_repeat)
 
-        events = {name: values for name, values in self.rows.items() if name != "block"}
-        keep = self.kind[stored:] != 0
-        kept = take(take(events | {"kind": self.kind, "met": met}, slice(stored, None)), keep)
-        waiting = {kind: mask[stored:][keep] for kind, mask in waiting.items()}
-        return Matched(kept, waiting, freed, pairs, corrections, self.counts)
+    def _waiting_outcomes(self) -> tuple[Mask, Mask]:
+        """By row: the outcomes that waited for a prediction, and those that do now."""
+        may_wait = (self.kind & (OUTCOME | STALE) == OUTCOME) & (self.events.met == 0)
+        self.events.count("outcomes", may_wait[self.stored :])
+        return may_wait[: self.stored] & (self.before.partner < 0), may_wait & (self.after.partner < 0)
 
-    def _per_id(self, rows: Ints) -> Ints:
-        """For each id, the last of these rows that has it, or -1."""
-        found = np.full(self.size, -1)
-        found[self.ids[rows]] = rows
-        return found
-
-    def _prediction_before(self, rows: Ints) -> Ints:
-        """For each of these rows, the last prediction of its id that does not come after it. Each must have one."""
-        keys = np.sort(self.ids[self.predictions] * self.size + self.predictions)
-        found: Ints = keys[keys.searchsorted(self.ids[rows] * self.size + rows, "right") - 1] % self.size
-        return found
-
-    def _crowded(self, rows: Ints) -> Ints:
-        """Those that share their id with another of these rows."""
-        ids = self.ids[rows]
-        return rows[np.bincount(ids)[ids] > 1]
-
-    def _drop(self, rows: Ints, bit: int, why: str) -> None:
-        self.kind[rows] &= ~np.uint8(bit)
-        self._count(why, rows >= self.stored)
-
-    def _count(self, what: str, where: Mask) -> None:
-        self.counts[what] += int(np.count_nonzero(where))
+    def _new_events(self) -> Rows:
+        """As they are stored: with their final `kind`, and with `met`."""
+        events = self.events
+        new = slice(self.stored, None)
+        kind = self.kind[new]
+        partner = np.where(kind & (OUTCOME | STALE) == OUTCOME, self.after.partner[new], -1)
+        first = self.after.first[new]
+        came_first = (first >= 0) & (first < np.arange(self.stored, events.size))
+        is_answered = came_first & (kind & (PREDICTION | OUTCOME) == PREDICTION)
+        if is_answered.any():
+            is_answered &= events.outcome_time[first] >= events.prediction_time[new]
+            partner[is_answered] = first[is_answered]
+        columns = {name: values for name, values in take(self.rows, new).items() if name != "block"}
+        return columns | {"kind": kind, "met": np.where(partner >= 0, events.seq[partner], 0)}
 
 
-def _of_prediction(rows: Rows) -> Rows:
-    return select(rows, Role.PREDICTION | Role.SEGMENT, "prediction_time")
-
-
-def _number_ids(high: Column, low: Column) -> Ints:
-    """A small number for each row, equal where the 128-bit hashes are."""
-    order = np.argsort(high)
-    new_high = np.diff(high[order]) != 0
-    new_low = np.diff(low[order]) != 0
-    if (new_low & ~new_high).any():
-        order = np.lexsort((low, high))
-        new_low = np.diff(low[order]) != 0
-    numbers = np.zeros(len(high), np.int64)
-    numbers[order[1:]] = np.cumsum(new_high | new_low)
-    return numbers
-
-
-def _renumber_overdue(ids: Ints, arrival: Column, deadline: Column) -> tuple[Ints, Ints]:
-    """New numbers for the ids, under which no event meets one that has expired; and the rows that are overdue.
-
-    An event that comes after the deadline of its id's previous one starts a new run. Within a run, those whose deadline
-    passed before its last event are overdue, and stand alone. So do markers, which have no deadline and need no id.
-    The caller must not bring two new events of a run in one step if a deadline of that run lies between them.
-    """
-    events = np.flatnonzero(~np.isnan(deadline))
-    events = events[stable_order(ids[events])]
-    ends_run = np.append((np.diff(ids[events]) != 0) | (arrival[events[1:]] > deadline[events[:-1]]), True)
-    last_of_run = events[ends_run][np.cumsum(ends_run) - ends_run]
-    is_overdue = deadline[events] < arrival[last_of_run]
-    numbers = np.arange(len(ids))
-    numbers[events] = np.where(is_overdue, events, last_of_run)
-    return numbers, events[is_overdue]
-
-
-def _first_alike(ids: Ints, hashes: Column) -> Ints:
-    """For each row, the first one with its id and its hash."""
-    _, first, which = np.unique(mix(ids + 1, hashes), return_index=True, return_inverse=True)
-    return first[which]
-
-
-def _digest(rows: Rows, names: list[str] | tuple[str, ...], which: Ints) -> Column:
-    """A hash of the content of some rows."""
-    digest = np.zeros(len(which), np.int64)
-    for values in (rows[name][which] for name in names if name in rows):
-        if values.dtype == object:
-            digest = mix(digest, np.array([xxh3_64_intdigest(value or b"") >> 1 for value in values], np.int64))
-            continue
-        if values.dtype.kind == "f":
-            values = np.where(np.isnan(values), np.nan, values).astype(float).view(np.int64)
-        for part in values.T if values.ndim > 1 else [values]:
-            digest = mix(digest, part)
-    return digest
+def _group_sizes(links: Links) -> Ints:
+    """By row: the size of an outcome's group. A spare last entry is 0, for the row -1."""
+    group = np.append(links.group, -1)
+    return np.where(group >= 0, np.bincount(group + 1)[group + 1], 0)

@@ -146,6 +146,7 @@ class _Reader:
         detector.add_predictions(predictions, opened.ledger.segment_names)
         detector.add_pairs(step.pairs, opened.ledger.segment_names)
         detector.add_corrections(step.corrected)
+        detector.add_corrections(step.withdrawn)
         if detector.cohorts:
             early = early_pairs_of_step(opened.ledger, opened.index, step.events, detector.cohorts.default)
             detector.cohorts.add(predictions, early)

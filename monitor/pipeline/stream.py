@@ -312,6 +312,7 @@ class Stream:
                 opened.joiner.count({"late_pairs": int(late)})
         opened.views.take_in(step, now)
         opened.history.correct(step.corrected)
+        opened.history.correct(step.withdrawn)
         for consumer in self._consumers:
             _feed(consumer, step, opened)
 

@@ -8,12 +8,13 @@ from monitor.baseline import changes
 from monitor.baseline.baseline import Baseline
 from monitor.baseline.calibration import Curve
 from monitor.baseline.estimates import fit_curves
-from monitor.columns import Ints, Rows, length, take
+from monitor.columns import Ints, Rows, concat, length, take
 from monitor.join.joiner import Step
 from monitor.pipeline import predictions
 from monitor.pipeline.plan import Plan
 from monitor.store.cache import Cache
 from monitor.store.ledger import Ledger
+from monitor.store.pairs import are_among
 from monitor.store.records import (
     UNDO_SECONDS,
     BaselineReset,
@@ -66,6 +67,8 @@ class Views:
 
     def take_in(self, step: Step, now: float) -> None:
         self._correct(step.corrected)
+        self._windows.withdraw(step.withdrawn)
+        self._baseline.withdraw(step.withdrawn)
         self._windows.add(step.pairs, now)
         self._predictions.add(step.events, now)
         self._predictions.refit(self._calibrators())
@@ -127,6 +130,7 @@ class Views:
                 snapshot.id = os.urandom(8).hex()
                 ledger.put(snapshot, key)
             ledger.corrections.clear()
+            ledger.withdrawals.clear()
             ledger.put(self._changes.state())
             for baseline in self._baselines():
                 baseline.save()
@@ -146,6 +150,8 @@ class Views:
             return
         self.saved_through = snapshot.through
         state = snapshot.windows
+        withdrawn = concat(ledger.withdrawals.read())
+        self._baseline.withdraw(withdrawn)  # first, since it could not tell them from the pairs that replace them
         if state.shape != self._plan.layout.shape:
             self._retired = retire(ledger, snapshot, without_slots(state.rows), now - lifetime_of(state.shape), now)
             self._windows.refill(self._retired.rows, self._retired.names, ledger.pairs.after(0), now)
@@ -158,8 +164,9 @@ class Views:
             for pairs in ledger.pairs.after(0):
                 self._baseline.correct(pairs)
         # Last, since rebuilding a pane reads every stored pair in it. What was just added has these already.
+        self._windows.withdraw(withdrawn)
         for corrected in ledger.corrections.read():
-            self._correct(corrected)
+            self._correct(take(corrected, ~are_among(corrected, withdrawn)) if withdrawn else corrected)
 
     def _correct(self, corrected: Rows) -> None:
         self._windows.correct(corrected)

@@ -10,6 +10,7 @@ from monitor.pipeline.report import Report
 from monitor.replay.firings import Firing
 from monitor.replay.run import Result
 from monitor.replay.whole import WHOLE
+from monitor.series import COUNTERS, GAUGES
 from monitor.windows.segments import natural_order
 
 
@@ -40,11 +41,7 @@ def summarise(result: Result) -> dict[str, Any]:
         ],
         "warnings": [result.wrong_columns] if result.wrong_columns else [],
         "period": [iso_time(moment) for moment in result.period] if result.period else None,
-        "counts": {
-            name: count
-            for name, count in sorted(report.counts.items())
-            if count and not name.startswith(("delay", "events"))
-        },
+        "counts": {name: count for name, count in sorted(report.counts.items()) if count and name in COUNTERS | GAUGES},
         "metrics": metrics | {WHOLE: values_of(whole.measured, whole.samples, 0)},
         "estimated": estimated,
         "segments": segments,

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from monitor.columns import Rows, length, take
+from monitor.decode.batch import REPEAT
 from monitor.decode.features import name_keys
 from monitor.pipeline.model import Model
 from monitor.pipeline.open_stores import OpenStores
@@ -59,7 +60,7 @@ def _waiting(ledger: Ledger) -> Iterator[Rows]:
         np.bitwise_or.at(paired, places >> 3, (1 << (places & 7)).astype(np.uint8))
         yield {}
     for events in ledger.events.blocks.slices({"waiting_predictions": 1}, {"last": last}):
-        predictions = predictions_in(events)
+        predictions = predictions_in(take(events, events["kind"] & REPEAT == 0))
         if predictions:
             places = predictions["seq"] - first
             yield take(predictions, paired[places >> 3] >> (places & 7) & 1 == 0)

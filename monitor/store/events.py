@@ -38,10 +38,10 @@ class Events:
             parts.append(part | {"block": np.full(length(part), last)})
         return concat(parts)
 
-    def stop_waiting(self, kind: str, in_blocks: Column) -> None:
-        """`kind` is predictions or outcomes, and `in_blocks` has the block of each that has been paired."""
+    def count_waiting(self, kind: str, in_blocks: Column, change: int) -> None:
+        """`kind` is predictions or outcomes. `in_blocks` has the block of each that starts or stops waiting."""
         lasts, counts = np.unique(in_blocks, return_counts=True)
-        self._notes.update(lasts, f"waiting_{kind}", -counts, add=True)
+        self._notes.update(lasts, f"waiting_{kind}", change * counts, add=True)
 
     def any_due(self, now: float) -> bool:
         return self._notes.any_at_most("due", now)

@@ -7,7 +7,7 @@ import numpy as np
 from monitor.store.baselines import delete_baselines
 from monitor.store.database import READ_ONLY
 from monitor.store.events import Events
-from monitor.store.pairs import Corrections, Pairs
+from monitor.store.pairs import Amended, Pairs
 from monitor.store.record_file import RecordFile
 from monitor.store.records import BaselineReset, Breaches, DriftDetector, IncidentSpans, Progress
 from monitor.store.texts import StoredTexts, unpack_texts
@@ -24,7 +24,8 @@ class Ledger(RecordFile):
             self.progress = self.get(Progress) or Progress()
             self.events = Events(self)
             self.pairs = Pairs(self)
-            self.corrections = Corrections(self)
+            self.corrections = Amended(self, "corrected_pairs")
+            self.withdrawals = Amended(self, "withdrawn_pairs")
             self.texts = StoredTexts(self)
 
     def drop_texts(self, last: int) -> None:

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from monitor.columns import Column, Rows, length, take
+from monitor.columns import Column, Ints, Mask, Rows, concat, length, mix, take
 from monitor.store.blocks import Blocks, chunks
 from monitor.store.packing import pack, unpack
 from monitor.store.record_file import RecordFile
@@ -32,15 +32,27 @@ class Pairs:
             notes[f"{clock}_to"] = np.maximum, pairs[clock]
         self.blocks.append(pairs, notes)
 
-    def correct(self, corrections: Rows) -> Iterator[Rows]:
-        """Takes `seq` (ascending), `event` and the new `outcome`. Gives the pairs whose outcome it changed."""
-        for last, block, span in self.blocks.holding(corrections["seq"]):
-            outcomes = corrected_outcomes(block, take(corrections, span))
-            changed = outcomes != block["outcome"]
-            if changed.any():
-                block["outcome"] = outcomes
-                self.blocks.rewrite(last, block)
-                yield take(block, changed)
+    def amend(self, seqs: Ints, corrections: Rows, withdrawals: Column) -> tuple[Rows, Rows]:
+        """Gives the pairs whose outcome it has changed, and those that it has removed.
+
+        `corrections` has `event` and the new `outcome`, and `withdrawals` are of `event`. The pairs are at `seqs`.
+        """
+        corrections = take(corrections, np.argsort(corrections["event"]))
+        withdrawals = np.sort(withdrawals)
+        corrected = []
+        withdrawn = []
+        for last, block, _ in self.blocks.holding(seqs):
+            outcomes = _outcomes_after(block, corrections)
+            is_corrected = outcomes != block["outcome"]
+            is_withdrawn = _positions(block["event"], withdrawals) >= 0
+            block["outcome"] = outcomes
+            if is_corrected.any():
+                corrected.append(take(block, is_corrected))
+            if is_withdrawn.any():
+                withdrawn.append(take(block, is_withdrawn))
+            if is_corrected.any() or is_withdrawn.any():
+                self.blocks.rewrite(last, take(block, ~is_withdrawn))
+        return concat(corrected), concat(withdrawn)
 
     def after(self, seq: int) -> Iterator[Rows]:
         return self.blocks.after(seq)
@@ -58,20 +70,20 @@ class Pairs:
         return filter(length, map(self.blocks.read, self.blocks.notes.newest_first()))
 
 
-class Corrections:
-    """The pairs that were corrected after the last snapshot, which holds their old outcomes."""
+class Amended:
+    """The pairs that were corrected, or withdrawn, after the last snapshot, which holds them as they were."""
 
-    _NAME = "corrected_pairs"
-
-    def __init__(self, file: RecordFile) -> None:
+    def __init__(self, file: RecordFile, name: str) -> None:
         self._file = file
-        self._table = file.table(self._NAME)
-        self._extent = file.get(Extent, self._NAME) or Extent()
+        self._name = name
+        self._table = file.table(name)
+        self._extent = file.get(Extent, name) or Extent()
 
-    def append(self, corrected: Rows) -> None:
-        self._table.put(self._extent.end, pack(corrected))
-        self._extent.end += 1
-        self._file.put(self._extent, self._NAME)
+    def append(self, pairs: Rows) -> None:
+        if length(pairs):
+            self._table.put(self._extent.end, pack(pairs))
+            self._extent.end += 1
+            self._file.put(self._extent, self._name)
 
     def read(self) -> Iterator[Rows]:
         return chunks(unpack(self._table.get(key)) for key in range(self._extent.first, self._extent.end))
@@ -79,11 +91,26 @@ class Corrections:
     def clear(self) -> None:
         self._table.delete()
         self._extent.first = self._extent.end
-        self._file.put(self._extent, self._NAME)
+        self._file.put(self._extent, self._name)
 
 
 def corrected_outcomes(pairs: Rows, corrections: Rows) -> Column:
     """The pairs' outcomes, each replaced by its last correction if it has one."""
     order = np.argsort(corrections["event"], kind="stable")
-    at = order[np.searchsorted(corrections["event"], pairs["event"], "right", sorter=order) - 1]
-    return np.where(corrections["event"][at] == pairs["event"], corrections["outcome"][at], pairs["outcome"])
+    return _outcomes_after(pairs, {name: corrections[name][order] for name in ("event", "outcome")})
+
+
+def are_among(pairs: Rows, others: Rows) -> Mask:
+    """A withdrawn pair and the one that replaces it share their `event`, but not their `seq`."""
+    return np.isin(mix(pairs["event"], pairs["seq"]), mix(others["event"], others["seq"]))
+
+
+def _outcomes_after(pairs: Rows, ordered: Rows) -> Column:
+    at = _positions(pairs["event"], ordered["event"])
+    return np.where(at >= 0, ordered["outcome"][at], pairs["outcome"]) if length(ordered) else pairs["outcome"]
+
+
+def _positions(values: Column, ordered: Column) -> Ints:
+    """Where each value last occurs among the ordered ones, or -1."""
+    at = ordered.searchsorted(values, "right") - 1
+    return np.where(ordered[at] == values, at, -1) if len(ordered) else at

@@ -76,6 +76,13 @@ class Progress(Record, tag="progress"):
     times: dict[str, float] = {}  # of arrival: first_prediction, last_prediction, last_outcome
 
 
+class ExpiredSample(Record, tag="expired sample"):
+    """Some of the predictions that expired without an outcome, so that one which comes later still is noticed."""
+
+    rows: Rows  # `id_high`, `seq`, `arrival` and `prediction_time`
+    rate: float = 1.0  # the share of them that is drawn
+
+
 class Extent(Record, tag="extent"):
     """The keys that a table of blobs holds, under the table's name."""
 

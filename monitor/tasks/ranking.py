@@ -34,9 +34,10 @@ def _highest_grades(items: Rows) -> Rows:
     return take(items, starts) | {"grade": np.maximum.reduceat(items["grade"], starts)}
 
 
-def _merged(present: Column, new: Column) -> Column:
-    items = concat(unpack_lists(outcomes, GRADED) for outcomes in (present, new))
-    return pack_lists(_highest_grades(items), GRADED, len(new))
+def _merged(outcomes: Column, groups: Ints) -> Column:
+    items = unpack_lists(outcomes, GRADED)
+    items["row"] = groups[items["row"]]
+    return pack_lists(_highest_grades(items), GRADED, int(groups.max()) + 1)
 
 
 class Ranking(Task):

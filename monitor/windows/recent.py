@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from monitor.columns import Ints, Rows, concat, length, ranks, take
-from monitor.store.pairs import corrected_outcomes
+from monitor.store.pairs import are_among, corrected_outcomes
 from monitor.windows.segments import GONE
 
 
@@ -53,6 +53,9 @@ class Recent:
     def correct(self, corrected: Rows) -> None:
         for part in self._parts:
             part["outcome"] = corrected_outcomes(part, corrected)
+
+    def withdraw(self, withdrawn: Rows) -> None:
+        self._parts = list(filter(length, (take(part, ~are_among(part, withdrawn)) for part in self._parts if part)))
 
     def forget(self, slicing: int, slots: Ints) -> None:
         name = self._slot_columns[slicing]

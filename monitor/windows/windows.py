@@ -63,9 +63,12 @@ class Windows:
     def correct(self, corrected: Rows) -> None:
         if length(corrected):
             self._recent.correct(corrected)
-            self._counted = {}
-            for panes in self._panes.values():
-                panes.correct(corrected[self.layout.clock])
+            self._spoil(corrected)
+
+    def withdraw(self, withdrawn: Rows) -> None:
+        if length(withdrawn):
+            self._recent.withdraw(withdrawn)
+            self._spoil(withdrawn)
 
     def expire(self, now: float) -> None:
         for panes in self._panes.values():
@@ -141,6 +144,11 @@ class Windows:
                 some = take(rows, which)
                 self.expire(min(float(some["arrival"][0]), now))
                 self.add(some, now)
+
+    def _spoil(self, changed: Rows) -> None:
+        self._counted = {}
+        for panes in self._panes.values():
+            panes.correct(changed[self.layout.clock])
 
     def _groupings_of(self, rows: Rows) -> list[Ints]:
         """For rows that have been added: their group overall, and in each slicing."""

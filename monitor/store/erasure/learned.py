@@ -46,10 +46,11 @@ def erase_learned(ledger: Ledger, traces: Traces, names: dict[int, str]) -> None
         retired.rows = traces.without(retired.rows)
         _rename([], retired.names, stand_ins)
         ledger.put(retired, key)
-    corrected = list(filter(length, map(traces.without, ledger.corrections.read())))
-    ledger.corrections.clear()
-    for rows in corrected:
-        ledger.corrections.append(rows)
+    for amended in ledger.corrections, ledger.withdrawals:
+        kept = list(map(traces.without, amended.read()))
+        amended.clear()
+        for rows in kept:
+            amended.append(rows)
     _erase_from_baselines(ledger, traces, set(names.values()))
     _erase_from_detector(ledger, traces, stand_ins)
     _erase_from_causes(ledger, set(names.values()))

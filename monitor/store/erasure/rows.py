@@ -6,7 +6,7 @@ from collections.abc import Collection
 import numpy as np
 
 from monitor.columns import Ints, Mask, Rows, blanked, concat, length, take
-from monitor.decode.batch import OUTCOME, PREDICTION, STALE, Texts
+from monitor.decode.batch import OUTCOME, PREDICTION, STALE, Texts, awaits_outcome
 from monitor.store.database import dumps
 from monitor.store.erasure.traces import Traces, batches_with
 from monitor.store.ledger import Ledger
@@ -40,7 +40,7 @@ def erase_events(ledger: Ledger, traces: Traces, paired: Ints) -> None:
     rows = concat(erased)
     counts = Counter(ledger.progress.counts)
     for kind, waits in _waiting(rows, paired).items():
-        events.stop_waiting(kind, rows["block"][waits])
+        events.count_waiting(kind, rows["block"][waits], -1)
         counts[f"pending_{kind}"] -= int(waits.sum())
     ledger.progress.counts = dict(counts)
     ledger.put(ledger.progress)
@@ -51,7 +51,7 @@ def _waiting(events: Rows, paired: Ints) -> dict[str, Mask]:
     predicts = events["kind"] & PREDICTION != 0
     has_met_none = (events["met"] == 0) & ~np.isin(events["id_high"], events["id_high"][predicts])
     return {
-        "predictions": predicts & ~np.isin(events["seq"], paired),
+        "predictions": awaits_outcome(events, events["kind"]) & ~np.isin(events["seq"], paired),
         "outcomes": (events["kind"] & (OUTCOME | STALE) == OUTCOME) & has_met_none,
     }
 
