@@ -8,6 +8,7 @@ import sys
 import numpy as np
 import pytest
 
+from monitor.join.losses import LATEST
 from monitor.pipeline.forget import forget
 from monitor.pipeline.periods import Question, periods_of
 from monitor.store.causes import Cause, CauseLog, Explained
@@ -67,7 +68,7 @@ def holding(folder, *sought):
 def counts(rig):
     rig.pipeline.refresh()
     assert not rig.model.work_failure
-    return rig.model.report.counts
+    return {name: count for name, count in rig.model.report.counts.items() if not name.startswith(LATEST)}
 
 
 def test_nothing_of_an_id_stays_in_any_file_and_others_keep_joining(tmp_path):
@@ -172,7 +173,7 @@ def test_rows_of_format_1_are_erased(tmp_path):
     assert rows(rig) == [row for row in before if row["id"] != id]
 
 
-@pytest.mark.parametrize("step", ["erasure erase_learned 2", "rewriting _sync 1", "Inbox wipe 2"])
+@pytest.mark.parametrize("step", ["erasure erase_learned 2", "rewriting sync 1", "Inbox wipe 2"])
 def test_asking_again_after_kill_9_finishes_the_work(tmp_path, step):
     rig = Rig(tmp_path, partitions=["0"], **MODEL)
     rig.send(secret(outcome=1), *others(0, 10, outcome=1), partition="0")

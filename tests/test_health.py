@@ -76,6 +76,16 @@ CASES = [
     blind("ModelOutcomesStopped", "for 3 h", seconds=3 * HOUR, model={"max_silence": {"outcomes": "2h"}}),
     blind("ModelEventsRejected", "33% of the latest events", pairs("x", 20)),
     blind("ModelOutcomesUnmatched", "60% of the latest", [{"id": id, "outcome": 1} for id in range(60)]),
+    blind("ModelPredictionsConflict", "59% of the latest", [{"id": 1, "prediction": n} for n in range(60)]),
+    blind("ModelIdsOverused", "48% of the latest", [{"id": 1, "prediction": 1, "outcome": n / 1000} for n in range(2000)]),
+    case(
+        "Check the pipeline",
+        ["ModelPredictionsExpired"],
+        [{"id": id, "prediction": 1} for id in range(60)],
+        seconds=2 * HOUR,
+        text="Raise `max_delay`",
+        model={"max_delay": "1h"},
+    ),
     blind("ModelPairsTooOld", "60% of the latest", pairs(1, 60, timestamp="2020-01-01")),
     blind("ModelOutcomeLeakage", "In 20% of", pairs(1, 10, timestamp=START, outcome_timestamp=START - 9)),
     case(

@@ -23,7 +23,7 @@ _COUNTS = {
     "expired_predictions": "predictions got no outcome within `max_delay`",
     "expired_outcomes": "outcomes found no prediction within `max_delay`",
     "duplicates": "predictions or outcomes repeat earlier ones, and count once",
-    "conflicts": "predictions were left out, because their id already had another",
+    "conflicts": "predictions were left out: their id had another, and they have no time of their own",
     "corrections": "outcomes corrected earlier ones",
     "stale": "outcomes were older than their id's present one",
     "excess": "events were left out, because their id has too many",

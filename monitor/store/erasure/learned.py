@@ -6,13 +6,21 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from monitor.columns import Rows, length, mix, select
+from monitor.columns import Rows, length, mix, select, take
 from monitor.roles import Role
 from monitor.store.causes import CauseLog
 from monitor.store.detection import DetectionRecord
 from monitor.store.erasure.traces import Traces
 from monitor.store.ledger import Ledger
-from monitor.store.records import BaselineRows, BaselineState, RetiredWindows, Slots, Snapshot, new_progress
+from monitor.store.records import (
+    BaselineRows,
+    BaselineState,
+    ExpiredSample,
+    RetiredWindows,
+    Slots,
+    Snapshot,
+    new_progress,
+)
 
 _CROSSED = re.compile(r"(?:\\.|[^\\,])+", re.DOTALL)  # one value in the label of a crossing
 
@@ -51,6 +59,10 @@ def erase_learned(ledger: Ledger, traces: Traces, names: dict[int, str]) -> None
         amended.clear()
         for rows in kept:
             amended.append(rows)
+    expired = ledger.get(ExpiredSample)
+    if expired and length(expired.rows):
+        expired.rows = take(expired.rows, ~np.isin(expired.rows["id_high"], traces.highs))
+        ledger.put(expired)
     _erase_from_baselines(ledger, traces, set(names.values()))
     _erase_from_detector(ledger, traces, stand_ins)
     _erase_from_causes(ledger, set(names.values()))
