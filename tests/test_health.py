@@ -77,7 +77,9 @@ CASES = [
     blind("ModelEventsRejected", "33% of the latest events", pairs("x", 20)),
     blind("ModelOutcomesUnmatched", "60% of the latest", [{"id": id, "outcome": 1} for id in range(60)]),
     blind("ModelPredictionsConflict", "59% of the latest", [{"id": 1, "prediction": n} for n in range(60)]),
-    blind("ModelIdsOverused", "48% of the latest", [{"id": 1, "prediction": 1, "outcome": n / 1000} for n in range(2000)]),
+    blind(
+        "ModelIdsOverused", "48% of the latest", [{"id": 1, "prediction": 1, "outcome": n / 1000} for n in range(2000)]
+    ),
     case(
         "Check the pipeline",
         ["ModelPredictionsExpired"],

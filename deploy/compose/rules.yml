@@ -257,6 +257,43 @@ groups:
       summary: A model's outcomes find no prediction.
       description: '{{ $labels.model }}: {{ $value | humanizePercentage }} of the latest outcomes found no prediction. Do
         both carry the same id?'
+  - alert: ModelPredictionsConflict
+    expr: max without (alert, instance, pod) (last_over_time(model_monitor_blind_value{model=~"chick_weight|phishing", alert="ModelPredictionsConflict"}[5m]))
+      and max without (alert, instance, pod) (last_over_time(model_monitor_blind{model=~"chick_weight|phishing", alert="ModelPredictionsConflict"}[5m]))
+      == 1
+    for: 5m
+    keep_firing_for: 15m
+    labels:
+      severity: warning
+    annotations:
+      summary: A model's predictions are dropped as conflicts.
+      description: '{{ $labels.model }}: {{ $value | humanizePercentage }} of the latest predictions were dropped, because
+        their id already had another. To have each scored, give it a `timestamp` of its own, or name the `variant` or the
+        further `id` fields that tell them apart.'
+  - alert: ModelIdsOverused
+    expr: max without (alert, instance, pod) (last_over_time(model_monitor_blind_value{model=~"chick_weight|phishing", alert="ModelIdsOverused"}[5m]))
+      and max without (alert, instance, pod) (last_over_time(model_monitor_blind{model=~"chick_weight|phishing", alert="ModelIdsOverused"}[5m]))
+      == 1
+    for: 5m
+    keep_firing_for: 15m
+    labels:
+      severity: warning
+    annotations:
+      summary: A model's events are dropped because too many share an id.
+      description: '{{ $labels.model }}: {{ $value | humanizePercentage }} of the latest events were dropped, because their
+        id has too many within `max_delay`. Add the time or the request to the `id`, or shorten `max_delay`.'
+  - alert: ModelPredictionsExpired
+    expr: max without (alert, instance, pod) (last_over_time(model_monitor_blind_value{model=~"chick_weight|phishing", alert="ModelPredictionsExpired"}[5m]))
+      and max without (alert, instance, pod) (last_over_time(model_monitor_blind{model=~"chick_weight|phishing", alert="ModelPredictionsExpired"}[5m]))
+      == 1
+    for: 5m
+    keep_firing_for: 15m
+    labels:
+      severity: warning
+    annotations:
+      summary: A model's outcomes come later than its max_delay.
+      description: '{{ $labels.model }}: {{ $value | humanizePercentage }} of the latest predictions expired before their
+        outcome came. Raise `max_delay` above the longest wait, such as the forecast horizon.'
   - alert: ModelPairsTooOld
     expr: max without (alert, instance, pod) (last_over_time(model_monitor_blind_value{model=~"chick_weight|phishing", alert="ModelPairsTooOld"}[5m]))
       and max without (alert, instance, pod) (last_over_time(model_monitor_blind{model=~"chick_weight|phishing", alert="ModelPairsTooOld"}[5m]))

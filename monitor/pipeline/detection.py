@@ -36,6 +36,7 @@ class Detection:
 
     def __init__(self, own: Stream, plan: Plan, now: float, may_relearn: bool) -> None:
         self._own = own
+        self.decoder = plan.decoder
         self._max_delay = plan.config.max_delay
         self._may_relearn = may_relearn
         with own.opened(now) as opened:
@@ -148,7 +149,7 @@ class _Reader:
         detector.add_corrections(step.corrected)
         detector.add_corrections(step.withdrawn)
         if detector.cohorts:
-            early = early_pairs_of_step(opened.ledger, opened.index, step.events, detector.cohorts.default)
+            early = early_pairs_of_step(opened.ledger, opened.index, self._detection.decoder, step.events)
             detector.cohorts.add(predictions, early)
 
     def save(self, now: float) -> None:

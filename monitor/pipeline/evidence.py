@@ -13,10 +13,10 @@ from monitor.causes.evidence import FEWEST_BEFORE, Evidence, Side, Sides
 from monitor.columns import Column, Floats, Mask, Rows, concat, length, select, size_in_bytes, take
 from monitor.config.values import DAY
 from monitor.config.windows import CountWindow, TimeWindow, Window
+from monitor.decode.batch import is_censored
 from monitor.decode.times import MAX_AHEAD
 from monitor.detect.breaches import COHORTS_WORSE
 from monitor.join.early import early_pairs
-from monitor.join.joiner import is_censored
 from monitor.pipeline.model import Model
 from monitor.pipeline.open_stores import OpenStores
 from monitor.pipeline.plan import Plan
@@ -194,7 +194,8 @@ class _Reader:
                 own = np.flatnonzero(rows["stream"] == stream)
                 for some in np.array_split(own, len(own) // _LOOKED_UP + 1):
                     some = some[rows["seq"][some] >= ledger.progress.first_seq]
-                    early = early_pairs(ledger, opened.index, take(rows, some), default, 0, ledger.progress.last_seq)
+                    through = ledger.progress.last_seq
+                    early = early_pairs(ledger, opened.index, self._plan.decoder, take(rows, some), 0, through)
                     if length(early):
                         period_end = since + ((early["prediction_time"] - since) // seconds + 1) * seconds
                         early = take(early, early["outcome_time"] <= period_end)

@@ -11,11 +11,11 @@ import numpy as np
 from monitor.columns import Column, Floats, Ints, Mask, Rows, concat, length, run_starts, take
 from monitor.config import ModelConfig
 from monitor.config.values import DAY, HOUR
+from monitor.decode.batch import is_censored
 from monitor.detect.breaches import COHORTS_WORSE, Breaches
 from monitor.detect.clock import LATE, LEAP_PAUSE
 from monitor.detect.cohorts.triangle import EVIDENCE, MARGIN, REFERENCE_DAYS, WEEK, Stretch, Triangle
 from monitor.fingerprint import fingerprint
-from monitor.join.joiner import is_censored
 from monitor.store.detection import Breach, CohortState
 from monitor.tasks import Task
 
