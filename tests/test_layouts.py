@@ -4,17 +4,22 @@ import base64
 import json
 
 import duckdb
+import pandas as pd
 import pytest
 import yaml
 
 from monitor import Client
+from monitor.decode.files.folders import files_in
+from monitor.decode.files.sample import sample_file
+from monitor.decode.files.uploads import uploads_of
 from monitor.errors import UserError
 from monitor.pipeline.plan import load
 from monitor.replay.run import replay
 from monitor.replay.summary import summarise
 from monitor.replay.tables import as_text
+from monitor.status.describe import describe
 from tests.support.daemon import Daemon, run
-from tests.support.rig import START, Rig, ndjson
+from tests.support.rig import DAY, START, Rig, ndjson
 from tests.test_rows import exported
 
 ANIMALS = {
@@ -237,3 +242,91 @@ def test_sparks_vectors(play, tmp_path):
     events = [{"prediction": one, "outcome": number % 3} for number, one in enumerate(vectors)]
     found = play(events, task="multiclass", classes=[0, 1, 2])
     assert found["log_loss"] == LOG_LOSS and "for each of the 3 classes" in found["errors"][0]["error"]
+
+
+@pytest.fixture(params=["parquet", "csv", "json"])
+def partitioned(request, tmp_path):
+    """A folder with all that Spark leaves in one. The errors are 1 in `e/u`, 2 in `us`, and 3 without a region."""
+    folder = tmp_path / "preds"
+    for error, region in enumerate(["e%2Fu", "us", "__HIVE_DEFAULT_PARTITION__"], 1):
+        part = folder / "day=2026-12-01" / f"region={region}" / f"part-0.{request.param}"
+        part.parent.mkdir(parents=True)
+        duckdb.sql(f"""COPY (SELECT 0 AS prediction, {error} AS outcome, E'a,\\n"b' AS note) TO '{part}'""")
+        part.with_name(f".{part.name}.crc").write_bytes(b"crc\0\xff")
+    (folder / "_temporary").mkdir()
+    for name in "_temporary/part-1", "part-1.tmp":
+        (folder / name).write_bytes(part.read_bytes())
+    (folder / "_SUCCESS").touch()
+    part.with_name("part-2").touch()
+    return folder
+
+
+def test_a_partitioned_folder_is_read_whole(play, partitioned):
+    found = play(partitioned, segments=["region"], fields={"timestamp": "day"})
+    assert (found["samples"], found["period"][0]) == (3, "2026-12-01T00:00:00Z")
+    assert {name: one["mae"] for name, one in found["segments"]["region"].items()} == {
+        "e/u": 1,
+        "us": 2,
+        "__missing__": 3,
+    }
+    sample = sample_file(partitioned, 100)
+    assert dict(zip(sample["region"], map(int, sample["outcome"]), strict=True)) == {"e/u": 1, "us": 2, None: 3}
+
+    sent = ""
+    for number, path in enumerate(files_in([partitioned])):
+        (upload,) = uploads_of(path)
+        sent += (
+            upload.body.decode().partition("\n")[2] if number and path.suffix == ".csv" else upload.body.decode() + "\n"
+        )
+    assert play(sent, segments=["region"], fields={"timestamp": "day"}) == found
+
+
+def test_a_folder_with_old_versions_of_its_rows_is_refused(play, tmp_path):
+    (tmp_path / "table" / "_delta_log").mkdir(parents=True)
+    with pytest.raises(UserError, match="this Delta table also holds rows that were replaced"):
+        play(tmp_path / "table")
+
+
+FRAME = pd.DataFrame({"prediction": [1.0, 2.0, 3.0], "outcome": [2.0, 5.0, None]})
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.parametrize("orient", ["columns", "index", "split", "table", "records"])
+def test_a_frame_that_pandas_wrote_as_json(play, tmp_path, orient, indent):
+    found = play(FRAME.to_json(orient=orient, indent=indent))
+    assert (found["accepted"], found["samples"], found["mae"]) == (3, 2, 2)
+    assert sample_file(tmp_path / "0", 10)["outcome"] == [2, 5, None]
+    assert play(b"".join(one.body for one in uploads_of(tmp_path / "0")).decode()) == found
+
+
+@pytest.mark.parametrize("text", [FRAME.to_json(orient="values"), FRAME.set_axis(list("abc")).to_json()])
+def test_a_frame_without_clear_columns_is_refused_with_the_remedy(play, text):
+    with pytest.raises(UserError, match='orient="records", lines=True'):
+        play(text)
+
+
+@pytest.mark.parametrize("model", [{}, {"settle": "1d"}, {"settle": "1d", "default_outcome": 0}])
+def test_ids_of_both_sides_are_shown_if_none_pair(play, tmp_path, model):
+    predictions = [{"id": f"order-{n}", "prediction": n} for n in range(5)]
+    outcomes = [{"id": n, "outcome": n} for n in range(5)]
+    shown = "ids such as 'order-0', 'order-1', 'order-2', and outcomes such as '0', '1', '2'."
+    assert shown in play(predictions, outcomes, text=True, **model)
+    assert not play(predictions, [*outcomes, {"id": "order-1", "outcome": 1}], **model)["warnings"]
+
+    rig = Rig(tmp_path / "rig", task="regression", **model)
+
+    def warnings():
+        rig.wait(DAY)
+        rig.scrape()
+        return " ".join(describe(rig.model.report, rejections=rig.model.rejections)["warnings"])
+
+    rig.send(*predictions)
+    rig.send(*outcomes)
+    rig.scrape()
+    assert bool(describe(rig.model.report)["warnings"]) == (not model)
+    assert shown in warnings()
+    rig.model.rejections.forget_examples()
+    assert "No outcome has found" in warnings() and "order" not in warnings()
+    rig.send({"id": "order-1", "outcome": 1})
+    assert "No outcome has found" not in warnings()
+    rig.close()

@@ -13,6 +13,7 @@ from monitor.decode.batch import OUTCOME, PREDICTION
 from monitor.decode.events import Decoder
 from monitor.decode.files import read_file
 from monitor.decode.files.chunk import describe_rejection
+from monitor.decode.files.folders import files_in
 from monitor.errors import UserError
 from monitor.roles import Role
 from monitor.store.packing import pack
@@ -33,11 +34,12 @@ def read_holdout(path: Path, decoder: Decoder) -> Holdout:
     parts = []
     digest = xxh3_64()
     size = 0
-    for chunk in read_file(path, decoder, companions=False):
+    chunks = ((file, chunk) for file in files_in([path]) for chunk in read_file(file, decoder, companions=False))
+    for file, chunk in chunks:
         batch = decoder.decode(chunk.records, chunk.size, time.time(), chunk.problems)
         for line, problem in chunk.rejections():
             if problem.reason not in _SKIPPED:
-                raise UserError(describe_rejection(path, line, problem.field, problem.error))
+                raise UserError(describe_rejection(file, line, problem.field, problem.error))
         rows = take(batch.rows, batch.rows["kind"] == PREDICTION | OUTCOME)
         rows = select(rows, Role.PREDICTION | Role.SEGMENT | Role.OUTCOME, "prediction_time", "outcome_time")
         parts.append(dict(sorted(rows.items())))

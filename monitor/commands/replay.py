@@ -11,7 +11,7 @@ from monitor.errors import UserError, suggest
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("config", type=Path)
-    parser.add_argument("files", metavar="FILE", type=Path, nargs="+", help="CSV, NDJSON or Parquet, gzipped or not")
+    parser.add_argument("files", metavar="FILE", type=Path, nargs="+", help="CSV, JSON or Parquet, or a folder of them")
     parser.add_argument("--model", metavar="NAME", help="whose events these are, if the config has several models")
     parser.add_argument("--json", action="store_true", help="print JSON instead of tables")
     parser.add_argument("--by", choices=("hour", "day", "week", "month"), help="also give the metrics of each period")
@@ -44,9 +44,7 @@ def run(arguments: Namespace) -> int:
         result = replay(plans[name], arguments.files, time.time(), progress, every, bool(arguments.html), arguments.by)
     if arguments.json:
         print(json.dumps({name: summarise(result)}, indent=2), flush=True)
-        sys.stderr.writelines(
-            f"{printable(line)}\n" for line in filter(None, [*rejections(result), result.wrong_columns])
-        )
+        sys.stderr.writelines(f"{printable(line)}\n" for line in [*rejections(result), *result.warnings])
     else:
         print(as_text(result), flush=True)
     if arguments.html:

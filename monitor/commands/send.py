@@ -17,7 +17,7 @@ LISTED_ERRORS = 20
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("files", metavar="FILE", type=Path, nargs="+", help="CSV, NDJSON or Parquet, gzipped or not")
+    parser.add_argument("files", metavar="FILE", type=Path, nargs="+", help="CSV, JSON or Parquet, or a folder of them")
     parser.add_argument("--model", metavar="NAME", required=True, help="whose events these are")
     parser.add_argument("--retry-for", metavar="DURATION", default="1m", help="how long to wait for the daemon (1m)")
     add_daemon_arguments(parser)
@@ -33,6 +33,7 @@ def add_daemon_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     from monitor.client.posting import Endpoint
     from monitor.config.values import parse_duration
+    from monitor.decode.files.folders import files_in
     from monitor.terminal import progress_bar
 
     try:
@@ -41,11 +42,14 @@ def run(arguments: Namespace) -> int:
         raise UserError(f"--retry-for: {error}") from None
     endpoint = Endpoint(arguments.model, arguments.url, ca_file=arguments.ca_file)
     with progress_bar() as progress:
-        rejected = [_send(path, endpoint, patience, progress) for path in arguments.files]
+        rejected = [
+            _send(path, given, endpoint, patience, progress) for given in arguments.files for path in files_in([given])
+        ]
     return int(any(rejected))
 
 
-def _send(path: Path, endpoint: "Endpoint", patience: float, progress: "ShowProgress") -> int:
+def _send(path: Path, given: Path, endpoint: "Endpoint", patience: float, progress: "ShowProgress") -> int:
+    """`given` is the file itself, or the folder that it was found in."""
     from xxhash import xxh3_128
 
     from monitor.client.posting import NotDelivered
@@ -56,7 +60,7 @@ def _send(path: Path, endpoint: "Endpoint", patience: float, progress: "ShowProg
     accepted = 0
     rejected = 0
     # The same file gives the same keys, so sending it again doubles nothing, even in rows without ids.
-    so_far = xxh3_128(bytes(Path(path.name)))
+    so_far = xxh3_128(bytes(Path(path.name) if path == given else path.relative_to(given)))
     try:
         for upload in uploads_of(path):
             so_far.update(upload.body)
@@ -71,7 +75,7 @@ def _send(path: Path, endpoint: "Endpoint", patience: float, progress: "ShowProg
         where = f"{path}: " if isinstance(error, NotDelivered) else ""
         done = f"\n{accepted:,} rows were accepted before that; it is safe to send the file again" if accepted else ""
         raise UserError(f"{where}{error}{done}") from None
-    if not accepted and not rejected:
+    if not accepted and not rejected and path == given:
         raise UserError(f"{path}: no rows of data")
     print(printable(f"{path}: {accepted:,} rows accepted, {rejected:,} rejected"))
     return rejected

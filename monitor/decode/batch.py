@@ -33,6 +33,9 @@ def awaits_outcome(events: Rows, kind: Column) -> Mask:
     return awaits & ~is_censored(events) if "censored" in events else awaits
 
 
+SHOWN_IDS = 3  # of each kind, where none pair
+
+
 def joined_id(parts: Sequence[str | None]) -> str:
     """The text of an id of several fields."""
     return msgspec.json.encode(parts).decode()
@@ -88,4 +91,5 @@ class Batch:
     texts: Texts
     problems: Problems = field(default_factory=Problems)
     rejected_ids: dict[int, str | None] = field(default_factory=dict)  # by position, like the problems
+    lone_ids: dict[str, list[str]] = field(default_factory=dict)  # a few of lone `predictions` and of lone `outcomes`
     place: Callable[[int], str | None] = lambda row: None  # where a position was in its body, file or topic

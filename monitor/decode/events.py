@@ -12,6 +12,7 @@ from monitor.columns import Column, Floats, Mask, Rows, filled, take
 from monitor.decode.batch import (
     OUTCOME,
     PREDICTION,
+    SHOWN_IDS,
     Batch,
     Problems,
     Texts,
@@ -96,7 +97,9 @@ class Decoder:
             # A rejected row's id is not stored, so its names could never be forgotten.
             texts.segments = {key: texts.segments[key] for key in name_keys(rows) & texts.segments.keys()}
             texts.ids = list(compress(texts.ids, good.tolist()))
-        return Batch(rows, texts, problems, {row: ids[row] for row in problems})
+        lone = {"predictions": predicts > observes, "outcomes": observes > predicts}
+        lone_ids = {kind: _first_ids(ids, which, problems) for kind, which in lone.items()}
+        return Batch(rows, texts, problems, {row: ids[row] for row in problems}, lone_ids)
 
     def is_table_of_pairs(self, columns: Collection[str]) -> bool:
         """Whether a table has outcomes and no ids, so that an empty outcome is one that is not in yet."""
@@ -188,6 +191,10 @@ class Decoder:
         if cells.problems or not _present(outcome, 1)[0]:
             raise SettingError(cells.problems[0].error if cells.problems else "is blank", "default_outcome")
         return outcome
+
+
+def _first_ids(ids: list[str | None], which: Mask, problems: Problems) -> list[str]:
+    return [ids[row] or "" for row in which.nonzero()[0][:SHOWN_IDS].tolist() if ids[row] and row not in problems]
 
 
 def _present(values: Column | None, size: int) -> Mask:

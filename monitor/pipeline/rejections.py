@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from monitor.decode.batch import Batch, Problem
+from monitor.decode.batch import SHOWN_IDS, Batch, Problem
 
 MOST_CAUSES = 50  # past this, new wordings share one entry for their field and reason
 MOST_EXAMPLES = 3
@@ -36,6 +36,7 @@ class Rejections:
 
     def __init__(self) -> None:
         self.by_reason: Counter[str] = Counter()
+        self.lone_ids: dict[str, list[str]] = {}  # the latest of each kind, in case they turn out not to pair
         self._rows = _Causes()
         self._requests = _Causes()
 
@@ -48,6 +49,9 @@ class Rejections:
         return self._requests.most_common()
 
     def add_rows(self, batch: Batch, now: float) -> None:
+        for kind, ids in batch.lone_ids.items():
+            if ids:
+                self.lone_ids[kind] = list(dict.fromkeys([*ids, *self.lone_ids.get(kind, ())]))[:SHOWN_IDS]
         alike: dict[Problem, list[int]] = {}
         for row, problem in sorted(batch.problems.items()):
             alike.setdefault(Problem(problem.field, problem.reason, problem.cause), []).append(row)
@@ -65,6 +69,7 @@ class Rejections:
     def forget_examples(self) -> None:
         """After a privacy request. Any example may quote a forgotten id, in whichever field it was sent."""
         self._rows.forget_examples()
+        self.lone_ids = {}
 
 
 class _Causes:

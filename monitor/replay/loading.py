@@ -15,6 +15,7 @@ from monitor.decode.events import Decoder
 from monitor.decode.files import read_file
 from monitor.decode.files.chunk import Chunk
 from monitor.decode.files.expected import lacking
+from monitor.decode.files.folders import files_in
 from monitor.errors import UserError
 from monitor.pipeline.rejections import Rejections
 from monitor.replay.timeline import Timeline
@@ -47,7 +48,7 @@ def read_files(
 ) -> Contents:
     """Puts each event on the timeline at the later of its times. `now` is the real time, which none may pass."""
     contents = Contents()
-    for path in paths:
+    for path in files_in(paths):
         for chunk in read_file(path, decoder):
             contents.columns |= dict.fromkeys(chunk.columns)
             if not chunk.size:

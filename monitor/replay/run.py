@@ -7,6 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from monitor.columns import Floats
+from monitor.health.unpaired import unpaired_warning
 from monitor.health.wrong_columns import wrong_columns
 from monitor.history.calendar import By
 from monitor.metrics.measure import Measured, measure, samples
@@ -48,7 +49,7 @@ class Result:
     every: float | None
     page: PageParts | None
     periods: list[Period] | None
-    wrong_columns: str | None  # a warning
+    warnings: list[str]  # that the config may not suit the files
 
 
 def replay(
@@ -68,6 +69,7 @@ def replay(
     with loaded(plan, paths, now, progress, keep_ids=with_page) as (model, timeline, contents):
         player = Player(model, timeline, every)
         player.play(progress)
+        warnings = wrong_columns(model, model.report.at), unpaired_warning(model.report, contents.rejections)
 
         return Result(
             report=model.report,
@@ -82,7 +84,7 @@ def replay(
             every=every,
             page=page_parts(model, contents, paths, since, by) if with_page else None,
             periods=periods_of(model, Question(by), model.report.at) if by else None,
-            wrong_columns=wrong_columns(model, model.report.at),
+            warnings=list(filter(None, warnings)),
         )
 
 

@@ -39,7 +39,7 @@ def summarise(result: Result) -> dict[str, Any]:
             {"file": str(row.path), "line": row.line, "field": row.problem.field, "error": row.problem.error}
             for row in result.contents.first_rejected
         ],
-        "warnings": [result.wrong_columns] if result.wrong_columns else [],
+        "warnings": result.warnings,
         "period": [iso_time(moment) for moment in result.period] if result.period else None,
         "counts": {name: count for name, count in sorted(report.counts.items()) if count and name in COUNTERS | GAUGES},
         "metrics": metrics | {WHOLE: values_of(whole.measured, whole.samples, 0)},

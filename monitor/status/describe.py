@@ -4,6 +4,7 @@ from typing import Any
 
 from monitor.health.observation import RECENT, Observation
 from monitor.health.state import State, assess_health
+from monitor.health.unpaired import compare_ids, unpaired_warning
 from monitor.pipeline.rejections import Rejections
 from monitor.pipeline.report import Report
 from monitor.series import COUNTERS, GAUGES
@@ -52,6 +53,10 @@ def describe(
     warnings = sentences.warnings(seen, health)
     if examples and examples.wrong_columns:
         warnings.append(examples.wrong_columns)
+    unmatched = any(one.alert == "ModelOutcomesUnmatched" and finding.holds for one, finding in health.findings)
+    about_ids = compare_ids(rejections) if unmatched else unpaired_warning(report, rejections)
+    if about_ids:
+        warnings.append(about_ids)
     pairs = examples.sample.pairs if examples else {}
     since = verdicts.breached_since(report, history)
     labels = [view.window] if view.window else list(report.samples)

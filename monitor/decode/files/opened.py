@@ -15,6 +15,7 @@ from monitor.errors import UserError
 
 MAX_LINE = 16 << 20
 MAX_ARRAY = 64 << 20
+TO_JSON_LINES = 'write one object a line, as pandas does with to_json(orient="records", lines=True)'
 
 Form = Literal["csv", "ndjson", "json", "parquet"]
 
@@ -44,13 +45,14 @@ class OpenedFile:
     def line(self) -> str:
         line = self.text.readline(MAX_LINE)
         if len(line) == MAX_LINE:
-            raise Unreadable(f"a line is longer than the limit of {MAX_LINE >> 20} MiB")
+            remedy = "" if self.form == "csv" else f"; {TO_JSON_LINES}"
+            raise Unreadable(f"a line is longer than the limit of {MAX_LINE >> 20} MiB{remedy}")
         return line
 
     def whole(self) -> str:
         text = self.text.read(MAX_ARRAY)
         if len(text) == MAX_ARRAY:
-            raise Unreadable(f"a JSON array is limited to {MAX_ARRAY >> 20} MiB; write one object a line instead")
+            raise Unreadable(f"a JSON array is limited to {MAX_ARRAY >> 20} MiB; {TO_JSON_LINES}")
         return text
 
 
@@ -85,5 +87,7 @@ def _form(head: bytes) -> Form:
         raise Unreadable("is empty")
     if re.match(r"\s*(\[\s*[{\]]|\{\s*\n)", text):
         return "json"
+    if re.match(r"\s*\[\s*\[", text):
+        raise Unreadable(f"holds lists of values without their names; {TO_JSON_LINES}")
     # A log may open with a stray line or two.
     return "ndjson" if re.match(r'\s*(?:[^"\r\n]*[\r\n]+){0,3}\s*\{\s*["}]', text) else "csv"

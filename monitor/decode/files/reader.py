@@ -1,13 +1,16 @@
 """From a path to chunks of records, in any form."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Generator, Iterator
 from functools import partial
 from pathlib import Path
 
+from monitor.decode.cells import Records
 from monitor.decode.events import Decoder
 from monitor.decode.files.chunk import Chunk, by_field
 from monitor.decode.files.csv_parser import CsvParser
 from monitor.decode.files.expected import check_columns, holders, respelled
+from monitor.decode.files.folders import Partition, partition_of
+from monitor.decode.files.frames import json_pieces
 from monitor.decode.files.header import Header, ends_in_a_cell, find_header
 from monitor.decode.files.opened import MAX_LINE, OpenedFile, open_file
 from monitor.decode.files.sample import json_records
@@ -18,19 +21,36 @@ JSON_BLOCK = 2 << 20
 PARQUET_ROWS = 122_880  # duckdb's row group
 NESTED_ROWS = 8192  # fewer, since a list or a struct becomes many Python objects
 
+_Check = Callable[[Collection[str]], None]
 
-def read_file(path: Path, decoder: Decoder, companions: bool = True) -> Iterator[Chunk]:
+
+def read_file(path: Path, decoder: Decoder, companions: bool = True) -> Generator[Chunk, None, None]:
     """The file's rows. Raises `UserError` if it is unreadable or lacks a column, which JSON shows only at its end.
 
-    Without `companions`, the ids, times, weights and segments that the config names may be missing.
+    The folders in its path give fields too. Without `companions`, the ids, times, weights and segments that the
+    config names may be missing.
     """
+    partition = partition_of(path)
+
+    def check(columns: Collection[str]) -> None:
+        check_columns(decoder.model, dict.fromkeys([*columns, *partition]), companions)
+
     with open_file(path) as opened:
         if opened.form == "csv":
-            yield from _csv(opened, decoder, companions)
+            chunks = _csv(opened, decoder, check)
         elif opened.form == "parquet":
-            yield from _parquet(path, opened, decoder, companions)
+            chunks = _parquet(path, opened, decoder, check)
         else:
-            yield from _json(opened, decoder, companions)
+            chunks = _json(opened, decoder, check)
+        for chunk in chunks:
+            chunk.records = with_partition(chunk.records, chunk.size, partition, decoder.fields)
+            chunk.columns = dict.fromkeys([*chunk.columns, *partition])
+            yield chunk
+
+
+def with_partition(records: Records, size: int, partition: Partition, fields: Collection[str]) -> Records:
+    """A file's own field comes before its folder's."""
+    return {name: [value] * size for name, value in partition.items() if name in fields} | records
 
 
 def csv_blocks(opened: OpenedFile, header: Header, text: str, size: int) -> Iterator[tuple[str, int]]:
@@ -63,24 +83,23 @@ def _to_quote(opened: OpenedFile) -> str:
     return "".join(lines)
 
 
-def _csv(opened: OpenedFile, decoder: Decoder, companions: bool) -> Iterator[Chunk]:
+def _csv(opened: OpenedFile, decoder: Decoder, check: _Check) -> Iterator[Chunk]:
     head = opened.block(CSV_BLOCK)
     header = find_header(head, decoder.fields)
     parser = CsvParser(header, decoder)
-    check_columns(decoder.model, parser.columns, companions)
+    check(parser.columns)
     for text, lines_before in csv_blocks(opened, header, header.split(head)[1], CSV_BLOCK):
         chunk = parser.parse(text, lines_before)
         chunk.progress = opened.progress
         yield chunk
 
 
-def _json(opened: OpenedFile, decoder: Decoder, companions: bool) -> Iterator[Chunk]:
+def _json(opened: OpenedFile, decoder: Decoder, check: _Check) -> Iterator[Chunk]:
     """The rows of JSON. A field counts as a column if some record has a value for it, or one of the first its key."""
     reader = decoder.json
-    is_array = opened.form == "json"
     columns: dict[str, None] = {}
     lines_before = 0
-    while text := opened.whole() if is_array else opened.block(JSON_BLOCK):
+    for text, is_array in json_pieces(opened, JSON_BLOCK):
         body = text.encode()
         parsed = reader.json(body) if is_array else reader.ndjson(body)
         records = reader.records(parsed.items)
@@ -90,14 +109,14 @@ def _json(opened: OpenedFile, decoder: Decoder, companions: bool) -> Iterator[Ch
         yield Chunk(records, len(parsed.items), lines, columns, parsed.problems, opened.progress)
         lines_before += body.count(b"\n")
     if columns:
-        check_columns(decoder.model, columns, companions)
+        check(columns)
 
 
 def _lines(parsed: Parsed, before: int) -> list[int]:
     return [before + line for line in parsed.lines()]
 
 
-def _parquet(path: Path, opened: OpenedFile, decoder: Decoder, companions: bool) -> Iterator[Chunk]:
+def _parquet(path: Path, opened: OpenedFile, decoder: Decoder, check: _Check) -> Iterator[Chunk]:
     from monitor.decode.files.parquet import open_parquet
 
     model = decoder.model
@@ -107,7 +126,7 @@ def _parquet(path: Path, opened: OpenedFile, decoder: Decoder, companions: bool)
         fields = holders(decoder.fields, columns)
         places = {name: columns.index(name) for name in fields.values()}
         columns = list(dict.fromkeys([*columns, *fields]))
-        check_columns(model, columns, companions)
+        check(columns)
         times = {names.timestamp, names.outcome_timestamp}.difference(names.all_ids, *model.slicings)
         in_utc = [] if model.timezone or model.timestamp_format else [places[name] for name in times & places.keys()]
         step = NESTED_ROWS if any(map(file.is_nested, places.values())) else PARQUET_ROWS

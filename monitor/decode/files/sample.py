@@ -1,6 +1,7 @@
 """The first records of a file, with all their fields."""
 
 import json
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
@@ -9,6 +10,8 @@ from typing import Any
 
 from monitor.decode.batch import Problems
 from monitor.decode.cells import Cells
+from monitor.decode.files.folders import files_in, partition_of
+from monitor.decode.files.frames import JsonPiece, json_pieces
 from monitor.decode.files.header import find_header, rows_of
 from monitor.decode.files.marks import decimal_mark, plain
 from monitor.decode.files.opened import open_file
@@ -16,6 +19,7 @@ from monitor.decode.paths import flattened
 
 SAMPLE_CHARACTERS = 4 << 20
 MOST_KEYS = 500
+MOST_FILES = 24
 
 
 def json_records(text: str, is_array: bool, most: int) -> Iterator[dict[str, Any]]:
@@ -28,7 +32,25 @@ def json_records(text: str, is_array: bool, most: int) -> Iterator[dict[str, Any
 
 
 def sample_file(path: Path, most: int) -> dict[str, list[Any]]:
-    """Every column's values in the first rows. A CSV cell is text, with its number, if it is one, spelled plainly."""
+    """Every column's values in the first rows. A CSV cell is text, with its number, if it is one, spelled plainly.
+
+    A folder gives the first rows of some of its files, evenly spread.
+    """
+    files = files_in([path])
+    files = files[:: math.ceil(len(files) / MOST_FILES)]
+    samples = [_sample(file, math.ceil(most / len(files))) for file in files]
+    columns: dict[str, list[Any]] = {name: [] for sample in samples for name in sample}
+    for file in files:
+        columns |= {name: [] for name in partition_of(file)}
+    for file, sample in zip(files, samples, strict=True):
+        size = len(next(iter(sample.values()), ()))
+        partition = partition_of(file)
+        for name, values in columns.items():
+            values += sample.get(name, [partition.get(name)] * size)
+    return columns
+
+
+def _sample(path: Path, most: int) -> dict[str, list[Any]]:
     with open_file(path) as opened:
         if opened.form == "parquet":
             from monitor.decode.files.parquet import open_parquet
@@ -38,10 +60,9 @@ def sample_file(path: Path, most: int) -> dict[str, list[Any]]:
                 return {
                     name: Cells(name, one, Problems()).as_list() for name, one in zip(file.columns, found, strict=True)
                 }
-        text = opened.whole() if opened.form == "json" else opened.block(SAMPLE_CHARACTERS)
         if opened.form == "csv":
-            return _csv_sample(text, most)
-        records = list(json_records(text, opened.form == "json", most))
+            return _csv_sample(opened.block(SAMPLE_CHARACTERS), most)
+        records = list(json_records(*next(json_pieces(opened, SAMPLE_CHARACTERS), JsonPiece("", False)), most))
         keys = islice(dict.fromkeys(key for record in records for key in record), MOST_KEYS)
         return {key: [record.get(key) for record in records] for key in keys}
 
