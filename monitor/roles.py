@@ -30,6 +30,7 @@ _ROLES = {
     "kind": Role.JOIN,  # bits that say whether the event holds a prediction, an outcome or both
     "id_high": Role.JOIN,  # the high word of the id's 128-bit hash; random without an id. Pairs of variants keep it
     "id_low": Role.JOIN,  # the low word; 0 without an id
+    "former_id": Role.JOIN,  # until the join: the `id_high` that version 0.1.0 gave the id, if another; or else 0
     "variant": Role.JOIN,  # the hash of the variant field's value
     "sent": Role.JOIN,  # when a Kafka message was written, which stands in for a time that it does not state
     "due": Role.JOIN,  # under `settle`: when the prediction settles

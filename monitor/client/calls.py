@@ -6,6 +6,7 @@ import warnings
 import weakref
 from collections.abc import Iterator, Mapping
 from itertools import islice
+from multiprocessing.util import register_after_fork
 from os import getpid
 from time import time_ns
 from typing import TYPE_CHECKING, Any
@@ -13,8 +14,10 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from monitor.client.errors import UserError
+from monitor.client.exits import watch_exit
 from monitor.client.outbox import Outbox, Stats
 from monitor.client.posting import Endpoint
+from monitor.client.sender import sender_for
 from monitor.client.values import Event, encode, is_absent, rows
 
 if TYPE_CHECKING:
@@ -48,6 +51,8 @@ class Client:
         self._timeout = timeout
         # By process: a fork inherits its parent's events but not its thread, and not all servers run fork hooks.
         self._outboxes: dict[int, Outbox] = {}
+        watch_exit()
+        register_after_fork(self, lambda _: watch_exit())
 
     def prediction(self, prediction: Any, id: Any = None, **fields: Any) -> Any:
         """Returns the id to log the outcome under: the given one, or a new one."""
@@ -86,7 +91,7 @@ class Client:
                 lines = [line for line in encoded if line]
                 body = b"\n".join(lines)
                 if may_wait and len(ids) > SERVING_ROWS:
-                    may_wait = outbox.wait_for_room(len(body))
+                    may_wait = outbox.wait_for_room(len(body), self._timeout)
                 if lines:
                     outbox.add(body, len(lines))
         except Exception as error:
@@ -123,7 +128,7 @@ class Client:
         return self._outbox().flush(self._timeout if timeout is None else timeout)
 
     def close(self, timeout: float | None = None) -> None:
-        """Flushes, and stops the thread. What is left, or logged later, is dropped and counted."""
+        """Flushes, and stops sending. What is left, or logged later, is dropped and counted."""
         self._outbox().close(self._timeout if timeout is None else timeout)
 
     @property
@@ -140,28 +145,35 @@ class Client:
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_outboxes": {}}
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        watch_exit()
+
     def _outbox(self) -> Outbox:
-        if getpid() not in self._outboxes:
-            new = Outbox(self._endpoint, self._buffer_bytes, self._timeout)
-            if self._outboxes.setdefault(new.pid, new) is new:  # another thread may have been quicker
-                self._outboxes = {new.pid: new}
-                new.start()
-                weakref.finalize(self, new.retire)
-        return self._outboxes[getpid()]
+        pid = getpid()
+        if pid not in self._outboxes:
+            watch_exit()
+            new = sender_for(self._endpoint, self._buffer_bytes, self._timeout).open()
+            weakref.finalize(self, new.retire).atexit = False
+            # Another thread may have been quicker. The new one then stays empty.
+            self._outboxes = {pid: self._outboxes.setdefault(pid, new)}
+        return self._outboxes[pid]
 
 
 def _alternatives(value: Any) -> list[str]:
-    """A condition's values, spelled as those of events are."""
+    """A condition's values, written as those of events are."""
     if isinstance(value, Mapping):
         return [f"{value.get('from', '')}..{value.get('to', '')}"]
-    value = value.tolist() if hasattr(value, "tolist") else value
+    if getattr(value, "ndim", 0):
+        value = list(value)
     if isinstance(value, (list, tuple, set)):
         if not value:
             raise UserError("where: a list of values is empty")
         return [text for one in value for text in _alternatives(one)]
-    if isinstance(value, bool):
-        return [str(value).lower()]
-    return ["" if is_absent(value) else str(int(value) if isinstance(value, float) and value.is_integer() else value)]
+    written = msgspec.json.decode(encode({"value": value}))["value"]
+    if isinstance(written, list):  # such as a range
+        return _alternatives(written)
+    return ["" if written is None else str(written)]
 
 
 def _identify(outbox: Outbox, event: Event) -> Any:

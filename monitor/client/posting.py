@@ -38,7 +38,7 @@ class Answer(msgspec.Struct):
 
 
 class NotDelivered(UserError):
-    """A failed post. `status` is None if no answer came. If `maybe_kept`, a retry may double events without ids."""
+    """A failed request. `status` is None if no answer came. If `maybe_kept`, a retry may double events without ids."""
 
     def __init__(self, cause: str, status: int | None = None, retry_after: float = 0, maybe_kept: bool = False) -> None:
         super().__init__(cause)
@@ -53,10 +53,18 @@ class NotDelivered(UserError):
 
 
 class Endpoint:
-    """One model's events at one daemon. It keeps no connection open, so threads and forks may share it."""
+    """One model's events at one daemon. It keeps no connection open, so threads and forks may share it.
+
+    If `pinned`, `ca_file` is the daemon's own certificate, which is then trusted whatever name it bears.
+    """
 
     def __init__(
-        self, model: str, url: str | None = None, token: str | None = None, ca_file: str | None = None
+        self,
+        model: str,
+        url: str | None = None,
+        token: str | None = None,
+        ca_file: str | None = None,
+        pinned: bool = False,
     ) -> None:
         url = url or os.environ.get("MODEL_MONITOR_URL") or DEFAULT_URL
         token = (token or os.environ.get("MODEL_MONITOR_TOKEN", "")).strip()
@@ -77,9 +85,15 @@ class Endpoint:
         self.path = f"{self._model_path}/events"
         self._secure = parts.scheme == "https"
         self._ca_file = ca_file
+        self._pinned = pinned
         self._headers: dict[str, str | bytes] = {"Authorization": f"Bearer {token}".encode()} if token else {}
         if self._secure:
-            _tls(ca_file)
+            _tls(ca_file, pinned)
+
+    @property
+    def identity(self) -> tuple[object, ...]:
+        """Equal for endpoints that would make the same posts."""
+        return self.url, self.path, self._headers.get("Authorization"), self._ca_file, self._pinned
 
     def deliver(
         self, body: bytes, content_type: str, pause: Callable[[NotDelivered, float], object], key: str | None = None
@@ -131,7 +145,7 @@ class Endpoint:
                 if response.status != 200:
                     raise self._refusal(response, response.read())
             except (OSError, http.client.HTTPException) as error:
-                raise UserError(f"no answer from {self.url}: {error}") from None
+                raise NotDelivered(f"no answer from {self.url}: {error}") from None
             try:
                 yield response
             except (ConnectionResetError, socket.timeout, ssl.SSLError, http.client.HTTPException):
@@ -140,7 +154,9 @@ class Endpoint:
     def _connection(self) -> http.client.HTTPConnection:
         if not self._secure:
             return http.client.HTTPConnection(self._host, self._port, timeout=SOCKET_SECONDS)
-        return http.client.HTTPSConnection(self._host, self._port, timeout=SOCKET_SECONDS, context=_tls(self._ca_file))
+        return http.client.HTTPSConnection(
+            self._host, self._port, timeout=SOCKET_SECONDS, context=_tls(self._ca_file, self._pinned)
+        )
 
     def _answer(self, response: http.client.HTTPResponse, body: bytes) -> Answer:
         if response.status in (200, 422):
@@ -169,8 +185,12 @@ class _Refusal(msgspec.Struct):
 
 
 @cache
-def _tls(ca_file: str | None) -> ssl.SSLContext:
+def _tls(ca_file: str | None, pinned: bool) -> ssl.SSLContext:
     try:
-        return ssl.create_default_context(cafile=ca_file)
+        context = ssl.create_default_context(cafile=ca_file)
     except OSError as error:
         raise UserError(f"cannot load certificates from {ca_file}: {error.strerror}") from None
+    if pinned:
+        context.check_hostname = False
+        context.verify_flags = ssl.VERIFY_X509_PARTIAL_CHAIN
+    return context

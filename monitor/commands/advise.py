@@ -26,8 +26,9 @@ def run(arguments: Namespace) -> None:
     import json
 
     from monitor.advice.advise import can_advise, read_request
-    from monitor.advice.fetch import Unreachable, from_daemon, from_folder
+    from monitor.advice.fetch import from_daemon, from_folder
     from monitor.advice.terminal import show
+    from monitor.client.posting import NotDelivered
     from monitor.pipeline.plan import load
 
     config, plans = load(arguments.config)
@@ -48,8 +49,8 @@ def run(arguments: Namespace) -> None:
             continue
         try:
             advice[plan.name] = from_daemon(config, arguments.url, plan, *request)
-        except Unreachable as unreachable:
-            if arguments.url:
+        except NotDelivered as unreachable:
+            if arguments.url or unreachable.status:
                 raise
             try:
                 advice[plan.name] = from_folder(config.data_dir, plan, *request)

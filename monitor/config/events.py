@@ -94,11 +94,11 @@ class Fields(Section):
 def _holds_a_date(pattern: str) -> str:
     moment = datetime(2027, 1, 1, tzinfo=UTC)
     try:
-        if pattern == "excel" or datetime.strptime(moment.strftime(pattern), pattern).year == moment.year:
+        if pattern in ("excel", "unix") or datetime.strptime(moment.strftime(pattern), pattern).year == moment.year:
             return pattern
     except (ValueError, re.error):
         pass
-    raise ValueError(f'{pattern!r} is not a date format with a year; write one such as "%d/%m/%Y %H:%M", or excel')
+    raise ValueError(f'{pattern!r} is not a date format with a year; write one such as "%d/%m/%Y %H:%M", excel or unix')
 
 
 class EventSettings(Section):

@@ -13,6 +13,7 @@ import numpy as np
 
 from monitor.columns import Column, Floats
 from monitor.decode.batch import Problems
+from monitor.decode.spelling import seconds_of, spelling
 
 # Each named field with a value per record; one that no record has may be left out. None, or NaN in an array, is absent.
 Values = list[Any] | Column
@@ -105,12 +106,16 @@ def is_blank(value: object) -> bool:
 
 
 def number(value: Any) -> float | None:
+    """A number, or a duration in seconds."""
     if is_blank(value):
         return None
     try:
         result = math.nan if isinstance(value, bool) else float(value)
     except (TypeError, ValueError, OverflowError):
-        raise Invalid("is not a number") from None
+        seconds = seconds_of(value.strip()) if isinstance(value, str) else None
+        if seconds is None:
+            raise Invalid("is not a number") from None
+        result = seconds
     if not math.isfinite(result):
         raise Invalid("is not a finite number")
     return result
@@ -123,7 +128,7 @@ def number_or_boolean(value: Any) -> float | None:
 
 
 def text(value: Any) -> str | None:
-    """The one spelling of an id or a label: 7, 7.0 and "7" are the same."""
+    """An id or a label as text: 7, 7.0 and "7" are the same. `spelling` unites the ways to write such a text."""
     if isinstance(value, bool):
         return "true" if value else "false"
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
@@ -149,7 +154,7 @@ class Classes:
 
     @staticmethod
     def _loosely(name: str) -> object:
-        folded = unicodedata.normalize("NFC", name).strip().casefold()
+        folded = unicodedata.normalize("NFC", spelling(name.strip())).casefold()
         try:
             return float({"true": "1", "false": "0"}.get(folded, folded))
         except ValueError:

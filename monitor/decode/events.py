@@ -1,6 +1,5 @@
 """Validates records and turns them into a batch of events. Every way in ends here."""
 
-import unicodedata
 from collections.abc import Collection
 from functools import partial
 from itertools import compress
@@ -8,6 +7,7 @@ from operator import itemgetter
 
 import numpy as np
 
+from monitor.client.values import FORMERLY
 from monitor.columns import Column, Floats, Mask, Rows, filled, take
 from monitor.decode.batch import (
     OUTCOME,
@@ -17,14 +17,15 @@ from monitor.decode.batch import (
     Problems,
     Texts,
     id_hashes,
-    joined_id,
     segment_column,
     segment_hash,
 )
 from monitor.decode.cells import MAX_NUMBER, Cells, Classes, Invalid, Records, is_blank, number_or_boolean
 from monitor.decode.features import feature_column, feature_values, name_keys
-from monitor.decode.layouts import choose_id, gather_prediction
+from monitor.decode.ids import read_event_ids
+from monitor.decode.layouts import gather_prediction
 from monitor.decode.records import JsonReader
+from monitor.decode.spelling import segment_name
 from monitor.decode.task import TaskDecoder
 from monitor.decode.times import read_times
 from monitor.errors import SettingError
@@ -44,7 +45,7 @@ class Decoder:
         common += [*names.outcome_id, *names.prediction_columns.values()]
         common += task.carried_numbers.values()
         self.fields = list(dict.fromkeys([*common, *self.task.further_fields, *self._segment_fields, *model.features]))
-        self.json = JsonReader(self.fields)
+        self.json = JsonReader([*self.fields, FORMERLY])
         self.default_outcome = self._default_outcome()
         self._check_prediction_columns()
         self._random = np.random.default_rng()
@@ -76,7 +77,9 @@ class Decoder:
 
         rows["kind"] = predicts * np.uint8(PREDICTION) | observes * np.uint8(OUTCOME)
         rows["arrival"] = np.full(size, now, float)
-        ids = self._ids(cells, predicts, problems)
+        ids, former_ids = read_event_ids(names, cells, predicts, problems)
+        if former_ids is not None:
+            rows["former_id"] = former_ids
         rows["id_high"], rows["id_low"] = self._id_hashes(ids)
         needs_id = observes & ~predicts if self.is_table_of_pairs(columns) else predicts != observes
         for row in ((rows["id_low"] == 0) & needs_id).nonzero()[0].tolist():
@@ -110,20 +113,6 @@ class Decoder:
         """When each prediction settles: `settle` after its own time, or after it was `sent` if it states none."""
         assert self.model.settle is not None
         return filled(rows, "prediction_time", sent) + self.model.settle
-
-    def _ids(self, cells: dict[str, Cells], predicts: Mask, problems: Problems) -> list[str | None]:
-        names = self.model.fields
-        parts = []
-        for of_prediction, of_outcome in zip(names.id, names.outcome_id, strict=True):
-            if of_prediction != of_outcome:
-                parts.append(choose_id(cells, of_prediction, of_outcome, predicts, problems).texts())
-            elif of_prediction in cells:
-                parts.append(cells[of_prediction].texts())
-            else:
-                return [None] * len(predicts)
-        if len(parts) == 1:
-            return parts[0]
-        return [None if None in row else joined_id(row) for row in zip(*parts, strict=True)]
 
     def _id_hashes(self, ids: list[str | None]) -> tuple[Column, Column]:
         """Without an id the low word is 0, and the high one random."""
@@ -223,7 +212,7 @@ def _flags(cells: Cells) -> Floats:
 
 def _hashed(values: list[str | None], names: dict[int, str]) -> Column:
     """A hash for each value, 0 for the absent; `names` learns what each stands for."""
-    spelled = {value: unicodedata.normalize("NFC", value or "") for value in set(values)}
+    spelled = {value: segment_name(value or "") for value in set(values)}
     hashes = {value: segment_hash(name) for value, name in spelled.items()}
     names.update((hashes[value], name) for value, name in spelled.items() if name)
     # One call looks up all the values. The spare key makes it return a tuple even for one value, and is never read.

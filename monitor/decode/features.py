@@ -9,6 +9,7 @@ from xxhash import xxh3_64_intdigest
 
 from monitor.columns import Floats, Ints, Rows, column, select
 from monitor.decode.cells import MAX_NUMBER, MAX_TEXT, Cells, is_blank
+from monitor.decode.spelling import SURE_DURATION, seconds_of
 from monitor.roles import Role
 
 # A category is a hash from here up, beyond every number. Its text is stored with the segment names, under the bits of
@@ -68,8 +69,9 @@ def _value(value: Any) -> float:
     if value is None or is_blank(value):
         return math.nan
     text = str(value).strip()
+    seconds = seconds_of(text) if SURE_DURATION.fullmatch(text) else None
     try:
-        number = float({"true": "1", "false": "0"}.get(text.lower(), text))
+        number = float({"true": "1", "false": "0"}.get(text.lower(), text)) if seconds is None else seconds
     except ValueError:
         return CATEGORY * (1 + xxh3_64_intdigest(text.encode()) / 2**64)
     return min(max(number, -MAX_NUMBER), MAX_NUMBER)

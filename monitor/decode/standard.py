@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
+from monitor.client.values import FORMERLY
 from monitor.config.events import Fields
 from monitor.decode.batch import Problems
 from monitor.decode.cells import Invalid
@@ -26,10 +27,12 @@ def parse_standard(decoder: Decoder, reader: JsonReader, body: bytes) -> Parsed:
     unwraps = decoder.task.is_scalar and b"[" in body
     if dict(model.fields) == dict(_STANDARD) and model.fields.all_ids == _STANDARD.id and not unwraps:
         return reader.ndjson(body)
-    both_names = _reader((*decoder.fields, *Fields.model_fields))
+    both_names = _reader((*decoder.fields, *Fields.model_fields, FORMERLY))
     parsed = both_names.ndjson(body)
     given = {name: list(values) for name, values in both_names.records(parsed.items).items()}
     columns = given | _renamed(given, model.fields)
+    if FORMERLY in given:
+        columns[FORMERLY] = [_renamed_note(note, model.fields) for note in given[FORMERLY]]
     if unwraps:
         _unwrap(columns, decoder.task, parsed.problems)
     return replace(parsed, items=reader.items(dict(columns), len(parsed.items)))
@@ -54,6 +57,13 @@ def _renamed(given: Columns, fields: Fields) -> Columns:
             other if own in (None, "") else own for own, other in zip(given[name], renamed[name], strict=True)
         ]
     return renamed
+
+
+def _renamed_note(note: Any, fields: Fields) -> dict[str, Any] | None:
+    if not isinstance(note, dict):
+        return None
+    given = {name: [value] for name, value in note.items()}
+    return {name: value for name, (value,) in (given | _renamed(given, fields)).items()}
 
 
 def _unwrap(columns: Columns, task: TaskDecoder, problems: Problems) -> None:

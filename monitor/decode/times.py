@@ -1,5 +1,6 @@
 """Reads timestamps as Unix seconds."""
 
+import math
 import re
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta, tzinfo
@@ -12,7 +13,8 @@ import numpy as np
 from monitor.columns import Floats
 from monitor.config.values import parse_duration
 from monitor.decode.batch import Problems
-from monitor.decode.cells import Cells, Invalid, is_blank, number, text
+from monitor.decode.cells import Cells, Invalid, is_blank, text
+from monitor.decode.spelling import spelling
 from monitor.decode.uniform_times import uniform_utc_times
 from monitor.errors import UserError
 
@@ -23,6 +25,11 @@ _YEAR_5000 = datetime(5000, 1, 1, tzinfo=UTC).timestamp()
 # A Unix time past these is in ms, µs or ns. In the next larger unit it would lie after the year 5000.
 _UNIT_LIMITS = np.array([1e11, 1e14, 1e17])
 _PER_SECOND = np.array([1, 1e3, 1e6, 1e9])
+
+# A smaller number would be a time within a year of 1970. It is far likelier a count of days or steps, or 20261201.
+_SMALLEST_UNIX_TIME = 366 * 86400
+# Where a Unix time that another program took in too small a unit ends up: 1.8e9 ms is 21 days.
+_MISCONVERTED = 25 * 86400
 
 _ZONED = list[Annotated[datetime, msgspec.Meta(tz=True)]]
 _EXCEL_EPOCH = datetime(1899, 12, 30)
@@ -40,6 +47,8 @@ _CLEAR_DATES = (
     "%B %d %Y",
 )
 TIMES_OF_DAY = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p", " %H:%M:%S%z", " %H:%M:%S %z")
+_PERIOD = re.compile(r"(\d{4}-\d\d)(?:(-\d\d)/\d{4}-\d\d-\d\d)?")  # a month or a week, as pandas writes them
+_QUARTER = re.compile(r"\d{4}-?Q[1-4]")
 _DAY_AND_MONTH = re.compile(r"\d\d?([/-])\d\d?\1(\d{4}|\d\d)\b")
 
 
@@ -50,11 +59,22 @@ def read_times(cells: Cells, zone: tzinfo | None, now: Floats | float, pattern: 
         seconds = uniform_utc_times(cells.values, pattern)
     if seconds is None:
         read = partial(_moment, zone=zone or UTC, pattern=pattern)
-        stated = np.array(cells.each(read), float) if _may_be_digits(pattern) else cells.numbers(read)
+        stated = None if _may_be_digits(pattern) else cells.plain_numbers()
+        if stated is None or needs_a_look(stated).any():
+            stated = np.array(cells.each(read), float)
         seconds = stated / _PER_SECOND[np.searchsorted(_UNIT_LIMITS, np.abs(stated))]
     cells.reject_where(seconds > now + MAX_AHEAD, "is more than 5 minutes ahead of the clock", "future_timestamp")
     cells.reject_where(seconds <= _YEAR_2, "lies before the year 2, so it is taken for a time that was never set")
+    if pattern != "unix" and (seconds < _MISCONVERTED).any():
+        is_misconverted = (seconds > 0) & (seconds < _MISCONVERTED) & (seconds % 60 != 0)
+        cells.reject_where(is_misconverted, "lies in January 1970, as a Unix time does that was read in the wrong unit")
     return seconds
+
+
+def needs_a_look(numbers: Any) -> Any:
+    """The numbers that may not be Unix times. A reader must hand over a date among them as text."""
+    # As milliseconds, the twelve digits of 202612011200 would lie in 1976.
+    return (abs(numbers) < _SMALLEST_UNIX_TIME) | ((numbers > 1.9e11) & (numbers < 2.2e11))
 
 
 def read_moment(name: str, spelled: str, zone: tzinfo, now: float) -> float:
@@ -63,7 +83,7 @@ def read_moment(name: str, spelled: str, zone: tzinfo, now: float) -> float:
         return now - parse_duration(spelled)
     # In a URL, the plus of an offset that was not escaped has become a space.
     cells = Cells(name, [re.sub(r"(T[\d:.]+) (\d\d:?\d\d)$", r"\1+\2", spelled)], Problems())
-    moment = float(read_times(cells, zone, now=_YEAR_5000)[0])
+    moment = float(read_times(cells, zone, now=_YEAR_5000, pattern="unix" if spelled == "0" else None)[0])
     if cells.problems or np.isnan(moment):
         raise UserError(f"{name}: {spelled[:100]!r} is not a time (2027-01-31T12:00:00Z) or a duration (6h)")
     return moment
@@ -92,15 +112,39 @@ def _may_be_digits(pattern: str | None) -> bool:
 
 
 def _moment(value: Any, zone: tzinfo, pattern: str | None) -> float | None:
-    moment = _by_pattern(text(value) or "", pattern) if pattern else None
+    # In a column with gaps, pandas writes 20261201 as 20261201.0.
+    stated = spelling(text(value) or "") if _may_be_digits(pattern) else value
+    moment = _by_pattern(text(stated) or "", pattern) if pattern and pattern != "unix" else None
     moment = moment or _by_spelling(value)
     if moment:
-        seconds = (moment if moment.tzinfo else moment.replace(tzinfo=zone)).timestamp()
-        return min(seconds, 1e11)  # or it would be taken for milliseconds
+        zoned = moment if moment.tzinfo else moment.replace(tzinfo=zone)
+        return min(zoned.timestamp(), 1e11)  # or it would be taken for milliseconds
     try:
-        return number(value)
-    except Invalid:
+        seconds = None if is_blank(value) else _finite(value)
+    except (TypeError, ValueError, OverflowError):
         raise Invalid(_why_not(value, pattern)) from None
+    if seconds is None or pattern == "unix" or not needs_a_look(seconds):
+        return seconds
+    return _from_digits(seconds).replace(tzinfo=zone).timestamp()
+
+
+def _finite(value: Any) -> float:
+    if isinstance(value, bool) or not math.isfinite(float(value)):
+        raise ValueError
+    return float(value)
+
+
+def _from_digits(stated: float) -> datetime:
+    """The date that a number such as 20261201 spells. Any other that `needs_a_look` is refused."""
+    digits = text(stated) or ""
+    pattern = {8: "%Y%m%d", 12: "%Y%m%d%H%M"}.get(len(digits))
+    moment = _by_pattern(digits, pattern) if pattern and digits.startswith(("19", "20")) else None
+    if not moment:
+        raise Invalid(
+            "is too small for a Unix time. Set `timestamp_format` to `excel` for a spreadsheet's day numbers, to a "
+            'pattern such as "%Y%m", or to `unix` for seconds from any start'
+        )
+    return moment
 
 
 @lru_cache(1024)
@@ -115,10 +159,13 @@ def _by_pattern(spelled: str, pattern: str) -> datetime | None:
 
 
 def _by_spelling(value: Any) -> datetime | None:
-    # Longer runs of digits are Unix times, though some would pass for ISO 8601's compact form.
-    if not isinstance(value, str) or (len(value) != 8 and value[:9].isdigit()):
+    # Digits alone are read as a number is, though some would pass for ISO 8601's compact form.
+    if not isinstance(value, str) or value.strip()[:9].replace(".", "", 1).isdigit():
         return None
     spelled = value.strip().upper().replace(" UTC", "Z")
+    period = _PERIOD.fullmatch(spelled)
+    if period:
+        spelled = period[1] + (period[2] or "-01")
     try:
         return datetime.fromisoformat(spelled)
     except ValueError:
@@ -139,13 +186,15 @@ def _fitting_pattern(example: str) -> str | None:
 
 
 def _why_not(value: Any, pattern: str | None) -> str:
-    if pattern:
+    if pattern and pattern != "unix":
         return f"does not fit the `timestamp_format` {pattern!r}"
     spelled = value.strip() if isinstance(value, str) else ""
+    if _QUARTER.fullmatch(spelled):
+        return "is a quarter, which may be a fiscal one; send its first day"
     dates = ambiguous_patterns(spelled)
     if dates:
-        after_date = _DAY_AND_MONTH.sub("1", spelled, count=1)
-        time = next((time for time in TIMES_OF_DAY if _by_pattern(after_date, f"%d{time}")), "")
+        in_some_year = _DAY_AND_MONTH.sub("2000", spelled, count=1)  # Python 3.15 refuses a day without a year
+        time = next((time for time in TIMES_OF_DAY if _by_pattern(in_some_year, f"%Y{time}")), "")
         day_first, month_first = (date + time for date in dates)
         return f'may have the day or the month first; set `timestamp_format: "{day_first}"` or "{month_first}"'
     return "is not an ISO 8601 time (2027-01-31T12:00:00Z) or a Unix time; for another spelling, set `timestamp_format`"

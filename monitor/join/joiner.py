@@ -9,6 +9,7 @@ import numpy as np
 from monitor.columns import Ints, Rows, length, split_by, take
 from monitor.decode.batch import DEFAULTED, MARKER, OUTCOME, PREDICTION, is_censored
 from monitor.decode.events import Decoder
+from monitor.join.former_ids import with_stored_ids
 from monitor.join.losses import LateOutcomes, note_loss
 from monitor.join.match import Matched, match, merged
 from monitor.store.inbox import Inbox
@@ -104,6 +105,7 @@ class Joiner:
         progress = self.progress
         ledger = self._ledger
         rows["seq"] = np.arange(progress.last_seq + 1, progress.last_seq + 1 + length(rows))
+        rows = with_stored_ids(rows, ledger.events, self._index)
         matched = self._match(rows)
 
         ledger.events.append(matched.kept, matched.waiting["predictions"], matched.waiting["outcomes"])

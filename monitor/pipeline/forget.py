@@ -9,6 +9,7 @@ import msgspec
 from monitor.config import ModelConfig
 from monitor.decode.batch import joined_id
 from monitor.decode.cells import Invalid, text
+from monitor.decode.spelling import spelling
 from monitor.errors import UserError
 from monitor.pipeline.model import Model
 from monitor.pipeline.stream import Stream
@@ -19,7 +20,10 @@ from monitor.store.rewriting import check_room_to_rewrite
 
 
 def read_ids(given: Iterable[Any], model: ModelConfig) -> set[str]:
-    """Each id in its stored spelling. One of several fields is a list, or that list as JSON text."""
+    """Each id in its stored spelling, and as given, as 0.1.0 stored it.
+
+    One of several fields is a list, or that list as JSON text.
+    """
     fields = model.fields.id
     ids = set()
     for position, id in enumerate(given):
@@ -35,7 +39,8 @@ def read_ids(given: Iterable[Any], model: ModelConfig) -> set[str]:
             raise UserError(f"ids[{position}]: {invalid.cause}") from None
         if not all(texts):
             raise UserError(f"ids[{position}]: is empty")
-        ids.add(joined_id(texts) if len(fields) > 1 else texts[0])
+        for spelled in texts, list(map(spelling, texts)):
+            ids.add(joined_id(spelled) if len(fields) > 1 else spelled[0])
     return ids
 
 

@@ -18,7 +18,7 @@ from tests.support.daemon import Daemon, eventually, free_port
 
 RENAMES = {"id": "trip", "prediction": "eta", "outcome": "took", "timestamp": "at"}
 MODELS = {
-    **{name: {"task": "regression"} for name in ("plain", "bulk", "threads", "bad", "stamps", "exit")},
+    **{name: {"task": "regression"} for name in ("plain", "bulk", "threads", "bad", "stamps", "exit", "pool")},
     "renamed": {"task": "regression", "fields": RENAMES, "segments": ["region"]},
     "composite": {"task": "regression", "fields": {"id": ["store", "day"]}},
     "sorted": {"task": "binary", "classes": ["no", "yes"]},
@@ -167,6 +167,68 @@ def test_the_exit_flushes_in_the_parent_and_in_its_children(served):
     assert value(served, "model_pairs_total", "exit") == value(served, "model_predictions_total", "exit") == 5
 
 
+POOL = """
+import ctypes, multiprocessing, sys, threading
+from monitor import Client
+
+client = Client("pool", sys.argv[1], timeout=60)
+
+def score(number):
+    Client("pool", sys.argv[1], timeout=60).log(prediction=number, outcome=0)
+
+def score_in_a_thread(number):
+    thread = threading.Thread(target=client.log, kwargs={"prediction": number, "outcome": 0})
+    thread.start()
+    thread.join()
+
+def hang(started):
+    client.log(prediction=0, outcome=0)
+    started.send(True)
+    while True:
+        ctypes.CDLL(None).system(b"read line")  # no signal ends it, only the end of the input
+
+if __name__ == "__main__":
+    for method in "fork", "spawn", "forkserver":
+        with multiprocessing.get_context(method).Pool(2) as pool:
+            pool.map(score_in_a_thread if method != "forkserver" else score, range(100))
+    waiting, started = multiprocessing.Pipe()
+    with multiprocessing.Pool(1) as pool:
+        pool.apply_async(hang, [started])
+        waiting.recv()
+"""
+
+
+def test_the_end_of_a_pool_loses_nothing_and_still_stops_a_task_that_hangs(served, tmp_path):
+    (tmp_path / "job.py").write_text(POOL)
+    with subprocess.Popen([sys.executable, tmp_path / "job.py", served.url], stdin=subprocess.PIPE) as job:
+        assert job.wait(60) == 0
+    assert value(served, "model_pairs_total", "pool") == 301
+
+
+def test_a_client_for_each_request_takes_one_thread_through_an_outage(daemon, caplog):
+    stopped = daemon()
+    stopped.kill()
+    before = set(threading.enumerate())
+    for number in range(500):
+        Client("m", stopped.url).log(prediction=number, outcome=0)
+    assert len(set(threading.enumerate()) - before) == 1
+    eventually(lambda: "no answer from" in caplog.text)
+    stopped.start()
+    eventually(lambda: set(threading.enumerate()) <= before)
+    assert value(stopped, "model_pairs_total", "m") == 500
+    assert len(caplog.records) == 1
+
+
+def test_clients_that_share_a_thread_keep_their_own_counts_and_close_alone(served):
+    first, second = Client("threads", served.url), Client("threads", served.url)
+    first.prediction("no number")
+    second.outcome(1, "one")
+    first.close()
+    second.outcome(1, "two")
+    second.close()
+    assert (first.stats, second.stats) == (Stats(rejected=1), Stats(accepted=2))
+
+
 def test_a_forgotten_client_sends_its_events_and_ends_its_thread(served):
     other = Client("threads", served.url)
     other.flush()
@@ -197,4 +259,4 @@ def test_imports_stay_light():
         from monitor import Client
         print(*{name.partition(".")[0] for name in set(sys.modules) - before} - sys.stdlib_module_names)
     """
-    assert {"monitor", "msgspec"} <= set(python(script).stdout.split()) <= {"monitor", "msgspec", "typing_extensions"}
+    assert set(python(script).stdout.split()) - {"typing_extensions", "__mp_main__"} == {"monitor", "msgspec"}

@@ -31,6 +31,13 @@ def written(events):
         (np.array([[0.5, 1.5]]), [[0.5, 1.5]]),
         (pd.Series(["a", "b"]), ["a", "b"]),
         (pd.DataFrame({"class": ["cat"], "score": [0.5]}), [{"class": "cat", "score": 0.5}]),
+        (pd.Series({"fox": 0.7, "columns": 0.3}), {"fox": 0.7, "columns": 0.3}),
+        (pd.Series({31: 0.9, 4: 0.5}), {"31": 0.9, "4": 0.5}),
+        (pd.Series([31, 4], index=[8, 2]), [31, 4]),
+        (pd.Series([31.0, 4.0], index=[8, 2]), [31, 4]),
+        (pd.Series(["a", "b"], index=["first", "second"]), ["a", "b"]),
+        (np.array([b"a", b"b"]), ["a", "b"]),
+        ({b"a": 0.5}, {"a": 0.5}),
         ({"a"}, ["a"]),
         (range(2), [0, 1]),
         (dict(zip(np.array([3, 4]), np.array([0.25, 0.75]), strict=True)), {"3": 0.25, "4": 0.75}),
@@ -48,7 +55,7 @@ def written(events):
     ids=repr,
 )
 def test_values_as_models_give_them(value, expected):
-    assert written([{"x": value}]) == [{"x": expected}]
+    assert written([{"prediction": value}]) == [{"prediction": expected}]
 
 
 @given(st.dictionaries(st.text(), st.text() | st.integers() | st.floats(allow_nan=False, allow_infinity=False)))
@@ -79,6 +86,8 @@ def test_a_frame_keeps_its_types_gaps_and_named_index():
         (None, {"a": pd.Series([1, 2], index=[9, 0]), "b": np.str_("x")}),
         (None, {"a": (number for number in (1, 2)), "b": ["x", "x"]}),
         (None, {"a": {1: 0, 2: 0}.keys(), "b": "x"}),
+        (None, {"a": pd.DataFrame({"y": [1, 2]}, index=["k", "l"]), "b": "x"}),
+        (None, {"a": pd.Series([1, 2], index=[1, 0]), "b": pd.Series(["x", "x"])}),
         ({"a": range(1, 3)}, {"b": np.array("x")}),
         ([{"a": 1}, {"a": 2}], {"b": "x"}),
         (({"a": number, "b": "x"} for number in (1, 2)), {}),
@@ -86,6 +95,11 @@ def test_a_frame_keeps_its_types_gaps_and_named_index():
 )
 def test_tables_in_any_form(table, columns):
     assert written(rows(table, columns)) == [{"a": 1, "b": "x"}, {"a": 2, "b": "x"}]
+
+
+def test_series_with_the_same_labels_in_different_orders_are_never_lined_up():
+    with pytest.raises(ValueError, match="'a' and 'b' have the same labels in different orders"):
+        rows(None, {"a": pd.Series({"k": 1, "l": 2}), "b": pd.Series({"l": 2, "k": 1})})
 
 
 def test_columns_of_unequal_length_are_never_lined_up():

@@ -10,11 +10,14 @@ import duckdb
 import msgspec
 import numpy as np
 
+from monitor.client.values import FORMERLY
 from monitor.columns import Column
-from monitor.decode.cells import Values
+from monitor.decode.cells import MAX_TEXT, Values
 from monitor.decode.files.duck import Duck, identifier, literal, open_duck
 from monitor.decode.files.opened import OpenedFile
+from monitor.decode.files.typed_cells import arrow_fields, as_text
 from monitor.decode.records import Unreadable
+from monitor.decode.times import needs_a_look
 
 _NESTED = ("list", "array", "struct", "map")
 _NUMPY = ("float", "double", "tinyint", "smallint", "integer", "bigint", "utinyint", "usmallint", "uinteger", "ubigint")
@@ -30,6 +33,7 @@ class Parquet:
         found = list(_columns(list(zip(relation.columns, relation.types, strict=True))))
         self.columns = [name for name, _, _ in found]
         self._typed = [(sql, kind) for _, sql, kind in found]
+        self._arrow_fields = arrow_fields(self._connection, duck.file)
         self.size: int = self._connection.execute(f"SELECT count(*) FROM {self._from}").fetchall()[0][0]
 
     def is_nested(self, place: int) -> bool:
@@ -40,26 +44,41 @@ class Parquet:
         selected = ", ".join(f"{self._sql(place, place in unix_times)} AS v{at}" for at, place in enumerate(places))
         query = f"SELECT {selected} FROM {self._from} WHERE file_row_number >= {start} AND file_row_number < {stop}"
         found: Any = self._connection.execute(query).fetchnumpy().values()
-        return [_values(column, self.is_nested(place)) for place, column in zip(places, found, strict=True)]
+        columns = list(zip(places, found, strict=True))
+        if any(self._is_time(place) and needs_a_look(column).any() for place, column in columns if place in unix_times):
+            return self.read(places, start, stop)
+        return [_values(column, self.is_nested(place)) for place, column in columns]
 
     def json_lines(self) -> Iterator[bytes]:
         """Each row as an object. NaN stands for an absent value, as it does in `read`."""
-        fields = (
-            f"{literal(name)}: " + (f"nullif({sql}::DOUBLE, 'nan')" if kind in ("float", "double") else sql)
-            for name, (sql, kind) in zip(self.columns, self._typed, strict=True)
-            if sql == identifier(name)
-        )
-        result = self._connection.execute(f"SELECT to_json({{{', '.join(fields)}}})::VARCHAR FROM {self._from}")
+        fields = {}
+        formerly = {}
+        for place, (name, (sql, kind)) in enumerate(zip(self.columns, self._typed, strict=True)):
+            text = self._as_text(place)
+            if text:  # also a struct's field: the key with the dots comes before the path
+                fields[name] = text
+                formerly[name] = f"if(octet_length({sql}) <= {MAX_TEXT}, {sql}, NULL)" if kind == "blob" else sql
+            elif sql == identifier(name):
+                fields[name] = f"nullif({sql}::DOUBLE, 'nan')" if kind in ("float", "double") else sql
+        if formerly:
+            fields[FORMERLY] = _struct(formerly)
+        result = self._connection.execute(f"SELECT to_json({_struct(fields)})::VARCHAR FROM {self._from}")
         while rows := result.fetchmany(2048):
             yield from (line.encode() for (line,) in rows)
 
+    def _is_time(self, place: int) -> bool:
+        return self._typed[place][1].startswith(("timestamp", "date"))
+
+    def _as_text(self, place: int) -> str | None:
+        return as_text(*self._typed[place], self._arrow_fields.get(self.columns[place]))
+
     def _sql(self, place: int, as_unix_time: bool) -> str:
         sql, kind = self._typed[place]
-        if kind.startswith(("timestamp", "date")) and as_unix_time:
+        if as_unix_time and self._is_time(place):
             return f"epoch({sql})"
         if kind in _NESTED:
             return f"to_json({sql})::VARCHAR"
-        return sql if kind in (*_NUMPY, "boolean") else f"{sql}::{'DOUBLE' if kind == 'decimal' else 'VARCHAR'}"
+        return self._as_text(place) or (sql if kind in (*_NUMPY, "boolean") else f"{sql}::VARCHAR")
 
 
 @contextmanager
@@ -83,6 +102,10 @@ def _columns(fields: list[tuple[str, Any]], path: str = "", sql: str = "") -> It
         yield path + name, inner, kind.id
         if kind.id == "struct":
             yield from _columns(kind.children, f"{path}{name}.", inner)
+
+
+def _struct(fields: dict[str, str]) -> str:
+    return "{" + ", ".join(f"{literal(name)}: {sql}" for name, sql in fields.items()) + "}"
 
 
 def _values(column: Column, is_json: bool) -> Values:

@@ -1,6 +1,5 @@
 """Keeps the values of the compared field: which of them have a place, and which is the control."""
 
-import unicodedata
 from functools import reduce
 from typing import NamedTuple
 
@@ -9,6 +8,7 @@ import numpy as np
 from monitor.columns import Column, Rows, column, mix
 from monitor.config import ModelConfig
 from monitor.decode.batch import segment_column, segment_hash
+from monitor.decode.spelling import segment_name
 from monitor.detect.groups import LONGEST_SILENCE, SILENCE
 from monitor.store.comparison import Side, TrialState
 from monitor.windows.segments import NameFinder, segment_of
@@ -36,7 +36,7 @@ def designs(model: ModelConfig) -> list[Design]:
     for fields in model.slicings:
         by_id = fields == (model.variant,)
         if set(fields) == baseline.keys():
-            found.append(Design(fields, by_id, tuple(unicodedata.normalize("NFC", baseline[name]) for name in fields)))
+            found.append(Design(fields, by_id, tuple(segment_name(baseline[name]) for name in fields)))
         elif by_id:
             found.append(Design(fields, by_id, ()))
     return found
