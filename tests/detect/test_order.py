@@ -122,7 +122,7 @@ def test_outcomes_that_always_come_days_late_page(rig):
 
 def test_stray_first_rows_change_nothing(rig):
     rig, columns = rig(), log(13)
-    rig.send({"prediction": 1, "outcome": 900, "timestamp": 86400}, {"prediction": 2, "outcome": 800})
+    rig.send({"prediction": 1, "outcome": 900, "timestamp": "1970-01-02"}, {"prediction": 2, "outcome": 800})
     post(rig, worsened(columns, during(columns, 12), 2))
     (incident,) = incidents(rig)
     assert 12 * DAY < incident["opened_at"] - START < 12.5 * DAY
