@@ -7,7 +7,7 @@ import math
 from base64 import b64encode
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, MappingView
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from itertools import chain, repeat
 from typing import Any
 
@@ -23,7 +23,7 @@ _MISSING_TYPES = ("NAType", "NaTType")  # pandas' NA and NaT
 _SCALARS = {"float32": float, "longdouble": float, "int64": int, "int32": int, "str_": str}
 _BYTES = (bytes, bytearray, memoryview)
 _SEQUENCES = (list, tuple, set, frozenset)
-_SIMPLE = frozenset([str, int, float, bool, type(None)])
+_simple_types = {str, int, float, bool, type(None), date, datetime}  # numpy's numbers are added as they are met
 _NEED_A_LOOK = frozenset([*_BYTES, *_SEQUENCES, timedelta])
 _UNSLICED: Any = (Iterator, MappingView, deque)
 _SLICE = 10_000
@@ -31,7 +31,7 @@ _SLICE = 10_000
 
 def encode(event: Event) -> bytes:
     """NaN becomes null, which means absent. An infinity is spelled out, so that the daemon rejects it by field."""
-    if not _SIMPLE.issuperset(map(type, event.values())):
+    if not _simple_types.issuperset(map(type, event.values())):
         event = _with_texts(event)
     line = _json(event)
     if line.find(b"null") < 0:
@@ -133,7 +133,9 @@ def _with_texts(event: Event) -> Event:
     changed = {}
     formerly = {}
     for name, value in event.items():
-        if type(value) not in _SIMPLE:
+        if _is_float(value) or type(value).__name__ in _SCALARS:
+            _simple_types.add(type(value))
+        elif type(value) not in _simple_types:
             given = _contents(value) if type(value).__name__ in ("bytes_", "timedelta64") else value
             changed[name] = _as_text(given)
             if changed[name] is not given and name not in ("prediction", "outcome"):

@@ -1,7 +1,7 @@
 """Validates records and turns them into a batch of events. Every way in ends here."""
 
 from collections.abc import Collection
-from functools import partial
+from functools import lru_cache, partial
 from itertools import compress
 from operator import itemgetter
 
@@ -210,11 +210,20 @@ def _flags(cells: Cells) -> Floats:
     return flags
 
 
+@lru_cache(4096)
+def _segment(value: str | None) -> tuple[int, str]:
+    name = segment_name(value or "")
+    return segment_hash(name), name
+
+
 def _hashed(values: list[str | None], names: dict[int, str]) -> Column:
     """A hash for each value, 0 for the absent; `names` learns what each stands for."""
-    spelled = {value: segment_name(value or "") for value in set(values)}
-    hashes = {value: segment_hash(name) for value, name in spelled.items()}
-    names.update((hashes[value], name) for value, name in spelled.items() if name)
+    hashes = {}
+    for value in set(values):
+        key, name = _segment(value)
+        hashes[value] = key
+        if name:
+            names[key] = name
     # One call looks up all the values. The spare key makes it return a tuple even for one value, and is never read.
     looked_up = itemgetter(*values, values[0])(hashes)
     return np.fromiter(looked_up, np.int64, len(values))

@@ -57,8 +57,6 @@ def _overview(result: Result, summary: dict[str, Any]) -> Iterator[str]:
     if result.period:
         start, end = summary["period"]
         yield f"From {_short(start)} to {_short(end)} UTC. The windows are as they stood at the end."
-        if result.period[0] >= 0 and result.period[1] < 365 * DAY:  # all in 1970
-            yield "If the times are a spreadsheet's day numbers, set `timestamp_format: excel`."
         if result.untimed:
             yield f"{result.untimed:,} rows have no time. Each took that of another with its id, or else came last."
     elif result.accepted:
