@@ -16,6 +16,7 @@ def run(arguments: Namespace) -> None:
     from monitor.config.server import check_exposure
     from monitor.notify.sending import check_receivers
     from monitor.pipeline.plan import load
+    from monitor.sources.running import check_sources
 
     config, plans = load(arguments.config)
     try:
@@ -24,6 +25,8 @@ def run(arguments: Namespace) -> None:
         raise UserError(f"{arguments.config}: listen: {error}") from None
     if find_spec("apprise"):  # a config may be checked where it is not run
         check_receivers(config)
+    if find_spec("sqlalchemy") and any(plan.config.sql_sources for plan in plans):
+        check_sources([plan for plan in plans if plan.config.sql_sources])
     print(f"{arguments.config} is valid")
     if config.notify:
         print(f"  receivers: {', '.join(config.receivers)}")

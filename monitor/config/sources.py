@@ -5,9 +5,10 @@ import os
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationInfo, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, SecretStr, ValidationInfo, model_validator
 
-from monitor.config.values import Section, Text, listed, mistake
+from monitor.config.schedule import Schedule, WrittenSchedule
+from monitor.config.values import MINUTE, Duration, SecretUrl, Section, Text, listed, mistake
 
 # The librdkafka settings on which the join and the counting rest.
 FIXED_OPTIONS = {
@@ -62,14 +63,35 @@ class FileSource(Section):
     path: Annotated[str, Field(min_length=1), AfterValidator(_pattern_beside_config)]
 
 
+class SqlSource(Section):
+    url: SecretUrl
+    query: Annotated[str, Field(min_length=1)]
+    cursor: Text | None = None
+    schedule: WrittenSchedule = Schedule(every=5 * MINUTE)
+    timeout: Duration = 10 * MINUTE
+    _folder: Path = PrivateAttr(Path())
+
+    @model_validator(mode="after")
+    def _note_folder(self, info: ValidationInfo) -> Self:
+        self._folder = (info.context or {}).get("folder", Path())
+        return self
+
+    @property
+    def folder(self) -> Path:
+        """The config's, where a relative path to a SQLite file starts."""
+        return self._folder
+
+
 class SourceSpec(Section):
     kafka: KafkaSource | None = None
     file: FileSource | None = None
+    sql: SqlSource | None = None
 
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
-        if (self.kafka is None) == (self.file is None):
-            raise mistake("write either `kafka: {brokers: ..., topics: [...]}` or `file: {path: ...}`")
+        if [self.kafka, self.file, self.sql].count(None) != 2:
+            kinds = "`kafka: {brokers: ..., topics: [...]}`, `file: {path: ...}` or `sql: {url: ..., query: ...}`"
+            raise mistake(f"write either {kinds}")
         return self
 
 
@@ -89,6 +111,10 @@ class SourceSettings(Section):
     @property
     def kafka(self) -> KafkaSource | None:
         return next((source.kafka for source in self.sources if source.kafka), None)
+
+    @property
+    def sql_sources(self) -> list[SqlSource]:
+        return [source.sql for source in self.sources if source.sql]
 
     @property
     def file_patterns(self) -> list[str]:

@@ -42,7 +42,7 @@ def _add_intake(families: Families, intake: IntakeStatus, labels: Labels) -> Non
     families.add(series.STORAGE_OK, not intake.storage_failure, labels)
     if source.kind:
         families.add(series.REBUILDING, source.rebuilding, labels)
-    if source.kind in ("kafka", "file"):
+    if source.kind in ("kafka", "file", "sql"):
         families.add(series.SOURCE_UP, not source.error, labels)
         families.add(series.SOURCE_LAG, source.behind, labels)
     if source.kind == "file":

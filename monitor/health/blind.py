@@ -98,7 +98,7 @@ def _cannot_store(seen: Observation) -> Iterator[Finding]:
 
 @condition(
     "ModelSourceDown",
-    text="The topics or files cannot be read. The monitor's status page and its log say why.",
+    text="The topics, files or queries cannot be read. The monitor's status page and its log say why.",
     severity="critical",
     applies=lambda model: bool(model.sources),
 )

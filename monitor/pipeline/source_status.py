@@ -17,7 +17,7 @@ FAULTS = (
 
 
 class SourceStatus(msgspec.Struct, frozen=True):
-    kind: str = ""  # kafka, file, fleet, or nothing
+    kind: str = ""  # kafka, file, sql, fleet, or nothing
     error: str | None = None  # why it cannot read just now
     rebuilding: bool = False  # its windows lack events that it will get, so no verdict can be trusted
     lag: int | None = None  # in messages, or in bytes of files

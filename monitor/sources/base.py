@@ -16,6 +16,7 @@ from monitor.pipeline.model import Model
 from monitor.pipeline.pipeline import Pipeline
 from monitor.pipeline.source_status import SourceStatus
 from monitor.pipeline.stream import Stream
+from monitor.sources.watermarks import Watermark
 from monitor.store.records import Checkpoint
 
 log = logging.getLogger(__name__)
@@ -64,7 +65,7 @@ class Source(ABC):
         self.stopping.set()
         self._thread.join()
 
-    def seconds_behind(self, streams: Iterable[Stream]) -> float:
+    def seconds_behind(self, streams: Iterable[Stream | Watermark]) -> float:
         now = self.clock()
         return max(0.0, now - min((stream.watermark or self.began_at for stream in streams), default=now))
 

@@ -9,6 +9,8 @@ from monitor.pipeline.model import Model
 from monitor.pipeline.plan import Plan
 from monitor.sources.base import Host, Source
 from monitor.sources.files.source import Files
+from monitor.sources.several import Several
+from monitor.sources.watermarks import Watermarks
 
 
 def check_sources(plans: Sequence[Plan]) -> None:
@@ -20,12 +22,18 @@ def check_sources(plans: Sequence[Plan]) -> None:
             from monitor.sources.kafka.clients import check_options
 
             check_options(plan.name, plan.config.kafka)
+        if plan.config.sql_sources:
+            if not find_spec("sqlalchemy"):
+                raise missing_extra(f"model {plan.name!r} reads from a database, which", "sql")
+            from monitor.sources.sql.source import check_sql_sources
+
+            check_sql_sources(plan)
 
 
 class Sources:
     def __init__(self, host: Host) -> None:
         self._host = host
-        self._running: dict[str, Source] = {}
+        self._running: dict[str, Source | Several] = {}
 
     def start_missing(self) -> None:
         """Call it before the pipeline next ticks: from here on, a source that is behind holds off expiry."""
@@ -44,9 +52,17 @@ class Sources:
         ending = [name for name, one in self._running.items() if wanted.get(name) != one.settings or one.model.damage]
         await asyncio.gather(*(asyncio.to_thread(self._running.pop(name).stop) for name in ending))
 
-    def _create(self, model: Model) -> Source:
+    def _create(self, model: Model) -> Source | Several:
         if model.plan.config.kafka:
             from monitor.sources.kafka.source import Kafka
 
             return Kafka(model, self._host, model.plan.config.kafka)
-        return Files(model, self._host)
+        if not model.plan.config.sql_sources:
+            return Files(model, self._host)
+        from monitor.sources.sql.source import Sql
+
+        marks = Watermarks(model.stream)
+        sources: list[Source] = [Files(model, self._host, marks.add())] if model.plan.config.file_patterns else []
+        for position in range(len(model.plan.config.sql_sources)):
+            sources.append(Sql(model, self._host, position, marks.add()))
+        return Several(model, sources)

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import get_args
 
 import msgspec
 from xxhash import xxh3_64_intdigest
@@ -17,7 +18,7 @@ from monitor.decode.batch import Batch
 from monitor.store.database import damage, dumps
 from monitor.store.packing import pack, unpack
 from monitor.store.record_file import R, RecordFile
-from monitor.store.records import Checkpoint, FileCheckpoint
+from monitor.store.records import Checkpoint
 
 INBOX = "inbox.sqlite"
 BATCHES = "accepted_batches"  # the table, by the number of each batch's last event
@@ -60,7 +61,7 @@ class Inbox:
     def append(self, batch: Batch, checkpoints: Mapping[str, Checkpoint | None] | None = None) -> None:
         """`checkpoints` say how far a source has read. They are committed with the events, so each counts once.
 
-        None stands for a file that is no longer followed.
+        None deletes one, as for a file that is no longer followed.
         """
         size = length(batch.rows)
         stored = dumps(StoredBatch(size, memoryview(pack(batch.rows)), dumps(batch.texts)))
@@ -72,7 +73,8 @@ class Inbox:
                     if checkpoint:
                         self._file.put(checkpoint, key)
                     else:
-                        self._file.delete(FileCheckpoint, key)
+                        for kind in get_args(Checkpoint):
+                            self._file.delete(kind, key)
             self.accepted += size
             if self._receipt and size:
                 self._receipt.write(self.accepted)

@@ -46,7 +46,26 @@ class KafkaCheckpoint(Record, tag="kafka checkpoint"):
     offset: int  # of the next message
 
 
-Checkpoint = FileCheckpoint | KafkaCheckpoint
+class SqlCheckpoint(Record, tag="sql checkpoint"):
+    """One for each `sql` source, under a random key that it keeps through edits."""
+
+    source: str  # a fingerprint of its database, query and cursor
+    cursor: str | None
+    position: int  # among the model's `sql` sources
+    kind: str = ""  # the Python type of the cursor's last value
+    value: str | int | float | None = None
+    fetched_at: float = 0.0  # the start of the last run that was read to its end
+    is_complete: bool = False  # whether that was the latest run
+
+
+class SqlDigests(Record, tag="sql digests"):
+    """Some of the rows that have been taken with the cursor's last value. Its key starts with their checkpoint's."""
+
+    columns: tuple[str, ...]
+    digests: bytes  # of those columns, 8 bytes a row
+
+
+Checkpoint = FileCheckpoint | KafkaCheckpoint | SqlCheckpoint | SqlDigests
 
 
 # In the ledger: the join.

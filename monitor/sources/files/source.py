@@ -15,6 +15,7 @@ from monitor.pipeline.source_status import SourceStatus
 from monitor.sources.base import Host, Source
 from monitor.sources.files.checkpoint import MARK_BYTES, MAX_LINE, Lines, head_hash, inode_of, is_in, next_lines
 from monitor.sources.files.finding import Found, beside, continuation, matching
+from monitor.sources.watermarks import Watermark
 from monitor.store.records import FileCheckpoint
 
 log = logging.getLogger(__name__)
@@ -35,8 +36,10 @@ class _Followed:
 
 
 class Files(Source):
-    def __init__(self, model: Model, host: Host) -> None:
+    def __init__(self, model: Model, host: Host, mark: Watermark | None = None) -> None:
+        """It is given a `mark` of its own if other sources feed the model too."""
         super().__init__(model, host)
+        self._mark = mark or model.stream
         self._patterns = model.plan.config.file_patterns
         self._followed: list[_Followed] = []
         self._open: dict[_Followed, BinaryIO] = {}
@@ -44,16 +47,15 @@ class Files(Source):
         self._first_seen: dict[str, float] = {}
         self._errors: list[str] = []
         self._no_match = f"No file matches {', '.join(self._patterns)}."
-        model.stream.start_rebuilding()
+        self._mark.start_rebuilding()
 
     def source_status(self) -> SourceStatus:
-        stream = self.model.stream
         files = self._matching
         offsets = {one.checkpoint.inode: one.checkpoint.offset for one in list(self._followed)}
         lag = sum(max(0, found.status.st_size - offsets.get(inode, 0)) for inode, found in files.items())
-        behind = self.seconds_behind([stream])
+        behind = self.seconds_behind([self._mark])
         others = [] if files else [self._no_match]
-        return SourceStatus("file", self.error, stream.rebuilding, lag, behind, len(files), others=others)
+        return SourceStatus("file", self.error, self._mark.rebuilding, lag, behind, len(files), others=others)
 
     def read(self) -> None:
         with self.resumed():
@@ -97,9 +99,9 @@ class Files(Source):
                         )  # it may be filled and renamed during downtime
         self.report(self._errors[0] if self._errors else None)
         if not self.stopping.is_set():
-            self.model.stream.end_rebuilding()
+            self._mark.end_rebuilding()
             if not self._errors:
-                self.model.stream.set_watermark(min(self._first_seen.values(), default=now))
+                self._mark.set_watermark(min(self._first_seen.values(), default=now))
 
     def _follow(self, followed: _Followed, now: float) -> None:
         path, status = self._matching.get(followed.checkpoint.inode, (followed.checkpoint.path, None))

@@ -1,0 +1,1 @@
+"""Fetches events from a database, by a query that runs on a schedule. It needs the extra `sql`."""
