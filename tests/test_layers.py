@@ -10,8 +10,8 @@ from tests.support.outside import ROOT
 LAYERS = [
     *("client", "errors", "fingerprint", "redaction", "roles", "columns", "ragged", "series", "terminal", "config"),
     *("decode", "store", "join", "windows", "metrics", "history", "tasks", "baseline", "detect", "causes", "alerts"),
-    *("pipeline", "health", "advice", "rows", "export", "status", "notify", "fleet", "sources", "starter"),
-    *("replay", "service", "demo", "commands", "__init__", "__main__"),
+    *("pipeline", "health", "advice", "rows", "export", "status", "notify", "fleet", "sources", "replay"),
+    *("starter", "service", "demo", "commands", "__init__", "__main__"),
 ]
 ONLY = {"__init__": ["client"]}  # it runs in the user's process
 

@@ -34,7 +34,7 @@ _COUNTS = {
 
 def as_text(result: Result) -> str:
     summary = summarise(result)
-    parts = [_overview(result, summary), _metrics("", summary["metrics"])]
+    parts = [overview(result, summary), _metrics("", summary["metrics"])]
     if summary["estimated"] and "pending_predictions" in summary["counts"]:
         parts.append(_metrics("estimated without outcomes", summary["estimated"]))
     parts += [_segments(field, segments) for field, segments in summary["segments"].items()]
@@ -49,7 +49,7 @@ def as_text(result: Result) -> str:
     return "\n\n".join(paragraph for paragraph in paragraphs if paragraph)
 
 
-def _overview(result: Result, summary: dict[str, Any]) -> Iterator[str]:
+def overview(result: Result, summary: dict[str, Any]) -> Iterator[str]:
     plan = result.report.plan
     counts = summary["counts"]
     rows = f"{result.accepted:,} rows accepted, {summary['rejected']:,} rejected, {counts.get('pairs', 0):,} pairs"

@@ -1,6 +1,9 @@
 """Finds the column of times and its spelling, and windows that suit the rate of events."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
 from itertools import product
 from typing import NamedTuple
 
@@ -10,24 +13,35 @@ from monitor.columns import Floats
 from monitor.config.values import parse_duration
 from monitor.decode.batch import Problems
 from monitor.decode.cells import Cells
-from monitor.decode.times import TIMES_OF_DAY, ambiguous_patterns, read_times
-from monitor.errors import UserError
+from monitor.decode.times import MAX_AHEAD, TIMES_OF_DAY, ambiguous_patterns, read_times
+from monitor.starter import names
 from monitor.starter.columns import MOSTLY, SampledColumn
+from monitor.starter.question import Answer, Question
 
-_HINTS = {"timestamp", "time", "date", "datetime", "ts", "at", "day", "dt", "created"}
+_HINTS = {"timestamp", "time", "date", "datetime", "ts", "at", "day", "dt", "ds", "created"}
 _LENGTHS = ("1h", "24h", "7d", "30d", "365d")
 _UNIX_TIMES = (6e8, 4e9)  # from 1989 to 2096
 _EXCEL_DAYS = (30_000, 60_000)  # from 1982 to 2064
 ENOUGH_PAIRS = 100  # in a window: a few times an alert's default `min_samples`
 
 
-class Times(NamedTuple):
+@dataclass(eq=False)
+class Times:
     column: SampledColumn
     pattern: str | None
 
-    @property
+    @cached_property
     def seconds(self) -> Floats:
         return _read(self.column.values, self.pattern)
+
+
+class Clocks(NamedTuple):
+    made: Times | None  # of the prediction
+    observed: Times | None  # of the outcome
+
+    @property
+    def pattern(self) -> str | None:
+        return next((one.pattern for one in self if one and one.pattern), None)
 
 
 def find_times(columns: Sequence[SampledColumn], pattern: str | None) -> list[Times]:
@@ -36,17 +50,47 @@ def find_times(columns: Sequence[SampledColumn], pattern: str | None) -> list[Ti
     return sorted(found, key=lambda one: (not one.column.is_called("timestamp"), not one.column.hints_at(_HINTS)))
 
 
-def check_order(times: Times, given: str | None) -> None:
-    """Raises if the sample does not show whether the day or the month comes first."""
-    fits = [] if given else _patterns(times.column, None)
+def find_clocks(
+    times: Sequence[Times], prediction: SampledColumn, outcome: SampledColumn, given: str | None, now: float
+) -> Clocks:
+    """A forecast's target date may lie ahead, and is then no event's time."""
+    ahead = {one.column.name for one in times if np.nanmax(one.seconds) > now + MAX_AHEAD}
+    past = [one for one in times if one.column.name not in ahead]
+    ours, theirs = ([one for one in past if _is_beside(one.column, side)] for side in (prediction, outcome))
+    made = min(
+        ours, key=lambda one: (one.column.hints_at(names.LATE), not one.column.hints_at(names.EARLY)), default=None
+    )
+    others = sorted(theirs, key=lambda one: not one.column.hints_at(names.LATE))
+    if made in theirs:
+        is_early = made.column.hints_at(names.EARLY)
+        later = (one for one in others if one is not made and (is_early or one.column.hints_at(names.LATE)))
+        others = [*(one for one in later if not np.nanmedian(one.seconds) < np.nanmedian(made.seconds)), made]
+    observed = next(iter(others), None)
+    for one in filter(None, [made, observed]):
+        _check_order(one.column, given)
+    if made and observed and observed.pattern and made.pattern not in (None, observed.pattern):
+        observed = None  # a model has one format
+    return Clocks(made, observed)
+
+
+def _is_beside(times: SampledColumn, column: SampledColumn) -> bool:
+    return times.table == column.table and bool((times.is_present & column.is_present).any())
+
+
+def _check_order(column: SampledColumn, given: str | None) -> None:
+    """Asks if the sample does not show whether the day or the month comes first."""
+    fits = [] if given else _patterns(column, None)
     if len(fits) > 1:
-        raise UserError(
-            f"{times.column.name}: {times.column.present[0]!r} may have the day or the month first, and the first "
-            f"rows do not say which. Add --timestamp-format '{fits[0]}' or '{fits[1]}'"
-        )
+        answers = [Answer({"timestamp_format": str(fit)}, f"{_spelled(column, fit)} is the first") for fit in fits]
+        raise Question(f"{column.name}: {column.present[0]!r} may have the day or the month first.", answers)
 
 
-def suitable_windows(seconds: Floats | None, rows: int) -> list[int | str]:
+def _spelled(column: SampledColumn, pattern: str | None) -> str:
+    seconds = _read(column.present, pattern)
+    return f"{datetime.fromtimestamp(seconds[np.isfinite(seconds)][0], UTC):%d %B %Y}"
+
+
+def suitable_windows(seconds: Floats | None, rows: float) -> list[int | str]:
     """A count, and the two shortest lengths of time that hold enough pairs to mean something."""
     count = 1000 if rows >= 2000 else 100
     if seconds is None:

@@ -1,6 +1,6 @@
 """Writes settings as YAML, each with the reason for it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import yaml
@@ -13,6 +13,11 @@ class Setting(NamedTuple):
     value: Any  # a tuple holds the settings below it
     why: str = ""
     is_on: bool = True  # or else it is a suggestion, in a comment
+
+
+def as_config(model: str, settings: Iterable[Setting]) -> str:
+    lines = as_yaml([Setting("models", (Setting(model, tuple(settings)),))])
+    return "\n".join(["# Proposed by `model-monitor init`. Check the guesses.", *lines, ""])
 
 
 def as_yaml(settings: Sequence[Setting], indent: str = "") -> Iterator[str]:

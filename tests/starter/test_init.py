@@ -1,40 +1,21 @@
 """What `init` proposes, `replay` accepts."""
 
 import json
+import os
+import pty
 import random
-import time
+import subprocess
 
+import numpy as np
+import pandas as pd
 import pytest
 
 from monitor.errors import UserError
-from monitor.pipeline.plan import load
-from monitor.replay import schedule
-from monitor.replay.run import replay
-from monitor.replay.summary import summarise
-from monitor.starter.propose import Given, Proposal
-from monitor.starter.writing import Setting, as_yaml
-from tests.support.daemon import run
+from monitor.starter import sample
+from monitor.starter.question import Question
+from tests.support.daemon import COMMAND, run
 from tests.support.outside import shared_data
 from tests.support.rig import DAY, ndjson
-
-
-@pytest.fixture
-def start(tmp_path, monkeypatch):
-    """Gives the proposed model, and its replay."""
-    monkeypatch.setattr(schedule, "SPARSE_EVALUATIONS", 3)
-
-    def start(*files, **given):
-        paths = [tmp_path / f"file{at}" if isinstance(one, bytes) else one for at, one in enumerate(files)]
-        for path, content in zip(paths, files, strict=True):
-            if isinstance(content, bytes):
-                path.write_bytes(content)
-        model = Setting("m", tuple(Proposal(paths, Given(**given)).settings()))
-        (tmp_path / "c.yaml").write_text("\n".join(as_yaml([Setting("models", (model,))])))
-        (plan,) = load(tmp_path / "c.yaml")[1]
-        return plan.config, summarise(replay(plan, paths, time.time(), lambda *_: None, None, with_page=False))
-
-    return start
-
 
 KNOWN = {
     "prices/nord_pool.csv.gz": (
@@ -104,17 +85,69 @@ def test_the_order_of_day_and_month_is_never_guessed(start):
         return ("Date,Forecast,Actual\n" + "".join(f"{day:02}/03/2024,1.5,{day}\n" for day in range(1, days))).encode()
 
     assert start(dated(20))[0].timestamp_format == "%d/%m/%Y"
-    with pytest.raises(UserError, match="--timestamp-format '%d/%m/%Y' or '%m/%d/%Y'"):
+    with pytest.raises(Question, match=r"--timestamp-format %d/%m/%Y  # 01 March 2024.*\n.*%m/%d/%Y  # 03 January"):
         start(dated(12))
     assert start(dated(12), timestamp_format="%m/%d/%Y")[1]["period"][0] == "2024-01-03T00:00:00Z"
 
 
 def test_the_command_asks_for_what_it_cannot_guess_and_overwrites_nothing(tmp_path):
     (file := tmp_path / "my data.csv").write_text("a,b\n1.5,2\n3,4.5\n")
-    assert "--outcome" in run("init", file).stderr
+    asked = run("init", file, stdin=subprocess.DEVNULL)
+    assert (asked.returncode, asked.stdout) == (1, "")
+    assert "--prediction a --outcome b" in asked.stderr and "--prediction b --outcome a" in asked.stderr
     command = ["init", file, "--prediction", "a", "--outcome", "b", "-o", tmp_path / "c.yaml"]
     assert "regression" in run(*command).stderr
     assert (
         json.loads(run("replay", tmp_path / "c.yaml", file, "--json").stdout)["my_data"]["metrics"]["all"]["mae"] == 1
     )
     assert "File exists" in run(*command).stderr
+
+
+def test_on_a_terminal_it_asks_until_it_knows(tmp_path):
+    (file := tmp_path / "f.csv").write_text("day,y,arima,ets\n01/02/2024,1,1.5,1.25\n01/03/2024,5,4.5,5.25\n")
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, b"7\n2\n1\n")
+    done = subprocess.run([*COMMAND, "init", file], stdin=terminal, stderr=terminal, stdout=subprocess.PIPE, timeout=60)
+    shown = os.read(keyboard, 1 << 16).decode()
+    os.close(keyboard)
+    os.close(terminal)
+    assert "2. --prediction arima --outcome y" in shown
+    assert b"prediction: arima" in done.stdout and b"%d/%m/%Y" in done.stdout
+
+
+def test_init_and_replay_warn_of_an_inverted_score(tmp_path):
+    rows = "score,outcome\n" + "".join(f"{1 - n / 40},{int(n >= 20)}\n" for n in range(1, 40))
+    (file := tmp_path / "f.csv").write_text(rows)
+    warning = "The columns may be the wrong ones: from the first pairs on, the AUC is 0.00"
+    assert warning in run("init", "/dev/stdin", "-o", tmp_path / "c.yaml", input=rows).stderr
+    assert warning in run("replay", tmp_path / "c.yaml", file).stdout
+
+
+def test_no_config_is_written_that_replay_would_refuse(tmp_path):
+    (file := tmp_path / "f.csv").write_text("prediction,outcome\n1.5,2\n2.5,3\n1,2,3\n4,5,6\n3.5,3\n")
+    refused = run("init", file, "-o", tmp_path / "c.yaml")
+    assert refused.returncode == 1 and "has 3 cells" in refused.stderr
+    assert not (tmp_path / "c.yaml").exists()
+
+
+def test_a_row_for_each_quantile_is_refused_with_the_remedy(start):
+    with pytest.raises(UserError, match="Give each level a column"):
+        start(shared_data("covid/example_quantile.csv.gz"))
+
+
+def test_a_file_with_two_models_is_asked_about(start):
+    with pytest.raises(Question) as asked:
+        start(shared_data("flights/flights.csv.gz"))
+    assert "delay_forecast --outcome arr_delay" in str(asked.value) and "late_score --outcome late" in str(asked.value)
+
+
+def test_long_files_are_sampled_throughout_and_alike(start, monkeypatch):
+    monkeypatch.setattr(sample, "SAMPLE_ROWS", 300)
+    draw = np.random.default_rng(0)
+    truth = np.sort(draw.choice(["ant", "bee", "cat"], 3000))
+    chosen = np.where(draw.random(3000) < 0.8, truth, "bee")
+    truth[2900] = "yak"
+    made = pd.DataFrame({"ref": range(3000), "noise": draw.permutation(chosen), "guess": chosen})
+    model, found = start(made, pd.DataFrame({"ref": range(3000), "animal": truth})[::-1])
+    assert (model.fields.prediction, model.classes) == ("guess", ("ant", "bee", "cat", "yak"))
+    assert (found["rejected"], found["counts"]["pairs"]) == (0, 3000)

@@ -1,0 +1,66 @@
+"""Finds the columns that were computed from a prediction, or from a prediction and its outcome."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from monitor.columns import Floats, Ints
+from monitor.metrics.misfit import rank_auc
+from monitor.starter.columns import SampledColumn, correlation
+from monitor.starter.fits import Fit
+from monitor.starter.pairing import Pairing
+
+_SAME = 0.9995  # the correlation of a column with its formula, after rounding
+_LEAST_PAIRS = 8  # fewer fit a formula by chance
+
+
+def functions_of_both(found: Fit, pairing: Pairing, columns: Sequence[SampledColumn]) -> set[SampledColumn]:
+    """Those of the columns that hold an error, a loss or a flag that says "was right", in any unit."""
+    if len(found.observed) < _LEAST_PAIRS or pairing.id:
+        return set()
+    with np.errstate(all="ignore"):
+        formulas = [one for one in _formulas(found) if not _is_same(one, found.predicted, found.observed)]
+    return {one for one in columns if _is_same(_as_numbers(one, pairing.predictions), *formulas)}
+
+
+def follows_prediction(found: Fit, values: Floats) -> float:
+    """From 0 to 1: how nearly the values are the prediction's own choice of a class, or the prediction again."""
+    both = ~np.isnan(found.predicted + values)
+    if not both.any():
+        return 0.0
+    predicted = found.predicted[both]
+    if len(found.classes) == 2 and np.ptp(values[both]):
+        return rank_auc(predicted, values[both])[0]
+    if found.probabilities is not None:  # any of the classes that tie for the most will do
+        matrix = found.probabilities[both]
+        return float(np.mean(matrix[np.arange(len(matrix)), values[both].astype(int)] == matrix.max(axis=1)))
+    if found.classes:
+        return float(np.mean(predicted.round() == values[both]))
+    return float(np.mean(np.abs(predicted - values[both]) <= 1e-3 * predicted.std()))
+
+
+def _formulas(found: Fit) -> Iterator[Floats]:
+    predicted = found.predicted
+    observed = found.observed
+    error = observed - predicted
+    if found.classes:
+        chosen = predicted >= 0.5 if len(found.classes) == 2 else predicted
+        yield (chosen == observed) + 0 * error
+    if len(found.classes) > 2:
+        return
+    yield from (error, np.abs(error), error**2)
+    if found.classes:
+        yield np.log(1 - np.abs(error))
+        return
+    for size in observed, predicted, np.abs(observed) + np.abs(predicted):
+        yield from (error / size, np.abs(error / size))
+    yield np.log(observed / predicted)
+
+
+def _as_numbers(column: SampledColumn, rows: Ints) -> Floats:
+    numbers = column.numbers if column.is_numeric or not column.two_classes else column.positions(column.two_classes)
+    return numbers[rows]
+
+
+def _is_same(values: Floats, *others: Floats) -> bool:
+    return any(abs(correlation(values, other)) > _SAME for other in others)
