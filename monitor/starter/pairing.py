@@ -63,7 +63,10 @@ class Pairings:
                 return None
         case = prediction.table, outcome.table, prediction.is_present.tobytes(), outcome.is_present.tobytes()
         if case not in self._found:
-            self._found[case] = self._by_id(prediction, outcome)
+            found = self._by_id(prediction, outcome)
+            if found:
+                found = found._replace(id=sorted(found.id, key=lambda part: self._columns.index(part.of_prediction)))
+            self._found[case] = found
         return self._found[case]
 
     def _by_id(self, prediction: SampledColumn, outcome: SampledColumn) -> Pairing | None:
@@ -152,4 +155,4 @@ def _joined(id: Sequence[IdPart], predicts: Mask, observes: Mask) -> Pairing:
         if key in waiting and None not in key
     ]
     predictions, outcomes = np.array(pairs, np.int64).reshape(-1, 2).T
-    return Pairing(predictions, outcomes, sorted(id, key=lambda part: not names.is_id(part.of_outcome.name)))
+    return Pairing(predictions, outcomes, id)

@@ -16,6 +16,7 @@ from monitor.starter.question import Answer
 from monitor.starter.sample import Files
 
 _CLOSER_LOOK = 30  # readings
+_LEAST_SKILL = 0.05
 _LEAST_PAIRS = 30  # fewer are often all predicted right
 
 
@@ -64,7 +65,7 @@ class Reading:
             return most >= names.STRONG or not evidence.is_unrelated
         if most >= names.WEAK:
             return evidence.is_on_scale
-        return evidence.is_on_scale and evidence.certainty == 1 and self.extra > 0
+        return evidence.is_on_scale and evidence.certainty == 1 and evidence.skill > _LEAST_SKILL and self.extra > 0
 
     @property
     def answer(self) -> Answer:
@@ -118,7 +119,8 @@ def _shape_points(reading: Reading) -> float:
 def _distinct(readings: Sequence[Reading]) -> list[Reading]:
     """Without those that another includes, as probabilities do their chosen class. That one inherits their names."""
     kept = list(readings)
-    for one in sorted(readings[::-1], key=lambda one: one.candidate.form != "confidence"):
+    # Of two that include each other, the one with a confidence goes, or else the one with fewer points.
+    for one in sorted(readings, key=lambda one: (one.candidate.form != "confidence", one.points)):
         fuller = next((other for other in kept if other is not one and _includes(other, one)), None)
         if fuller:
             fuller.as_prediction = max(fuller.as_prediction, one.as_prediction)
