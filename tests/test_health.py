@@ -102,6 +102,12 @@ CASES = [
     blind("ModelMonitorCannotStore", "a cannot store", fleet=FleetStatus({"a": IntakeStatus(0, "Full.")}, {}, 0)),
     blind("ModelSourceDown", "No broker.", intake=kafka(error="No broker.", behind=900.0)),
     blind("ModelSourceBehind", "for 15 min", fleet=FleetStatus({"a": kafka(behind=900.0)}, {}, 0)),
+    blind(
+        "ModelSourceLostLines",
+        "Lost 7.",
+        intake=kafka(recent_gap="Lost 7."),
+        model={"sources": [{"file": {"path": "a"}}]},
+    ),
     blind("ModelSourceMisconfigured", "Keep more.", intake=kafka(faults={"retention": "Keep more."})),
     blind("ModelFleetIncomplete", "lacks a replica", fleet=FleetStatus({}, {"a": "it is down"}, 0)),
     blind("ModelFleetIncomplete", "or a partition", fleet=FleetStatus({"a": kafka()}, {}, 2)),
@@ -122,7 +128,7 @@ def test_the_page_the_rules_and_the_dashboard_agree(rig, tmp_path, shown, alerts
     rig.wait(seconds)
     rig.pipeline.refresh()
     history.record(rig.model.report, rig.model.rejections.by_reason.total())
-    plan = plan_model("m", ModelConfig.model_validate(rig.settings | {"sources": KAFKA}))
+    plan = plan_model("m", ModelConfig.model_validate({"sources": KAFKA} | rig.settings))
     report = replace(rig.model.report, plan=plan)
     seen = Observation(report, rig.now, START, history.growth(RECENT), **facts)
 

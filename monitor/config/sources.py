@@ -53,8 +53,6 @@ class KafkaSource(Section):
 
 
 def _pattern_beside_config(pattern: str, info: ValidationInfo) -> str:
-    if pattern.lower().endswith((".csv", ".tsv", ".parquet", ".gz")):
-        raise ValueError("only plain NDJSON files can be followed; for others use `model-monitor send`")
     folder: Path = (info.context or {}).get("folder", Path())
     return os.path.join(glob.escape(str(folder)), os.path.expanduser(pattern))
 

@@ -21,6 +21,8 @@ STALE = 32  # an outcome that was no news when it came. It can still answer an i
 AGAIN = 64  # a prediction of an id that is predicted again
 REPEAT = 128  # a prediction that counted as a duplicate. An outcome stamped before it can still make it a new one
 
+SHOWN_IDS = 3  # of each kind, where none pair
+
 
 def is_censored(rows: Rows) -> Mask:
     censored: Mask = column(rows, "censored") == 1
@@ -31,9 +33,6 @@ def awaits_outcome(events: Rows, kind: Column) -> Mask:
     """The predictions that count as waiting until they are paired, and else as expired."""
     awaits: Mask = kind & (PREDICTION | REPEAT) == PREDICTION
     return awaits & ~is_censored(events) if "censored" in events else awaits
-
-
-SHOWN_IDS = 3  # of each kind, where none pair
 
 
 def joined_id(parts: Sequence[str | None]) -> str:
@@ -93,3 +92,8 @@ class Batch:
     rejected_ids: dict[int, str | None] = field(default_factory=dict)  # by position, like the problems
     lone_ids: dict[str, list[str]] = field(default_factory=dict)  # a few of lone `predictions` and of lone `outcomes`
     place: Callable[[int], str | None] = lambda row: None  # where a position was in its body, file or topic
+
+
+def no_events() -> Batch:
+    """For a commit that only moves a checkpoint."""
+    return Batch({}, Texts([], {}))

@@ -48,6 +48,8 @@ def _add_intake(families: Families, intake: IntakeStatus, labels: Labels) -> Non
     if source.kind == "file":
         families.add(series.FOLLOWED_FILES, source.held, labels)
         families.add(series.FILE_LAG, source.lag, labels)
+        families.add(series.FILE_GAPS, source.gaps, labels)
+        families.add(series.LOST_LINES, source.lost_lines, labels)
     if source.kind == "kafka":
         families.add(series.KAFKA_PARTITIONS, source.held, labels)
         families.add(series.KAFKA_LAG, source.lag, labels)

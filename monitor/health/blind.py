@@ -122,6 +122,18 @@ def _source_behind(seen: Observation) -> Iterator[Finding]:
 
 
 @condition(
+    "ModelSourceLostLines",
+    text="Files went out of reach before they were read. The monitor's status page and its log name them.",
+    pending_for=0,
+    applies=lambda model: bool(model.file_patterns),
+)
+def _source_lost_lines(seen: Observation) -> Iterator[Finding]:
+    """A model's monitor has lost lines of its files."""
+    causes = [one.source.recent_gap for one in seen.intakes if one.source.recent_gap]
+    yield Finding(bool(causes), cause=min(causes, default=None))
+
+
+@condition(
     "ModelSourceMisconfigured",
     text="The topics have the fault {cause}. The monitor's status page and its log say what to change.",
     labels=("cause",),

@@ -26,6 +26,9 @@ class SourceStatus(msgspec.Struct, frozen=True):
     expected: list[str] = []  # the names of the parts that all replicas hold together
     faults: dict[str, str] = {}
     others: list[str] = []  # what a merger has to say about its replicas
+    gaps: int = 0  # how often lines of files were lost
+    lost_lines: int = 0  # as far as they could be counted
+    recent_gap: str | None = None  # a sentence
 
     @property
     def notices(self) -> list[str]:

@@ -1,8 +1,7 @@
 """Decodes files onto a timeline, and keeps count of what they held."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +12,6 @@ from monitor.columns import column, length
 from monitor.decode.batch import Problem
 from monitor.decode.events import Decoder
 from monitor.decode.files import read_file
-from monitor.decode.files.chunk import Chunk
 from monitor.decode.files.expected import lacking
 from monitor.decode.files.folders import files_in
 from monitor.errors import UserError
@@ -53,8 +51,7 @@ def read_files(
             contents.columns |= dict.fromkeys(chunk.columns)
             if not chunk.size:
                 continue
-            batch = decoder.decode(chunk.records, chunk.size, now, chunk.problems, chunk.columns)
-            batch.place = _places(path, chunk)
+            batch = chunk.decode(decoder, now, path.name)
             contents.rejections.add_rows(batch, now)
             room = LISTED_ERRORS - len(contents.first_rejected)
             contents.first_rejected += [RejectedRow(path, *found) for found in islice(chunk.rejections(), room)]
@@ -67,11 +64,6 @@ def read_files(
             progress(f"Reading {path.name}", chunk.progress)
     timeline.finish(now)
     return contents
-
-
-def _places(path: Path, chunk: Chunk) -> Callable[[int], str]:
-    lines = cache(chunk.lines)
-    return lambda row: f"{path.name}:{lines()[row]}"
 
 
 def check_columns(paths: Sequence[Path], decoder: Decoder, contents: Contents, needs_outcomes: bool) -> None:

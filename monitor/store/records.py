@@ -38,6 +38,35 @@ class FileCheckpoint(Record, tag="file checkpoint"):
     head: int = 0  # a hash of the first bytes read
     tail: int = 0  # and of the last
     skipping: bool = False  # inside a line that was too long
+    size: int = 0  # of the file when it was last read
+    modified_ns: int = 0  # likewise
+
+
+class DroppedFile(msgspec.Struct, array_like=True):
+    """One version of a CSV or Parquet file."""
+
+    path: bytes
+    size: int
+    changed_ns: int
+    digest: bytes  # of its content
+    rows: int = 0  # that have been taken
+    is_done: bool = False
+    gone_at: float = 0.0
+
+
+class DroppedFiles(Record, tag="dropped files"):
+    """Those whose paths hash to its key."""
+
+    files: list[DroppedFile]
+
+
+class FileGaps(Record, tag="file gaps"):
+    """What the `file` sources have lost."""
+
+    count: int = 0
+    lines: int = 0  # as far as they could be counted
+    found_at: float = 0.0  # of the latest
+    cause: str = ""  # of the latest
 
 
 class KafkaCheckpoint(Record, tag="kafka checkpoint"):
@@ -65,7 +94,7 @@ class SqlDigests(Record, tag="sql digests"):
     digests: bytes  # of those columns, 8 bytes a row
 
 
-Checkpoint = FileCheckpoint | KafkaCheckpoint | SqlCheckpoint | SqlDigests
+Checkpoint = FileCheckpoint | DroppedFiles | FileGaps | KafkaCheckpoint | SqlCheckpoint | SqlDigests
 
 
 # In the ledger: the join.

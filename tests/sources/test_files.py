@@ -2,6 +2,7 @@
 
 import gzip
 import itertools
+import lzma
 import os
 import shutil
 from contextlib import ExitStack
@@ -227,6 +228,7 @@ def test_any_run_of_rotations_and_crashes(tmp_path_factory, pattern, rounds):
         logs.write(after)
         logs.poll()
     logs.assert_each_line_counts_once()
+    assert not logs.source.source_status().gaps
     logs.close()
 
 
@@ -246,3 +248,63 @@ def test_the_daemon_follows_files_through_a_kill(daemon, tmp_path):
     assert (scrape.get("model_pairs_total"), scrape.get("model_mae", window="1h")) == (3, 2)
     assert (scrape.get("model_monitor_followed_files"), scrape.get("model_monitor_file_lag_bytes")) == (1, 0)
     assert running.stop() == 0
+
+
+def compress(path, opener=gzip.open, suffix=".gz"):
+    with opener(f"{path}{suffix}", "wb") as file:
+        file.write(path.read_bytes())
+    path.unlink()
+
+
+def losses(logs):
+    """After a restart: the gaps, the lost lines, and the warning."""
+    logs.crash()
+    logs.poll()
+    status = logs.source.source_status()
+    return status.gaps, status.lost_lines, status.recent_gap
+
+
+def a_minute_later(path):
+    later = path.stat().st_mtime + 60
+    os.utime(path, (later, later))
+    return path
+
+
+def test_lines_that_were_rotated_away_during_downtime_are_counted_once(logs, caplog):
+    logs.write(97)
+    compress(logs.rename())
+    logs.write(20)
+    compress(logs.rename(), lzma.open, ".xz")
+    a_minute_later(logs.folder / "events.ndjson.2.xz")
+    logs.write(3)
+    a_minute_later(a_minute_later(logs.rename()))
+    logs.write(1)
+    a_minute_later(a_minute_later(a_minute_later(logs.live)))
+    logs.write(5, logs.folder / "events-of-others.txt")
+
+    gaps, lines, warning = losses(logs)
+    assert (gaps, lines) == (3, 120) and logs.rig.scrape().get("model_pairs_total") == 41
+    assert "97 in" in warning and "events.ndjson.1.gz, from line 41 on" in warning and warning in caplog.text
+    assert losses(logs) == (gaps, lines, warning)
+    logs.poll(after=HOUR)
+    assert losses(logs) == (gaps, lines, None)
+
+
+@pytest.mark.parametrize("fate", ["deleted", "truncated"])
+def test_a_log_that_left_no_trace_during_downtime_is_a_gap_of_unknown_size(logs, fate):
+    logs.write()
+    logs.live.unlink() if fate == "deleted" else logs.truncate()
+    gaps, lines, warning = losses(logs)
+    assert (gaps, lines) == (1, 0) and "events.ndjson had from line 41 on" in warning
+
+
+def test_rotation_that_loses_nothing_is_no_gap(logs):
+    logs.write(2, old := logs.folder / "yesterday.ndjson")
+    os.utime(old, (1e9, 1e9))
+    logs.poll()
+    old.unlink()
+    compress(logs.rename())
+    a_minute_later(logs.folder / "events.ndjson.1.gz")
+    logs.write()
+    assert losses(logs) == (0, 0, None)
+    logs.assert_each_line_counts_once()

@@ -205,7 +205,6 @@ def test_an_option_that_librdkafka_refuses_stops_the_start(tmp_path):
         ([unreachable(), {"file": {"path": "a.ndjson"}}], "only source"),
         ([{"kafak": {}}], "did you mean 'kafka'"),
         ([{}], "write either"),
-        ([{"file": {"path": "logs/*.csv"}}], "only plain NDJSON"),
     ],
 )
 def test_mistakes_in_sources(rig, sources, cause):

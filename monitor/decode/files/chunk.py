@@ -2,17 +2,19 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import islice
 from pathlib import Path
 
-from monitor.decode.batch import Problem, Problems
+from monitor.decode.batch import Batch, Problem, Problems
 from monitor.decode.cells import Cells, Records
+from monitor.decode.events import Decoder
 from monitor.decode.paths import follow
 
 
 @dataclass
 class Chunk:
-    """Some rows of a file, as the arguments of `Decoder.decode`, which adds to `problems`."""
+    """Some rows of a file."""
 
     records: Records
     size: int
@@ -20,6 +22,23 @@ class Chunk:
     columns: Collection[str]  # what the file has; the config's spelling where they match
     problems: Problems = field(default_factory=Problems)
     progress: float = 1.0  # the share of the file read so far
+
+    def after(self, rows: int) -> "Chunk":
+        """Without its first rows."""
+        if not rows:
+            return self
+        records = {name: values[rows:] for name, values in self.records.items()}
+        problems = Problems({row - rows: problem for row, problem in self.problems.items() if row >= rows})
+        return Chunk(
+            records, max(self.size - rows, 0), lambda: self.lines()[rows:], self.columns, problems, self.progress
+        )
+
+    def decode(self, decoder: Decoder, now: float, file: str) -> Batch:
+        """Adds to `problems`. `file` is the name under which a rejected row is shown."""
+        batch = decoder.decode(self.records, self.size, now, self.problems, self.columns)
+        lines = cache(self.lines)
+        batch.place = lambda row: f"{file}:{lines()[row]}"
+        return batch
 
     def rejections(self) -> Iterator[tuple[int, Problem]]:
         """Each rejected row's line and problem, in order."""

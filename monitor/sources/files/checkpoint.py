@@ -33,6 +33,8 @@ def is_in(checkpoint: FileCheckpoint, file: BinaryIO) -> bool:
 
 
 def moved_to(checkpoint: FileCheckpoint, file: BinaryIO, offset: int) -> FileCheckpoint:
+    status = os.fstat(file.fileno())
+    checkpoint = replace(checkpoint, size=status.st_size, modified_ns=status.st_mtime_ns)
     return replace(checkpoint, offset=offset, head=head_hash(file, offset), tail=_tail_hash(file, offset))
 
 

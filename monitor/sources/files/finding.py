@@ -2,17 +2,25 @@
 
 import glob
 import os
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, suppress
+from fnmatch import fnmatch
+from pathlib import Path
 from stat import S_ISREG
 from typing import BinaryIO, NamedTuple
 
 from msgspec.structs import replace
 
+from monitor.decode.files.folders import is_data, table_format
 from monitor.sources.files.checkpoint import has_same_start, inode_of, is_in, moved_to
 from monitor.store.records import FileCheckpoint
 
-_COMPRESSED = (b".gz", b".bz2", b".xz", b".zst", b".zip")
+COMPRESSED = (b".gz", b".bz2", b".xz", b".zst", b".zip")
+
+_TABLE = re.compile(r"\.((csv|tsv)(\.gz)?|parquet|parq|pq)\Z", re.IGNORECASE)
+_UNFINISHED_TABLE = re.compile(r"\.(csv|tsv|parquet)\.[^/]+\Z", re.IGNORECASE)  # as `aws s3 cp` names a download
+_ESCAPED = re.compile(r"\[[*?[]\]")
 
 
 class Found(NamedTuple):
@@ -20,13 +28,48 @@ class Found(NamedTuple):
     status: os.stat_result
 
 
-def matching(patterns: Iterable[str]) -> dict[str, Found]:
-    """By inode, oldest first."""
-    return _plain_files(path for pattern in patterns for path in glob.iglob(os.fsencode(pattern), recursive=True))
+class Matching(NamedTuple):
+    """Each by inode, oldest first."""
+
+    logs: dict[str, Found]
+    drops: dict[str, Found]
+    errors: list[str]
 
 
-def beside(path: bytes) -> dict[str, Found]:
-    return _plain_files(glob.iglob(os.path.join(glob.escape(os.path.dirname(path)), b"*")))
+def matching(patterns: Iterable[str]) -> Matching:
+    logs = []
+    drops = []
+    errors: list[str] = []
+    for pattern in patterns:
+        for path in _paths(pattern, errors):
+            if _TABLE.search(path) or pattern.endswith(".gz"):
+                drops.append(os.fsencode(path))
+            elif not _UNFINISHED_TABLE.search(path) and not os.fsencode(path).endswith(COMPRESSED):
+                logs.append(os.fsencode(path))
+    return Matching(_plain_files(logs), _plain_files(drops), errors)
+
+
+def _paths(pattern: str, errors: list[str]) -> Iterator[str]:
+    """A folder stands for all below it if it is named outright, or like a table, as Spark names its output.
+
+    A wildcard matches no hidden or temporary name, unless that part of the pattern looks like one too.
+    """
+    hidden = [part for part in pattern.split(os.sep) if not is_data(part)]
+    is_outright = not glob.has_magic(_ESCAPED.sub("", pattern))
+    for path in glob.iglob(pattern, recursive=True):
+        if not all(is_data(part) or any(fnmatch(part, one) for one in hidden) for part in path.split(os.sep)):
+            continue
+        if not (is_outright or _TABLE.search(path)) or not os.path.isdir(path):
+            yield path
+        elif table := table_format(Path(path)):
+            errors.append(f"Cannot read {path}: this {table} table also holds rows that were replaced.")
+        else:
+            yield from _paths(os.path.join(glob.escape(path), "**", "*"), errors)
+
+
+def beside(path: bytes, compressed: bool = False) -> dict[str, Found]:
+    paths = glob.iglob(os.path.join(glob.escape(os.path.dirname(path)), b"*"))
+    return _plain_files(one for one in paths if compressed or not one.endswith(COMPRESSED))
 
 
 def continuation(checkpoint: FileCheckpoint, files: Mapping[str, Found]) -> tuple[FileCheckpoint, BinaryIO] | None:
@@ -56,6 +99,6 @@ def _plain_files(paths: Iterable[bytes]) -> dict[str, Found]:
     found = []
     for path in paths:
         with suppress(OSError):
-            if not path.endswith(_COMPRESSED) and S_ISREG((status := os.stat(path)).st_mode):
+            if S_ISREG((status := os.stat(path)).st_mode):
                 found.append(Found(path, status))
     return {inode_of(one.status): one for one in sorted(found, key=lambda one: (one.status.st_mtime, one.path))}
