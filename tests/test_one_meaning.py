@@ -24,6 +24,7 @@ from tests.support.ways_in import (
     by_file,
     by_json,
     by_parquet,
+    by_sent_file,
     by_sent_parquet,
     stored_pairs,
 )
@@ -260,12 +261,26 @@ def test_durations_are_seconds(rig, way):
     assert column(model, "feature:wait") == [90]
 
 
-def test_a_duration_has_its_unit_in_a_file_that_pandas_did_not_write(rig, tmp_path):
-    model = rig(fields={"prediction": "eta.length"})
-    lengths = pa.array([{"length": 540_000}], pa.struct({"length": pa.duration("ms")}))
-    pq.write_table(pa.table({"eta": lengths, "outcome": pa.array([600 * 10**6], pa.duration("us"))}), tmp_path / "a")
-    assert by_file(model, tmp_path / "a") == []
-    assert model.scrape().get("model_mae", window="1h") == 60
+@pytest.mark.parametrize("way", [by_file, by_sent_file])
+@pytest.mark.parametrize(
+    ("field", "eta", "kind"),
+    [
+        ("eta.length", {"length": 540_000}, pa.struct({"length": pa.duration("ms")})),
+        ("eta", {"0.5": 540_000}, pa.struct({"0.5": pa.duration("ms")})),
+        ("eta", [("0.5", 540_000)], pa.map_(pa.string(), pa.duration("ms"))),
+        ("eta.0.0", [[540_000]], pa.list_(pa.list_(pa.duration("ms")))),
+    ],
+)
+def test_a_duration_has_its_unit_at_any_depth_of_a_file_that_pandas_did_not_write(rig, way, field, eta, kind):
+    model = rig(fields={"prediction": field})
+    columns = {
+        "id": [1, 2],
+        "eta": pa.array([eta, None], kind),
+        "outcome": pa.array([600 * 10**6] * 2, pa.duration("us")),
+    }
+    pq.write_table(pa.table(columns), model.folder / "table")
+    assert way(model, model.folder / "table") == []
+    assert [(pair["prediction"], pair["outcome"]) for pair in stored_pairs(model)] == [(540, 600)]
 
 
 @pytest.mark.filterwarnings("ignore::FutureWarning")

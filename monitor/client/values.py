@@ -152,12 +152,20 @@ def _as_text(value: Any) -> Any:
         return text_of_bytes(bytes(value))
     if type(value) is timedelta:
         return f"{'-' if value.days < 0 else ''}PT{abs(value).total_seconds():.6f}S"
-    if type(value) in _SEQUENCES and not _NEED_A_LOOK.isdisjoint(map(type, value)):
+    if type(value) in _SEQUENCES and _needs_a_look(value):
         items = list(map(_as_text, value))
         return items if any(new is not old for new, old in zip(items, value)) else value
     if type(value) is dict and not _NEED_A_LOOK.isdisjoint(map(type, chain(value, value.values()))):
         return {_as_text(key): _as_text(item) for key, item in value.items()}
     return value
+
+
+def _needs_a_look(items: Any) -> bool:
+    """Of a list of records, such as a detector's boxes, the first stands for all."""
+    first = next(iter(items), None)
+    if type(first) is dict:
+        return any(isinstance(one, (*_BYTES, timedelta)) for one in first.values())
+    return not _NEED_A_LOOK.isdisjoint(map(type, items))
 
 
 def _plain(value: Any) -> Any:
@@ -183,6 +191,7 @@ def _is_by_label(series: Any) -> bool:
     """Whether it holds a score for each class, item or level. Otherwise its index only says which rows it came from."""
     if getattr(series, "ndim", 0) != 1 or len(series) < 2 or not _has_labels(series):
         return False
+    series = series.infer_objects()  # a part of a frame's row has the dtype of the whole row
     if series.index.dtype.kind not in "iu":
         return series.dtype.kind in "fiub"
     # Beside row numbers, whole numbers are the ids of items.
@@ -194,7 +203,7 @@ def _contents(value: Any) -> Any:
     if _is_frame(value):
         names = _column_names(value)
         return [dict(zip(names, row)) for row in zip(*(_contents(value[name]) for name in names))]
-    if type(value).__module__.startswith("numpy") and value.dtype.kind in "mM":
+    if type(value).__module__.startswith("numpy") and hasattr(value, "dtype") and value.dtype.kind in "mM":
         value = value.astype(f"{value.dtype.kind}8[us]")  # finer times and durations would come out as bare integers
     for method in "tolist", "to_list", "to_pylist":
         if hasattr(value, method):

@@ -26,6 +26,11 @@ def by_file(rig, path):
     return [error for chunk in chunks for error in _accept(rig, chunk.records, chunk.size, chunk.problems)]
 
 
+def by_sent_file(rig, path):
+    reader = rig.model.plan.decoder.json
+    return [error for upload in uploads_of(path) for error in _post(rig, reader.ndjson(upload.body))]
+
+
 def by_client(rig, frame):
     return by_calls(rig, *rows(frame, {}))
 
@@ -47,9 +52,7 @@ def by_parquet(rig, frame):
 
 def by_sent_parquet(rig, frame):
     frame.to_parquet(rig.folder / "table.parquet", index=False)
-    reader = rig.model.plan.decoder.json
-    uploads = uploads_of(rig.folder / "table.parquet")
-    return [error for upload in uploads for error in _post(rig, reader.ndjson(upload.body))]
+    return by_sent_file(rig, rig.folder / "table.parquet")
 
 
 def stored_pairs(rig):

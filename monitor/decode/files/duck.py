@@ -40,3 +40,7 @@ def literal(text: object) -> str:
 
 def identifier(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
+
+
+def struct(fields: dict[str, str]) -> str:
+    return "{" + ", ".join(f"{literal(name)}: {sql}" for name, sql in fields.items()) + "}"

@@ -13,9 +13,9 @@ import numpy as np
 from monitor.client.values import FORMERLY
 from monitor.columns import Column
 from monitor.decode.cells import MAX_TEXT, Values
-from monitor.decode.files.duck import Duck, identifier, literal, open_duck
+from monitor.decode.files.duck import Duck, identifier, literal, open_duck, struct
 from monitor.decode.files.opened import OpenedFile
-from monitor.decode.files.typed_cells import arrow_fields, as_text
+from monitor.decode.files.typed_cells import arrow_fields, with_texts
 from monitor.decode.records import Unreadable
 from monitor.decode.times import needs_a_look
 
@@ -32,8 +32,9 @@ class Parquet:
         relation = self._connection.sql(f"FROM {self._from}")
         found = list(_columns(list(zip(relation.columns, relation.types, strict=True))))
         self.columns = [name for name, _, _ in found]
-        self._typed = [(sql, kind) for _, sql, kind in found]
-        self._arrow_fields = arrow_fields(self._connection, duck.file)
+        self._typed: list[tuple[str, str]] = [(sql, kind.id) for _, sql, kind in found]
+        in_arrow = arrow_fields(self._connection, duck.file)
+        self._with_texts = [with_texts(sql, kind, in_arrow.get(name)) for name, sql, kind in found]
         self.size: int = self._connection.execute(f"SELECT count(*) FROM {self._from}").fetchall()[0][0]
 
     def is_nested(self, place: int) -> bool:
@@ -53,32 +54,28 @@ class Parquet:
         """Each row as an object. NaN stands for an absent value, as it does in `read`."""
         fields = {}
         formerly = {}
-        for place, (name, (sql, kind)) in enumerate(zip(self.columns, self._typed, strict=True)):
-            text = self._as_text(place)
-            if text:  # also a struct's field: the key with the dots comes before the path
-                fields[name] = text
+        for name, (sql, kind), rewritten in zip(self.columns, self._typed, self._with_texts, strict=True):
+            if sql == identifier(name):
+                fields[name] = f"nullif({sql}::DOUBLE, 'nan')" if kind in ("float", "double") else rewritten
+            if rewritten != sql and kind not in _NESTED:
                 formerly[name] = f"if(octet_length({sql}) <= {MAX_TEXT}, {sql}, NULL)" if kind == "blob" else sql
-            elif sql == identifier(name):
-                fields[name] = f"nullif({sql}::DOUBLE, 'nan')" if kind in ("float", "double") else sql
         if formerly:
-            fields[FORMERLY] = _struct(formerly)
-        result = self._connection.execute(f"SELECT to_json({_struct(fields)})::VARCHAR FROM {self._from}")
+            fields[FORMERLY] = struct(formerly)
+        result = self._connection.execute(f"SELECT to_json({struct(fields)})::VARCHAR FROM {self._from}")
         while rows := result.fetchmany(2048):
             yield from (line.encode() for (line,) in rows)
 
     def _is_time(self, place: int) -> bool:
         return self._typed[place][1].startswith(("timestamp", "date"))
 
-    def _as_text(self, place: int) -> str | None:
-        return as_text(*self._typed[place], self._arrow_fields.get(self.columns[place]))
-
     def _sql(self, place: int, as_unix_time: bool) -> str:
-        sql, kind = self._typed[place]
+        sql = self._with_texts[place]
+        _, kind = self._typed[place]
         if as_unix_time and self._is_time(place):
             return f"epoch({sql})"
         if kind in _NESTED:
             return f"to_json({sql})::VARCHAR"
-        return self._as_text(place) or (sql if kind in (*_NUMPY, "boolean") else f"{sql}::VARCHAR")
+        return sql if kind in (*_NUMPY, "boolean") else f"{sql}::VARCHAR"
 
 
 @contextmanager
@@ -96,16 +93,12 @@ def open_parquet(path: Path, opened: OpenedFile) -> Iterator[Parquet]:
             raise Unreadable(f"cannot be read as Parquet: {cause}") from None
 
 
-def _columns(fields: list[tuple[str, Any]], path: str = "", sql: str = "") -> Iterator[tuple[str, str, str]]:
+def _columns(fields: list[tuple[str, Any]], path: str = "", sql: str = "") -> Iterator[tuple[str, str, Any]]:
     for name, kind in fields:
         inner = f"struct_extract({sql}, {literal(name)})" if sql else identifier(name)
-        yield path + name, inner, kind.id
+        yield path + name, inner, kind
         if kind.id == "struct":
             yield from _columns(kind.children, f"{path}{name}.", inner)
-
-
-def _struct(fields: dict[str, str]) -> str:
-    return "{" + ", ".join(f"{literal(name)}: {sql}" for name, sql in fields.items()) + "}"
 
 
 def _values(column: Column, is_json: bool) -> Values:

@@ -13,7 +13,7 @@ from typing import Any
 import duckdb
 import nanoarrow
 
-from monitor.decode.files.duck import literal
+from monitor.decode.files.duck import literal, struct
 from monitor.decode.records import Unreadable
 
 _PER_SECOND = {"SECOND": 1, "MILLI": 10**3, "MICRO": 10**6, "NANO": 10**9}
@@ -47,21 +47,50 @@ def arrow_fields(connection: duckdb.DuckDBPyConnection, file: Path) -> dict[str,
     return dict(_by_path(schema.fields))
 
 
-def as_text(column: str, kind: str, arrow_field: Any) -> str | None:
-    """SQL for a column's values as text, if they need it. `kind` is the id of the type that duckdb gives it."""
-    if kind == "blob":
+def with_texts(column: str, kind: Any, arrow_field: Any) -> str:
+    """SQL for a column with such values as text, also inside it. `kind` is its type in duckdb."""
+    if kind.id == "struct":
+        return _struct_with_texts(column, kind, arrow_field)
+    if kind.id in ("list", "array", "map"):
+        return _items_with_texts(column, kind, arrow_field)
+    if kind.id == "blob":
         return f"coalesce(try(decode({column})), to_base64({column}))"
-    if kind == "decimal":  # a double would lose digits of a long id
+    if kind.id == "decimal":  # a double would lose digits of a long id
         return f"{column}::VARCHAR"
-    if kind == "interval":
+    if kind.id == "interval":
         return _duration(f"epoch({column})")
-    if kind != "bigint" or arrow_field is None:
-        return None
+    if kind.id != "bigint" or arrow_field is None:
+        return column
     if arrow_field.type == nanoarrow.Type.DURATION:
         return _duration(f"({column} / {_PER_SECOND[arrow_field.unit.name]})")
     if arrow_field.type == nanoarrow.Type.EXTENSION and arrow_field.extension.name == "pandas.period":
         return _period(column, arrow_field.extension.metadata.decode(errors="replace"))
-    return None
+    return column
+
+
+def _struct_with_texts(column: str, kind: Any, arrow_field: Any) -> str:
+    stored = {}
+    rewritten = {}
+    for place, (name, inner) in enumerate(kind.children):
+        stored[name] = f"struct_extract({column}, {literal(name)})"
+        rewritten[name] = with_texts(stored[name], inner, _child(arrow_field, place))
+    return column if rewritten == stored else f"if({column} IS NULL, NULL, {struct(rewritten)})"
+
+
+def _items_with_texts(column: str, kind: Any, arrow_field: Any) -> str:
+    arrow_item = _child(arrow_field, 0)
+    if kind.id == "map":
+        item = _struct_with_texts("item", kind, arrow_item)  # each is a key and a value
+        rewritten = f"map_from_entries(list_transform(map_entries({column}), lambda item: {item}))"
+    else:
+        inner = kind.children[0][1]
+        item = "item" if inner.id == "decimal" else with_texts("item", inner, arrow_item)  # a vector stays numbers
+        rewritten = f"list_transform({column}, lambda item: {item})"
+    return column if item == "item" else rewritten
+
+
+def _child(arrow_field: Any, place: int) -> Any:
+    return arrow_field.field(place) if arrow_field is not None and place < arrow_field.n_fields else None
 
 
 def _by_path(fields: Iterable[Any], path: str = "") -> Iterator[tuple[str, Any]]:
