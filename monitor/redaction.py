@@ -6,7 +6,7 @@ from urllib.parse import unquote, unquote_plus
 
 _SEPARATORS = re.compile(r"[:/@?&=,;#\s]+")
 _SHORTEST_PART = 4  # a shorter one is a word or a number, and hiding it would garble the error
-_SECRET_OPTION = re.compile(r"[?&][\w.-]*(?:pass|pwd|secret|token|key|credential|connect)[\w.-]*=([^&]+)", re.I)
+_SECRET_OPTION = re.compile(r"[?&][\w.-]*(?:pass|pwd|secret|token|key|credential|odbc)[\w.-]*=([^&]+)", re.I)
 
 
 def without_url(text: str, url: str) -> str:

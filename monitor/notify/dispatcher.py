@@ -11,7 +11,7 @@ from monitor.config.values import MINUTE
 from monitor.health.observation import Observation
 from monitor.notify import firing
 from monitor.notify.mailbox import drop_stale, is_owed, queue
-from monitor.store.notifications import AlertGroup, Mailbox, ModelAlerts, NotifierState
+from monitor.store.notifications import AlertGroup, Mailbox, ModelAlerts, NotifierState, QueuedChange
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +32,7 @@ class Channel:
     error: str | None = None  # of the last attempt
     failures: int = 0  # in a row
     retry_at: float = 0.0
+    _tried: set[tuple[str, int] | None] = field(default_factory=set)
 
     def succeed(self) -> None:
         self.counts["sent"] += 1
@@ -51,8 +52,19 @@ class Channel:
         self.mailbox.reported_at = min(self.mailbox.reported_at, now)  # the clock may have been set back
         return self.receiver.report.next_after(self.mailbox.reported_at, zone) <= now
 
-    def is_resting(self, now: float) -> bool:
-        return 0 < self.retry_at - now <= LAST_RETRY
+    def choose(self, due: list[list[QueuedChange]], now: float) -> list[QueuedChange] | None:
+        """The delivery to try now, if any. An empty one stands for the report.
+
+        A new one is tried at once, and the others take turns, so one that is always refused delays no page.
+        """
+        by_key = {(one[-1].group.key, one[-1].group.revision) if one else None: one for one in due}
+        self._tried &= by_key.keys()
+        for key, delivery in by_key.items():
+            if key not in self._tried:
+                self._tried.add(key)
+                return delivery
+        is_resting = 0 < self.retry_at - now <= LAST_RETRY  # any longer, and the clock has been set back
+        return due[self.failures % len(due)] if due and not is_resting else None
 
 
 class Dispatcher:

@@ -113,13 +113,14 @@ def _digest(changes: Sequence[QueuedChange], root: str) -> Message:
     latest.sort(key=lambda one: (order.index(_severity(one.group)), -one.group.news_at))
     listed = latest[:MOST_IN_DIGEST]
     lines = []
+    alerts = []
     for change in listed:
-        text = change.cause or next(iter(change.group.alerts.values())).text
-        lines.append(f"{_title(change.group)} ({clock_time(change.group.news_at)}): {text}")
+        gravest = next(iter(change.group.alerts.values()))
+        lines.append(f"{_title(change.group)} ({clock_time(change.group.news_at)}): {change.cause or gravest.text}")
+        alerts.append(_for_programs(gravest, change, root))
     if latest[MOST_IN_DIGEST:]:
         lines.append(f"Not listed: {len(latest) - MOST_IN_DIGEST:,}.")
     still_open = sum(change.group.news != "ended" for change in latest)
-    alerts = [_for_programs(alert, change, root) for change in listed for alert in change.group.alerts.values()]
     return Message(
         title=f"Alerts: {still_open:,} open, {len(latest) - still_open:,} ended",
         lines=lines,

@@ -31,8 +31,9 @@ def _line(section: ReportSection) -> str:
     status = section.status
     figures = f"{period.samples:,} pairs{_values(period.metrics)}"
     window = status["windows"][0]
-    if not period.samples and window["samples"]:  # as in a merger, which keeps no history
-        figures = f"{window['samples']:,.0f} pairs in the window {window['window']}{_values(window['metrics'])}"
+    if not period.samples and window["samples"]:  # a merger keeps no history, and outcomes may be stamped earlier
+        in_window = f"{window['samples']:,.0f} pairs{_values(window['metrics'])}"
+        figures = f"no history for this time; the window {window['window']} has {in_window}"
     incidents = f"{len(period.incidents)} incident{'' if len(period.incidents) == 1 else 's'}"
     return f"{period.plan.name}: {figures}; {incidents}. Now: {status['summary']}"
 

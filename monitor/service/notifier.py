@@ -124,16 +124,16 @@ class Notifier:
                 self._save_failure = None
 
     async def _send_all(self, name: str, channel: Channel) -> None:
-        """Sends until nothing is due, or an attempt fails."""
-        while not self._is_closing and name in self.dispatcher.channels and not channel.is_resting(self._clock()):
+        """Sends until nothing is left to try just now."""
+        while not self._is_closing and name in self.dispatcher.channels:
             due = ready_to_send(channel.mailbox, tracks_alerts(channel.receiver))
             if self._is_report_due(channel):
                 due.append([])
-            if not due:
+            changes = channel.choose(due, self._clock())
+            if changes is None:
                 return
             await self._save()
-            # Taking turns keeps a message that is always refused from holding up those on other topics.
-            await self._send(name, channel, due[channel.failures % len(due)])
+            await self._send(name, channel, changes)
             await self._save()
 
     async def _send(self, name: str, channel: Channel, changes: list[QueuedChange]) -> None:
@@ -178,7 +178,7 @@ class Notifier:
             seen = observe(daemon, model)
             history = daemon.worker.histories.by_model.get(model.plan.name)
             view = View(window=lead_window(seen.report))
-            status = await asyncio.to_thread(describe, seen.report, history, None, model.rejections, seen, None, view)
+            status = await asyncio.to_thread(describe, seen.report, history, seen=seen, view=view)  # with no row
             sections.append(ReportSection(period, status))
         return await asyncio.to_thread(report_message, sections, since, root, now)
 

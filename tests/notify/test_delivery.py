@@ -154,6 +154,25 @@ def test_in_a_fleet_only_the_merger_speaks_and_a_refused_message_holds_up_no_oth
     assert len(webhook.received) == 1
 
 
+def test_forgetting_leaves_no_cause_in_a_message_that_waits(tmp_path, webhook):
+    webhook.status = lambda body: 503
+    config = write_config(tmp_path, {"m": {"task": "regression", "features": ["city"]}}, {"webhook": webhook.url})
+    stored = tmp_path / "data" / NOTIFICATIONS
+
+    async def live():
+        async with running(config, clock=lambda: START) as daemon:
+            await feed(daemon, trips(START - 10 * DAY, days=10, faulty_days=0.5))
+            await asyncio.to_thread(eventually, lambda: webhook.refused)
+            assert b"Oslo" in stored.read_bytes()
+            url = f"http://{daemon.listen}/v1/models/m/forget"
+            async with aiohttp.request("POST", url, json={"ids": ["trip-0"]}) as answer:
+                assert answer.ok
+            assert b"Oslo" not in stored.read_bytes()
+
+    asyncio.run(live())
+    assert len(load_notifications(stored.parent).mailboxes["webhook"].waiting) == 1
+
+
 def test_the_command_sends_a_test_to_each_receiver(tmp_path, webhook):
     receivers = [{"webhook": webhook.url}, {"webhook": f"http://127.0.0.1:{free_port()}/{SECRET}"}]
     done = run("notify", write_config(tmp_path, {"m": ETA}, receivers))

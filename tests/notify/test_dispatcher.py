@@ -141,6 +141,23 @@ def test_after_a_long_outage_what_has_come_and_gone_is_one_message(team):
     assert team.titles("hook") == ["Alerts: 0 open, 29 ended", ENDED, OPENED]
 
 
+def test_retries_slow_down_but_a_new_message_is_tried_at_once(team):
+    team = team(AT_ONCE).look(20)
+    channel = team.dispatcher.channels["chat"]
+
+    def attempt(second):
+        chosen = channel.choose(ready_to_send(channel.mailbox, False), team.rig.now + second)
+        if chosen:
+            channel.fail("it answers 400", team.rig.now + second)
+        return chosen
+
+    assert [second for second in range(1200) if attempt(second)] == [0, 1, 3, 7, 15, 31, 63, 127, 255, 511, 811, 1111]
+    team.intake = IntakeStatus(storage_failure="The disk is full.")
+    team.look().look(after=1200)
+    assert attempt(0)[0].group.topic == "ModelMonitorCannotStore"
+    assert not attempt(1)
+
+
 def test_a_message_is_given_up_after_a_week(team):
     team = team(AT_ONCE).look(20).look(20, after=6 * DAY)
     assert len(team.dispatcher.channels["chat"].mailbox.waiting) == 1
