@@ -28,11 +28,26 @@ def _comma_separated(given: Any) -> Any:
 _Names = Annotated[tuple[Text, ...], BeforeValidator(_comma_separated), Field(min_length=1)]
 
 
+def _url_alone(given: Any) -> Any:
+    return {"url": given} if isinstance(given, str) else given
+
+
+def _has_url(settings: dict[str, SecretStr]) -> dict[str, SecretStr]:
+    """The client's own error would quote the URL, with any password in it."""
+    urls = _comma_separated(settings.get("url", SecretStr("")).get_secret_value())
+    if not all(url.startswith(("http://", "https://")) for url in urls):
+        raise ValueError("write the registry's URL as in https://registry:8081, by itself or under `url`")
+    return settings
+
+
 class KafkaSource(Section):
     brokers: _Names
     topics: _Names
     group: Text | None = None
     options: dict[str, SecretStr] = {}
+    schema_registry: Annotated[dict[str, SecretStr], BeforeValidator(_url_alone), AfterValidator(_has_url)] | None = (
+        None
+    )
 
     @model_validator(mode="after")
     def _is_safe_to_consume(self) -> Self:

@@ -89,6 +89,23 @@ def test_an_outage_is_shown_and_survived_and_keeps_the_verdict(kafka, daemon):
 
 
 @built_in_only
+def test_a_partition_without_a_leader_holds_up_only_itself(kafka, daemon):
+    (topic,) = kafka.topics(2)
+    for partition in 0, 1:
+        events = halves("prediction", range(10 * partition, 10 * partition + 10))
+        kafka.send(topic, events, partition=partition, timestamp=ago(2 * HOUR))
+    kafka.set_leader(topic, 1, -1)
+    running = daemon(model(kafka.source([topic]), settle="1h", default_outcome=0))
+    showing(running, "model_defaulted_outcomes_total", 10)
+    showing(running, "model_monitor_source_up", 0)
+    assert f"no leader that answers for partition 1 of {topic}" in running.log
+
+    kafka.set_leader(topic, 1, 1)
+    showing(running, "model_defaulted_outcomes_total", 20)
+    showing(running, "model_monitor_source_up", 1)
+
+
+@built_in_only
 def test_an_outage_does_not_hold_up_a_stop(kafka, daemon):
     (topic,) = kafka.topics(1)
     kafka.send(topic, halves("prediction", [1]))

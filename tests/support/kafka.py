@@ -71,6 +71,10 @@ class BuiltInCluster(Cluster):
     def go_down(self):
         assert not self._call("mock_broker_set_down", self._cluster, 1)
 
+    def set_leader(self, topic, partition, broker):
+        """The cluster's one broker is 1, and -1 is none. The mock crashes if that is set while a consumer fetches."""
+        assert not self._call("mock_partition_set_leader", self._cluster, topic.encode(), partition, broker)
+
     def come_up(self):
         assert not self._call("mock_broker_set_up", self._cluster, 1)
 

@@ -1,13 +1,17 @@
-"""The settings of the librdkafka clients."""
+"""The settings of the librdkafka clients, and of the Schema Registry's."""
 
 import logging
 import threading
+import time
+from collections.abc import Callable
 from typing import Any
 
 from confluent_kafka import Consumer, KafkaException
 
 from monitor.config.sources import FIXED_OPTIONS, KafkaSource
-from monitor.errors import UserError
+from monitor.decode.records import JsonReader, Parsed
+from monitor.errors import UserError, missing_extra
+from monitor.sources.kafka.frames import parse_plain
 
 LEAVE_SECONDS = 3.0
 
@@ -37,6 +41,21 @@ def check_options(model: str, kafka: KafkaSource) -> None:
         Consumer(client_settings(model, kafka) | {"bootstrap.servers": ""}).close()
     except (KafkaException, TypeError, ValueError) as error:
         raise UserError(f"model {model!r}: kafka.options: {describe(error)}") from None
+    parser_for(model, kafka, time.time)
+
+
+def parser_for(model: str, kafka: KafkaSource, clock: Callable[[], float]) -> Callable[[JsonReader, list[Any]], Parsed]:
+    """It connects to nothing until it meets a schema."""
+    if not kafka.schema_registry:
+        return parse_plain
+    try:
+        from monitor.sources.kafka.registry import Registry
+    except ImportError:
+        raise missing_extra(f"model {model!r} uses a Schema Registry, which", "schema-registry") from None
+    try:
+        return Registry({name: value.get_secret_value() for name, value in kafka.schema_registry.items()}, clock).parse
+    except (ValueError, TypeError, OSError) as error:
+        raise UserError(f"model {model!r}: kafka.schema_registry: {error}") from None
 
 
 def leave(consumer: Consumer) -> None:

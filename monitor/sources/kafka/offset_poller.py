@@ -28,7 +28,7 @@ Log = tuple[str, int]  # a topic and a partition
 class EndOffsets:
     at: float  # from before the question, so whatever was written by then lies below `ends`
     counts: dict[str, int]  # of partitions, by topic. 0 for a topic that is missing
-    ends: dict[Log, int]
+    ends: dict[Log, int]  # without those that have no leader to ask
 
 
 class OffsetPoller:
@@ -54,17 +54,17 @@ class OffsetPoller:
         self.wake.set()
 
     def bounds(self, logs: list[Log]) -> dict[Log, tuple[int, int]]:
-        """The first offset that each still has, and the one after its last."""
-        starts = self._offsets(logs, _FIRST)
-        ends = self._offsets(logs, _END, False)
-        return {one: (starts[one], ends[one]) for one in logs}
+        """The first offset that each still has, and the one after its last. A log without a leader is left out."""
+        leaders = self._leaders()
+        starts = self._offsets([one for one in logs if leaders.get(one, -1) >= 0], _FIRST)
+        ends = self._offsets(list(starts), _END)
+        return {one: (starts[one], end) for one, end in ends.items()}
 
     def _run(self) -> None:
         while not self._stopping.is_set():
             self.wake.clear()
             try:
-                self._poll()
-                self.error = None
+                self.error = self._poll()
             except KafkaException as error:
                 self._admin.poll(0)
                 self.error = self.error or f"Kafka does not answer: {self._cause or describe(error)}"
@@ -72,30 +72,49 @@ class OffsetPoller:
             self._cause = ""
             self.wake.wait(POLL_SECONDS)
 
-    def _poll(self) -> None:
+    def _poll(self) -> str | None:
+        """Returns why some partition cannot be read, if any cannot."""
         at = self._clock()
         logs = self.logs
-        counts = {name: len(self._admin.list_topics(name, TIMEOUT).topics[name].partitions) for name in self._topics}
-        logs = [(topic, number) for topic, number in logs if number < counts[topic]]
-        self.latest = EndOffsets(at, counts, self._offsets(logs, _END))
+        leaders = self._leaders()
+        counts = {name: sum(topic == name for topic, _ in leaders) for name in self._topics}
+        logs = [one for one in logs if one in leaders]
+        ends = self._offsets([one for one in logs if leaders[one] >= 0], _END)
+        self.latest = EndOffsets(at, counts, ends)
         if abs(at - self._asked_settings_at) >= SETTINGS_SECONDS and all(counts.values()):
             self._asked_settings_at = at
             resources = [ConfigResource(ConfigResource.Type.TOPIC, topic) for topic in self._topics]
             for resource, answer in self._admin.describe_configs(resources, request_timeout=TIMEOUT).items():
                 answer.add_done_callback(lambda answer, topic=resource.name: self._keep_settings(topic, answer))  # type: ignore[misc]
+        silent = [f"partition {number} of {topic}" for topic, number in sorted(logs) if (topic, number) not in ends]
+        return f"Kafka has no leader that answers for {', '.join(silent)}. The others are read." if silent else None
+
+    def _leaders(self) -> dict[Log, int]:
+        """The broker that leads each partition of the topics, or -1."""
+        return {
+            (topic, number): partition.leader
+            for topic in self._topics
+            for number, partition in self._admin.list_topics(topic, TIMEOUT).topics[topic].partitions.items()
+        }
 
     def _keep_settings(self, topic: str, answer: Any) -> None:
         with suppress(KafkaException):  # it takes a permission that reading does not
             found = {name: entry.value for name, entry in answer.result().items()}
             self.topic_settings = self.topic_settings | {topic: found}
 
-    def _offsets(self, logs: list[Log], which: Any, committed: bool = True) -> dict[Log, int]:
+    def _offsets(self, logs: list[Log], which: Any) -> dict[Log, int]:
+        """An end includes open transactions. The consumer cannot pass one, so nothing settles while it holds outcomes.
+
+        A broker that fails costs only its own partitions, unless none answers.
+        """
         if not logs:
             return {}
-        level = IsolationLevel.READ_COMMITTED if committed else IsolationLevel.READ_UNCOMMITTED
         asked = {TopicPartition(*one): which for one in logs}
-        answers = self._admin.list_offsets(asked, isolation_level=level, request_timeout=TIMEOUT)
-        return {(one.topic, one.partition): answer.result().offset for one, answer in answers.items()}
+        answers = self._admin.list_offsets(
+            asked, isolation_level=IsolationLevel.READ_UNCOMMITTED, request_timeout=TIMEOUT
+        )
+        answered = {one: answer for one, answer in answers.items() if not answer.exception()}
+        return {(one.topic, one.partition): answer.result().offset for one, answer in (answered or answers).items()}
 
     def _note(self, error: KafkaError) -> None:
         """A timeout says nothing, while the failure to connect or to log in behind it does."""

@@ -10,8 +10,14 @@ class Partition:
         self.stream = stream
         self._gained_at = now
         self.offsets = offsets  # by topic, that of the next message
+        self.unchecked: set[str] = set()  # the topics that had no leader to say where they start
+        self.waiting: dict[str, str] = {}  # by topic, why its next message cannot be read yet
         self.latest_arrival = max(stream.progress.times.values(), default=0.0)
         self._goal: EndOffsets | None = None
+
+    def checkpoints(self, offsets: dict[str, int]) -> dict[str, int]:
+        """Those worth storing. A 0 that is only a guess would later pass for messages that were deleted unread."""
+        return {topic: offset for topic, offset in offsets.items() if offset or topic not in self.unchecked}
 
     def lag(self, polled: EndOffsets) -> int:
         return sum(max(0, polled.ends.get((topic, self.number), 0) - at) for topic, at in self.offsets.items())

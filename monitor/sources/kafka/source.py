@@ -18,8 +18,9 @@ from monitor.errors import UserError
 from monitor.pipeline.model import Model
 from monitor.pipeline.source_status import SourceStatus
 from monitor.sources.base import Host, Source
-from monitor.sources.kafka.clients import client_settings, describe, leave
+from monitor.sources.kafka.clients import client_settings, describe, leave, parser_for
 from monitor.sources.kafka.faults import Faults, short_retention, topic_faults
+from monitor.sources.kafka.frames import RegistryUnavailable
 from monitor.sources.kafka.messages import Messages, sort_out, stamp, unread
 from monitor.sources.kafka.offset_poller import TIMEOUT, OffsetPoller
 from monitor.sources.kafka.partition import Partition
@@ -39,6 +40,7 @@ class Kafka(Source):
         super().__init__(model, host)
         self._topics = kafka.topics
         self._client_settings = client_settings(model.plan.name, kafka)
+        self._parse = parser_for(model.plan.name, kafka, self.clock)
         self._faults = Faults()
         self._found: dict[str, str] = {}
         self._partitions: dict[int, Partition] | None = None  # None until the group has decided
@@ -100,7 +102,7 @@ class Kafka(Source):
         by_partition, notices = sort_out(consumed)
         held = self._partitions or {}
         for number in by_partition.keys() & held.keys():
-            self._take(held[number], by_partition[number])
+            self._take_or_rewind(consumer, held[number], by_partition[number])
         for message in notices:
             self._heed(message, held.get(message.partition()))
         # Only so that the usual tools can show the lag. They are never read back.
@@ -108,36 +110,51 @@ class Kafka(Source):
             read = [TopicPartition(topic, n, at) for n, one in held.items() for topic, at in one.offsets.items()]
             if read:
                 consumer.store_offsets(offsets=read)
+        if any(one.waiting for one in held.values()):
+            self.stopping.wait(BATCH_SECONDS)  # or the same messages would be fetched without a pause
 
     def _heed(self, message: Any, partition: Partition | None) -> None:
         error = message.error()
         topic = message.topic()
         if error.code() == KafkaError._PARTITION_EOF:
             # The markers of transactions take up offsets, but are never delivered.
-            if partition and topic in partition.offsets:
+            if partition and topic in partition.offsets and topic not in partition.waiting:
                 partition.offsets[topic] = max(partition.offsets[topic], message.offset())
         elif error.fatal() or error.code() == KafkaError._AUTO_OFFSET_RESET:
             raise KafkaException(error)
         elif error.code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
             self._refusal = f"Kafka: {error.str()}"
 
+    def _take_or_rewind(self, consumer: Consumer, partition: Partition, by_topic: dict[str, Messages]) -> None:
+        """Messages that wait for a schema are fetched again. The replica keeps its partitions meanwhile."""
+        try:
+            self._take(partition, by_topic)
+        except RegistryUnavailable as error:
+            for topic in by_topic.keys() & partition.offsets.keys():
+                partition.waiting[topic] = str(error)
+                consumer.seek(TopicPartition(topic, partition.number, partition.offsets[topic]))
+        else:
+            for topic in by_topic:
+                partition.waiting.pop(topic, None)
+
     def _take(self, partition: Partition, by_topic: dict[str, Messages]) -> None:
         messages, after = unread(by_topic, partition.offsets)
         if not messages:
             return
         decoder = self.model.plan.decoder
-        bodies = [message.value() or b"" for message in messages]
+        parsed = self._parse(decoder.json, messages)
         place = "{}, partition {}, offset {}".format
         batch = self.decode(
             decoder,
-            decoder.json.messages(bodies),
+            parsed,
             lambda row: place(messages[row].topic(), partition.number, messages[row].offset()),
         )
         good = [one for row, one in enumerate(messages) if row not in batch.problems] if batch.problems else messages
         if good:
             stamp(batch.rows, good, partition, decoder.model.settle)
             self._inspect(batch, good, by_topic, partition.number)
-        checkpoints = {f"{self._cluster}/{topic}": KafkaCheckpoint(offset) for topic, offset in after.items()}
+        reached = partition.checkpoints(after)
+        checkpoints = {f"{self._cluster}/{topic}": KafkaCheckpoint(offset) for topic, offset in reached.items()}
         self.commit(batch, checkpoints, partition.stream)
         partition.offsets = after
         self._refusal = None
@@ -180,7 +197,8 @@ class Kafka(Source):
         if polled and self._partitions and not any(one.lag(polled) for one in self._partitions.values()):
             self._refusal = None
         # An earlier error stands until the partitions are open again, so that one which recurs is a single incident.
-        error = poller.error or self._refusal
+        waiting = [cause for one in (self._partitions or {}).values() for cause in one.waiting.values()]
+        error = poller.error or min(waiting, default=None) or self._refusal
         if error or self._partitions is not None:
             self.report(error)
 
@@ -208,11 +226,12 @@ class Kafka(Source):
             stream = self.host.on_worker(open_store)
             stored = {key: one.offset for key, one in stream.inbox.checkpoints(KafkaCheckpoint).items()}
             starts = {
-                topic: self._start(topic, number, stored.get(f"{self._cluster}/{topic}"), *bounds[topic, number])
+                topic: self._start(topic, number, stored.get(f"{self._cluster}/{topic}"), bounds.get((topic, number)))
                 for topic in self._topics
-                if (topic, number) in bounds
+                if (topic, number) in logs
             }
             partitions[number] = Partition(number, stream, starts, now)
+            partitions[number].unchecked = {topic for topic in starts if (topic, number) not in bounds}
             if not stored and any(starts.values()):
                 self._check_baseline(consumer, partitions[number])
         self._partitions = partitions
@@ -243,7 +262,10 @@ class Kafka(Source):
         else:
             log.warning("model %s: %s", plan.name, cause)
 
-    def _start(self, topic: str, number: int, stored: int | None, first: int, end: int) -> int:
+    def _start(self, topic: str, number: int, stored: int | None, bounds: tuple[int, int] | None) -> int:
+        if not bounds:
+            return stored or 0  # if its leader returns without that offset, the consumer fails and starts again
+        first, end = bounds
         if stored is not None and first <= stored <= end:
             return stored
         if stored is None and first:
