@@ -1,5 +1,6 @@
 import pytest
 
+from monitor.columns import concat
 from monitor.errors import StoreError
 from tests.support.rig import DAY, HOUR, MINUTE, START
 
@@ -190,3 +191,22 @@ def test_a_config_that_would_misread_stored_events_is_refused(rig, change):
     with pytest.raises(StoreError, match="would misread"):
         monitor.reload(**change)
     assert monitor.scrape().get("model_accuracy", window="1h") == 1
+
+
+def test_a_backlog_of_scattered_outcomes_is_joined_in_bounded_steps(rig, monkeypatch):
+    """The steps cut the batches, and read ahead. Every pair still has its own prediction, id and segment."""
+    for name, value in ("joiner.PAIR_BYTES", 20_000), ("joiner.AHEAD_BYTES", 60_000), ("read_ahead.MANY_BLOCKS", 5):
+        monkeypatch.setattr(f"monitor.join.{name}", value)
+    monkeypatch.setattr("monitor.store.blocks.BLOCK_BYTES", 4000)
+    monitor = rig(segments=["region"])
+    monitor.send({"id": "first", "prediction": 0, "region": "r0"})
+    monitor.scrape()
+    monitor.send(*({"id": n, "prediction": n, "region": f"r{n % 7}"} for n in range(3000)))
+    monitor.restart(crash=True)
+    monitor.send(*({"id": n * 1013 % 3000, "outcome": n * 1013 % 3000 + 1} for n in range(3000)))
+    assert (counts(monitor, "pairs", "pending_predictions"), mae(monitor, "1h")) == ([3000, 1], 1)
+    with monitor.model.stream.opened(monitor.now) as opened:
+        pairs = concat(opened.ledger.pairs.after(0))
+        ids = [opened.ledger.texts_of(event)[0] for event in pairs["event"][::50].tolist()]
+    assert pairs["prediction"].tolist() == [n * 1013 % 3000 for n in range(3000)]
+    assert ids == [f"{value:.0f}" for value in pairs["prediction"][::50]]

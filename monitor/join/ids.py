@@ -5,20 +5,24 @@ from collections.abc import Iterable
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
-from monitor.columns import Column, Ints, Rows, mix, select, stable_order
-from monitor.roles import Role
+from monitor.columns import Column, Ints, mix, stable_order
 
 
 def number_ids(high: Column, low: Column) -> Ints:
     """A small number for each row, equal where the 128-bit hashes are."""
-    order = np.argsort(high)
-    new_high = np.diff(high[order]) != 0
-    new_low = np.diff(low[order]) != 0
-    if (new_low & ~new_high).any():
+    # Sorting is three times as quick as finding the order, so each row's position rides in its hash's last bits.
+    position = (1 << len(high).bit_length()) - 1
+    keys = np.sort(high & ~position | np.arange(len(high)))
+    order = keys & position
+    is_same = (keys[1:] ^ keys[:-1]) & ~position == 0
+    alike = np.flatnonzero(is_same)
+    these = order[alike]
+    those = order[alike + 1]
+    if (low[these] != low[those]).any() or (high[these] != high[those]).any():
         order = np.lexsort((low, high))
-        new_low = np.diff(low[order]) != 0
+        is_same = (np.diff(high[order]) == 0) & (np.diff(low[order]) == 0)
     numbers = np.zeros(len(high), np.int64)
-    numbers[order[1:]] = np.cumsum(new_high | new_low)
+    numbers[order[1:]] = np.cumsum(~is_same)
     return numbers
 
 
@@ -45,17 +49,10 @@ def first_alike(keys: Ints, hashes: Column) -> Ints:
     return first[which]
 
 
-def same_prediction(rows: Rows, these: Ints, those: Ints) -> Column:
-    """Whether these rows say the same as those, with the same segments and features. Their times may differ."""
-    content = select(rows, Role.PREDICTION | Role.SEGMENT).values()
-    same: Column = digest(content, these) == digest(content, those)
-    return same
-
-
-def digest(columns: Iterable[Column], which: Ints) -> Column:
-    """A hash of the content of some rows."""
-    hashes = np.zeros(len(which), np.int64)
-    for values in (whole[which] for whole in columns):
+def digest(columns: Iterable[Column], size: int) -> Column:
+    """A hash of each of their `size` rows."""
+    hashes = np.zeros(size, np.int64)
+    for values in columns:
         if values.dtype == object:
             hashes = mix(hashes, np.array([xxh3_64_intdigest(value or b"") >> 1 for value in values], np.int64))
             continue

@@ -6,18 +6,20 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from monitor.columns import Ints, Rows, length, split_by, take
+from monitor.columns import Ints, Rows, length, size_in_bytes, split_by, take
 from monitor.decode.batch import DEFAULTED, MARKER, OUTCOME, PREDICTION, is_censored
 from monitor.decode.events import Decoder
 from monitor.join.former_ids import with_stored_ids
 from monitor.join.losses import LateOutcomes, note_loss
 from monitor.join.match import Matched, match, merged
+from monitor.join.read_ahead import AHEAD_BYTES, ReadAhead
 from monitor.store.inbox import Inbox
 from monitor.store.index import IdIndex
 from monitor.store.ledger import Ledger
 
 STEP_ROWS = 65_536
 STEP_BYTES = 8 << 20
+PAIR_BYTES = 12 << 20  # of a step: small outcomes may complete large predictions
 HISTORY_ROWS = 200_000  # stored events that are matched at once. An id that is predicted daily has dozens
 
 
@@ -52,6 +54,10 @@ def stored_steps(ledger: Ledger, after: int) -> Iterator[Step]:
         pairs = next(chunks_of_pairs, {})
 
 
+def _bytes_a_row(rows: Rows) -> int:
+    return size_in_bytes(rows) // max(length(rows), 1) + 1
+
+
 class Joiner:
     """Call its methods inside a transaction. If that fails, memory is ahead of the disk: open everything again."""
 
@@ -61,11 +67,13 @@ class Joiner:
         self._index = index
         self._decoder = decoder
         self._late_outcomes = LateOutcomes(ledger, index, decoder.model.max_delay)
+        self._read_ahead = ReadAhead(ledger.events)
+        self._row_bytes = _bytes_a_row(ledger.events.newest_waiting())  # about, of a stored prediction
         self.progress = ledger.progress
 
     def take_accepted(self) -> Step:
         progress = self.progress
-        waiting = self._inbox.after(progress.joined, STEP_ROWS, STEP_BYTES)
+        waiting = self._inbox.after(progress.joined, min(STEP_ROWS, PAIR_BYTES // self._row_bytes + 1), STEP_BYTES)
         rows = waiting.rows
         ends = np.array(waiting.batch_ends)
         self._ledger.texts.add(progress.last_seq + ends, waiting.texts, np.full(len(ends), rows["arrival"].max()))
@@ -75,7 +83,10 @@ class Joiner:
             if len(arrivals):
                 progress.times.setdefault(f"first_{name}", float(arrivals[0]))
                 progress.times[f"last_{name}"] = float(arrivals[-1])
-        return self._join(rows)
+        step = self._join(rows)
+        if progress.joined == self._inbox.accepted:
+            self._read_ahead.release()
+        return step
 
     def settle(self, now: float) -> Step:
         """Sends a marker through the join for each prediction that is due."""
@@ -135,7 +146,21 @@ class Joiner:
         return merged([self._match_with(self._index.find(share), share) for share in shares])
 
     def _match_with(self, seqs: Ints, rows: Rows) -> Matched:
-        return match(self._ledger.events.read(seqs), rows, self.progress.first_seq, self._decoder.task)
+        history = self._read_ahead.read(seqs, self._look_ahead)
+        if history or "prediction" in rows:
+            self._row_bytes = max(_bytes_a_row(history), _bytes_a_row(rows), self._row_bytes // 2)
+        return match(history, rows, self.progress.first_seq, self._decoder.task)
+
+    def _look_ahead(self) -> Ints:
+        """The stored events of the ids that are next in the inbox, as far as memory allows."""
+        most = AHEAD_BYTES // self._row_bytes
+        found: list[Ints] = [np.zeros(0, np.int64)]
+        joined = self.progress.joined
+        while joined < min(self._inbox.accepted, self.progress.joined + most) and sum(map(len, found)) < most:
+            rows = self._inbox.after(joined, min(STEP_ROWS, most // 8 + 1), STEP_BYTES).rows
+            found.append(self._index.find(rows))
+            joined += length(rows)
+        return np.concatenate(found)[:most]
 
     def _count_step(self, matched: Matched, withdrawn: int) -> None:
         counts = matched.counts

@@ -11,7 +11,6 @@ import numpy as np
 from monitor.columns import Ints, Mask, column, stable_order
 from monitor.config.values import HOUR
 from monitor.decode.batch import AGAIN, OUTCOME, REPEAT, STALE
-from monitor.join.ids import same_prediction
 from monitor.join.sifting import Sifted
 from monitor.join.stamps import StampOrder
 
@@ -112,7 +111,7 @@ def _repeats(events: Sifted, predictions: Ints, first: Ints, settle: float | Non
     continues &= time[later] - time[earlier] < REPEAT_SECONDS
     if settle:  # or a value that never changes would settle only once
         continues &= time[earlier] // settle == time[later] // settle
-    continues[continues] = same_prediction(events.rows, earlier[continues], later[continues])
+    continues[continues] = events.say_the_same(earlier[continues], later[continues])
     if not continues.any():
         return predictions[:0]
     starts = np.append(True, ~continues)

@@ -9,13 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from monitor.columns import Column, Ints, Mask, Rows, column, concat, ranks, select, split_by, take
+from monitor.columns import Column, Ints, Mask, Rows, column, concat, ranks, split_by, take
 from monitor.decode.batch import AGAIN, ANSWERED, DEFAULTED, MARKER, OUTCOME, PREDICTION, REPEAT, STALE, awaits_outcome
 from monitor.decode.task import Combine, TaskDecoder
 from monitor.join.delays import count_delays
 from monitor.join.links import Links, links_before_and_after
 from monitor.join.sifting import Sifted
-from monitor.roles import Role
 
 _NEVER = np.iinfo(np.int64).max
 
@@ -234,7 +233,7 @@ class _Match:
         rows = self.rows
         made = self.made[formed]
         first = self.first[formed]
-        pairs = take(select(rows, Role.PREDICTION | Role.SEGMENT), made)
+        pairs = events.content(made)
         if "variant" in rows:
             pairs["id_high"] = rows["id_high"][made]
         # A correction keeps the pair's place, so its time is that of its first outcome.
@@ -291,8 +290,7 @@ class _Match:
         if is_answered.any():
             is_answered &= events.outcome_time[first] >= events.prediction_time[new]
             partner[is_answered] = first[is_answered]
-        columns = {name: values for name, values in take(self.rows, new).items() if name != "block"}
-        return columns | {"kind": kind, "met": np.where(partner >= 0, events.seq[partner], 0)}
+        return events.new | {"kind": kind, "met": np.where(partner >= 0, events.seq[partner], 0)}
 
 
 def _group_sizes(links: Links) -> Ints:

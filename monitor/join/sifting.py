@@ -5,14 +5,17 @@ from functools import cached_property
 
 import numpy as np
 
-from monitor.columns import Floats, Ints, Mask, Rows, column, concat, filled, length, mix, ranks
+from monitor.columns import Floats, Ints, Mask, Rows, column, concat, filled, length, mix, ranks, select, take
 from monitor.decode.batch import AGAIN, OUTCOME, PREDICTION, STALE
-from monitor.join.ids import digest, first_alike, number_ids, renumber_overdue, same_prediction
+from monitor.join.ids import digest, first_alike, number_ids, renumber_overdue
 from monitor.join.stamps import StampOrder
+from monitor.roles import Role
 
 # More than this for one id within `max_delay` is a mistake in the ids, and would slow every join.
 MAX_PER_ID = 1000  # variants, or outcomes
 MAX_PER_REPEATED_ID = 10_000  # predictions, or outcomes, of an id that is predicted again
+
+_CONTENT = Role.PREDICTION | Role.SEGMENT
 
 
 class Sifted:
@@ -20,7 +23,10 @@ class Sifted:
 
     def __init__(self, history: Rows, new: Rows, first_seq: int) -> None:
         """`first_seq` is where the store begins: earlier events have expired."""
-        self.rows = rows = concat([history, new])
+        self.new = new
+        self._contents = select(history, _CONTENT), select(new, _CONTENT)
+        # Features may be many, so they are not copied until a pair needs them.
+        self.rows = rows = concat(select(part, ~_CONTENT, "censored") for part in (history, new))
         self.size = length(rows)
         self.stored = length(history)
         self.seq = rows["seq"]
@@ -55,6 +61,23 @@ class Sifted:
         times = np.concatenate([self.prediction_time[predictions], self.outcome_time[outcomes]])
         return StampOrder.of(predictions, outcomes, times, self.ids)
 
+    def content(self, rows: Ints) -> Rows:
+        """What the predictions in these rows say, with their segments and features."""
+        stored, new = self._contents
+        is_new = rows >= self.stored
+        if not is_new.any():
+            return take(stored, rows)
+        if is_new.all():
+            return take(new, rows - self.stored)
+        both = concat([take(stored, rows[~is_new]), take(new, rows[is_new] - self.stored)])
+        return take(both, np.where(is_new, np.cumsum(is_new) + np.count_nonzero(~is_new), np.cumsum(~is_new)) - 1)
+
+    def say_the_same(self, these: Ints, those: Ints) -> Mask:
+        """Whether these predictions have the content of those. Their times may differ."""
+        hashes = digest(self.content(np.concatenate([these, those])).values(), 2 * len(these))
+        same: Mask = hashes[: len(these)] == hashes[len(these) :]
+        return same
+
     def of_ids_with(self, rows: Ints) -> Mask:
         """Which rows share their id with one of these."""
         has_one = np.zeros(self.size, bool)
@@ -81,9 +104,9 @@ class Sifted:
         first = rows[first_alike(self.ids[rows], column(self.rows, "variant", 0)[rows])]  # of its id and variant
         # A prediction is a new one if it states a time of its own. Any other is held against its rival.
         stated = column(self.rows, "prediction_time")
-        rival = np.where(np.isnan(stated[rows]), first, rows[first_alike(first, digest([stated], rows))])
+        rival = np.where(np.isnan(stated[rows]), first, rows[first_alike(first, digest([stated[rows]], len(rows)))])
         loses = rival != rows
-        same = same_prediction(self.rows, rows[loses], rival[loses])
+        same = self.say_the_same(rows[loses], rival[loses])
         self._drop(rows[loses][same], PREDICTION, "duplicates")
         self._drop(rows[loses][~same], PREDICTION, "conflicts")
 
@@ -101,7 +124,7 @@ class Sifted:
         if not len(rows):
             return
         stated = column(self.rows, "outcome_time")
-        content = digest([self.rows["outcome"], stated], rows)
+        content = digest([self.rows["outcome"][rows], stated[rows]], len(rows))
         # Without a stamp, today's outcome may look like yesterday's. The prediction between them tells them apart.
         is_unstamped = np.isnan(stated[rows]) & self.is_repeated[rows]
         if is_unstamped.any():

@@ -30,13 +30,20 @@ class Events:
 
     def read(self, seqs: Ints) -> Rows:
         """The events with these ascending `seqs`, each with its `block`."""
-        parts = []
+        return concat(self.by_block(seqs))
+
+    def by_block(self, seqs: Ints) -> Iterator[Rows]:
         for last, block, wanted in self.blocks.holding(seqs):
-            is_wanted = np.zeros(length(block), bool)
-            is_wanted[block["seq"].searchsorted(seqs[wanted])] = True
-            part = take(block, is_wanted)
-            parts.append(part | {"block": np.full(length(part), last)})
-        return concat(parts)
+            part = take(block, block["seq"].searchsorted(seqs[wanted]))
+            yield part | {"block": np.full(length(part), last)}
+
+    def count_blocks(self, seqs: Ints) -> int:
+        return sum(1 for _ in self._notes.holding(seqs))
+
+    def newest_waiting(self) -> Rows:
+        """The last block in which a prediction waits."""
+        lasts = self.blocks.lasts({"waiting_predictions": 1}, {})
+        return self.blocks.read(lasts[-1]) if lasts else {}
 
     def count_waiting(self, kind: str, in_blocks: Column, change: int) -> None:
         """`kind` is predictions or outcomes. `in_blocks` has the block of each that starts or stops waiting."""

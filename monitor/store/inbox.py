@@ -13,12 +13,13 @@ from typing import get_args
 import msgspec
 from xxhash import xxh3_64_intdigest
 
-from monitor.columns import Rows, concat, length
-from monitor.decode.batch import Batch
+from monitor.columns import Rows, concat, length, take
+from monitor.decode.batch import Batch, Texts
 from monitor.store.database import damage, dumps
 from monitor.store.packing import pack, unpack
 from monitor.store.record_file import R, RecordFile
 from monitor.store.records import Checkpoint
+from monitor.store.texts import unpack_texts
 
 INBOX = "inbox.sqlite"
 BATCHES = "accepted_batches"  # the table, by the number of each batch's last event
@@ -91,23 +92,27 @@ class Inbox:
             raise self._file.damage("it and the ledger are not from one moment")
 
     def after(self, joined: int, most_rows: int, most_bytes: int) -> Waiting:
-        """The next batches. Call it only if there are some."""
-        batches = []
+        """The next batches, or part of one that is far longer than `most_rows`. Call it only if there are some."""
+        parts = []
+        texts = []
         ends = [0]
         size = 0
         with self._lock:
             for last, stored in self._batches.scan(joined):
                 batch = _decode(stored)
-                if last - batch.size != joined + ends[-1]:
+                start = joined + ends[-1] - (last - batch.size)
+                if start < 0:
                     break
-                batches.append(batch)
-                ends.append(last - joined)
+                end = batch.size if batch.size - start < 2 * most_rows else start + most_rows
+                parts.append(take(unpack(batch.rows), slice(start, end)))
+                texts.append(batch.texts if end - start == batch.size else _texts_between(batch.texts, start, end))
+                ends.append(ends[-1] + end - start)
                 size += len(stored)
                 if ends[-1] >= most_rows or size >= most_bytes:
                     break
-        if not batches:
+        if not parts:
             raise self._file.damage(f"the events after number {joined} are missing")
-        return Waiting(concat(unpack(batch.rows) for batch in batches), ends[1:], [batch.texts for batch in batches])
+        return Waiting(concat(parts), ends[1:], texts)
 
     def discard(self, joined: int) -> None:
         """Frees the space of joined events. The last batch stays, to keep the numbering."""
@@ -147,6 +152,11 @@ class Inbox:
                 shutil.copyfile(log, f"{log}.damaged")  # SQLite deletes its log on closing
             raise damage(self._file.path, f"{lost:,} accepted events are missing from it and from {log.name}")
         self._receipt.write(self.accepted)
+
+
+def _texts_between(packed: bytes, start: int, end: int) -> bytes:
+    texts = unpack_texts(packed)
+    return dumps(Texts(texts.ids[start:end], texts.segments))
 
 
 class _Receipt:

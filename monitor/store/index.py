@@ -60,7 +60,8 @@ class IdIndex:
         entries = self._mending(lambda: self._entries_of(wanted))
         last_seq = self._progress.last_seq
         seqs = np.sort(last_seq - ((last_seq - entries) & _LOW))
-        return seqs[seqs >= self._progress.first_seq]
+        seqs = seqs[run_starts(seqs)]  # during a sweep, an entry may be both in memory and on disk
+        return seqs[seqs.searchsorted(self._progress.first_seq) :]
 
     def sweep(self, budget: int) -> None:
         """Does a share of the sweeping: enough that each sweep ends before memory holds `budget` entries again."""
