@@ -167,6 +167,14 @@ def test_a_partition_that_moves_does_not_learn_a_new_baseline_in_silence(kafka, 
     assert "its baseline is learned again" in second.log
 
 
+def test_the_clients_own_log_can_follow_a_rebalance(kafka, daemon):
+    (topic,) = kafka.topics(1)
+    kafka.send(topic, halves("prediction", [0]))
+    running = daemon(model(kafka.source([topic], debug="cgrp")))
+    showing(running, "model_predictions_total", 1)
+    assert running.stop() == 0
+
+
 def test_a_reload_adds_keeps_and_removes_a_source(kafka, daemon):
     (topic,) = kafka.topics(2)
     kafka.send(topic, [{"id": n, "prediction": 1, "outcome": 2} for n in range(10)])

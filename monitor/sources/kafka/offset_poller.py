@@ -53,6 +53,9 @@ class OffsetPoller:
         self._stopping.set()
         self.wake.set()
 
+    def cluster_id(self) -> str:
+        return self._admin.list_topics(self._topics[0], TIMEOUT).cluster_id or "unknown"
+
     def bounds(self, logs: list[Log]) -> dict[Log, tuple[int, int]]:
         """The first offset that each still has, and the one after its last. A log without a leader is left out."""
         leaders = self._leaders()

@@ -207,7 +207,6 @@ class Kafka(Source):
         if consumer is not self._consumer:
             return
         try:
-            self._cluster = consumer.list_topics(self._topics[0], TIMEOUT).cluster_id or "unknown"
             consumer.assign(self._open(consumer, assigned))
         except Exception as error:
             self._failure = error
@@ -216,6 +215,8 @@ class Kafka(Source):
     def _open(self, consumer: Consumer, assigned: list[TopicPartition]) -> list[TopicPartition]:
         """Opens the stores of the assigned partitions, and gives the offsets to read on from."""
         assert self._poller
+        # Not the consumer's `list_topics`: inside a callback, it makes the next callback abort the process.
+        self._cluster = self._poller.cluster_id()
         logs = [(one.topic, one.partition) for one in assigned]
         bounds = self._poller.bounds(logs)
         now = self.clock()
