@@ -9,7 +9,7 @@ import numpy as np
 from monitor.advice.calibration import advise_calibration, advise_stacking
 from monitor.advice.threshold import advise_threshold
 from monitor.columns import Rows, column, length, take
-from monitor.decode.batch import segment_column
+from monitor.decode.batch import is_censored, segment_column
 from monitor.errors import UserError
 from monitor.metrics.folds import with_stratified_folds
 from monitor.metrics.thresholds import Goal
@@ -56,18 +56,21 @@ def advise(sample: Sample, goals: Sequence[Goal]) -> dict[str, Any]:
     for name, rows in by_variant.items():
         unavailable = _why_unavailable(rows)
         rows = rows if unavailable else with_stratified_folds(rows)
+        # The decisions that hide their outcomes are part of every goal, so no threshold can be judged.
+        seen = _range_of_scores(rows) if config.fields.censored and not unavailable else None
         variants.append(
             {
                 "variant": name,
                 "pairs": length(rows),
                 "positives": round(column(rows, "outcome").sum()),
                 "unavailable": unavailable,
-                "thresholds": [] if unavailable else [advise_threshold(rows, goal) for goal in goals],
-                "calibration": None if unavailable else advise_calibration(rows, raw),
+                "seen_scores": seen,
+                "thresholds": [] if unavailable or seen else [advise_threshold(rows, goal) for goal in goals],
+                "calibration": None if unavailable else advise_calibration(rows, raw, seen),
             }
         )
     advised = {str(one["variant"]): by_variant[one["variant"]] for one in variants if one["calibration"]}
-    shared = _side_by_side(list(advised.values())) if len(advised) > 1 else {}
+    shared = _side_by_side(list(advised.values())) if len(advised) > 1 and not config.fields.censored else {}
     return {
         "model": sample.plan.name,
         "threshold": config.threshold,
@@ -81,7 +84,7 @@ def advise(sample: Sample, goals: Sequence[Goal]) -> dict[str, Any]:
 
 def scored_by_variant(sample: Sample) -> dict[Any, Rows]:
     """The pairs that have scores, under their variant's name or else under None."""
-    pairs = sample.pairs
+    pairs = take(sample.pairs, ~is_censored(sample.pairs))  # the few outcomes that these get are no fair sample
     config = sample.plan.config
     if not length(pairs) or not is_surely_score(pairs).any():
         return {None: {}}
@@ -92,6 +95,10 @@ def scored_by_variant(sample: Sample) -> dict[Any, Rows]:
     hashes = pairs[segment_column(str(config.variant))]
     named = sorted((name, code) for code, name in sample.variants.items())
     return {name: take(rows, has_score(pairs) & (hashes == code)) for name, code in named}
+
+
+def _range_of_scores(rows: Rows) -> dict[str, float]:
+    return {"from": float(rows["score"].min()), "to": float(rows["score"].max())}
 
 
 def _why_unavailable(rows: Rows) -> str | None:

@@ -19,13 +19,20 @@ _LEAST_GAIN = 0.002  # of the present loss; less is not worth a release
 Fit = Callable[[Rows], FittedCalibrator]
 
 
-def advise_calibration(rows: Rows, raw: bool) -> dict[str, Any]:
-    """Each calibrator's gain, the best first. Raw scores have no log loss, so the base rate stands in for them."""
+def advise_calibration(rows: Rows, raw: bool, seen: dict[str, float] | None = None) -> dict[str, Any]:
+    """Each calibrator's gain, the best first. Raw scores have no log loss, so the base rate stands in for them.
+
+    `seen` is the range of scores that have outcomes, if others have none.
+    """
     fits: dict[str, Fit] = {} if raw else {"power": calibrators.power, "clipping": calibrators.clipping}
     fits |= {"logistic": partial(calibrators.logistic, raw=raw), "isotonic": calibrators.isotonic}
+    if seen:  # these two are level beyond the range, so they would cap the scores that decide
+        fits = {name: fit for name, fit in fits.items() if name not in ("clipping", "isotonic")}
     now = np.full(len(rows["score"]), _mean(rows, rows["outcome"])) if raw else rows["score"]
     calibrated = {name: _calibrated(rows, fit) for name, fit in fits.items()}
     tried = [{"repair": name, **_judge(rows, fits[name], calibrated[name], now)} for name in fits]
+    for one in tried if seen else ():
+        one["formula"] += " for p from {from:.4g} to {to:.4g} only".format_map(seen or {})
     tried.sort(key=lambda one: one["log_loss"])
     best = next((one["repair"] for one in tried if one["helps"]), None)
     return {

@@ -28,7 +28,7 @@ def show(advice: Advice) -> None:
         say(f"{name}: {pairs}; threshold {advice['threshold']:g}. Gains are out of {FOLDS} folds.")
         console.print()
         say(about_thresholds(variant), "bold")
-        console.print(_thresholds(variant["thresholds"]))
+        console.print(_thresholds(variant["thresholds"]) if variant["thresholds"] else "")
         say(about_calibration(variant["calibration"]), "bold")
         console.print(_calibrators(variant["calibration"], advice["scores"] == "raw"))
         if variant["calibration"]["best"] == "isotonic":

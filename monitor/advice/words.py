@@ -10,6 +10,9 @@ def goal_title(goal: str) -> str:
 
 
 def about_thresholds(variant: Advice) -> str:
+    if variant.get("seen_scores"):
+        seen = "Outcomes can be seen only at scores from {from:.4g} to {to:.4g}".format_map(variant["seen_scores"])
+        return f"{seen}, and not for censored predictions. So there is no advice on the threshold, or on other scores."
     best = next((one for one in variant["thresholds"] if one["helps"]), None)
     if not best:
         return "Keep the threshold: no other does clearly better."

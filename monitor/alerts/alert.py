@@ -10,7 +10,7 @@ from monitor.metrics.configured import ConfiguredMetric
 from monitor.windows.segments import Segment
 
 # `loss`, `input` and `cohorts` are the default detection's. The others are judged on windows, or `drift` on a change.
-Kind = Literal["metric", "estimate", "missing", "psi", "drift", "loss", "input", "cohorts"]
+Kind = Literal["metric", "estimate", "prediction", "psi", "drift", "loss", "input", "cohorts"]
 
 
 @dataclass(frozen=True)

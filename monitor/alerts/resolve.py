@@ -115,9 +115,15 @@ def _subject(task: Task, spec: MetricSpec, place: Place) -> Subject:
         key = f"{spec.name}{{feature={feature}}}"
         if spec.name == "feature_psi":
             return Subject("psi", key, feature=feature)
-        return Subject("missing", key, missing_share(model, feature), feature)
+        return Subject("prediction", key, missing_share(model, feature), feature)
+    for configured in task.of_predictions():
+        if spec.name == configured.key and not spec.parameters:
+            return Subject("prediction", configured.key, configured)
     name = spec.name.removesuffix("_estimated")
     configured = task.configure(spec.model_copy(update={"name": name}), *place)
+    if not task.can_know(name):
+        known = ", ".join(task.censorable_metrics or ())
+        raise SettingError(f"{name} cannot be known where `fields.censored` hides outcomes; these can: {known}", *place)
     if labels := configured.metric.labels:
         picked = ", ".join(f"{label}: NAME" for label in labels)
         raise SettingError(f"has a series per class; pick one, as in {{{name}: {{{picked}}}}}", *place)

@@ -9,6 +9,7 @@ from monitor.metrics.configured import ConfiguredMetric
 from monitor.tasks import Task, task_of
 from monitor.tasks.abilities import Estimable
 from monitor.windows.accumulators import Accumulator
+from monitor.windows.accumulators.filtered import Filtered
 
 
 def can_estimate(task: Task, configured: ConfiguredMetric) -> bool:
@@ -36,6 +37,8 @@ class Estimator:
         if self._task:
             real = {one.name: one for configured in metrics for one in configured.accumulators}
             self.accumulators = [self._task.expected(one, curves) for one in real.values()]
+        if model.fields.censored:  # no outcome has shown what their scores mean, and the real metrics lack them too
+            self.accumulators = [Filtered(one, "censored", lambda flags: flags != 1) for one in self.accumulators]
 
     def prepare(self, predictions: Rows) -> Rows:
         if not self._task or not predictions:

@@ -98,6 +98,10 @@ def _add_drift(families: Families, report: Report, model: Labels) -> None:
         else:
             families.add(series.PREDICTION_PSI, drift.psi, labels)
             families.add(series.PREDICTION_SAMPLES, drift.samples, labels)
+    for one in report.of_predictions:
+        own = series.of_metric(one.configured.key, one.configured.metric.help)
+        families.add(own, one.value, model | {"window": one.window})
+        families.add(companion(own, "baseline"), one.baseline, model | {"window": one.window})
     change = report.change
     if change:
         labels = model | {"signal": change.signal}

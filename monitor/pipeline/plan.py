@@ -37,6 +37,8 @@ class Plan:
     prediction_layout: Layout  # its accumulators come with the baseline
     estimated: tuple[ConfiguredMetric, ...]
     holdout: Holdout | None
+    of_predictions: tuple[ConfiguredMetric, ...]  # that need no outcome
+    unknowable: tuple[str, ...]  # the keys of the metrics that would be measured, were no prediction `censored`
 
     @property
     def baseline_setting(self) -> str:
@@ -75,9 +77,12 @@ def plan_model(name: str, model: ModelConfig) -> Plan:
     task = checked_task(model)
     specs = task.default_metrics() if model.metrics is None else model.metrics
     listed = [task.configure(spec, "metrics", position) for position, spec in enumerate(specs)]
+    unknowable = tuple(one.key for one in listed if not task.can_know(one.metric.name))
+    listed = [one for one in listed if one.key not in unknowable]
     alerts = resolve_alerts(task, listed)
     decoder = Decoder(task)
-    alerted = [one.subject.configured for one in alerts if one.subject.configured and one.subject.kind != "missing"]
+    of_pairs = [one.subject for one in alerts if one.subject.kind != "prediction"]
+    alerted = [subject.configured for subject in of_pairs if subject.configured]
     metrics = tuple(dict.fromkeys([*listed, *alerted]))
     accumulators = {one.name: one for configured in metrics for one in configured.accumulators}
     by_segment = [one for one in alerts if one.spec.per_segment or one.only or one.against]
@@ -96,7 +101,21 @@ def plan_model(name: str, model: ModelConfig) -> Plan:
         slicings=model.slicings if any(alert.subject.kind != "metric" for alert in by_segment) else (),
     )
     estimated = tuple(configured for configured in metrics if can_estimate(task, configured))
-    return Plan(name, model, task, decoder, metrics, tuple(alerts), layout, prediction_layout, estimated, holdout)
+    of_predictions = tuple(task.of_predictions())
+    return Plan(
+        name,
+        model,
+        task,
+        decoder,
+        metrics,
+        tuple(alerts),
+        layout,
+        prediction_layout,
+        estimated,
+        holdout,
+        of_predictions,
+        unknowable,
+    )
 
 
 def _holdout(model: ModelConfig, decoder: Decoder) -> Holdout | None:

@@ -115,8 +115,9 @@ class Predictions:
         self._estimator = Estimator(plan.config, plan.estimated, curves)
         rows = {since: baseline.overall() for since, baseline in self.baselines.items()}
         self._histograms: dict[int, list[Accumulator]] = {since: [] for since in self.baselines}
-        self._histograms[self._since].append(SAMPLES)
-        accumulators: list[Accumulator] = [SAMPLES, *self._estimator.accumulators]
+        totals = [SAMPLES, *(one for configured in plan.of_predictions for one in configured.accumulators)]
+        self._histograms[self._since] += totals
+        accumulators: list[Accumulator] = [*totals, *self._estimator.accumulators]
         for feature in watched(plan.config):
             since = self._since if feature == PREDICTIONS else self._start_of(self._listings[feature])
             bins = self._histogram(feature, rows[since])

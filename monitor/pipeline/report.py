@@ -19,6 +19,7 @@ from monitor.baseline.changes import Change, latest_change
 from monitor.columns import Floats
 from monitor.detect.comparison.verdicts import Comparison, comparisons
 from monitor.detect.findings import Findings
+from monitor.metrics.configured import ConfiguredMetric
 from monitor.metrics.measure import Measured, samples
 from monitor.pipeline.plan import Plan
 from monitor.store.causes import Explained
@@ -33,6 +34,15 @@ class Drift(NamedTuple):
     psi: float
     missing: float
     samples: float
+
+
+class OfPredictions(NamedTuple):
+    """A metric that needs no outcome, over all the predictions of a window."""
+
+    configured: ConfiguredMetric
+    window: str
+    value: float
+    baseline: float
 
 
 @dataclass(frozen=True)
@@ -110,6 +120,20 @@ class Report:
     @property
     def change(self) -> Change | None:
         return latest_change(self.aggregates.changes)
+
+    @cached_property
+    def of_predictions(self) -> list[OfPredictions]:
+        aggregates = self.aggregates.predictions or NOTHING
+        return [
+            OfPredictions(
+                configured,
+                window,
+                float(sampling.values(configured, aggregates, window).value[0]),
+                float(sampling.values(configured, aggregates.baseline or NOTHING, BASELINE).value[0]),
+            )
+            for configured in self.plan.of_predictions
+            for window in self.samples
+        ]
 
     @cached_property
     def drift(self) -> list[Drift]:

@@ -21,6 +21,9 @@ def summarise(result: Result) -> dict[str, Any]:
         window: values_of([one for one in report.measured if one.window == window], sizes, 0)
         for window, sizes in report.samples.items()
     }
+    for figure in report.of_predictions:
+        if np.isfinite(figure.value):
+            metrics[figure.window][figure.configured.key] = figure.value
     estimated: dict[str, dict[str, float]] = {}
     for one in report.measured:
         estimate = report.estimate(one)
@@ -43,6 +46,7 @@ def summarise(result: Result) -> dict[str, Any]:
         "period": [iso_time(moment) for moment in result.period] if result.period else None,
         "counts": {name: count for name, count in sorted(report.counts.items()) if count and name in COUNTERS | GAUGES},
         "metrics": metrics | {WHOLE: values_of(whole.measured, whole.samples, 0)},
+        "unknowable": list(report.plan.unknowable),
         "estimated": estimated,
         "segments": segments,
         "comparisons": [one.describe(iso_time) for one in report.comparisons],

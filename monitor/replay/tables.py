@@ -10,6 +10,7 @@ from monitor.replay.comparisons import comparison_lines
 from monitor.replay.run import Result
 from monitor.replay.summary import summarise
 from monitor.replay.whole import WHOLE
+from monitor.status.caveats import caveats
 from monitor.terminal import printable, table_lines
 
 # Each part fits on a screen; `--json` has the rest.
@@ -28,6 +29,7 @@ _COUNTS = {
     "stale": "outcomes were older than their id's present one",
     "excess": "events were left out, because their id has too many",
     "defaulted": "predictions took the `default_outcome`",
+    "censored": "predictions are censored",
     "leaks": "outcomes are stamped before their predictions, which may be leakage",
 }
 
@@ -64,6 +66,7 @@ def overview(result: Result, summary: dict[str, Any]) -> Iterator[str]:
     if plan.config.fields.weight in result.contents.columns:
         yield f"Pairs are weighted by {plan.config.fields.weight!r}."
     yield from (f"{counts[name]:,} {meaning}." for name, meaning in _COUNTS.items() if name in counts)
+    yield from caveats(plan)
     yield from summary["warnings"]
 
 

@@ -85,6 +85,8 @@ def _parquet(table: Table, parts: Iterable[Columns], folder: Path) -> Iterator[b
 
 def _sql_type(kinds: set[type]) -> str:
     kinds = kinds - {NoneType}
+    if kinds == {bool}:
+        return "BOOLEAN"
     if kinds == {int}:
         return "BIGINT"
     return "DOUBLE" if kinds and kinds <= {int, float} else "VARCHAR"

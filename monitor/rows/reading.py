@@ -41,7 +41,7 @@ def _slices(ledgers: list[Ledger], plan: Plan, selection: Selection) -> Iterator
     left = selection.limit
     for ledger in ledgers:
         limits = {f"{clock}_to": selection.since}, {f"{clock}_from": selection.until}
-        for rows in _waiting(ledger) if selection.pending else ledger.pairs.blocks.slices(*limits):
+        for rows in _waiting(ledger, plan) if selection.pending else ledger.pairs.blocks.slices(*limits):
             chosen = np.flatnonzero(selection.matches(rows, clock, plan.config)) if length(rows) else np.zeros(0, int)
             chosen = chosen[: int(min(left, len(chosen)))]
             yield from _with_texts(ledger, take(rows, chosen)) if len(chosen) else [Slice()]
@@ -50,7 +50,7 @@ def _slices(ledgers: list[Ledger], plan: Plan, selection: Selection) -> Iterator
                 return
 
 
-def _waiting(ledger: Ledger) -> Iterator[Rows]:
+def _waiting(ledger: Ledger, plan: Plan) -> Iterator[Rows]:
     """The predictions that no pair has. A bit for each stored event says whether one does."""
     first = ledger.progress.first_seq
     last = ledger.progress.last_seq
@@ -59,7 +59,8 @@ def _waiting(ledger: Ledger) -> Iterator[Rows]:
         places = pairs["event"][(first <= pairs["event"]) & (pairs["event"] <= last)] - first
         np.bitwise_or.at(paired, places >> 3, (1 << (places & 7)).astype(np.uint8))
         yield {}
-    for events in ledger.events.blocks.slices({"waiting_predictions": 1}, {"last": last}):
+    fewest_waiting = 0 if plan.config.fields.censored else 1  # a block's note does not count censored predictions
+    for events in ledger.events.blocks.slices({"waiting_predictions": fewest_waiting}, {"last": last}):
         predictions = predictions_in(take(events, events["kind"] & REPEAT == 0))
         if predictions:
             places = predictions["seq"] - first

@@ -11,7 +11,7 @@ import numpy as np
 
 from monitor.columns import Floats, Rows, column, length, take
 from monitor.config.events import UNUSED
-from monitor.decode.batch import segment_column
+from monitor.decode.batch import is_censored, segment_column
 from monitor.decode.cells import Classes
 from monitor.decode.features import feature_texts
 from monitor.rows.reading import Slice
@@ -37,7 +37,7 @@ class Table:
         times = ["timestamp"] if pending else ["timestamp", "outcome_timestamp"]
         values = ["prediction"] if pending else ["prediction", "outcome"]
         further = ["weight", *(role for role in ("decision", "confidence") if own[role] in task.further_fields)]
-        further = [role for role in further if own[role] != UNUSED]
+        further = [role for role in [*further, "censored"] if own[role] not in (UNUSED, None)]
         # By name: the kind of source, and which one. A later entry wins, and keeps the earlier one's place.
         self._sources = {role: ("role", role) for role in ["id", *times, *values]}
         self._sources |= {name: ("number", carried) for carried, name in task.carried_numbers.items()}
@@ -58,6 +58,7 @@ class Table:
 
     def _columns(self, rows: Rows, ids: list[str | None], names: dict[int, str]) -> Columns:
         roles = {"id": ids, "timestamp": _iso(rows["prediction_time"]), "weight": weights(rows).tolist()}
+        roles["censored"] = is_censored(rows).tolist()
         roles |= self._task.write_predictions(rows)
         if not self._pending:
             roles["outcome_timestamp"] = _iso(rows["outcome_time"])

@@ -10,6 +10,7 @@ from monitor.pipeline.report import Report
 from monitor.series import COUNTERS, GAUGES
 from monitor.status import sentences, verdicts
 from monitor.status.advisor import Advisor
+from monitor.status.caveats import caveats
 from monitor.status.examples import Examples
 from monitor.status.history import History
 from monitor.status.numbers import defined
@@ -69,6 +70,8 @@ def describe(
         "state": _STATES[health.state],
         "summary": sentences.summary(report, health.state, alerts, warnings),
         "warnings": warnings,
+        "caveats": caveats(report.plan),
+        "unknowable": list(report.plan.unknowable),
         "alerts": alerts,
         "incidents": [incident.describe() for incident in report.incidents[:MOST_INCIDENTS]],
         "incident_count": len(report.incidents),

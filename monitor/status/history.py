@@ -49,17 +49,25 @@ class Ended(NamedTuple):
 
 
 def overall(report: Report) -> dict[Key, list[float]]:
-    """The `LINES` of each metric in each window, over all segments; and the drift of the predictions."""
-    return {
-        (one.configured.key, one.window): [
-            one.value[0],
-            *report.interval(one),
-            report.baseline(one)[0],
-            report.estimate(one),
-        ]
-        for one in report.measured
-        if not isinstance(one.value, Breakdown)
-    } | {(PSI, one.window): [one.psi, np.nan, np.nan, np.nan, np.nan] for one in report.drift if not one.feature}
+    """The `LINES` of each metric in each window, over all segments; and those of the predictions alone."""
+    of_predictions = {
+        (one.configured.key, one.window): [one.value, np.nan, np.nan, one.baseline, np.nan]
+        for one in report.of_predictions
+    }
+    return (
+        of_predictions
+        | {
+            (one.configured.key, one.window): [
+                one.value[0],
+                *report.interval(one),
+                report.baseline(one)[0],
+                report.estimate(one),
+            ]
+            for one in report.measured
+            if not isinstance(one.value, Breakdown)
+        }
+        | {(PSI, one.window): [one.psi, np.nan, np.nan, np.nan, np.nan] for one in report.drift if not one.feature}
+    )
 
 
 class History:

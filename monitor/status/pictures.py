@@ -75,7 +75,7 @@ def _score_curves(scope: Scope) -> Iterator[Picture]:
     curves = {name: one for name, one in curves.items() if length(one) and not np.isin(one["score"], (0, 1)).all()}
     curves = {name: curves[name] for name in sorted(curves, key=lambda name: natural_order(name or ""))[:MOST_CURVES]}
     lines = [_roc(one, name) for name, one in curves.items() if one["positive"].any() and one["negative"].any()]
-    if lines:
+    if lines and scope.report.plan.task.can_know("auc"):
         yield _plot("curve", "ROC curve", size, ("false positive rate", "true positive rate"), *lines, diagonal=True)
     if curves and config.scores == "probability":
         lines = [_reliability(one, name) for name, one in curves.items()]

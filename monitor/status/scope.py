@@ -21,6 +21,8 @@ from monitor.windows.segments import ALL
 
 def as_configured(plan: Plan, name: str) -> ConfiguredMetric | None:
     """The metric as the config has it, or else with its defaults. None if it does not suit the model."""
+    if not plan.task.can_know(name):
+        return None
     try:
         default = plan.task.configure(MetricSpec(name=name))
     except SettingError:

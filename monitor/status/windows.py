@@ -10,6 +10,7 @@ from monitor.metrics.measure import Measured
 from monitor.metrics.registry import Breakdown
 from monitor.pipeline.plan import Plan
 from monitor.pipeline.report import Report
+from monitor.status.caveats import about_days, predicted_between
 from monitor.status.history import LINES, PSI, Key
 from monitor.status.numbers import defined, short
 from monitor.status.pictures import pictures
@@ -34,10 +35,14 @@ def describe_window(
     plain = [one for one in report.measured if one.window == label and not isinstance(one.value, Breakdown)]
     lead = _lead(report, plain)
     metrics = [_metric(report, one, lines) for one in plain]
+    for one in report.plan.of_predictions if report.plan.config.fields.censored else ():
+        metrics.append(_charted(report, (one.key, label), lines) | _about(one) | {"excluded": 0})
     if (PSI, label) in lines:
         metrics.append(_charted(report, (PSI, label), lines) | _ABOUT_PSI)
+    scope = Scope.of(report, label, pairs)
     return {
         "window": label,
+        "predicted": _predicted(scope),
         "samples": int(report.samples[label][0]),
         "lead_metric": lead.configured.key if lead else None,
         "metrics": metrics,
@@ -49,7 +54,7 @@ def describe_window(
         ],
         **(segment_table(report, plain, lead, breached_since, view) if lead else _NO_SEGMENTS),
         "segment": _segment(report, label, plain, view.chosen_segment, breached_since) if view.segment else None,
-        "pictures": pictures(Scope.of(report, label, pairs)),
+        "pictures": pictures(scope),
     }
 
 
@@ -61,6 +66,11 @@ def about_metrics(plan: Plan) -> list[dict[str, Any]]:
         return main.index(one.metric.name) if one.metric.name in main else len(main), one.metric.better == "none"
 
     return [_about(one) for one in sorted(plan.metrics, key=rank) if not one.metric.labels]
+
+
+def _predicted(scope: Scope) -> dict[str, Any] | None:
+    span = predicted_between(scope)
+    return {"from": span[0], "to": span[1], "text": about_days(scope.report.plan, *span)} if span else None
 
 
 def _lead(report: Report, plain: list[Measured]) -> Measured | None:

@@ -48,7 +48,7 @@ def checked_task(model: ModelConfig) -> Task:
     for key in "benchmark", "scale":
         if getattr(model.fields, key) and not issubclass(TASKS[model.task], Regression):
             raise SettingError("applies only to regression models", "fields", key)
-    built_in = {name for task in TASKS.values() for name in task.metrics}
+    built_in = {name for task in TASKS.values() for name in (*task.metrics, *task.prediction_metrics)}
     for name in model.custom_metrics:
         clash = collision(name, built_in)
         if clash:

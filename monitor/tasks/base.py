@@ -34,6 +34,8 @@ class Task(TaskDecoder):
     # Metrics and alerts
     metrics: ClassVar[Mapping[str, Metric]]
     main_metrics: tuple[str, ...] = ()  # those that get a default alert, best first
+    prediction_metrics: ClassVar[Mapping[str, Metric]] = {}  # that need no outcome. They are always measured
+    censorable_metrics: ClassVar[tuple[str, ...] | None] = None  # that stay true under `censored`; None if all do
     loss_name: str  # for people
     worst_loss: float | None = 1.0  # None if a loss has the outcome's unit. The task then needs a `signal`
     signal_predicts_outcome = False  # whether both are numbers on one scale
@@ -119,6 +121,16 @@ class Task(TaskDecoder):
         if spec.name not in names:
             raise SettingError(f"{spec.name!r} is not a {self.model.task} metric; {suggest(spec.name, names)}", *path)
         return configure(self.metric(spec.name), self.model, spec, self.class_names, path)
+
+    def can_know(self, name: str) -> bool:
+        """False for a metric that takes the outcomes which `censored` hides, such as precision and recall."""
+        if not self.model.fields.censored or self.censorable_metrics is None:
+            return True
+        return name in self.censorable_metrics or name not in self.metrics
+
+    def of_predictions(self) -> list[ConfiguredMetric]:
+        metrics = self.prediction_metrics.values()
+        return [configure(one, self.model, MetricSpec(name=one.name), self.class_names, ()) for one in metrics]
 
     def default_metrics(self) -> list[MetricSpec]:
         """What is measured when the config lists no metrics."""

@@ -104,6 +104,7 @@ BINARY = {
     "precision": decided(sk.precision_score),
     "recall": decided(sk.recall_score),
     "specificity": decided(sk.recall_score, pos_label=0),
+    "false_omission_rate": lambda *data: 1 - decided(sk.precision_score, pos_label=0)(*data),
     "f1": decided(sk.f1_score),
     "fbeta": decided(sk.fbeta_score, beta=2),
     "mcc": decided(sk.matthews_corrcoef),

@@ -22,7 +22,7 @@ def compared_metrics(task: Task) -> list[Compared]:
     wanted: list[tuple[MetricSpec, Margin]] = []
     for name in task.main_metrics:
         metric = task.metrics[name]
-        if not metric.unsuited(model):
+        if task.can_know(name) and not metric.unsuited(model):
             specs = [spec for spec in named if spec.name == name] or [MetricSpec(name=name)]
             wanted += [(spec, parse_margin(metric.default_margin)) for spec in specs]
     # A user's own metric may be slow. Of two margins the later stands, so an alert's replaces the default.

@@ -21,6 +21,10 @@ def drift_panels(plans: Sequence[Plan]) -> list[Json]:
     if any(PREDICTIONS in watched(plan.config) for plan in plans):
         query = Query(f"max by (model) ({picked(series.PREDICTION_PSI, WINDOW)})", "{{model}}")
         panels.append(lines("Drift of predictions", _PSI, "none", [query]))
+    for metric in {one.key: one.metric for plan in plans for one in plan.of_predictions}.values():
+        source = series.of_metric(metric.name, metric.help)
+        query = Query(f"avg by (model) ({picked(source, WINDOW)})", "{{model}}")
+        panels.append(lines(metric.name.replace("_", " ").capitalize(), metric.help, "percentunit", [query]))
     if any(plan.config.features for plan in plans):
         missing = series.FEATURE_MISSING
         panels.append(lines("Drift of features", _PSI, "none", [_by_feature(series.FEATURE_PSI)]))

@@ -647,6 +647,10 @@ components:
               variant: *name
               pairs: {type: integer}
               unavailable: {type: [string, "null"], description: Why there is no advice.}
+              seen_scores:
+                type: [object, "null"]
+                description: With `censored`, the range of scores that have outcomes. The advice holds only within it.
+                properties: {from: {type: number}, to: {type: number}}
               thresholds:
                 type: array
                 items:

@@ -112,6 +112,21 @@ def specificity(confusion: Table) -> Floats:
 
 
 @METRICS.add(
+    formula="FN / (FN+TN)",
+    undefined="no negative decision",
+    unit="ratio",
+    better="lower",
+    range=SHARE,
+    needs=confusion_of,
+    support=lambda confusion: confusion.total("positives") + confusion.total("negatives") - confusion.total("chosen"),
+)
+def false_omission_rate(confusion: Table) -> Floats:
+    """Share of negative decisions that were wrong, such as fraud among the payments that were let through."""
+    _, _, fn, tn = cells(confusion)
+    return fn / (fn + tn)
+
+
+@METRICS.add(
     formula="2TP / (2TP+FP+FN)",
     undefined="no positive outcome or decision",
     unit="ratio",

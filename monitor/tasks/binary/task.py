@@ -8,13 +8,14 @@ import numpy as np
 
 from monitor.columns import Column, Floats, Rows, column, take
 from monitor.config import ModelConfig
+from monitor.config.tasks import MetricSpec
 from monitor.decode.cells import Cells, Invalid, number
 from monitor.decode.nested import class_probabilities
 from monitor.metrics.custom.inputs import CustomInputs
 from monitor.metrics.misfit import inverted
 from monitor.tasks.abilities import MOST_LOG_LOSS, Calibrators, Drifting, Estimable, capped_log_loss
 from monitor.tasks.base import Shown, Task
-from monitor.tasks.binary import decision_metrics, score_metrics
+from monitor.tasks.binary import decision_metrics, prediction_metrics, score_metrics
 from monitor.tasks.binary.pairs import CLASS, EITHER, SCORE, decisions, has_score, is_surely_score
 from monitor.tasks.multiclass.decision_metrics import CONFUSION
 from monitor.tasks.multiclass.pairs import ROUNDING
@@ -29,6 +30,8 @@ class Binary(Task, CustomInputs, Drifting, Estimable):
     has_positive_class = True
     metrics = decision_metrics.METRICS | score_metrics.METRICS
     main_metrics = ("auc", "log_loss", "accuracy")
+    prediction_metrics = prediction_metrics.METRICS
+    censorable_metrics = ("accuracy", "error_rate", "false_omission_rate", "log_loss", "brier", "ece")
     distribution = "numbers"
     drift_subject = "loss"
     spellings = {"auc": "AUC", "ece": "ECE", "f1": "F1", "fbeta": "F-beta", "gini": "Gini", "mcc": "MCC"}
@@ -90,6 +93,11 @@ class Binary(Task, CustomInputs, Drifting, Estimable):
                 f"send only the probability of {self.class_names[1]!r}"
             )
         return output[1]
+
+    def default_metrics(self) -> list[MetricSpec]:
+        """Under `censored`, the positives among the negative decisions are what can be seen best."""
+        seen_best = [MetricSpec(name="false_omission_rate")] if self.model.fields.censored else []
+        return seen_best + super().default_metrics()
 
     def loss(self, pairs: Rows) -> Floats:
         """The capped log loss of a probability; for a class or a raw score, 1 if the decision was wrong.

@@ -44,6 +44,7 @@ class Multiclass(Task, CustomInputs, Drifting, Estimable):
     main_metrics = ("accuracy", "macro_f1", "log_loss")
     worst_loss = MOST_LOG_LOSS
     loss_name = "log loss"
+    censorable_metrics = ("accuracy", "error_rate", "log_loss")
     distribution = "classes"
     drift_subject = "loss"
     spellings = {"auc": "AUC", "f1": "F1", "mcc": "MCC", "qwk": "QWK"}

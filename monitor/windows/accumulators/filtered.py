@@ -9,7 +9,7 @@ from monitor.windows.accumulators.base import Accumulator
 
 
 class Filtered(Accumulator):
-    """`is_seen` picks rows by one column; rows without that column are all seen. `inner` gives a row for each."""
+    """`is_seen` picks rows by one column; rows without that column are all seen."""
 
     def __init__(self, inner: Accumulator, column: str, is_seen: Callable[[Column], Mask]) -> None:
         self.name = inner.name
@@ -21,7 +21,11 @@ class Filtered(Accumulator):
         if self._column not in pairs:
             return self._inner.add(pairs)
         seen = np.flatnonzero(self._is_seen(pairs[self._column]))
-        return self._inner.add(take(pairs, seen)) | {"pair": seen}
+        terms = self._inner.add(take(pairs, seen))
+        return terms | {"pair": seen[terms["pair"]] if "pair" in terms else seen}
 
     def merge(self, table: Rows, group: Ints) -> Rows:
         return self._inner.merge(table, group)
+
+    def compact(self, table: Rows) -> Rows:
+        return self._inner.compact(table)
