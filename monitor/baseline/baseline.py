@@ -56,6 +56,11 @@ class Baseline:
         """It changes when what was fitted to `overall` should be fitted again."""
         return self.sample.state.generation
 
+    @property
+    def has_unfitted_rows(self) -> bool:
+        """Whether it is complete, and has gained or corrected rows in this `generation`."""
+        return bool(self.sample.progress["done"][0] and self.sample.state.unfitted_rows)
+
     def overall(self) -> Rows:
         """The rows that stand for all segments together. There are none until it is ready."""
         if not self.is_ready:

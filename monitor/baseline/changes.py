@@ -1,6 +1,7 @@
 """Watches a model's error pair by pair, and says when it changed and whether it is now worse than its baseline."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple
 
@@ -94,6 +95,13 @@ class Changes:
         self._through = int(pairs["seq"][-1])
         known = self._known_values(pairs, self._clock)
         self._detector.add(known["value"], known["time"])
+
+    def relearn(self, ordered: Iterable[Rows]) -> None:
+        """Forgets what it has seen, and reads these pairs instead."""
+        self._detector = Detector(State())
+        for pairs in filter(length, ordered) if self._signal else ():
+            known = self._known_values(pairs, self._clock)
+            self._detector.add(known["value"], known["time"])
 
     def state(self) -> DriftDetector:
         return DriftDetector(self._signal, self._through, **msgspec.structs.asdict(self._detector.state))

@@ -20,7 +20,8 @@ from monitor.windows.segments import ALL, Segment
 # A complete baseline takes earlier rows until none has come for this long: a backfill may pause overnight.
 SEAL_SECONDS = DAY
 
-# Bins and calibrators are fitted again once this share of the rows is new. Each fit rebuilds some windows.
+# Bins and calibrators are fitted again at once if this share of the rows is new or corrected. For fewer, their owner
+# chooses the moment, since each fit rebuilds some windows.
 REFIT_SHARE = 0.1
 
 _PART_COST = 500  # what a part's arrays cost, in rows
@@ -76,8 +77,12 @@ class FirstRows:
             groups = part["group"][outcomes != part["outcome"]]
             if len(groups):
                 part["outcome"] = outcomes
-                self.rows_are_saved = False
-                self.changed.update(np.unique(groups[self.progress["ready"][groups]]).tolist())
+                counts = np.bincount(groups, minlength=len(self.segments))
+                self._note_changes(counts > 0, int(counts[0]))
+
+    def start_generation(self) -> None:
+        self.state.generation += 1
+        self.state.unfitted_rows = 0
 
     def resize(self, first: First, last_seq: int) -> None:
         """Serves another `first` with the rows that it has. If it needs more, they are those after `last_seq`."""
@@ -277,8 +282,7 @@ class FirstRows:
         self.rows_are_saved = False
         state.unfitted_rows += new_overall_rows
         if progress["ready"][0] and (not state.generation or state.unfitted_rows >= REFIT_SHARE * progress["taken"][0]):
-            state.generation += 1
-            state.unfitted_rows = 0
+            self.start_generation()
 
     def _groups_in(self, incident: IncidentSpan) -> Mask:
         segment = Segment(incident.field, incident.value)

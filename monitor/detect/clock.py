@@ -10,6 +10,8 @@ from monitor.store.detection import ArrivalDay, ClockState
 LATE = 2 * DAY
 MOST_LATE = 0.1  # of the rows, before the model counts as not judged
 
+BURST_SHARE = 0.1  # of the judged rows, corrected within two days
+
 # A backfill is under way while the rows' time keeps gaining this much on their arrival, until it pauses for so long.
 LEAP = HOUR
 LEAP_PAUSE = 5 * MINUTE
@@ -35,6 +37,18 @@ def on_time(state: ClockState, rows: Rows, times: Floats) -> Rows:
         state.arrival = arrival
         state.arrivals[-1].lag = arrival - state.time
     return timely
+
+
+def count_corrections(state: ClockState, weight: float) -> None:
+    """A burst of corrections counts as late rows, so that history is learned again.
+
+    A steady flow does not: new pairs have only their first outcomes, and so must those that they are compared with.
+    """
+    for day in state.arrivals[-1:]:
+        day.corrected += weight
+    corrected = sum(day.corrected for day in state.arrivals)
+    if corrected > max(BURST_SHARE * state.judged, 2 * sum(day.rows for day in state.arrivals)):
+        state.late += round(weight if state.late else corrected)
 
 
 def is_present(state: ClockState, now: float, max_delay: float) -> bool:

@@ -1,19 +1,21 @@
 """One model's detector: predictions and pairs in, breaches out."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from copy import copy
+from functools import partial
 
 import numpy as np
 
 from monitor.columns import Column, Floats, Rows, length, take
 from monitor.detect.breaches import Breaches, trimmed
-from monitor.detect.clock import LATE, is_keeping_up, is_present, on_time
+from monitor.detect.clock import LATE, LEAP, count_corrections, is_keeping_up, is_present, on_time
 from monitor.detect.cohorts.detector import CohortDetector, has_cohorts, restarted_if_edited
 from monitor.detect.comparison.detector import ComparisonDetector
 from monitor.detect.findings import Findings
 from monitor.detect.inputs.detector import InputDetector
 from monitor.detect.loss.detector import LossDetector
-from monitor.store.detection import Breach, ClockState, DetectorState
+from monitor.store.detection import Breach, ClockState, ComparisonState, DetectorState
 from monitor.tasks import Task
 from monitor.windows.segments import NameFinder
 
@@ -49,6 +51,13 @@ class Detector:
         return self._state.prediction_clock.late + self._state.pair_clock.late
 
     @property
+    def corrected_share(self) -> float:
+        """The weight of the corrections that the comparisons lack, as a share of the pairs that they have read."""
+        comparison = self._state.comparison
+        compared = max((trial.periods.position for trial in comparison.trials.values()), default=0)
+        return comparison.corrected / compared if compared else 0.0
+
+    @property
     def days(self) -> int:
         return self._state.inputs.days
 
@@ -78,10 +87,33 @@ class Detector:
             self._comparison.add(timely, find_names)
 
     def add_corrections(self, corrected: Rows) -> None:
-        """A pair is judged by its first outcome. In a backfill that may be a default which stood for only a moment."""
-        if length(corrected):
-            was_backfilled = corrected["arrival"] - self.time_of_pairs(corrected) > LATE
-            self._state.pair_clock.late += int(np.count_nonzero(was_backfilled))
+        """A pair is judged by its first outcome, so this only counts how much of what was learned is out of date."""
+        if not length(corrected):
+            return
+        state = self._state
+        # In a backfill, the first outcome may be a default which stood for only a moment.
+        was_backfilled = corrected["arrival"] - self.time_of_pairs(corrected) > (
+            LEAP if self._task.model.settle else LATE
+        )
+        state.pair_clock.late += int(np.count_nonzero(was_backfilled))
+        weight = self._loss.weight_of(corrected)
+        count_corrections(state.pair_clock, weight)
+        state.comparison.corrected += weight
+
+    def compare_again(self, pairs: Iterable[Rows], find_names: NameFinder) -> None:
+        """Starts the comparisons afresh on these pairs, which are in the order of their time."""
+        state = self._state
+        closed = self._comparison.breaches.closed
+        state.comparison = ComparisonState()
+        self._comparison = ComparisonDetector(self._task, state.comparison)
+        reset_at = state.pair_clock.reset_at
+        accept_present = partial(self._comparison.accept_present, reset_at or 0.0)
+        start = math.inf
+        for rows in filter(length, _with_pause(pairs, self.time_of_pairs, reset_at, accept_present)):
+            times = self.time_of_pairs(rows)
+            start = min(start, times[0])
+            self._comparison.add(rows | {"time": times}, find_names)
+        state.earlier = trimmed(state.earlier + [one for one in closed if one.opened_at < start])
 
     def accept_present(self, now: float) -> None:
         """For a reset of the baseline: ends every breach, and judges what follows against the present level."""

@@ -56,8 +56,17 @@ class Alerting:
     def record_causes(self, report: Report, found: dict[str, Explained], now: float) -> Report:
         """Returns the report with them. The causes of incidents that it no longer has are dropped."""
         known = self._causes.by_incident | found
-        causes = CauseLog({one.id: known[one.id] for one in report.incidents if one.id in known})
+        self._put_causes({one.id: known[one.id] for one in report.incidents if one.id in known}, now)
+        return replace(report, explained=self._causes.by_incident)
+
+    def outdate_causes(self, now: float) -> None:
+        """Has every incident explained again, since its pairs have changed."""
+        known = self._causes.by_incident
+        if known:
+            self._put_causes({id: msgspec.structs.replace(one, alerts=0) for id, one in known.items()}, now)
+
+    def _put_causes(self, by_incident: dict[str, Explained], now: float) -> None:
+        causes = CauseLog(by_incident)
         with self._own.opened(now) as opened, opened.ledger.transaction():
             opened.ledger.put(causes)
         self._causes = causes
-        return replace(report, explained=causes.by_incident)

@@ -1,34 +1,35 @@
-"""Feeds a model's detector from all its streams, saves it, and has it learn again after a backfill."""
+"""Feeds a model's detector from all its streams, saves it, and has it learn again after a backfill or corrections."""
 
 import logging
 import math
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 
+from monitor.columns import Rows
 from monitor.detect.detector import Detector
 from monitor.detect.findings import Findings
 from monitor.join.early import early_pairs_of_step
 from monitor.join.joiner import Step
+from monitor.pipeline.budget import SECONDS_A_ROW, Budget
 from monitor.pipeline.plan import Plan
 from monitor.pipeline.predictions import predictions_in
 from monitor.pipeline.stream import Opened, Stream
 from monitor.pipeline.time_order import in_time_order
 from monitor.store.detection import DetectionRecord
 from monitor.store.records import BaselineReset
+from monitor.windows.segments import NameFinder
 
 log = logging.getLogger(__name__)
 
 MOST_STREAMS = 4096  # whose positions are remembered
 
 # Relearning reads the whole store. It is always done once the late rows are this share of the judged ones, so that its
-# cost follows that of the backfill. For fewer it is done while it has taken no more than this share of the time.
+# cost follows that of the backfill. For fewer it is done as the `Budget` allows.
 LATE_SHARE = 0.25
-TIME_SHARE = 0.03
-SPARE_SECONDS = 5.0
+CORRECTED_SHARE = 0.05  # of the pairs, by weight, at which comparisons are made again
 FEW_ROWS = 100  # whose loss does not matter
 MOST_RELEARNED = 50_000_000  # events: more would hold the other models up for a minute
-_SECONDS_A_ROW = 1e-6  # rough costs
-_SECONDS_A_DAY = 3e-3
+_SECONDS_A_DAY = 3e-3  # a rough cost
 
 
 class Detection:
@@ -45,7 +46,8 @@ class Detection:
         self._through = record.through
         self._readers: dict[Stream, _Reader] = {}
         self._saved_changes = 0
-        self._relearning_paid_at = now  # when the relearning so far will have been only its share of the time
+        self._budget = Budget(now)
+        self.has_relearned = False  # its owner clears this
 
     def follow(self, streams: Sequence[Stream], now: float) -> None:
         """Reads these streams from now on, starting with what they have stored since it last did."""
@@ -56,6 +58,9 @@ class Detection:
                 with stream.opened(now) as opened:
                     first = (opened.ledger.get(BaselineReset) or BaselineReset()).seq
                     reader = _Reader(self, opened.identity, self._through.get(opened.identity, first))
+                    # The steps that it reads again lack their corrections. Counting one twice does no harm.
+                    for corrected in opened.ledger.corrections.read():
+                        self.detector.add_corrections(corrected)
                 self._readers[stream] = reader
                 stream.add_consumer(reader, now)
 
@@ -67,6 +72,8 @@ class Detection:
         """`is_complete` says that no source is still reading a backlog."""
         if is_complete and self._should_relearn(now):
             self._relearn(now)
+        elif is_complete and self._should_compare_again(now):
+            self._compare_again(now)
         return self.detector.findings(now)
 
     def accept_present(self, now: float) -> None:
@@ -109,27 +116,43 @@ class Detection:
             return False
         if lost >= FEW_ROWS and detector.findings(now).current:
             return False  # the lost rows may be all the healthy ones, and the fault would then pass for normal
-        has_time = self._relearning_paid_at - now < SPARE_SECONDS / TIME_SHARE
-        return has_time or detector.late >= LATE_SHARE * detector.judged
+        return self._budget.has_time(now) or detector.late >= LATE_SHARE * detector.judged
 
     def _relearn(self, now: float) -> None:
         old = self.detector
         log.info("%s: learning again in the order of time, with %d events that came late", self._own.folder, old.late)
-        with ExitStack() as stack:
-            ledgers = [stack.enter_context(stream.opened(now)).ledger for stream in self._readers]
-
-            def find_names(event: int) -> dict[int, str]:
-                return {code: name for ledger in ledgers for code, name in ledger.segment_names(event).items()}
-
-            events = (rows for one in ledgers for rows in one.events.blocks.after(0))
-            stored_pairs = (rows for one in ledgers for rows in one.pairs.blocks.after(0))
-            predictions = in_time_order(map(predictions_in, events), old.time_of_predictions, self._own.folder)
-            pairs = in_time_order(stored_pairs, old.time_of_pairs, self._own.folder)
+        with self._stores(now) as stores:
+            events = [opened.ledger.events.blocks for opened in stores]
+            predictions = in_time_order(events, predictions_in, old.time_of_predictions)
             expired_until = now - self._max_delay if self._lost_rows() >= FEW_ROWS else -math.inf
-            self.detector = old.relearned(predictions, pairs, find_names, expired_until)
-        seconds = self.detector.judged * _SECONDS_A_ROW + self.detector.days * _SECONDS_A_DAY
-        self._relearning_paid_at = max(self._relearning_paid_at, now) + seconds / TIME_SHARE
+            self.detector = old.relearned(predictions, self._pairs(stores), _name_finder(stores), expired_until)
+            for opened in stores:
+                opened.views.relearn_changes(now)
+        self._budget.spend(self.detector.judged * SECONDS_A_ROW + self.detector.days * _SECONDS_A_DAY, now)
+        self.has_relearned = True
         self.save(now)
+
+    def _should_compare_again(self, now: float) -> bool:
+        is_outdated = self.detector.corrected_share >= CORRECTED_SHARE
+        return is_outdated and self._budget.has_time(now) and self._stored_events() <= MOST_RELEARNED
+
+    def _compare_again(self, now: float) -> None:
+        with self._stores(now) as stores:
+            self.detector.compare_again(self._pairs(stores), _name_finder(stores))
+        self._budget.spend(self._stored_events() * SECONDS_A_ROW, now)
+        self.save(now)
+
+    @contextmanager
+    def _stores(self, now: float) -> Iterator[list[Opened]]:
+        with ExitStack() as stack:
+            yield [stack.enter_context(stream.opened(now)) for stream in self._readers]
+
+    def _pairs(self, stores: list[Opened]) -> Iterator[Rows]:
+        return in_time_order([opened.ledger.pairs.blocks for opened in stores], dict, self.detector.time_of_pairs)
+
+
+def _name_finder(stores: list[Opened]) -> NameFinder:
+    return lambda event: {code: name for one in stores for code, name in one.ledger.segment_names(event).items()}
 
 
 class _Reader:

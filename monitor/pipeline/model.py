@@ -249,12 +249,16 @@ class Model:
     def _assess(self, now: float, evaluable: bool) -> Report:
         alerting = self._alerting or Alerting(self.stream, self.plan, self.latest_time(now), now)
         self._alerting = alerting
-        own = [self.stream.part(now), *(stream.part(now, name) for name, stream in self.partitions.items())]
-        parts = own + self.remote_parts
-        by_stream = aligned_aggregates(parts, self.plan.layout.max_segments)
+        own = self._own_parts(now)
         findings = self._remote_findings
         if not findings:
             findings = self._detection.findings(now, evaluable) if self._detection else Findings()
+        if self._detection and self._detection.has_relearned:
+            own = self._own_parts(now)
+            alerting.outdate_causes(now)
+            self._detection.has_relearned = False
+        parts = own + self.remote_parts
+        by_stream = aligned_aggregates(parts, self.plan.layout.max_segments)
         if not self.plan.detects:
             findings = findings.only_comparisons()
         if self._remote_findings:
@@ -270,6 +274,9 @@ class Model:
         for stream in self.streams:
             stream.reported = stream.progress.joined
         return report
+
+    def _own_parts(self, now: float) -> list[Part]:
+        return [self.stream.part(now), *(stream.part(now, name) for name, stream in self.partitions.items())]
 
     def _blank_report(self, findings: Findings, breaches: set[BreachKey], now: float) -> Report:
         """A report without values, in which every verdict stands."""

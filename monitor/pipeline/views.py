@@ -3,6 +3,7 @@
 import math
 import os
 from dataclasses import replace
+from operator import itemgetter
 
 from monitor.baseline import changes
 from monitor.baseline.baseline import Baseline
@@ -11,7 +12,9 @@ from monitor.baseline.estimates import fit_curves
 from monitor.columns import Ints, Rows, concat, length, take
 from monitor.join.joiner import Step
 from monitor.pipeline import predictions
+from monitor.pipeline.budget import SECONDS_A_ROW, Budget
 from monitor.pipeline.plan import Plan
+from monitor.pipeline.time_order import in_time_order
 from monitor.store.cache import Cache
 from monitor.store.ledger import Ledger
 from monitor.store.pairs import are_among
@@ -36,6 +39,7 @@ KEY = "pairs"  # of their snapshot and their baselines
 SAVE_SECONDS = 600.0
 SAVE_PAIRS = 2_000_000
 
+_SECONDS_A_FIT = 0.05  # a rough cost
 _NO_CURVES: list[Curve] = []
 
 
@@ -52,6 +56,7 @@ class Views:
         self._windows = Windows(plan.layout, ledger.pairs.between, ledger.segment_names, self._learn)
         self._version = " ".join(one.name for one in plan.layout.accumulators)
         self._retired = read_retired(ledger, now)
+        self._budget = Budget(now)
         self._saved_at = now
         self._unsaved_pairs = 0
         self._is_saved = False  # whether the ledger has them as they are, under this config
@@ -98,7 +103,15 @@ class Views:
         """Pairs that arrived after this moment must stay, so that a recent edit of the windows can be undone."""
         return self._retired.keep_from if self._retired else math.inf
 
+    def relearn_changes(self, now: float) -> None:
+        """Has the drift detector read the stored pairs again: in the order of their time, with their last outcomes."""
+        time_of = itemgetter(self._plan.layout.clock)
+        self._changes.relearn(in_time_order([self._ledger.pairs.blocks], self._of_this_model, time_of))
+        self._is_saved = False
+        self.save(now)
+
     def read(self, now: float) -> Aggregates:
+        self._refit_if_affordable(now)
         baseline = self._baseline.read(self._plan.layout.accumulators)
         found = self._changes.read(self._baseline, baseline.memo)
         windows = self._windows.read(now)
@@ -175,8 +188,22 @@ class Views:
     def _learn(self, pairs: Rows, groupings: list[Ints], named: dict[int, Segment]) -> None:
         self._baseline.add(pairs, groupings, named)
         if self._plan.config.task in changes.TASKS:
-            # Outcomes for the model from before a reset may keep coming for weeks.
-            self._changes.add(take(pairs, pairs["event"] > self._reset))
+            self._changes.add(self._of_this_model(pairs))
+
+    def _of_this_model(self, pairs: Rows) -> Rows:
+        """Outcomes for the model from before a reset may keep coming for weeks."""
+        return take(pairs, pairs["event"] > self._reset)
+
+    def _refit_if_affordable(self, now: float) -> None:
+        """So that bins and calibrators end up the same in whichever order the baselines' rows have come."""
+        outdated = [baseline for baseline in self._baselines() if baseline.has_unfitted_rows]
+        if outdated and self._budget.has_time(now):
+            for baseline in outdated:
+                baseline.sample.start_generation()
+            self._predictions.refit(self._calibrators())
+            self._is_saved = False
+            progress = self._ledger.progress
+            self._budget.spend(_SECONDS_A_FIT + (progress.last_seq - progress.first_seq) * SECONDS_A_ROW, now)
 
     def _calibrators(self) -> list[Curve]:
         baseline = self._baseline

@@ -36,7 +36,7 @@ class Explained(Struct, kw_only=True, frozen=True):
 
     causes: list[Cause]
     closed_at: float | None
-    alerts: int  # how many different ones it had
+    alerts: int  # how many different ones it had; 0 once its pairs have changed
     events: int  # that the model had joined
     evidence: int  # the pairs and predictions since the onset
 

@@ -158,6 +158,7 @@ class InputState(Struct):
 
 class ComparisonState(Struct):
     trials: dict[str, TrialState] = {}  # by field
+    corrected: float = 0.0  # the weight of the corrections that the trials lack
     breaches: list[Breach] = []
 
 
@@ -187,6 +188,7 @@ class ArrivalDay(Struct):
     day: int  # since 1970
     rows: int = 0
     late: int = 0
+    corrected: float = 0.0  # the weight of the corrections that came
     lag: float = math.inf  # of the clock behind the arrivals, at its end
 
 
@@ -198,7 +200,7 @@ class ClockState(Struct):
     leapt_at: float = -math.inf  # the arrival at which `time` last gained much on it, as in a backfill
     arrivals: list[ArrivalDay] = []  # the last two days on which rows came
     judged: int = 0
-    late: int = 0  # rows that came too late to be judged, since the last relearning
+    late: int = 0  # rows that came too late to be judged or were corrected in bulk, since the last relearning
     reset_at: float | None = None  # `time` at the last reset of the baseline
 
 

@@ -242,7 +242,7 @@ class BaselineState(Record, tag="baseline"):
     learns_after: int = 0  # a `seq`: earlier rows are only counted
     from_file: bool = False
     generation: int = 0  # 0 until it is ready; then it rises whenever a good share of the overall rows is new
-    unfitted_rows: int = 0  # new in this generation
+    unfitted_rows: int = 0  # new or corrected in this generation
     curves: list[CalibrationCurve] = []
     curves_generation: int = 0  # the one that they were fitted to
 

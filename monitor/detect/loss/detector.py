@@ -71,6 +71,11 @@ class LossDetector:
             self._state.suspects += self._count_suspects(some["prediction_time"], broken)
             self._judge(some, find_names)
 
+    def weight_of(self, pairs: Rows) -> float:
+        """How many usual pairs these count for. One rare outcome may carry the loss of a hundred."""
+        usual = self._scorer.mean_loss if self._scorer.is_fitted else 0.0
+        return float(np.fmax(self._task.loss(pairs) / (usual or np.inf), 1).sum())
+
     def accept_present(self, now: float, old_model_until: float) -> None:
         """Ends every breach. Judging goes on from the present level, which the new model's pairs soon replace."""
         periods = self._state.periods

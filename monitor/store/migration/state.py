@@ -101,6 +101,7 @@ def _convert_baseline(
         segment_limit,
         affordable_rows,
         generation=generation,
+        unfitted_rows=1 if curves else 0,  # format 1 fitted them once, whatever was corrected afterwards
         curves=[records.CalibrationCurve(*curve) for curve in curves or ()],
         curves_generation=0 if curves is None else generation,
     )
