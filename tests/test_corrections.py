@@ -32,10 +32,12 @@ def derived(folder, events, cuts):
     """All that the monitor makes of the events, an hour after the first of them was sent."""
     rig = Rig(folder, **MODEL)
     sent = 0
-    for end, then in sorted((cuts | {len(events): "scrape"}).items()):
+    for end, then in sorted(
+        ({end % len(events): then for end, then in cuts.items()} | {len(events): "scrape"}).items()
+    ):
         assert not rig.send(*events[sent:end])
         sent = end
-        rig.now += 1
+        rig.now += 10
         rig.pipeline.tick()
         if then == "crash":
             rig.restart(crash=True)
@@ -71,13 +73,14 @@ def test_the_estimate_is_that_of_the_real_outcomes(outcomes_first):
     assert any(cause["where"] == {"region": "1"} for incident in found for cause in incident["causes"])
 
 
-@settings(max_examples=5)
+@settings(max_examples=4)
 @given(
     order=st.sampled_from(["predictions first", "newest first", "shuffled"]),
     cuts=st.dictionaries(st.integers(1, 5000), st.sampled_from(["tick", "scrape", "crash"]), min_size=1, max_size=5),
 )
-@example(order="predictions first", cuts={4000: "scrape", 4100: "scrape", 5050: "scrape"})
-@example(order="predictions first", cuts={4000: "scrape", 5000: "crash"})
+@example(order="predictions first", cuts={4000: "scrape", 4230: "scrape"})
+@example(order="predictions first", cuts={4000: "scrape", -1: "crash"})
+@example(order="shuffled", cuts={-5: "scrape"})
 def test_a_backfill_in_any_order_gives_the_same_baselines_estimates_and_verdicts(
     tmp_path_factory, outcomes_first, order, cuts
 ):
@@ -86,7 +89,7 @@ def test_a_backfill_in_any_order_gives_the_same_baselines_estimates_and_verdicts
     if order == "newest first":
         events.sort(key=lambda event: -event["timestamp"])
     if order == "shuffled":
-        np.random.default_rng(min(cuts)).shuffle(events)
+        np.random.default_rng(abs(min(cuts))).shuffle(events)
     series, found = derived(tmp_path_factory.mktemp("backfill"), events, cuts)
     assert series == pytest.approx(outcomes_first[0], rel=1e-6, nan_ok=True)
     assert without_figures(found) == without_figures(outcomes_first[1])

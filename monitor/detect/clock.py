@@ -56,6 +56,8 @@ def is_present(state: ClockState, now: float, max_delay: float) -> bool:
 
     Old rows do once no backfill is under way, if they are within `max_delay` or no older than the last day's were.
     """
+    if now < state.quiet_until:
+        return False
     lag = state.arrival - state.time
     is_usual = len(state.arrivals) == 2 and abs(lag - state.arrivals[0].lag) <= LATE
     return lag <= LATE or ((lag <= max_delay or is_usual) and now - state.leapt_at >= LEAP_PAUSE)

@@ -8,8 +8,9 @@ from functools import partial
 import numpy as np
 
 from monitor.columns import Column, Floats, Rows, length, take
+from monitor.config.values import DAY
 from monitor.detect.breaches import Breaches, trimmed
-from monitor.detect.clock import LATE, LEAP, count_corrections, is_keeping_up, is_present, on_time
+from monitor.detect.clock import LATE, LEAP, LEAP_PAUSE, count_corrections, is_keeping_up, is_present, on_time
 from monitor.detect.cohorts.detector import CohortDetector, has_cohorts, restarted_if_edited
 from monitor.detect.comparison.detector import ComparisonDetector
 from monitor.detect.findings import Findings
@@ -92,10 +93,10 @@ class Detector:
             return
         state = self._state
         # In a backfill, the first outcome may be a default which stood for only a moment.
-        was_backfilled = corrected["arrival"] - self.time_of_pairs(corrected) > (
-            LEAP if self._task.model.settle else LATE
-        )
-        state.pair_clock.late += int(np.count_nonzero(was_backfilled))
+        most_lag = LEAP if self._task.model.settle else LATE
+        arrivals = corrected["arrival"][corrected["arrival"] - self.time_of_pairs(corrected) > most_lag]
+        state.pair_clock.late += len(arrivals)
+        state.pair_clock.backfilled_at = float(arrivals.max(initial=state.pair_clock.backfilled_at))
         weight = self._loss.weight_of(corrected)
         count_corrections(state.pair_clock, weight)
         state.comparison.corrected += weight
@@ -123,7 +124,12 @@ class Detector:
             self.cohorts.accept_present(now)
 
     def relearned(
-        self, predictions: Iterable[Rows], pairs: Iterable[Rows], find_names: NameFinder, expired_until: float
+        self,
+        predictions: Iterable[Rows],
+        pairs: Iterable[Rows],
+        find_names: NameFinder,
+        expired_until: float,
+        now: float,
     ) -> "Detector":
         """A new detector that has read these rows, which are in the order of their time, and had the last reset."""
         earlier = [one for one in self._closed() if one.opened_at < expired_until]
@@ -134,6 +140,9 @@ class Detector:
             new.add_predictions(rows, find_names)
         for rows in _with_pause(pairs, self.time_of_pairs, self._state.pair_clock.reset_at, new._accept_pairs):
             new.add_pairs(rows, find_names)
+        # Halfway through a backfill's outcomes, the rest are still defaults, which may look like a fault.
+        if now - self._state.pair_clock.backfilled_at < DAY:
+            state.pair_clock.quiet_until = now + LEAP_PAUSE
         return new
 
     def findings(self, now: float) -> Findings:

@@ -122,10 +122,10 @@ class Detection:
         old = self.detector
         log.info("%s: learning again in the order of time, with %d events that came late", self._own.folder, old.late)
         with self._stores(now) as stores:
-            events = [opened.ledger.events.blocks for opened in stores]
-            predictions = in_time_order(events, predictions_in, old.time_of_predictions)
+            events = (rows for opened in stores for rows in opened.ledger.events.after(0))
+            predictions = in_time_order(map(predictions_in, events), old.time_of_predictions, self._own.folder)
             expired_until = now - self._max_delay if self._lost_rows() >= FEW_ROWS else -math.inf
-            self.detector = old.relearned(predictions, self._pairs(stores), _name_finder(stores), expired_until)
+            self.detector = old.relearned(predictions, self._pairs(stores), _name_finder(stores), expired_until, now)
             for opened in stores:
                 opened.views.relearn_changes(now)
         self._budget.spend(self.detector.judged * SECONDS_A_ROW + self.detector.days * _SECONDS_A_DAY, now)
@@ -148,7 +148,8 @@ class Detection:
             yield [stack.enter_context(stream.opened(now)) for stream in self._readers]
 
     def _pairs(self, stores: list[Opened]) -> Iterator[Rows]:
-        return in_time_order([opened.ledger.pairs.blocks for opened in stores], dict, self.detector.time_of_pairs)
+        pairs = (rows for opened in stores for rows in opened.ledger.pairs.after(0))
+        return in_time_order(pairs, self.detector.time_of_pairs, self._own.folder)
 
 
 def _name_finder(stores: list[Opened]) -> NameFinder:

@@ -105,8 +105,8 @@ class Views:
 
     def relearn_changes(self, now: float) -> None:
         """Has the drift detector read the stored pairs again: in the order of their time, with their last outcomes."""
-        time_of = itemgetter(self._plan.layout.clock)
-        self._changes.relearn(in_time_order([self._ledger.pairs.blocks], self._of_this_model, time_of))
+        pairs = map(self._of_this_model, self._ledger.pairs.after(0))
+        self._changes.relearn(in_time_order(pairs, itemgetter(self._plan.layout.clock), self._ledger.path.parent))
         self._is_saved = False
         self.save(now)
 

@@ -198,6 +198,8 @@ class ClockState(Struct):
     time: float = -math.inf  # the latest that a judged row had
     arrival: float = -math.inf  # of the last judged row
     leapt_at: float = -math.inf  # the arrival at which `time` last gained much on it, as in a backfill
+    backfilled_at: float = -math.inf  # the latest arrival of a backfill's pair that was then corrected
+    quiet_until: float = -math.inf  # no new breach pages before this, since more corrections are likely
     arrivals: list[ArrivalDay] = []  # the last two days on which rows came
     judged: int = 0
     late: int = 0  # rows that came too late to be judged or were corrected in bulk, since the last relearning

@@ -48,6 +48,11 @@ def test_a_healthy_half_year_is_silent_and_a_tripling_pages_within_a_week(seed):
     assert 183 < opened < 190 and 200 < closed < 212
 
 
+def test_a_breach_in_a_short_history_ends_too():
+    ((opened, closed),) = spans(*payments(50, fault=(14, 20), factor=8), 50)
+    assert 14 < opened < 18 and 20 < closed < 30
+
+
 @pytest.mark.parametrize("gaps", [[1], [7], [6, 8, 7, 9, 5], [1, 1, 1, 1, 3]], ids=str)
 def test_chargebacks_that_come_in_files_are_no_fault(gaps):
     predictions, chargebacks = payments(120, fault=(100, 120))

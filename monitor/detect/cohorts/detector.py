@@ -23,6 +23,9 @@ SHORTEST_SETTLE = 2 * DAY  # under a shorter one, the pairs themselves come soon
 KEPT_DAYS = 400  # beyond those that judging a day takes
 LONGEST_BACKFILL = HOUR  # old outcomes that keep coming for longer are how this model's always come
 
+# Of stretches, in days. The oldest cohort of a short one has most of its misses, so one day more or less matters.
+LENGTHS = (2, 3, 4, 5, 6, 7, 8, 10, 13, 17, 23, 32, 45, 64, 90, 128, 180, 256, 365)
+
 LEAST_RISK = 0.001  # of a prediction, so that those of exactly 0 count too
 FEWEST_TO_CLOSE = 20  # expected misses: a doubling then looks healthy once in about 200 tests
 
@@ -39,7 +42,7 @@ class CohortDetector:
         self.default = default
         self._state = state
         self._ages = int((task.model.settle or 0) // DAY)
-        self._lengths = sorted({min(round(2 ** (power / 2)), self._ages) for power in range(2, 24)})
+        self._lengths = sorted({min(days, self._ages) for days in LENGTHS})
         self._reach = REFERENCE_DAYS + 3 * self._ages  # back from the onset of a breach, or from a day without one
         self.breaches = Breaches(state.breaches, task.model)
 
@@ -140,7 +143,7 @@ class CohortDetector:
         if not still_open:
             # The cohorts of a breach that has ended are no news.
             self._open_if_worse(day, [one for one in stretches if is_healthy[-1 - one.days :].all()], triangle, misses)
-        elif is_over and any(self._is_mended(day, one, triangle, still_open[0]) for one in stretches):
+        elif is_over and _is_mended(day, stretches, triangle, still_open[0]):
             still_open[0].closed_at = (day + 1.0) * DAY
 
     def _healthy(self, days: Ints, misses: Rows) -> Mask:
@@ -165,13 +168,6 @@ class CohortDetector:
                 self._state.breaches.append(_breach(day, stretch, float(count), (hour + 1.0) * HOUR))
                 return
 
-    def _is_mended(self, day: int, stretch: Stretch, triangle: Triangle, breach: Breach) -> bool:
-        """It takes a week of cohorts, since the outcomes of the last few days may still be on their way."""
-        is_longest = stretch.days == self._ages
-        is_enough = is_longest or (stretch.days >= WEEK and stretch.expected >= FEWEST_TO_CLOSE)
-        is_new = (day - stretch.days + 1) * DAY >= breach.opened_at
-        return is_enough and is_new and triangle.misses(stretch.days) <= MARGIN * stretch.expected
-
     def _drop_before(self, day: int) -> None:
         state = self._state
         state.kept_from = max(state.kept_from, day)
@@ -188,6 +184,14 @@ def restarted_if_edited(model: ModelConfig, state: CohortState) -> CohortState:
         return CohortState(setting)
     Breaches(state.breaches, model).close(state.judged_until)
     return CohortState(setting, breaches=state.breaches, reset_at=max(one.closed_at or 0 for one in state.breaches))
+
+
+def _is_mended(day: int, stretches: list[Stretch], triangle: Triangle, breach: Breach) -> bool:
+    """It takes a week, since the outcomes of the last few days may still be on their way."""
+    telling = [one for one in stretches if one.days >= WEEK and one.expected >= FEWEST_TO_CLOSE] or stretches[-1:]
+    days_open = day + 1 - breach.opened_at / DAY
+    new = [one for one in telling if max(one.days, WEEK) <= days_open]
+    return any(triangle.misses(one.days) <= MARGIN * one.expected for one in new)
 
 
 def _breach(day: int, stretch: Stretch, misses: float, at: float) -> Breach:

@@ -8,8 +8,7 @@ import numpy as np
 from monitor.columns import Floats, Ints, Mask, Rows, take
 
 REFERENCE_DAYS = 91
-FEWEST_REFERENCE_DAYS = 2  # with misses, and a week apart, so that a weekly file has come twice
-WEEK = 7
+WEEK = 7  # the shortest reference, so that a weekly file has come twice
 
 MARGIN = 1.2  # times the expected misses: less is not worth a page, however certain
 EVIDENCE = 7.5  # the log likelihood ratio at which a stretch breaches: 3.9 standard errors beyond the margin
@@ -74,7 +73,7 @@ class Triangle:
         today = len(self._known) - 1
         earlier = np.flatnonzero(self._has_news & self._is_healthy[:, days - 1])
         earlier = earlier[earlier <= today - days]
-        if len(earlier) < FEWEST_REFERENCE_DAYS:
+        if not len(earlier):
             return None
         earlier = earlier[earlier > earlier[-1] - REFERENCE_DAYS]
         if earlier[-1] - earlier[0] < WEEK:
@@ -106,8 +105,9 @@ class Triangle:
         return float((rates * self._exposures[:, -1, : rates.shape[1]]).sum(axis=1).max())
 
     def _dispersion(self, earlier: Ints, rates: Floats) -> float:
-        """Pearson's estimate, under the exposure that fits best."""
+        """Pearson's estimate, under the exposure that fits best. A short history may have hidden its clusters."""
         days = rates.shape[1]
         known = self._known[earlier, :days]
         squares = ((known - rates[:, None] * self._exposures[:, earlier, :days]) ** 2).sum(axis=(1, 2)).min()
-        return max(1.0, float(squares / max(known.sum(), 1)) * len(earlier) / (len(earlier) - 1))
+        estimate = squares / max(known.sum(), 1) * len(earlier) / (len(earlier) - 1)
+        return float(max(1.0, estimate) * (1 + (WEEK / (earlier[-1] - earlier[0])) ** 2))
