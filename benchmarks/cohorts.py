@@ -102,7 +102,7 @@ def main(seeds: int) -> None:
             f"{tripled.max():.1f}",
             f"{by_half:.0f}",
         ]
-        print("|", " | ".join([world.name, str(false_pages), *figures]), "|", flush=True)
+        print("|", " | ".join([world.name, str(false_pages), *figures]).replace("inf", "over 30"), "|", flush=True)
 
 
 if __name__ == "__main__":
