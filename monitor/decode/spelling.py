@@ -16,6 +16,7 @@ from functools import lru_cache
 import numpy as np
 
 from monitor.client.values import text_of_bytes
+from monitor.decode.date_patterns import by_clear_pattern
 
 _SECONDS = r"\d+(?:\.\d+)?"
 _ISO_DURATION = re.compile(
@@ -60,6 +61,11 @@ def _moment(text: str) -> str:
     return (moment.isoformat(timespec="seconds") + _fraction(text)).removesuffix("T00:00:00")
 
 
+def _clear_date(text: str) -> str:
+    moment = by_clear_pattern(text)
+    return _moment(moment.isoformat()) if moment else text
+
+
 def _time_of_day(text: str) -> str:
     return text.partition(".")[0] + _fraction(text)
 
@@ -85,6 +91,8 @@ def _bytes(text: str) -> str:
 
 
 _WHOLE = r"-?(?:0|[1-9]\d*)"  # `007` is a code and no number
+# Not `2026.12.01` or `1.2.2026`, which may be versions.
+_SPREADSHEET_DATE = r"\d{4}/\d\d?/\d\d?|\d\d\.\d\d\.\d{4}|(?:\d\d? [A-Z][a-z]+|[A-Z][a-z]+ \d\d?,?) \d{4}"
 _ESCAPE = r"\\(?:x[0-9a-f]{2}|[\\'tnr])"
 
 # Each form that has another spelling, with the function that gives it. The first that fits counts.
@@ -93,6 +101,7 @@ _FORMS: dict[str, Callable[[str], str]] = {
     r"-?[1-9](?:\.\d+[eE]\+?|[eE]\+)\d\d?": _whole_number,  # Spark's 1.0E7 and R's 1e+05. `1e5` may be hexadecimal
     r"-?\d{1,7}\.\d{7,20}": _widened_float32,
     r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?: ?(?:Z|UTC|[-+]\d\d(?::?\d\d)?))?": _moment,
+    rf"(?:{_SPREADSHEET_DATE})(?: [\d:.+ APM-]{{4,20}})?": _clear_date,
     r"\d\d:\d\d:\d\d\.\d+": _time_of_day,
     SURE_DURATION.pattern: _duration,
     r"True|TRUE|False|FALSE": str.lower,
@@ -102,7 +111,7 @@ _READERS = list(_FORMS.values())
 _ANY_FORM = re.compile("|".join(f"({form})" for form in _FORMS), re.ASCII)
 
 # Every form holds one of the marks, and a list of ids is searched for them much faster than for the forms.
-_MARKS = (".", ":", "+", "'", "T", "F")
+_MARKS = (".", ":", "+", "'", "/", " ", "T", "F")
 _SOME_LINE = re.compile(rf"\n(?:{'|'.join(_FORMS)})\n", re.ASCII)
 
 

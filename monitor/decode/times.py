@@ -3,8 +3,8 @@
 import math
 import re
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta, tzinfo
-from functools import lru_cache, partial
+from datetime import UTC, datetime, tzinfo
+from functools import partial
 from typing import Annotated, Any
 
 import msgspec
@@ -14,6 +14,7 @@ from monitor.columns import Floats
 from monitor.config.values import parse_duration
 from monitor.decode.batch import Problems
 from monitor.decode.cells import Cells, Invalid, is_blank, text
+from monitor.decode.date_patterns import TIMES_OF_DAY, by_clear_pattern, by_pattern
 from monitor.decode.spelling import spelling
 from monitor.decode.uniform_times import uniform_utc_times
 from monitor.errors import UserError
@@ -32,21 +33,7 @@ _SMALLEST_UNIX_TIME = 366 * 86400
 _MISCONVERTED = 25 * 86400
 
 _ZONED = list[Annotated[datetime, msgspec.Meta(tz=True)]]
-_EXCEL_EPOCH = datetime(1899, 12, 30)
 
-# Spellings that can mean one date only. With dots, the day always comes first.
-_CLEAR_DATES = (
-    "%Y/%m/%d",
-    "%Y.%m.%d",
-    "%Y-%m-%d",
-    "%d.%m.%Y",
-    "%d %b %Y",
-    "%d %B %Y",
-    "%d-%b-%Y",
-    "%b %d %Y",
-    "%B %d %Y",
-)
-TIMES_OF_DAY = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p", " %H:%M:%S%z", " %H:%M:%S %z")
 _PERIOD = re.compile(r"(\d{4}-\d\d)(?:(-\d\d)/\d{4}-\d\d-\d\d)?")  # a month or a week, as pandas writes them
 _QUARTER = re.compile(r"\d{4}-?Q[1-4]")
 _DAY_AND_MONTH = re.compile(r"\d\d?([/-])\d\d?\1(\d{4}|\d\d)\b")
@@ -114,7 +101,7 @@ def _may_be_digits(pattern: str | None) -> bool:
 def _moment(value: Any, zone: tzinfo, pattern: str | None) -> float | None:
     # In a column with gaps, pandas writes 20261201 as 20261201.0.
     stated = spelling(text(value) or "") if _may_be_digits(pattern) else value
-    moment = _by_pattern(text(stated) or "", pattern) if pattern and pattern != "unix" else None
+    moment = by_pattern(text(stated) or "", pattern) if pattern and pattern != "unix" else None
     moment = moment or _by_spelling(value)
     if moment:
         zoned = moment if moment.tzinfo else moment.replace(tzinfo=zone)
@@ -138,24 +125,13 @@ def _from_digits(stated: float) -> datetime:
     """The date that a number such as 20261201 spells. Any other that `needs_a_look` is refused."""
     digits = text(stated) or ""
     pattern = {8: "%Y%m%d", 12: "%Y%m%d%H%M"}.get(len(digits))
-    moment = _by_pattern(digits, pattern) if pattern and digits.startswith(("19", "20")) else None
+    moment = by_pattern(digits, pattern) if pattern and digits.startswith(("19", "20")) else None
     if not moment:
         raise Invalid(
             "is too small for a Unix time. Set `timestamp_format` to `excel` for a spreadsheet's day numbers, to a "
             'pattern such as "%Y%m", or to `unix` for seconds from any start'
         )
     return moment
-
-
-@lru_cache(1024)
-def _by_pattern(spelled: str, pattern: str) -> datetime | None:
-    with suppress(ValueError, OverflowError):
-        if pattern != "excel":
-            return datetime.strptime(spelled.strip(), pattern)
-        days = float(spelled.replace(",", "."))
-        if days < 1e6:  # a larger number is a Unix time
-            return _EXCEL_EPOCH + timedelta(seconds=round(days * 86400, 3))
-    return None
 
 
 def _by_spelling(value: Any) -> datetime | None:
@@ -169,20 +145,7 @@ def _by_spelling(value: Any) -> datetime | None:
     try:
         return datetime.fromisoformat(spelled)
     except ValueError:
-        spelled = spelled.replace(",", "")
-    if is_blank(spelled) or len(spelled) > 40:
-        return None
-    # Which spelling fits depends little on the digits, so the search is made once for a whole column.
-    pattern = _fitting_pattern(re.sub(r"\d", "1", spelled))
-    return _by_pattern(spelled, pattern) if pattern else None
-
-
-@lru_cache(256)
-def _fitting_pattern(example: str) -> str | None:
-    if "1111" not in example:
-        return None
-    patterns = (date + time for date in _CLEAR_DATES for time in TIMES_OF_DAY)
-    return next((pattern for pattern in patterns if _by_pattern(example, pattern)), None)
+        return by_clear_pattern(spelled)
 
 
 def _why_not(value: Any, pattern: str | None) -> str:
@@ -194,7 +157,7 @@ def _why_not(value: Any, pattern: str | None) -> str:
     dates = ambiguous_patterns(spelled)
     if dates:
         in_some_year = _DAY_AND_MONTH.sub("2000", spelled, count=1)  # Python 3.15 refuses a day without a year
-        time = next((time for time in TIMES_OF_DAY if _by_pattern(in_some_year, f"%Y{time}")), "")
+        time = next((time for time in TIMES_OF_DAY if by_pattern(in_some_year, f"%Y{time}")), "")
         day_first, month_first = (date + time for date in dates)
         return f'may have the day or the month first; set `timestamp_format: "{day_first}"` or "{month_first}"'
     return "is not an ISO 8601 time (2027-01-31T12:00:00Z) or a Unix time; for another spelling, set `timestamp_format`"

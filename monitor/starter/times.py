@@ -13,7 +13,8 @@ from monitor.columns import Floats
 from monitor.config.values import parse_duration
 from monitor.decode.batch import Problems
 from monitor.decode.cells import Cells
-from monitor.decode.times import MAX_AHEAD, TIMES_OF_DAY, ambiguous_patterns, read_times
+from monitor.decode.date_patterns import TIMES_OF_DAY
+from monitor.decode.times import MAX_AHEAD, ambiguous_patterns, read_times
 from monitor.starter import names
 from monitor.starter.columns import MOSTLY, SampledColumn
 from monitor.starter.question import Answer, Question
