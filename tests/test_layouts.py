@@ -299,6 +299,11 @@ def test_a_frame_that_pandas_wrote_as_json(play, tmp_path, orient, indent):
     assert play(b"".join(one.body for one in uploads_of(tmp_path / "0")).decode()) == found
 
 
+def test_nan_in_a_frame_rejects_only_its_row(play):
+    found = play(json.dumps(FRAME.to_dict()))
+    assert found["samples"] == 2 and [(one["line"], one["field"]) for one in found["errors"]] == [(3, "outcome")]
+
+
 @pytest.mark.parametrize("text", [FRAME.to_json(orient="values"), FRAME.set_axis(list("abc")).to_json()])
 def test_a_frame_without_clear_columns_is_refused_with_the_remedy(play, text):
     with pytest.raises(UserError, match='orient="records", lines=True'):

@@ -1,5 +1,6 @@
 """A file of JSON in pieces, with the rows of a pandas frame taken out of the layouts of `DataFrame.to_json()`."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
@@ -37,7 +38,7 @@ def json_pieces(opened: OpenedFile, size: int) -> Iterator[JsonPiece]:
 def _frame_rows(text: str) -> list[Record] | None:
     """The rows, if the text is one object that holds a frame. Its index is the field `index`."""
     try:
-        frame = msgspec.json.decode(text, type=dict[str, Any])
+        frame = json.loads(text, parse_constant=str) if text.lstrip().startswith("{") else {}
         if {"columns", "data"} <= frame.keys() <= {"columns", "index", "data"}:
             rows = [dict(zip(map(str, frame["columns"]), row, strict=True)) for row in frame["data"]]
             return _indexed(frame["index"], rows) if "index" in frame else rows
