@@ -48,6 +48,7 @@ class DroppedFile(msgspec.Struct, array_like=True):
     path: bytes
     size: int
     changed_ns: int
+    inode: int
     digest: bytes  # of its content
     rows: int = 0  # that have been taken
     is_done: bool = False

@@ -36,6 +36,15 @@ def read(rig):
 
 
 @pytest.mark.parametrize(
+    "response",
+    [{"predictions": [{"low": 1, "high": 3}]}, {"outputs": [tensor([1], [1, 1], "low"), tensor([3], [1], "high")]}],
+)
+def test_an_output_for_each_quantile(read, response):
+    records, errors = read(response, task="regression", fields={"prediction": {"0.1": "low", "0.9": "high"}})
+    assert (records["low"], records["high"], errors) == ([1], [3], [])
+
+
+@pytest.mark.parametrize(
     ("response", "options"),
     [
         ({"predictions": [0.25, 0.5]}, {}),

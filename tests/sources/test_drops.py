@@ -120,6 +120,18 @@ def test_a_csv_file_that_grows_is_read_on_and_needs_no_last_line_end(folder):
     folder.assert_each_row_counts_once()
 
 
+@pytest.mark.parametrize("name", ["a.csv", "a.csv.gz"])
+def test_a_writer_that_pauses_under_one_name_and_finishes_under_another(folder, name):
+    folder = folder()
+    content = folder.content(name, 300)
+    draft = folder.drop(f"tmp-{name}", content[:-20] if name.endswith(".gz") else content[: content.index(b"0,20\n")])
+    folder.look_twice()
+    assert folder.pairs() < 300
+    draft.write_bytes(content)
+    draft.rename(folder.folder / name)
+    folder.assert_each_row_counts_once()
+
+
 def test_a_replaced_file_is_new_data_unless_it_is_the_same(folder):
     folder = folder("*.parquet")
     first = folder.drop("today.parquet").read_bytes()

@@ -119,7 +119,8 @@ class CsvParser:
         values: list[Any] = list(cells)
         if numbers is not None:
             may_be_class = name in self.task.number_or_class_fields  # `1` may be one, where `1.0` is a score
-            unread = np.flatnonzero(numbers == np.floor(numbers)).tolist() if may_be_class else []
+            whole = np.flatnonzero(numbers == np.floor(numbers)).tolist() if may_be_class else []
+            unread = [row for row in whole if cells[row].isdigit() or cells[row] in classes]
             if not unread:
                 return numbers
             values = Cells(name, numbers, problems).as_list()

@@ -19,7 +19,7 @@ from monitor.decode.records import Parsed, Unreadable
 CSV_BLOCK = 1 << 18  # its cells fit in the processor's cache
 JSON_BLOCK = 2 << 20
 PARQUET_ROWS = 122_880  # duckdb's row group
-NESTED_ROWS = 8192  # fewer, since a list or a struct becomes many Python objects
+NESTED_ROWS = 8192  # fewer, since a list, a struct or a column for each class becomes many Python objects
 
 _Check = Callable[[Collection[str]], None]
 
@@ -129,7 +129,8 @@ def _parquet(path: Path, opened: OpenedFile, decoder: Decoder, check: _Check) ->
         check(columns)
         times = {names.timestamp, names.outcome_timestamp}.difference(names.all_ids, *model.slicings)
         in_utc = [] if model.timezone or model.timestamp_format else [places[name] for name in times & places.keys()]
-        step = NESTED_ROWS if any(map(file.is_nested, places.values())) else PARQUET_ROWS
+        is_flat = fields.keys() == places.keys() and not names.prediction_columns
+        step = PARQUET_ROWS if is_flat and not any(map(file.is_nested, places.values())) else NESTED_ROWS
         for start in range(0, file.size, step):
             stop = min(start + step, file.size)
             records = dict(zip(places, file.read(list(places.values()), start, stop, in_utc), strict=True))

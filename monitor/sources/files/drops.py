@@ -117,18 +117,22 @@ class Drops:
     def _recognise(self, version: Version) -> DroppedFile:
         """The file, with the rows of it that have been taken under any name, or before it grew."""
         path, size, changed_ns = version
-        earlier = self._known.by_path.get(path)
-        digest, start_digest = _digests(path, size, earlier.size if earlier else 0)
-        same = self._known.by_digest.get(digest)
+        inode = os.stat(path).st_ino
+        candidates = [one for one in (self._known.by_path.get(path), self._known.by_inode.get(inode)) if one]
+        digests = _digests(path, {size, *(one.size for one in candidates if one.size < size)})
+        file = DroppedFile(path, size, changed_ns, inode, digests[size])
+        same = self._known.by_digest.get(file.digest)
         if same:
-            return DroppedFile(path, size, changed_ns, digest, same.rows, same.is_done)
-        if earlier and earlier.digest == start_digest and _is_unchanged(version):
-            grown = DroppedFile(path, size, changed_ns, digest, earlier.rows)
-            self._known.commit(grown, instead_of=None if earlier.is_done else earlier.digest)
-            return grown
-        if earlier:
+            return replace(file, rows=same.rows, is_done=same.is_done)
+        starts = [one for one in candidates if digests.get(one.size) == one.digest]
+        if starts:
+            earlier = max(starts, key=lambda one: one.rows)
+            if not earlier.is_done:
+                self._known.commit(replace(earlier, is_done=True))  # the rest of it is in this one, so it leaves no gap
+            return replace(file, rows=earlier.rows)
+        if path in self._known.by_path:
             log.info("model %s: %r was replaced, so it is read whole", self._source.model.plan.name, os.fsdecode(path))
-        return DroppedFile(path, size, changed_ns, digest)
+        return file
 
     def _read(self, file: DroppedFile, waiting: _Waiting) -> bool:
         path = Path(os.fsdecode(file.path))
@@ -145,9 +149,8 @@ class Drops:
                     return False  # a reload: the next look goes on with the new config
                 if chunk.size:
                     file = replace(file, rows=passed)
-                    self._known.commit(
-                        file, chunk.decode(decoder, self._source.clock(), file.path.decode(errors="replace"))
-                    )
+                    batch = chunk.decode(decoder, self._source.clock(), file.path.decode(errors="replace"))
+                    self._known.commit(file, batch)
                 waiting.share_read = whole.progress
         if not _is_unchanged(waiting.version):
             return False
@@ -177,13 +180,13 @@ def _looks_cut_short(path: bytes) -> bool:
     return not start.startswith(b"\x1f\x8b") and not end.endswith((b"\n", b"\r"))
 
 
-def _digests(path: bytes, size: int, start_size: int) -> tuple[bytes, bytes]:
-    """A hash of the file, and one of its first `start_size` bytes. Its folders' fields are part of its content."""
+def _digests(path: bytes, sizes: set[int]) -> dict[int, bytes]:
+    """A hash of so many first bytes of the file, for each size. Its folders' fields are part of its content."""
     hashed = xxh3_128(ascii(partition_of(Path(os.fsdecode(path)))).encode())
-    digests = []
+    digests = {}
     with open(path, "rb") as file:
-        for end in min(start_size, size), size:
-            while data := file.read(min(_READ_BYTES, end - file.tell())):
+        for size in sorted(sizes):
+            while data := file.read(min(_READ_BYTES, size - file.tell())):
                 hashed.update(data)
-            digests.append(hashed.digest())
-    return digests[1], digests[0]
+            digests[size] = hashed.digest()
+    return digests

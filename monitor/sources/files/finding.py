@@ -19,7 +19,8 @@ from monitor.store.records import FileCheckpoint
 COMPRESSED = (b".gz", b".bz2", b".xz", b".zst", b".zip")
 
 _TABLE = re.compile(r"\.((csv|tsv)(\.gz)?|parquet|parq|pq)\Z", re.IGNORECASE)
-_UNFINISHED_TABLE = re.compile(r"\.(csv|tsv|parquet)\.[^/]+\Z", re.IGNORECASE)  # as `aws s3 cp` names a download
+# As `aws s3 cp` names a download: `a.csv.6eF5b5da`.
+_UNFINISHED_TABLE = re.compile(r"\.(csv|tsv|parquet)\.(?!ndjson|json|log)[^/]+\Z", re.IGNORECASE)
 _ESCAPED = re.compile(r"\[[*?[]\]")
 
 

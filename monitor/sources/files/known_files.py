@@ -19,6 +19,7 @@ class KnownFiles:
         self._source = source
         self._shards = source.model.stream.inbox.checkpoints(DroppedFiles)
         self.by_path: dict[bytes, DroppedFile] = {}  # the latest version
+        self.by_inode: dict[int, DroppedFile] = {}  # likewise. It finds a file that has both grown and been renamed
         self.by_digest: dict[bytes, DroppedFile] = {}  # the copy that has been read furthest
         self._index_all()
 
@@ -26,14 +27,12 @@ class KnownFiles:
         """The versions under one path come in the order in which they were read."""
         return (one for shard in self._shards.values() for one in shard.files)
 
-    def commit(self, file: DroppedFile, batch: Batch | None = None, instead_of: bytes | None = None) -> None:
-        """Stores the entry with its events. `instead_of` is the digest of a half-read version that grew into it."""
+    def commit(self, file: DroppedFile, batch: Batch | None = None) -> None:
+        """Stores the entry together with the file's events."""
         name = str(xxh3_64_intdigest(file.path) % SHARDS)
-        outdated = (file.path, file.digest), (file.path, instead_of)
-        others = self._shards[name].files if name in self._shards else []
-        self._store(
-            {name: DroppedFiles([*(one for one in others if (one.path, one.digest) not in outdated), file])}, batch
-        )
+        stored = self._shards[name].files if name in self._shards else []
+        others = [one for one in stored if (one.path, one.digest) != (file.path, file.digest)]
+        self._store({name: DroppedFiles([*others, file])}, batch)
         self._index(file)
 
     def note_absences(self, paths: Container[bytes], all_known: bool, now: float) -> list[DroppedFile]:
@@ -68,12 +67,15 @@ class KnownFiles:
 
     def _index_all(self) -> None:
         self.by_path = {}
+        self.by_inode = {}
         self.by_digest = {}
         for file in self:
             self._index(file)
 
     def _index(self, file: DroppedFile) -> None:
         self.by_path[file.path] = file
+        if file.changed_ns >= self.by_inode.get(file.inode, file).changed_ns:
+            self.by_inode[file.inode] = file
         same = self.by_digest.get(file.digest)
         if not same or (file.rows, file.is_done) >= (same.rows, same.is_done):
             self.by_digest[file.digest] = file
