@@ -59,7 +59,8 @@ def firing(at, *names):
 
 
 def test_each_fault_fires_its_own_rule_and_no_other(tmp_path, groups):
-    rules = {rule["alert"] for rule in groups["groups"][0]["rules"]}
+    of_files = rule_groups([plan_model("m", ModelConfig.model_validate(MODEL | {"sources": {"file": {"path": "*"}}}))])
+    rules = {rule["alert"] for one in (groups, of_files) for rule in one["groups"][0]["rules"]}
     others = {alert["name"] for alert in MODEL["alerts"]} | {condition.alert for condition in CONDITIONS}
     assert rules == {name for name, _ in FAULTS[1:]} | others
     cases = [
