@@ -21,9 +21,10 @@ from monitor.pipeline.report import Report, assess
 from monitor.pipeline.source_status import SourceStatus
 from monitor.pipeline.stream import Stream
 from monitor.store.causes import Explained
+from monitor.store.checkpoints import Checkpoint
 from monitor.store.folder import partitions_of
 from monitor.store.migration import migrate
-from monitor.store.records import Checkpoint, IncidentSpan
+from monitor.store.records import IncidentSpan
 from monitor.windows.aggregates import Aggregates
 from monitor.windows.segments import ALL
 

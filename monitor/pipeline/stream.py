@@ -19,12 +19,13 @@ from monitor.pipeline.plan import Plan
 from monitor.pipeline.schema import check_schema, schema_of
 from monitor.pipeline.views import Views
 from monitor.store.cache import Cache
+from monitor.store.checkpoints import Checkpoint
 from monitor.store.folder import make_folder
 from monitor.store.inbox import Inbox
 from monitor.store.index import IdIndex
 from monitor.store.ledger import LEDGER, Ledger
 from monitor.store.migration import migrate
-from monitor.store.records import Checkpoint, Identity, IncidentSpan, IncidentSpans, Progress, Schema
+from monitor.store.records import Identity, IncidentSpan, IncidentSpans, Progress, Schema
 from monitor.store.rewriting import remove_draft
 
 # Unless someone asks for a report, events wait this long for the join: fewer, larger blocks are cheaper to keep.

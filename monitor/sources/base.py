@@ -17,7 +17,7 @@ from monitor.pipeline.pipeline import Pipeline
 from monitor.pipeline.source_status import SourceStatus
 from monitor.pipeline.stream import Stream
 from monitor.sources.watermarks import Watermark
-from monitor.store.records import Checkpoint
+from monitor.store.checkpoints import Checkpoint
 
 log = logging.getLogger(__name__)
 

@@ -15,10 +15,10 @@ from xxhash import xxh3_64_intdigest
 
 from monitor.columns import Rows, concat, length, take
 from monitor.decode.batch import Batch, Texts
+from monitor.store.checkpoints import Checkpoint
 from monitor.store.database import damage, dumps
 from monitor.store.packing import pack, unpack
 from monitor.store.record_file import R, RecordFile
-from monitor.store.records import Checkpoint
 from monitor.store.texts import unpack_texts
 
 INBOX = "inbox.sqlite"

@@ -10,7 +10,7 @@ from monitor.decode.files import reader
 from monitor.sources.files import drops
 from monitor.sources.files.drops import CUT_SHORT_SECONDS, STILL_SECONDS
 from monitor.sources.files.known_files import KEPT_SECONDS
-from monitor.store.records import DroppedFiles
+from monitor.store.checkpoints import DroppedFiles
 from tests.sources.test_files import Logs
 from tests.support.daemon import eventually
 from tests.support.rig import DAY, HOUR

@@ -15,7 +15,7 @@ from monitor.errors import StoreError
 from monitor.sources.base import Host
 from monitor.sources.files import checkpoint
 from monitor.sources.files.source import COPY_SECONDS, QUIET_SECONDS, Files
-from monitor.store.records import FileCheckpoint
+from monitor.store.checkpoints import FileCheckpoint
 from tests.support.daemon import eventually
 from tests.support.rig import DAY, HOUR, Rig
 

@@ -18,7 +18,7 @@ from monitor.sources.running import check_sources
 from monitor.sources.sql import cursor, database
 from monitor.sources.sql.source import Sql
 from monitor.sources.watermarks import Watermarks
-from monitor.store.records import SqlDigests
+from monitor.store.checkpoints import SqlDigests
 from tests.support.daemon import eventually
 from tests.support.postgres import PASSWORD, Postgres
 from tests.support.rig import DAY, HOUR, START, contents

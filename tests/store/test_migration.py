@@ -15,7 +15,8 @@ from monitor.pipeline.periods import Question, periods_of
 from monitor.pipeline.pipeline import Pipeline
 from monitor.pipeline.plan import load
 from monitor.pipeline.sample import newest_pairs_in_folder
-from monitor.store.records import ChartHistory, FileCheckpoint, KafkaCheckpoint
+from monitor.store.checkpoints import FileCheckpoint, KafkaCheckpoint
+from monitor.store.records import ChartHistory
 from tests.support.outside import shared_file
 from tests.support.rig import HOUR, MINUTE, START, Rig, contents, scrape_of
 from tests.support.scrape import Scrape

@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 from xxhash import xxh3_64_intdigest
 
-from monitor.store.records import FileCheckpoint
+from monitor.store.checkpoints import FileCheckpoint
 
 READ_BYTES = 1 << 20
 MAX_LINE = 16 << 20

@@ -22,7 +22,7 @@ from monitor.errors import StoreError, UserError
 from monitor.sources.base import Source
 from monitor.sources.files.finding import Found
 from monitor.sources.files.known_files import KnownFiles
-from monitor.store.records import DroppedFile
+from monitor.store.checkpoints import DroppedFile
 
 log = logging.getLogger(__name__)
 

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from monitor.decode.files.folders import is_data, table_format
 from monitor.sources.files.checkpoint import has_same_start, inode_of, is_in, moved_to
-from monitor.store.records import FileCheckpoint
+from monitor.store.checkpoints import FileCheckpoint
 
 COMPRESSED = (b".gz", b".bz2", b".xz", b".zst", b".zip")
 

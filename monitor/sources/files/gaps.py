@@ -14,7 +14,7 @@ from xxhash import xxh3_64_intdigest
 
 from monitor.sources.files.checkpoint import MARK_BYTES, READ_BYTES
 from monitor.sources.files.finding import COMPRESSED, Found, beside, continuation
-from monitor.store.records import FileCheckpoint
+from monitor.store.checkpoints import FileCheckpoint
 
 _OPENERS: dict[bytes, Callable[..., Any]] = {b".gz": gzip.open, b".bz2": bz2.open, b".xz": lzma.open}
 _DAMAGED = (OSError, EOFError, zlib.error, lzma.LZMAError)

@@ -8,7 +8,7 @@ from xxhash import xxh3_64_intdigest
 from monitor.config.values import DAY
 from monitor.decode.batch import Batch, no_events
 from monitor.sources.base import Source
-from monitor.store.records import DroppedFile, DroppedFiles
+from monitor.store.checkpoints import DroppedFile, DroppedFiles
 
 KEPT_SECONDS = 30 * DAY  # a file is remembered this long after it has gone, since a share may be unmounted for a while
 SHARDS = 256  # so that a commit rewrites the entries of few other files

@@ -31,7 +31,7 @@ from monitor.sources.files.drops import Drops
 from monitor.sources.files.finding import Found, beside, continuation, matching
 from monitor.sources.files.gaps import Gap, find_gaps
 from monitor.sources.watermarks import Watermark
-from monitor.store.records import FileCheckpoint, FileGaps
+from monitor.store.checkpoints import FileCheckpoint, FileGaps
 
 log = logging.getLogger(__name__)
 

@@ -24,8 +24,8 @@ from monitor.sources.kafka.frames import RegistryUnavailable
 from monitor.sources.kafka.messages import Messages, sort_out, stamp, unread
 from monitor.sources.kafka.offset_poller import TIMEOUT, OffsetPoller
 from monitor.sources.kafka.partition import Partition
+from monitor.store.checkpoints import KafkaCheckpoint
 from monitor.store.folder import PARTITIONS
-from monitor.store.records import KafkaCheckpoint
 
 log = logging.getLogger(__name__)
 

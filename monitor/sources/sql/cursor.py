@@ -25,8 +25,8 @@ from monitor.decode.times import MAX_AHEAD
 from monitor.errors import UserError
 from monitor.fingerprint import fingerprint
 from monitor.redaction import without_passwords
+from monitor.store.checkpoints import Checkpoint, SqlCheckpoint, SqlDigests
 from monitor.store.inbox import Inbox
-from monitor.store.records import Checkpoint, SqlCheckpoint, SqlDigests
 
 MOST_PIECES = 64  # each commit adds a record of digests. With more than this, a run first makes them one
 

@@ -12,6 +12,7 @@ from monitor.fingerprint import fingerprint
 from monitor.store import records
 from monitor.store.baselines import write_baseline
 from monitor.store.cache import Cache
+from monitor.store.checkpoints import FileCheckpoint, KafkaCheckpoint
 from monitor.store.database import loads
 from monitor.store.ledger import Ledger
 from monitor.store.migration.rows import renamed
@@ -27,7 +28,7 @@ _PANES = 60
 def convert_checkpoints(inbox: RecordFile) -> None:
     for key, position in _state(inbox).items():
         is_offset = isinstance(position, int)
-        inbox.put(records.KafkaCheckpoint(position) if is_offset else records.FileCheckpoint(*position), key)
+        inbox.put(KafkaCheckpoint(position) if is_offset else FileCheckpoint(*position), key)
 
 
 def convert_state(ledger: Ledger) -> None:
