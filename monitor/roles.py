@@ -38,6 +38,7 @@ _ROLES = {
     "met": Role.JOIN,  # the `seq` of the prediction, or outcome, that an event met when it was joined, or 0
     "deadline": Role.JOIN,  # in a replay, whose clock moves in strides: when the event expires
     "block": Role.JOIN,  # of a stored event: the block that it was read from
+    "former_outcome": Role.LOCAL,  # of a corrected pair: the outcome that it had before
     "slot:": Role.LOCAL,  # in a count window: the row's segment in one slicing
     "group": Role.LOCAL,  # in a baseline: the row's segment
     "time": Role.LOCAL,  # in a baseline: the row's time on the windows' clock

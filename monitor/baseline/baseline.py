@@ -8,14 +8,15 @@ import numpy as np
 from monitor.baseline.calibration import Curve
 from monitor.baseline.file import Holdout
 from monitor.baseline.sample import FirstRows, new_state
-from monitor.columns import Floats, Ints, Rows, concat, length, take
+from monitor.columns import Floats, Ints, Rows, length, take
 from monitor.config.alerts import MAX_BASELINE, First
 from monitor.config.values import HOUR
 from monitor.store.baselines import read_baseline, read_largest_baseline, write_baseline
 from monitor.store.ledger import Ledger
 from monitor.store.records import BaselineId, CalibrationCurve, IncidentSpan, IncidentSpans
-from monitor.windows.accumulators import Accumulator, Table, Tables, accumulate
+from monitor.windows.accumulators import Accumulator, Table, accumulate
 from monitor.windows.aggregates import Aggregates
+from monitor.windows.by_group import batches, splice
 from monitor.windows.layout import Layout
 from monitor.windows.parts import OnDemand, in_blocks, in_parts
 from monitor.windows.segments import RESERVED_SLOTS, Segment
@@ -169,15 +170,15 @@ class Baseline:
         rows = self.sample.ready_rows()
         if not rows:
             return Aggregates([], {BASELINE: {}})
-        renewed = take(rows, np.isin(rows["group"], changed))
-        new = accumulate(accumulators, renewed, [renewed["group"]])
+        is_changed = np.isin(np.arange(max(len(self.sample.segments), max(changed) + 1)), changed)
+        sizes = np.bincount(rows["group"], minlength=len(is_changed))
+        renewed = (take(rows, groups[rows["group"]]) for groups in batches(sizes * is_changed))
+        new = [accumulate(accumulators, some, [some["group"]]) for some in renewed]
         old = self._aggregates.windows[BASELINE]
-        tables: Tables = {}
-        for name in (one.name for one in accumulators):
-            kept = take(old[name], ~np.isin(old[name]["group"], changed)) if old.get(name) else {}
-            tables[name] = concat([kept, new.get(name, {})])
+        names = [one.name for one in accumulators]
+        tables = {name: splice(old.get(name, {}), is_changed, [one.pop(name, {}) for one in new]) for name in names}
         if not self._layout.segment_errors:
             rows = take(rows, rows["group"] == 0)
-        blocks = in_blocks(accumulators, [(rows, rows["group"])])
+        blocks = in_blocks(accumulators, [lambda: [(rows, rows["group"])]])
         hours = OnDemand(accumulators, lambda one: in_parts(one, rows, rows["group"], hour_of_day(rows["time"])))
         return Aggregates([], {BASELINE: tables}, {f"{BASELINE}/blocks": blocks, f"{BASELINE}/hours": hours})

@@ -15,7 +15,7 @@ from monitor.windows.accumulators.filtered import Filtered
 def can_estimate(task: Task, configured: ConfiguredMetric) -> bool:
     if not isinstance(task, Estimable) or not configured.metric.estimable or configured.metric.labels:
         return False
-    return all(map(task.can_estimate, configured.accumulators))
+    return task.can_estimate(configured)
 
 
 def fit_curves(model: ModelConfig, pairs: Rows) -> list[Curve]:

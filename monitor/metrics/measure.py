@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from monitor.columns import Floats
+from monitor.columns import Floats, Rows, length
 from monitor.metrics.configured import ConfiguredMetric
 from monitor.metrics.registry import Breakdown
+from monitor.windows.accumulators import Table
 from monitor.windows.accumulators.sums import SAMPLES
 from monitor.windows.aggregates import Aggregates
+from monitor.windows.by_group import FEW_ROWS, in_batches
 
 
 @dataclass(frozen=True)
@@ -28,9 +30,29 @@ def samples(aggregates: Aggregates, window: str) -> Floats:
 
 
 def measure(configured: ConfiguredMetric, aggregates: Aggregates, window: str) -> Measured:
-    metric = configured.metric
+    """Large tables are measured a batch of groups at a time, and only where they have changed."""
     pairs = samples(aggregates, window)
-    tables = [aggregates.table(window, accumulator) for accumulator in configured.accumulators]
+    tables = [aggregates.table(window, accumulator).rows for accumulator in configured.accumulators]
+    revisions = aggregates.revisions
+    if not revisions or configured.metric.labels or sum(map(length, tables)) <= FEW_ROWS:
+        return _measure(configured, window, tables, pairs)
+
+    revision = revisions.by_window[window]
+    changed = np.ones(len(pairs), bool)
+    columns = _columns(_measure(configured, window, [{} for _ in tables], pairs))
+    earlier_revision, earlier = revisions.memo.get((configured, window), ((), None))
+    if len(earlier_revision) == len(revision):
+        changed = earlier_revision != revision
+        columns = np.where(changed, columns, earlier)
+    for groups, some in in_batches(tables, changed):
+        columns[:, groups] = _columns(_measure(configured, window, some, pairs))[:, groups]
+    revisions.memo[configured, window] = revision, columns
+    return Measured(configured, window, *columns)
+
+
+def _measure(configured: ConfiguredMetric, window: str, rows: list[Rows], pairs: Floats) -> Measured:
+    metric = configured.metric
+    tables = [Table(one, len(pairs)) for one in rows]
     with np.errstate(all="ignore"):
         value = metric.value(*tables, **configured.parameters)
     if not isinstance(value, Breakdown):
@@ -38,6 +60,10 @@ def measure(configured: ConfiguredMetric, aggregates: Aggregates, window: str) -
     excluded = tables[0].total("excluded") if "excluded" in tables[0].rows else np.zeros(len(pairs))
     support = metric.support(*tables) if metric.support else pairs - excluded
     return Measured(configured, window, value, support, excluded)
+
+
+def _columns(measured: Measured) -> Floats:
+    return np.array([measured.value, measured.support, measured.excluded], float)
 
 
 def values_of(measured: Sequence[Measured], samples: Floats, group: int) -> dict[str, float]:

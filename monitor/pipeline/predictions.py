@@ -20,13 +20,14 @@ from monitor.store.cache import Cache
 from monitor.store.database import dumps
 from monitor.store.ledger import Ledger
 from monitor.store.records import Features, Listing, Snapshot
-from monitor.store.snapshots import read_panes
+from monitor.store.snapshots import read_panes, read_rows
 from monitor.windows.accumulators import Accumulator
 from monitor.windows.accumulators.filtered import Filtered
 from monitor.windows.accumulators.sums import SAMPLES
 from monitor.windows.aggregates import Aggregates, merge_aggregates
+from monitor.windows.panes import Spans
 from monitor.windows.segments import Segment
-from monitor.windows.windows import Windows, without_slots
+from monitor.windows.windows import Windows
 
 KEY = "predictions"  # of their snapshot and their baselines
 
@@ -62,13 +63,13 @@ class Predictions:
             return
         self._last_late = snapshot.last_late
         state = snapshot.windows
-        state.rows = self._estimator.prepare(state.rows)
+        rows = map(self._estimator.prepare, read_rows(self._ledger, KEY))
         same_rows = (snapshot.since, snapshot.baseline) == (self._since, self._plan.baseline_setting)
         if same_rows and state.shape == self.windows.layout.shape:
-            self.windows.restore(state, read_panes(cache, KEY, snapshot, self.version))
+            self.windows.restore(state, rows, read_panes(cache, KEY, snapshot, self.version))
             self.windows.catch_up(self._stored(snapshot.through), now)
         else:
-            older = state.rows and take(without_slots(state.rows), state.rows["seq"] > self._since)
+            older = (take(some, some["seq"] > self._since) for some in rows)
             self.windows.refill(older, state.names, self._stored(0), now)
         self.refit(curves)
 
@@ -80,9 +81,9 @@ class Predictions:
         """Once a baseline has given new bins or calibrators, the panes are built again with them."""
         if curves is not self._curves or self._generations != [one.generation for one in self.baselines.values()]:
             state = self.windows.state()
+            rows = self.windows.rows()
             self._fit(curves)
-            state.rows = self._estimator.prepare(state.rows)
-            self.windows.restore(state, {})
+            self.windows.restore(state, map(self._estimator.prepare, rows), {})
 
     def read(self, now: float) -> Aggregates:
         main, *later = (baseline.read(self._histograms[since]) for since, baseline in self.baselines.items())
@@ -147,7 +148,9 @@ class Predictions:
         chunks = self._ledger.events.after(max(after, self._since))
         return filter(length, map(self._predictions_in, chunks))
 
-    def _between(self, clock: str, start: float, end: float) -> Iterable[Rows]:
+    def _between(self, clock: str, spans: Spans) -> Iterable[Rows]:
+        start = spans[0][0]
+        end = spans[-1][1]
         for rows in self._stored(self._ledger.events.seq_before(start - MAX_AHEAD)):
             yield rows
             if rows["arrival"][-1] > end + LATE and rows["seq"][-1] >= self._last_late:

@@ -60,7 +60,7 @@ def _add_stored(plan: Plan, ledger: Ledger, question: Question, step: float, int
     clock = plan.layout.clock
     first = question.since // step
     last = question.until // step
-    for pairs in ledger.pairs.between(clock, first * step, (last + 1) * step):
+    for pairs in ledger.pairs.between(clock, [(first * step, (last + 1) * step)]):
         keys = (pairs[clock] // step).astype(np.int64)
         wanted = (first <= keys) & (keys <= last)
         if wanted.any():

@@ -24,10 +24,18 @@ from monitor.store.records import (
     DriftDetector,
     IncidentSpan,
     IncidentSpans,
-    RetiredWindows,
     Snapshot,
 )
-from monitor.store.snapshots import read_panes, read_retired, retire, write_panes
+from monitor.store.snapshots import (
+    RETIRED,
+    drop_retired,
+    read_panes,
+    read_retired,
+    read_rows,
+    retire,
+    write_panes,
+    write_rows,
+)
 from monitor.windows.aggregates import Aggregates
 from monitor.windows.layout import lifetime_of
 from monitor.windows.segments import Segment
@@ -71,7 +79,8 @@ class Views:
         return self._windows.latest_time
 
     def take_in(self, step: Step, now: float) -> None:
-        self._correct(step.corrected)
+        self._windows.correct(step.corrected)
+        self._baseline.correct(step.corrected)
         self._windows.withdraw(step.withdrawn)
         self._baseline.withdraw(step.withdrawn)
         self._windows.add(step.pairs, now)
@@ -94,8 +103,7 @@ class Views:
         self._windows.expire(now)
         self._predictions.windows.expire(now)
         if self._retired and now >= self._retired.retired_at + UNDO_SECONDS:
-            with self._ledger.transaction():
-                self._ledger.delete(RetiredWindows)
+            drop_retired(self._ledger)
             self._retired = None
 
     @property
@@ -142,6 +150,8 @@ class Views:
             for key, (snapshot, _, _) in saved.items():
                 snapshot.id = os.urandom(8).hex()
                 ledger.put(snapshot, key)
+            write_rows(ledger, KEY, self._windows.rows())
+            write_rows(ledger, predictions.KEY, self._predictions.windows.rows())
             ledger.corrections.clear()
             ledger.withdrawals.clear()
             ledger.put(self._changes.state())
@@ -163,27 +173,26 @@ class Views:
             return
         self.saved_through = snapshot.through
         state = snapshot.windows
+        rows = read_rows(ledger, KEY)
         withdrawn = concat(ledger.withdrawals.read())
         self._baseline.withdraw(withdrawn)  # first, since it could not tell them from the pairs that replace them
         if state.shape != self._plan.layout.shape:
-            self._retired = retire(ledger, snapshot, without_slots(state.rows), now - lifetime_of(state.shape), now)
-            self._windows.refill(self._retired.rows, self._retired.names, ledger.pairs.after(0), now)
+            self._retired = retire(ledger, snapshot, map(without_slots, rows), now - lifetime_of(state.shape), now)
+            self._windows.refill(read_rows(ledger, RETIRED), self._retired.names, ledger.pairs.after(0), now)
         elif snapshot.baseline != self._plan.baseline_setting:
-            self._windows.refill(without_slots(state.rows), state.names, ledger.pairs.after(0), now)
+            self._windows.refill(rows, state.names, ledger.pairs.after(0), now)
         else:
-            self._windows.restore(state, read_panes(self._cache, KEY, snapshot, self._version))
+            self._windows.restore(state, rows, read_panes(self._cache, KEY, snapshot, self._version))
             self._windows.catch_up(ledger.pairs.after(snapshot.through), now)
         if snapshot.baseline != self._plan.baseline_setting:  # this baseline has missed corrections while not in use
             for pairs in ledger.pairs.after(0):
                 self._baseline.correct(pairs)
         # Last, since rebuilding a pane reads every stored pair in it. What was just added has these already.
-        self._windows.withdraw(withdrawn)
+        self._windows.catch_up_with({}, withdrawn)
         for corrected in ledger.corrections.read():
-            self._correct(take(corrected, ~are_among(corrected, withdrawn)) if withdrawn else corrected)
-
-    def _correct(self, corrected: Rows) -> None:
-        self._windows.correct(corrected)
-        self._baseline.correct(corrected)
+            standing = take(corrected, ~are_among(corrected, withdrawn)) if withdrawn else corrected
+            self._windows.catch_up_with(standing, {})
+            self._baseline.correct(standing)
 
     def _learn(self, pairs: Rows, groupings: list[Ints], named: dict[int, Segment]) -> None:
         self._baseline.add(pairs, groupings, named)

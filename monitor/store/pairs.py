@@ -8,7 +8,7 @@ A pair has its prediction's columns, `outcome`, and:
 - `outcome_time`, `prediction_time` and `arrival`: the clocks that `window_by` chooses from
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -33,7 +33,7 @@ class Pairs:
         self.blocks.append(pairs, notes)
 
     def amend(self, seqs: Ints, corrections: Rows, withdrawals: Column) -> tuple[Rows, Rows]:
-        """Gives the pairs whose outcome it has changed, and those that it has removed.
+        """Gives the pairs whose outcome it has changed, each with its `former_outcome`, and those that it has removed.
 
         `corrections` has `event` and the new `outcome`, and `withdrawals` are of `event`. The pairs are at `seqs`.
         """
@@ -45,9 +45,9 @@ class Pairs:
             outcomes = _outcomes_after(block, corrections)
             is_corrected = outcomes != block["outcome"]
             is_withdrawn = _positions(block["event"], withdrawals) >= 0
-            block["outcome"] = outcomes
             if is_corrected.any():
-                corrected.append(take(block, is_corrected))
+                corrected.append(take(block | {"outcome": outcomes, "former_outcome": block["outcome"]}, is_corrected))
+            block["outcome"] = outcomes
             if is_withdrawn.any():
                 withdrawn.append(take(block, is_withdrawn))
             if is_corrected.any() or is_withdrawn.any():
@@ -57,9 +57,10 @@ class Pairs:
     def after(self, seq: int) -> Iterator[Rows]:
         return self.blocks.after(seq)
 
-    def between(self, clock: str, start: float, end: float) -> Iterator[Rows]:
-        """At least the pairs from `start` to `end` on that clock."""
-        return self.blocks.where({f"{clock}_to": start}, {f"{clock}_from": end})
+    def between(self, clock: str, spans: Iterable[tuple[float, float]]) -> Iterator[Rows]:
+        """At least the pairs within these spans of time on that clock. Each block is read once."""
+        found = (self.blocks.lasts({f"{clock}_to": start}, {f"{clock}_from": end}) for start, end in spans)
+        return self.blocks.read_many(sorted(set().union(*found)))
 
     def first_event(self) -> float:
         """The `seq` of the earliest prediction that a stored pair has."""

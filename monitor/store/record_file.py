@@ -70,7 +70,10 @@ class RecordFile(Database):
 
     def get_all(self, kind: type[R]) -> dict[str, R]:
         """By key, in the order in which they were first put."""
-        return {key: record for key in list(self._entries(kind)) if (record := self.get(kind, key))}
+        return {key: record for key in self.keys(kind) if (record := self.get(kind, key))}
+
+    def keys(self, kind: type[Record]) -> list[str]:
+        return list(self._entries(kind))
 
     def put(self, record: Record, key: str = "") -> None:
         assert self._connection.in_transaction
@@ -91,7 +94,7 @@ class RecordFile(Database):
             self._directory_changed = True
 
     def delete_all(self, kind: type[Record]) -> None:
-        for key in list(self._entries(kind)):
+        for key in self.keys(kind):
             self.delete(kind, key)
 
     @contextmanager

@@ -99,7 +99,6 @@ class WindowState(msgspec.Struct):
     """What windows hold that the stored rows may no longer give."""
 
     shape: WindowShape
-    rows: Rows  # of the count windows
     names: dict[int, str]  # of segment values, by their hash
     slots: list[Slots]  # by slicing
     panes: list[list[int]]  # by time window: those that have rows
@@ -116,10 +115,15 @@ class Snapshot(Record, tag="snapshot"):
     last_late: int = 0  # the `seq` of the last prediction that arrived long after it was made
 
 
+class WindowRows(Record, tag="window rows"):
+    """Some rows of the count windows of a `Snapshot` or of `RetiredWindows`, under the key `OWNER/NUMBER`."""
+
+    rows: Rows
+
+
 class RetiredWindows(Record, tag="retired windows"):
     """What the windows over pairs held before a config edit, kept for `UNDO_SECONDS`."""
 
-    rows: Rows  # of the count windows
     names: dict[int, str]
     keep_from: float  # the time windows held pairs that arrived after this
     retired_at: float

@@ -1,6 +1,7 @@
 """Saved windows. Their rows and segments are in the ledger; their panes, which stored rows give again, in the cache."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import count
 
 import numpy as np
 
@@ -8,9 +9,30 @@ from monitor.columns import Rows, concat, length, take
 from monitor.fingerprint import fingerprint
 from monitor.store.cache import Cache, code_fingerprint
 from monitor.store.record_file import RecordFile
-from monitor.store.records import UNDO_SECONDS, Pane, PaneList, RetiredWindows, Snapshot
+from monitor.store.records import UNDO_SECONDS, Pane, PaneList, RetiredWindows, Snapshot, WindowRows
 
 PaneTables = dict[tuple[int, int], dict[str, Rows]]  # by the position of the time window, and the pane's number
+
+RETIRED = "retired"  # the owner of the rows of `RetiredWindows`
+
+
+def read_rows(ledger: RecordFile, owner: str) -> Iterator[Rows]:
+    """The saved rows of count windows. They are many small records, so that memory never holds them twice."""
+    for number in count():
+        record = ledger.get(WindowRows, f"{owner}/{number}")
+        if record is None:
+            return
+        if length(record.rows):
+            yield record.rows
+
+
+def write_rows(ledger: RecordFile, owner: str, parts: Iterable[Rows]) -> None:
+    """Call it inside a transaction."""
+    for key in ledger.keys(WindowRows):
+        if key.startswith(f"{owner}/"):
+            ledger.delete(WindowRows, key)
+    for number, rows in enumerate(parts):
+        ledger.put(WindowRows(rows), f"{owner}/{number}")
 
 
 def read_panes(cache: Cache, key: str, snapshot: Snapshot, version: str) -> PaneTables:
@@ -37,19 +59,35 @@ def read_retired(ledger: RecordFile, now: float) -> RetiredWindows | None:
     return retired if retired and now < retired.retired_at + UNDO_SECONDS else None
 
 
-def retire(ledger: RecordFile, snapshot: Snapshot, rows: Rows, keep_from: float, now: float) -> RetiredWindows:
+def retire(
+    ledger: RecordFile, snapshot: Snapshot, rows: Iterable[Rows], keep_from: float, now: float
+) -> RetiredWindows:
     """Adds the rows of windows that a config edit replaces to those that earlier edits have left."""
-    retired = RetiredWindows(rows, snapshot.windows.names, keep_from, now)
+    retired = RetiredWindows(snapshot.windows.names, keep_from, now)
     earlier = read_retired(ledger, now)
-    if earlier and length(earlier.rows):
-        both = concat([rows, earlier.rows])
-        distinct = np.unique(both["event"], return_index=True)[1]
-        retired.rows = take(both, distinct[np.argsort(both["seq"][distinct], kind="stable")])
+    earlier_rows = list(read_rows(ledger, RETIRED)) if earlier else []
+    if earlier and earlier_rows:
+        rows = _union(rows, earlier_rows)
         retired.names = earlier.names | retired.names
         retired.keep_from = min(keep_from, earlier.keep_from)
     with ledger.transaction():
         ledger.put(retired)
+        write_rows(ledger, RETIRED, rows)
     return retired
+
+
+def drop_retired(ledger: RecordFile) -> None:
+    with ledger.transaction():
+        ledger.delete(RetiredWindows)
+        write_rows(ledger, RETIRED, ())
+
+
+def _union(newer: Iterable[Rows], older: list[Rows]) -> Iterator[Rows]:
+    """The rows of both in order of `seq`, and of two versions of a pair the newer."""
+    both = concat([*newer, *older])
+    distinct = np.unique(both["event"], return_index=True)[1]
+    order = distinct[np.argsort(both["seq"][distinct], kind="stable")]
+    return (take(both, some) for some in np.array_split(order, len(older)))
 
 
 def _maker(snapshot: Snapshot, version: str) -> str:

@@ -7,6 +7,7 @@ from typing import ClassVar, Protocol
 import numpy as np
 
 from monitor.columns import Floats, Rows
+from monitor.metrics.configured import ConfiguredMetric
 from monitor.windows.accumulators import Accumulator
 
 MOST_LOG_LOSS = 5.0  # that of a probability of 0.7%. Unbounded, one confident miss would outweigh hundreds of pairs
@@ -48,7 +49,7 @@ class Estimable(ABC):
     def calibration_sets(self, pairs: Rows) -> list[Rows]:
         """The `score`, `outcome` (0 or 1) and `weight` to fit each calibrator to; no sets if no pair has scores."""
 
-    def can_estimate(self, accumulator: Accumulator) -> bool:
+    def can_estimate(self, configured: ConfiguredMetric) -> bool:
         return True
 
     def with_expected_outcomes(self, predictions: Rows, calibrators: Calibrators) -> Rows:

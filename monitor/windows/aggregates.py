@@ -3,14 +3,21 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from monitor.columns import Rows, concat, length, take
+from monitor.columns import Ints, Rows, concat, length, take
 from monitor.windows.accumulators import Accumulator, Table, Tables
 from monitor.windows.parts import Parts
 from monitor.windows.segments import ALL, Segment
+
+
+class Revisions(NamedTuple):
+    """Lets what was worked out from earlier aggregates of the same windows serve again."""
+
+    by_window: dict[str, Ints]  # by group: a number that is the same only while its rows are
+    memo: dict[object, Any]  # shared by all those aggregates
 
 
 @dataclass(frozen=True)
@@ -23,6 +30,7 @@ class Aggregates:
     changes: list[dict[str, Any]] = field(default_factory=list)  # from each stream's change detector
     shared: bool = False  # every stream has the same, so pooling takes one
     memo: dict[object, Any] = field(default_factory=dict, compare=False)  # what has been worked out from it
+    revisions: Revisions | None = field(default=None, compare=False)
 
     def table(self, window: str, accumulator: Accumulator) -> Table:
         return Table(self.windows.get(window, {}).get(accumulator.name, {}), len(self.segments))
@@ -36,7 +44,7 @@ def regroup(tables: Mapping[str, Rows], numbers: dict[int, int]) -> Tables:
     """The same tables under new group numbers; a group without one is left out."""
     tables = {name: table for name, table in tables.items() if table}
     size = max([*numbers, *(int(table["group"].max(initial=0)) for table in tables.values())]) + 1
-    new = np.full(size, -1)
+    new = np.full(size, -1, np.int32)
     new[list(numbers)] = list(numbers.values())
     renumbered = {name: table | {"group": new[table["group"]]} for name, table in tables.items()}
     return {name: take(table, table["group"] >= 0) for name, table in renumbered.items()}

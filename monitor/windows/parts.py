@@ -1,10 +1,11 @@
 """A window's accumulators in parts. How a metric varies between them gives its sampling error, whatever the metric."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 
 import numpy as np
 
-from monitor.columns import Ints, Rows, concat, length, ranks, take
+from monitor.columns import Ints, Rows, concat, length, ranks, size_in_bytes, take
 from monitor.windows.accumulators import Accumulator, Tables, accumulate
 
 # Batch means need 10 to 30 batches: fewer give a noisy error, and more are too short for correlation.
@@ -14,7 +15,10 @@ FEW_ROWS = 128  # up to here each row is a part of its own, since blocks of a fe
 # Tables by their accumulator's name, with the further column `part`. They need not be merged.
 Parts = Mapping[str, Rows]
 
-Grouped = list[tuple[Rows, Ints]]  # rows in order, each with its group; no group occurs in two entries
+# Gives the rows of one grouping in order, a chunk at a time, each with its group. It reads only what is frozen.
+Grouped = Callable[[], Iterable[tuple[Rows, Ints]]]
+
+_KEPT_BYTES = 1 << 20  # fewer rows are picked out once for all accumulators
 
 
 class OnDemand(Parts):
@@ -40,21 +44,50 @@ class OnDemand(Parts):
 def in_parts(accumulator: Accumulator, rows: Rows, group: Ints, part: Ints) -> Rows:
     count = int(part.max(initial=0)) + 1
     table = accumulate([accumulator], rows, [group.astype(np.int64) * count + part]).get(accumulator.name)
-    if not table:
-        return {}
+    return _by_part(table, count) if table else {}
+
+
+def _by_part(table: Rows, count: int) -> Rows:
+    """Takes apart group numbers in which each group has room for `count` parts."""
     return table | {"group": table["group"] // count, "part": table["group"] % count}
 
 
-def in_blocks(accumulators: Sequence[Accumulator], grouped: Grouped) -> Parts:
+def in_blocks(accumulators: Sequence[Accumulator], groupings: Sequence[Grouped]) -> Parts:
     """Each group's rows in consecutive blocks of equal size, so that errors which are correlated in time show."""
+    each = [_Blocks(grouped) for grouped in groupings]
+    return OnDemand(accumulators, lambda one: concat(blocks.table(one) for blocks in each))
 
-    def blocks(group: Ints) -> Ints:
-        if len(group) <= FEW_ROWS:
-            return ranks(group)
-        found: Ints = ranks(group) * BLOCKS // np.bincount(group)[group]
-        return found
 
-    return OnDemand(accumulators, lambda one: concat(in_parts(one, rows, by, blocks(by)) for rows, by in grouped))
+class _Blocks:
+    def __init__(self, grouped: Grouped) -> None:
+        self._grouped = grouped
+
+    def table(self, accumulator: Accumulator) -> Rows:
+        blocks = self._blocks
+        chunks = zip(self._grouped(), blocks, strict=True)
+        tables = [in_parts(accumulator, rows, group, block) for (rows, group), block in chunks]
+        whole = concat(tables)
+        if len(tables) < 2 or not whole:
+            return whole
+        cells = whole.pop("group").astype(np.int64) * FEW_ROWS + whole.pop("part")
+        return _by_part(accumulator.merge(whole, cells), FEW_ROWS)
+
+    @cached_property
+    def _blocks(self) -> list[Ints]:
+        """For each chunk, the block of each row."""
+        sizes = np.zeros(0, np.int64)
+        found = []
+        for rows, group in self._grouped():
+            counts = np.bincount(group, minlength=len(sizes))
+            sizes = np.append(sizes, np.zeros(len(counts) - len(sizes), np.int64))
+            found.append((group.astype(np.int32), (sizes[group] + ranks(group)).astype(np.int32)))
+            sizes += counts
+            last = rows, group
+        if len(found) == 1 and size_in_bytes(last[0]) <= _KEPT_BYTES:
+            self._grouped = lambda: [last]
+        if sizes.sum() <= FEW_ROWS:
+            return [rank for _, rank in found]
+        return [(rank * BLOCKS // sizes[group]).astype(np.uint8) for group, rank in found]
 
 
 def in_spans(accumulators: Sequence[Accumulator], panes: list[Tables], segments: bool) -> Parts:
@@ -63,7 +96,7 @@ def in_spans(accumulators: Sequence[Accumulator], panes: list[Tables], segments:
     def make(accumulator: Accumulator) -> Rows:
         tables = [pane.get(accumulator.name, {}) for pane in panes]
         if not segments:
-            tables = [take(table, table["group"] == 0) if table else table for table in tables]
+            tables = [take(table, slice(table["group"].searchsorted(1))) if table else table for table in tables]
         part = np.arange(len(panes)) * min(BLOCKS, len(panes)) // max(len(panes), 1)
         whole = concat(tables)
         return whole | {"part": np.repeat(part, list(map(length, tables)))} if whole else {}

@@ -1,90 +1,215 @@
 """The rows behind the count windows: the last N overall, and the last N of each segment."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from monitor.columns import Ints, Rows, concat, length, ranks, take
+from monitor.columns import Ints, Mask, Rows, concat, length, ranks, size_in_bytes, take
+from monitor.store.packing import pack, unpack
 from monitor.store.pairs import are_among, corrected_outcomes
+from monitor.windows.accumulators import Accumulator, accumulate
 from monitor.windows.segments import GONE
+
+PAGE_BYTES = 2 << 20
+UNPACKED_PAGES = 4  # the newest, which still grow and are read most
+MOST_NEW_PAGES = 100
+
+OVERALL = ""  # stands where a slicing's column would. It has all rows in one slot
+OVERALL_SLOT = GONE + 1
+
+
+def slot_column(slicing: int) -> str:
+    return f"slot:{slicing}"
+
+
+class Page:
+    """Consecutive rows. Their values never change, so a report may read them later, on any thread."""
+
+    def __init__(self, rows: Rows) -> None:
+        self.size = length(rows)
+        self.nbytes = size_in_bytes(rows)
+        self._held: tuple[Rows, bytes] = rows, b""  # the plain columns, and the others packed
+        self._counts: dict[str, Ints] = {}
+        self._tables: dict[tuple[str, str], Rows] = {}
+        self.first_event = rows["event"].min()
+        self.last_event = rows["event"].max()
+
+    def rows(self) -> Rows:
+        plain, packed = self._held
+        return unpack(packed) | plain if packed else plain
+
+    @property
+    def is_packed(self) -> bool:
+        return bool(self._held[1])
+
+    def pack(self) -> None:
+        """Positions and times shrink to a few bytes a row."""
+        if not self.is_packed:
+            rows = self.rows()
+            plain = {name: one.copy() for name, one in rows.items() if one.dtype == object or name.startswith("slot:")}
+            self._held = plain, pack({name: values for name, values in rows.items() if name not in plain})
+
+    def slots(self, column: str) -> Ints:
+        return np.full(self.size, OVERALL_SLOT, np.uint16) if column == OVERALL else self._held[0][column]
+
+    def counts(self, column: str, slots: int) -> Ints:
+        """The rows in each slot."""
+        if column not in self._counts:
+            self._counts[column] = np.bincount(self.slots(column), minlength=slots).astype(np.int32)
+        return self._counts[column]
+
+    def reduce(self, accumulator: Accumulator, column: str) -> Rows:
+        """The table of all its rows, by slot."""
+        return accumulate([accumulator], self.rows(), [self.slots(column).astype(np.int64)]).get(accumulator.name, {})
+
+    def table(self, accumulator: Accumulator, column: str) -> Rows:
+        """What `reduce` gives, kept for the next time."""
+        key = accumulator.name, column
+        if key not in self._tables:
+            self._tables[key] = self.reduce(accumulator, column)
+        return self._tables[key]
+
+
+@dataclass(frozen=True)
+class Share:
+    """What a window holds of a page: of each slot, the last `inside` rows."""
+
+    page: Page
+    column: str
+    inside: Ints
+
+    @property
+    def whole(self) -> Mask:
+        """The slots that have all their rows inside."""
+        found: Mask = self.inside == self.page.counts(self.column, len(self.inside))
+        return found
+
+    def which(self, chosen: Mask) -> Mask:
+        """The rows of the chosen slots."""
+        slots = self.page.slots(self.column)
+        if self.column == OVERALL:
+            return np.arange(len(slots)) >= len(slots) - int(self.inside[chosen].sum())
+        chosen = chosen & (self.inside > 0)
+        which: Mask = chosen[slots]
+        straddles = chosen & ~self.whole
+        if straddles.any():
+            newest_first = np.flatnonzero(straddles[slots])[::-1]
+            which[newest_first] = ranks(slots[newest_first]) < self.inside[slots[newest_first]]
+        return which
+
+    def rows(self, chosen: Mask) -> Rows:
+        """The rows of the chosen slots, with their slot as `group`."""
+        if not self.inside[chosen].any():
+            return {}
+        return take(self.page.rows() | {"group": self.page.slots(self.column)}, self.which(chosen))
 
 
 class Recent:
-    """One set of rows serves every count window. `slot:K` is a row's segment in the K-th slicing."""
+    """One set of rows serves every count window and segment. `slot:K` is a row's segment in the K-th slicing."""
 
-    def __init__(self, most: int, slicings: int) -> None:
+    def __init__(self, most: int, slicing_sizes: Sequence[int]) -> None:
         self._most = most
-        self._slot_columns = [f"slot:{position}" for position in range(slicings)]
-        self._parts: list[Rows] = []
-        self._is_exact = True  # one part, with no row to spare
-        self._added = 0  # since spare rows were last dropped
+        self._slots = {OVERALL: OVERALL_SLOT + 1} | {slot_column(at): size for at, size in enumerate(slicing_sizes)}
+        self._pages: list[Page] = []
+        self._new_pages = 0  # since they were last tidied
+        self._new_rows = 0
 
-    def add(self, rows: Rows, slots: list[Ints]) -> None:
-        self._parts.append(rows | dict(zip(self._slot_columns, slots, strict=True)))
-        self._is_exact = False
-        self._added = self._added + length(rows)
-        if len(self._parts) > 100:
-            self.rows()
-        elif 3 * self._added > sum(map(length, self._parts)):
-            self._drop_spare()
+    def add(self, rows: Rows) -> None:
+        """The rows have their slots."""
+        if not length(rows):
+            return
+        step = max(1, PAGE_BYTES * length(rows) // size_in_bytes(rows))
+        pages = [Page(take(rows, slice(start, start + step))) for start in range(0, length(rows), step)]
+        self._pages += pages
+        self._new_pages += len(pages)
+        self._new_rows += length(rows)
+        if self._new_pages > MOST_NEW_PAGES or self._new_rows > step * max(2, len(self._pages) // 16):
+            self._tidy()
 
-    def rows(self) -> Rows:
-        if not self._is_exact:
-            self._drop_spare()
-            rows = concat(self._parts)
-            self._parts = []
-            keep = np.zeros(length(rows), bool)
-            keep[-self._most :] = True
-            for name in self._slot_columns:
-                keep |= self._newer(rows[name]) < self._most
-            self._parts = [take(rows, keep)]
-            self._is_exact = True
-        return self._parts[0] if self._parts else {}
+    def rows(self) -> Iterator[Rows]:
+        """Page by page, without a row to spare."""
+        self._tidy(spare=0.0)
+        return (page.rows() for page in list(self._pages))
 
-    def last(self, size: int) -> Iterator[tuple[Rows, Ints]]:
-        """A window's rows with their slots: first overall (in slot 0), then for each slicing."""
-        rows = self.rows()
-        overall = take(rows, slice(-size, None))
-        yield overall, np.zeros(length(overall), np.uint16)
-        for name in self._slot_columns if rows else ():
-            chosen = take(rows, self._newer(rows[name]) < size)
-            yield chosen, chosen[name]
+    def last(self, size: int, column: str) -> list[Share]:
+        """Where the last rows of each slot are, oldest first."""
+        if self._new_pages:
+            self._tidy()
+        return self._shares(size, column)
 
     def correct(self, corrected: Rows) -> None:
-        for part in self._parts:
-            part["outcome"] = corrected_outcomes(part, corrected)
+        for at, page in self._holding(corrected):
+            rows = page.rows()
+            outcomes = corrected_outcomes(rows, corrected)
+            if (outcomes != rows["outcome"]).any():
+                self._replace(at, rows | {"outcome": outcomes})
 
     def withdraw(self, withdrawn: Rows) -> None:
-        self._parts = list(filter(length, (take(part, ~are_among(part, withdrawn)) for part in self._parts if part)))
+        for at, page in self._holding(withdrawn):
+            rows = page.rows()
+            is_withdrawn = are_among(rows, withdrawn)
+            if is_withdrawn.any():
+                self._replace(at, take(rows, ~is_withdrawn))
 
-    def forget(self, slicing: int, slots: Ints) -> None:
-        name = self._slot_columns[slicing]
-        for part in self._parts:
-            part[name] = np.where(np.isin(part[name], slots), np.uint16(GONE), part[name])
+    def forget(self, column: str, slots: Ints) -> None:
+        for at, page in enumerate(self._pages):
+            if page.counts(column, self._slots[column])[slots].any():
+                rows = page.rows()
+                self._replace(
+                    at, rows | {column: np.where(np.isin(rows[column], slots), np.uint16(GONE), rows[column])}
+                )
 
-    def restore(self, rows: Rows) -> None:
-        self._parts = [rows] if rows else []
+    def _holding(self, pairs: Rows) -> Iterable[tuple[int, Page]]:
+        """The pages that may hold these pairs, newest first, so that one may be removed on the way."""
+        events = np.sort(pairs["event"])
+        for at, page in reversed(list(enumerate(self._pages))):
+            if events.searchsorted(page.first_event) < events.searchsorted(page.last_event, "right"):
+                yield at, page
 
-    def _drop_spare(self) -> None:
-        """Drops a part's rows of the segments that later parts have enough of. That takes counts alone, no sorting."""
-        size = 1 + max((int(part[name].max()) for part in self._parts for name in self._slot_columns), default=0)
-        later = {name: np.zeros(size, np.int64) for name in self._slot_columns}
-        later_rows = 0
-        for position, part in reversed(list(enumerate(self._parts))):
-            keep = np.zeros(length(part), bool)
-            keep[max(0, len(keep) + later_rows - self._most) :] = True
-            for name, counts in later.items():
-                counts[GONE] = self._most
-                wanted = counts < self._most
-                if wanted.any():
-                    keep |= wanted[part[name]]
-                    counts += np.bincount(part[name], minlength=size)
-            later_rows += len(keep)
-            self._parts[position] = take(part, keep)
-        self._parts = list(filter(length, self._parts))
-        self._added = 0
+    def _replace(self, at: int, rows: Rows) -> None:
+        if not length(rows):
+            del self._pages[at]
+            return
+        was_packed = self._pages[at].is_packed
+        self._pages[at] = Page(rows)
+        if was_packed:
+            self._pages[at].pack()
 
-    @staticmethod
-    def _newer(slots: Ints) -> Ints:
-        """For each row, how many later ones its segment has."""
-        return np.where(slots == GONE, np.iinfo(np.int64).max, ranks(slots[::-1])[::-1])
+    def _shares(self, size: int, column: str) -> list[Share]:
+        room = np.full(self._slots[column], size, np.int32)
+        room[GONE] = 0
+        shares = []
+        for page in reversed(self._pages):
+            inside = np.minimum(page.counts(column, len(room)), room)
+            if inside.any():
+                shares.append(Share(page, column, inside))
+                room = room - inside
+        return shares[::-1]
+
+    def _tidy(self, spare: float = 0.25) -> None:
+        """Trims the pages with more than this share of rows in no window. Joins small pages, and packs old ones."""
+        needed: dict[Page, list[Share]] = {page: [] for page in self._pages}
+        for column in self._slots:
+            for share in self._shares(self._most, column):
+                needed[share.page].append(share)
+        runs: list[list[Page]] = []
+        room = 0
+        for page in (_trimmed(page, shares, spare) for page, shares in needed.items() if shares):
+            if page.nbytes > room:
+                runs.append([])
+                room = PAGE_BYTES
+            runs[-1].append(page)
+            room -= page.nbytes
+        self._pages = [run[0] if len(run) == 1 else Page(concat(page.rows() for page in run)) for run in runs]
+        for page in self._pages[:-UNPACKED_PAGES]:
+            page.pack()
+        self._new_pages = 0
+        self._new_rows = 0
+
+
+def _trimmed(page: Page, shares: list[Share], spare: float) -> Page:
+    if max(share.inside.sum() for share in shares) >= (1 - spare) * page.size:
+        return page
+    keep = np.any([share.which(share.inside > 0) for share in shares], axis=0)
+    return page if np.count_nonzero(keep) >= (1 - spare) * page.size else Page(take(page.rows(), keep))

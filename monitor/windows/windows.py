@@ -1,24 +1,25 @@
 """All the windows of one stream of rows."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import chain
 
 import numpy as np
 
-from monitor.columns import Floats, Ints, Rows, column, concat, length, split_by, take
-from monitor.config.windows import CountWindow
+from monitor.columns import Floats, Ints, Mask, Rows, length, split_by, take
 from monitor.store.records import WindowState
 from monitor.store.snapshots import PaneTables
-from monitor.windows.accumulators import Tables, accumulate
-from monitor.windows.aggregates import Aggregates, regroup
+from monitor.windows.accumulators import Tables
+from monitor.windows.aggregates import Aggregates, Revisions, regroup
+from monitor.windows.counted import Bases, Counted, rows_by_group
 from monitor.windows.layout import Layout
-from monitor.windows.panes import Panes
+from monitor.windows.panes import Panes, Spans
 from monitor.windows.parts import Grouped, OnDemand, Parts, in_blocks, in_spans
-from monitor.windows.recent import Recent
+from monitor.windows.recent import OVERALL, OVERALL_SLOT, Recent, slot_column
 from monitor.windows.segments import ALL, NameFinder, Segment, Slicing
 
-# At least the stored rows from one moment to another on a clock.
-Between = Callable[[str, float, float], Iterable[Rows]]
+# At least the stored rows within some spans of time on a clock.
+Between = Callable[[str, Spans], Iterable[Rows]]
 
 # Sees rows as they are added, with their groupings and the segment of each group.
 Watcher = Callable[[Rows, list[Ints], dict[int, Segment]], None]
@@ -40,20 +41,26 @@ class Windows:
         self._slicings: list[Slicing] = []
         for fields in layout.slicings:
             self._slicings.append(Slicing(fields, layout.max_segments, 1 + sum(one.size for one in self._slicings)))
+        groups = 1 + sum(one.size for one in self._slicings)
+        self._bases: Bases = {OVERALL: -OVERALL_SLOT}
+        self._bases |= {slot_column(at): slicing.base for at, slicing in enumerate(self._slicings)}
         sizes = [window.size for window in layout.counted] + [LATEST] * bool(layout.timed)
-        self._recent = Recent(max(sizes, default=0), len(self._slicings))
-        self._panes = {window: Panes(window, layout.accumulators) for window in layout.timed}
-        self._counted: dict[int, tuple[Grouped, Tables, Parts]] = {}  # by size, until the rows change
+        self._recent = Recent(max(sizes, default=0), [slicing.size for slicing in self._slicings])
+        self._counted = {window: Counted(window.size, layout.accumulators, groups) for window in layout.counted}
+        self._panes = {window: Panes(window, layout.accumulators, groups) for window in layout.timed}
+        self._blocks: dict[int, Parts] = {}  # by size, until the rows change
+        self._revisions = {window.label: np.arange(groups) for window in layout.windows}
+        self._measured: dict[object, object] = {}
         self.latest_time = 0.0
 
     def add(self, rows: Rows, now: float) -> None:
         if not length(rows):
             return
         slots = [slicing.admit(rows) for slicing in self._slicings]
-        self._recent.add(rows, slots)
+        self._recent.add(rows | {slot_column(at): some for at, some in enumerate(slots)})
         self.latest_time = max(self.latest_time, float(rows[self.layout.clock].max()))
-        self._counted = {}
         groupings = self._groupings(rows, slots)
+        self._note_change(groupings)
         named = self.named()  # now, while the texts of these rows are stored
         if self._watcher:
             self._watcher(rows, groupings, named)
@@ -61,35 +68,50 @@ class Windows:
             panes.add(rows, rows[self.layout.clock], groupings, now)
 
     def correct(self, corrected: Rows) -> None:
+        """The pairs have their `former_outcome`."""
         if length(corrected):
             self._recent.correct(corrected)
-            self._spoil(corrected)
+            self._replace(corrected | {"outcome": corrected["former_outcome"]}, corrected)
 
     def withdraw(self, withdrawn: Rows) -> None:
         if length(withdrawn):
             self._recent.withdraw(withdrawn)
-            self._spoil(withdrawn)
+            self._replace(withdrawn, {})
+
+    def catch_up_with(self, corrected: Rows, withdrawn: Rows) -> None:
+        """Takes changes that it may have already. So their panes are built from the store again."""
+        if length(withdrawn):
+            self._recent.withdraw(withdrawn)
+        if length(corrected):
+            self._recent.correct(corrected)
+        for changed in filter(length, [corrected, withdrawn]):
+            self._note_change(self._groupings_of(changed))
+            for panes in self._panes.values():
+                panes.spoil(changed[self.layout.clock])
 
     def expire(self, now: float) -> None:
         for panes in self._panes.values():
             panes.drop_old(now)
-        for position, slicing in enumerate(self._slicings):
+        for at, slicing in enumerate(self._slicings):
             idle = slicing.drop_idle(now - self.layout.idle_limit)
             if len(idle):
-                self._recent.forget(position, idle)
-                self._counted = {}
+                self._recent.forget(slot_column(at), idle)
+                self._note_change([slicing.base + idle])
 
     def read(self, now: float) -> Aggregates:
         layout = self.layout
-        tables: dict[str, Tables] = {}
+        found: dict[str, tuple[Tables, Mask]] = {}
         parts: dict[str, Parts] = {}
-        for counted in layout.counted:
-            _, tables[counted.label], parts[f"{counted.label}/blocks"] = self._last(counted.size)
+        for window, counted in self._counted.items():
+            found[window.label] = counted.read(self._recent, self._bases)
+            parts[f"{window.label}/blocks"] = self._last(window.size)
         for timed, panes in self._panes.items():
-            tables[timed.label] = panes.merged(now, self._read_stored)
+            each = panes.each(now, self._read_stored)
+            found[timed.label] = panes.merged(each)
             parts[f"{timed.label}/blocks"] = self._latest(since=panes.live(now).start * panes.width)
-            spans = in_spans(layout.accumulators, panes.each(now, self._read_stored), layout.segment_errors)
-            parts[f"{timed.label}/spans"] = spans
+            parts[f"{timed.label}/spans"] = in_spans(layout.accumulators, list(each.values()), layout.segment_errors)
+        for label, (_, changed) in found.items():
+            self._revisions[label][changed] += len(changed)  # so no two groups ever have the same
         named = self.named()
         numbers = {group: number for number, group in enumerate(named)}
 
@@ -98,15 +120,20 @@ class Windows:
 
         return Aggregates(
             list(named.values()),
-            {window.label: regroup(tables[window.label], numbers) for window in layout.windows},
+            {window.label: regroup(found[window.label][0], numbers) for window in layout.windows},
             {way: renumbered(some) for way, some in parts.items()} if layout.segment_errors else parts,
+            revisions=Revisions({label: one[list(named)] for label, one in self._revisions.items()}, self._measured),
         )
 
     def state(self) -> WindowState:
         names = {part: name for slicing in self._slicings for part, name in slicing.names_in_use().items()}
         slots = [slicing.state() for slicing in self._slicings]
         panes = [sorted(panes.stale | panes.tables.keys()) for panes in self._panes.values()]
-        return WindowState(self.layout.shape, self._recent.rows(), names, slots, panes)
+        return WindowState(self.layout.shape, names, slots, panes)
+
+    def rows(self) -> Iterator[Rows]:
+        """Those of the count windows, in order and a few at a time."""
+        return self._recent.rows()
 
     def pane_tables(self) -> PaneTables:
         return {
@@ -115,10 +142,11 @@ class Windows:
             for pane, tables in panes.tables.items()
         }
 
-    def restore(self, state: WindowState, tables: PaneTables) -> None:
+    def restore(self, state: WindowState, rows: Iterable[Rows], tables: PaneTables) -> None:
         """Takes up a state of the same shape. A pane that `tables` lacks is built from the store when it is read."""
-        self._recent.restore(state.rows)
-        self.latest_time = float(column(state.rows, self.layout.clock).max(initial=0.0))
+        for some in filter(length, rows):
+            self._recent.add(some)
+            self.latest_time = max(self.latest_time, float(some[self.layout.clock].max()))
         for slicing, slots in zip(self._slicings, state.slots, strict=True):
             slicing.names = dict(state.names)
             slicing.restore(slots)
@@ -126,14 +154,14 @@ class Windows:
             panes.tables = {pane: tables[position, pane] for pane in numbers if (position, pane) in tables}
             panes.stale = set(numbers) - panes.tables.keys()
 
-    def refill(self, older: Rows, names: dict[int, str], stored: Iterator[Rows], now: float) -> None:
+    def refill(self, older: Iterable[Rows], names: dict[int, str], stored: Iterator[Rows], now: float) -> None:
         """Fills empty windows with all stored rows, after those of `older` that are no longer stored."""
         for slicing in self._slicings:
             slicing.names = dict(names)
         first = next(stored, {})
-        if length(older) and length(first):
-            older = take(older, older["seq"] < first["seq"][0])
-        self.catch_up(chain([older, first], stored), now)
+        if length(first):
+            older = (take(rows, rows["seq"] < first["seq"][0]) for rows in filter(length, older))
+        self.catch_up(chain(map(without_slots, older), [first], stored), now)
 
     def catch_up(self, stored: Iterable[Rows], now: float) -> None:
         """Adds stored rows as they first came."""
@@ -145,10 +173,18 @@ class Windows:
                 self.expire(min(float(some["arrival"][0]), now))
                 self.add(some, now)
 
-    def _spoil(self, changed: Rows) -> None:
-        self._counted = {}
+    def _replace(self, old: Rows, new: Rows) -> None:
+        groupings = self._groupings_of(old)
+        self._note_change(groupings)
         for panes in self._panes.values():
-            panes.correct(changed[self.layout.clock])
+            panes.replace(old, new, old[self.layout.clock], groupings)
+
+    def _note_change(self, groupings: list[Ints]) -> None:
+        """The recent rows of these groups have changed."""
+        self._blocks = {}
+        for counted in self._counted.values():
+            for groups in groupings:
+                counted.changed[groups] = True
 
     def _groupings_of(self, rows: Rows) -> list[Ints]:
         """For rows that have been added: their group overall, and in each slicing."""
@@ -161,38 +197,41 @@ class Windows:
             named |= slicing.segments(self._find_names)
         return named
 
-    def _last(self, size: int) -> tuple[Grouped, Tables, Parts]:
-        """The last rows of the groups that need error bars; the tables of every group; and the former in blocks."""
-        if size not in self._counted:
-            layout = self.layout
-            bases = [0, *(slicing.base for slicing in self._slicings)]
-            accumulators = layout.accumulators if CountWindow(size) in layout.counted else ()
-            wanted = zip(bases if accumulators or layout.segment_errors else [0], self._recent.last(size), strict=False)
-            grouped: Grouped = [(rows, slots.astype(np.int64) + base) for base, (rows, slots) in wanted]
-            parts = [accumulate(accumulators, rows, [group]) for rows, group in grouped]
-            names = {name for part in parts for name in part}
-            tables = {name: concat(part.get(name, {}) for part in parts) for name in names}
-            grouped = grouped if layout.segment_errors else grouped[:1]
-            self._counted[size] = grouped, tables, in_blocks(layout.accumulators, grouped)
-        return self._counted[size]
+    def _with_error_bars(self, size: int) -> list[Grouped]:
+        """The last rows of the groups that need error bars."""
+        bases = self._bases if self.layout.segment_errors else {OVERALL: self._bases[OVERALL]}
+        return [partial(rows_by_group, self._recent.last(size, column), base) for column, base in bases.items()]
+
+    def _last(self, size: int) -> Parts:
+        if size not in self._blocks:
+            self._blocks[size] = in_blocks(self.layout.accumulators, self._with_error_bars(size))
+        return self._blocks[size]
 
     def _latest(self, since: float) -> Parts:
-        grouped, _, blocks = self._last(LATEST)
-        masks = [column(rows, self.layout.clock) >= since for rows, _ in grouped]
-        if all(mask.all() for mask in masks):
-            return blocks
-        inside = [(take(rows, mask), group[mask]) for (rows, group), mask in zip(grouped, masks, strict=True)]
-        return in_blocks(self.layout.accumulators, inside)
+        clock = self.layout.clock
+        groupings = self._with_error_bars(LATEST)
+        if all(rows[clock].min() >= since for grouped in groupings for rows, _ in grouped()):
+            return self._last(LATEST)
+
+        def inside(grouped: Grouped) -> Iterator[tuple[Rows, Ints]]:
+            for rows, group in grouped():
+                is_inside = rows[clock] >= since
+                yield take(rows, is_inside), group[is_inside]
+
+        return in_blocks(self.layout.accumulators, [partial(inside, grouped) for grouped in groupings])
 
     def _groupings(self, rows: Rows, slots: list[Ints]) -> list[Ints]:
         by_segment = (some.astype(np.int64) + one.base for some, one in zip(slots, self._slicings, strict=True))
         return [np.zeros(length(rows), np.int64), *by_segment]
 
-    def _read_stored(self, start: float, end: float) -> Iterator[tuple[Rows, Floats, list[Ints]]]:
-        for rows in self._between(self.layout.clock, start, end):
-            yield rows, rows[self.layout.clock], self._groupings_of(rows)
+    def _read_stored(self, spans: Spans) -> Iterator[tuple[Rows, Floats, list[Ints]]]:
+        clock = self.layout.clock
+        for rows in self._between(clock, spans):
+            inside = take(rows, np.searchsorted(np.ravel(spans), rows[clock]) % 2 == 1)
+            if length(inside):
+                yield inside, inside[clock], self._groupings_of(inside)
 
 
 def without_slots(rows: Rows) -> Rows:
-    """The rows of a `WindowState`, as windows of another shape can take them."""
+    """Saved rows, as windows of another shape can take them."""
     return {name: values for name, values in rows.items() if not name.startswith("slot:")}

@@ -19,6 +19,7 @@ from monitor.store.records import (
     RetiredWindows,
     Slots,
     Snapshot,
+    WindowRows,
     new_progress,
 )
 
@@ -27,9 +28,7 @@ _CROSSED = re.compile(r"(?:\\.|[^\\,])+", re.DOTALL)  # one value in the label o
 
 def saved_rows(ledger: Ledger) -> Iterator[Rows]:
     """The segments of the rows that outlast the stored events and pairs. Windows need no text of a feature."""
-    counted = [snapshot.windows.rows for snapshot in ledger.get_all(Snapshot).values()]
-    retired = [windows.rows for windows in ledger.get_all(RetiredWindows).values()]
-    return (select(rows, Role.SEGMENT, "event", "id_high") for rows in [*counted, *retired])
+    return (select(rows, Role.SEGMENT, "event", "id_high") for _, rows in _window_rows(ledger))
 
 
 def names_in_baselines(ledger: Ledger, traces: Traces) -> set[str]:
@@ -45,13 +44,13 @@ def names_in_baselines(ledger: Ledger, traces: Traces) -> set[str]:
 def erase_learned(ledger: Ledger, traces: Traces, names: dict[int, str]) -> None:
     """`names` are those that only these ids had. Such a segment's totals stay, under a name that says nothing."""
     stand_ins = {key: _random_key() for key in names}
+    for key, rows in _window_rows(ledger):
+        ledger.put(WindowRows(traces.without(rows)), key)
     for key, snapshot in ledger.get_all(Snapshot).items():
         windows = snapshot.windows
-        windows.rows = traces.without(windows.rows)
         _rename(windows.slots, windows.names, stand_ins)
         ledger.put(snapshot, key)
     for key, retired in ledger.get_all(RetiredWindows).items():
-        retired.rows = traces.without(retired.rows)
         _rename([], retired.names, stand_ins)
         ledger.put(retired, key)
     for amended in ledger.corrections, ledger.withdrawals:
@@ -66,6 +65,11 @@ def erase_learned(ledger: Ledger, traces: Traces, names: dict[int, str]) -> None
     _erase_from_baselines(ledger, traces, set(names.values()))
     _erase_from_detector(ledger, traces, stand_ins)
     _erase_from_causes(ledger, set(names.values()))
+
+
+def _window_rows(ledger: Ledger) -> Iterator[tuple[str, Rows]]:
+    for key in ledger.keys(WindowRows):
+        yield key, (ledger.get(WindowRows, key) or WindowRows({})).rows
 
 
 def _erase_from_baselines(ledger: Ledger, traces: Traces, names: set[str]) -> None:

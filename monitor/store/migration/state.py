@@ -17,6 +17,7 @@ from monitor.store.database import loads
 from monitor.store.ledger import Ledger
 from monitor.store.migration.rows import renamed
 from monitor.store.record_file import RecordFile
+from monitor.store.snapshots import write_rows
 
 # Where a baseline came from: `(ROWS, SECONDS)` or a file's digest, the reset, and for predictions their own start.
 _ORIGIN = re.compile(
@@ -71,10 +72,10 @@ def _convert_learned(ledger: Ledger, state: dict[str, Any]) -> None:
     of_predictions = _convert_baseline(ledger, "predictions", state, "prediction baseline", None)
 
     with closing(ledger.execute("SELECT part FROM snapshot ORDER BY rowid")) as found:
-        windows = _windows(loads(part) for (part,) in found)
+        windows = _windows(ledger, "pairs", (loads(part) for (part,) in found))
     ledger.put(records.Snapshot(windows, state["snapshot"], of_pairs.setting), "pairs")
     through, last_late, *parts = state["predictions"]
-    windows = _windows(iter(parts))
+    windows = _windows(ledger, "predictions", iter(parts))
     snapshot = records.Snapshot(windows, through, of_pairs.setting, since=of_predictions.since, last_late=last_late)
     ledger.put(snapshot, "predictions")
 
@@ -119,8 +120,10 @@ def _parse(origin: str) -> re.Match[str]:
     return found
 
 
-def _windows(parts: Iterator[Any]) -> records.WindowState:
+def _windows(ledger: Ledger, key: str, parts: Iterator[Any]) -> records.WindowState:
+    """Writes the rows of the count windows, and gives the rest."""
     layout, rows, names = next(parts)
+    write_rows(ledger, key, [renamed(rows)])
     (counts, spans), clock, slicings, max_segments, *_ = literal_eval(layout)
     slots = [records.Slots(*arrays) for arrays in next(parts)]
     panes = []
@@ -131,7 +134,7 @@ def _windows(parts: Iterator[Any]) -> records.WindowState:
             next(parts)  # the pane's tables
     timed = [records.TimeSpan(length, lag, _PANES) for length, lag in spans]
     shape = records.WindowShape(counts, timed, clock, [list(fields) for fields in slicings], max_segments)
-    return records.WindowState(shape, renamed(rows), names, slots, panes)
+    return records.WindowState(shape, names, slots, panes)
 
 
 def _history(

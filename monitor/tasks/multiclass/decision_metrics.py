@@ -31,8 +31,19 @@ agreement = partial(
 )
 
 
+def is_folded(cells: Table) -> bool:
+    """Whether it has one row for all the cells of an outcome, as the estimates of many classes do.
+
+    Such a row also has the class's `fn`, `fp` and `predictions`, and the weighted sums of how far off the cells are.
+    """
+    return "fn" in cells.rows
+
+
 def per_class(cells: Table) -> Table:
     """The confusion matrix as each class's TP, FP and FN."""
+    if is_folded(cells):
+        counts = {"class": cells["outcome"], "tp": cells["weight"] - cells["fn"], "outcomes": cells["pairs"]}
+        return Table(counts | {name: cells[name] for name in ("group", "fp", "fn", "predictions")}, cells.size)
     wrong = np.where(cells["outcome"] != cells["prediction"], cells["weight"], 0.0)
     zeros = np.zeros(length(cells.rows))
     as_outcome = {"class": cells["outcome"], "tp": cells["weight"] - wrong, "fp": zeros, "fn": wrong}
@@ -50,8 +61,9 @@ def _shares(cells: Table) -> tuple[Table, Floats, Floats]:
     return rows, outcomes / rows.total(outcomes)[rows["group"]], predictions / rows.total(predictions)[rows["group"]]
 
 
-def _mean(cells: Table, values: Floats) -> Floats:
-    return cells.total(cells["weight"] * values) / cells.total("weight")
+def _mean(cells: Table, values: Floats, folded: str) -> Floats:
+    """The mean of a value for each cell. A folded table has their sum in the column `folded`."""
+    return cells.total(folded if is_folded(cells) else cells["weight"] * values) / cells.total("weight")
 
 
 @multiclass(
@@ -65,13 +77,15 @@ def _mean(cells: Table, values: Floats) -> Floats:
 )
 def accuracy(cells: Table) -> Floats:
     """Share of decisions that were right."""
-    return _mean(cells, cells["outcome"] == cells["prediction"])
+    if is_folded(cells):
+        return 1 - error_rate(cells)
+    return cells.total(cells["weight"] * (cells["outcome"] == cells["prediction"])) / cells.total("weight")
 
 
 @multiclass(formula="wrong / all", unit="ratio", better="lower", range=SHARE)
 def error_rate(cells: Table) -> Floats:
     """Share of decisions that were wrong."""
-    return _mean(cells, cells["outcome"] != cells["prediction"])
+    return _mean(cells, cells["outcome"] != cells["prediction"], "fn")
 
 
 by_class.register(
@@ -114,7 +128,7 @@ def linear_kappa(cells: Table) -> Floats:
     predictions_below = curves.share_below(predictions)
     crossed = outcomes_below * (1 - predictions_below) + predictions_below * (1 - outcomes_below)
     by_chance = rows.total(np.diff(rows["class"], prepend=0) * crossed)
-    return 1 - _mean(cells, np.abs(cells["outcome"] - cells["prediction"])) / by_chance
+    return 1 - _mean(cells, np.abs(cells["outcome"] - cells["prediction"]), "distance") / by_chance
 
 
 @agreement(formula="1 − mean (y−p)² / the same by chance, in places on the `classes` scale")
@@ -127,7 +141,7 @@ def qwk(cells: Table) -> Floats:
     outcome_squares = outcomes * (place - mean_outcome[rows["group"]]) ** 2
     prediction_squares = predictions * (place - mean_prediction[rows["group"]]) ** 2
     by_chance = rows.total(outcome_squares + prediction_squares) + (mean_outcome - mean_prediction) ** 2
-    return 1 - _mean(cells, (cells["outcome"] - cells["prediction"]) ** 2) / by_chance
+    return 1 - _mean(cells, (cells["outcome"] - cells["prediction"]) ** 2, "squared_distance") / by_chance
 
 
 @multiclass(

@@ -9,6 +9,7 @@ import numpy as np
 from monitor.columns import Column, Floats, Rows, concat, length, run_starts, take
 from monitor.decode.cells import Cells
 from monitor.decode.nested import Nested, in_order, read_probabilities, split
+from monitor.metrics.configured import ConfiguredMetric
 from monitor.metrics.custom.inputs import CustomInputs
 from monitor.metrics.misfit import below_chance
 from monitor.ragged import places
@@ -16,7 +17,7 @@ from monitor.tasks.abilities import MOST_LOG_LOSS, Calibrators, Drifting, Estima
 from monitor.tasks.base import Shown, Task
 from monitor.tasks.multiclass import decision_metrics, score_metrics
 from monitor.tasks.multiclass.decision_metrics import CONFUSION
-from monitor.tasks.multiclass.estimates import Expected, expected_against_rest, expected_confusion
+from monitor.tasks.multiclass.estimates import Expected, expected_against_rest, expected_by_class, expected_confusion
 from monitor.tasks.multiclass.pairs import (
     PROBABILITY,
     ROUNDING,
@@ -32,6 +33,7 @@ from monitor.windows.accumulators import Accumulator, weights
 
 MOST_CALIBRATORS = 20  # more classes than this share one, since each would have too few outcomes for its own
 MOST_SHARED_ROWS = 500_000  # bounds the time to fit a shared one
+MOST_ESTIMATED_CLASSES = 30  # whose confusion matrix is estimated cell by cell
 
 _EXPECTED_TERMS = {CONFUSION.name: expected_confusion, AGAINST_REST.name: expected_against_rest}
 
@@ -124,12 +126,16 @@ class Multiclass(Task, CustomInputs, Drifting, Estimable):
             return [take(rows, slice(MOST_SHARED_ROWS))]
         return [take(rows, items["class"] == position) for position in range(len(self.class_names))]
 
-    def can_estimate(self, accumulator: Accumulator) -> bool:
-        return accumulator.name in _EXPECTED_TERMS or accumulator is UNSCORED
+    def can_estimate(self, configured: ConfiguredMetric) -> bool:
+        if configured.metric.name == "confusion":
+            return self._estimates_cells
+        return all(one.name in _EXPECTED_TERMS or one is UNSCORED for one in configured.accumulators)
 
     def expected(self, real: Accumulator, calibrators: Calibrators) -> Accumulator:
         if real is UNSCORED:  # it reads no outcome
             return real
+        if real is CONFUSION and not self._estimates_cells:
+            return Expected(real.name, real, partial(expected_by_class, calibrators))
         return Expected(real.name, real, partial(_EXPECTED_TERMS[real.name], calibrators))
 
     def function_inputs(self, pairs: Rows) -> Rows:
@@ -153,6 +159,10 @@ class Multiclass(Task, CustomInputs, Drifting, Estimable):
 
     def confusion(self) -> Accumulator:
         return CONFUSION
+
+    @property
+    def _estimates_cells(self) -> bool:
+        return len(self.class_names) <= MOST_ESTIMATED_CLASSES
 
     def _probabilities(self, nested: Nested) -> Rows:
         """The items above 0 of the lists and mappings, scaled so that each row's sum to 1."""

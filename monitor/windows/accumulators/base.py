@@ -6,10 +6,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from monitor.columns import Column, Floats, Ints, Rows, concat, filled, length, take
+from monitor.columns import Column, Floats, Ints, Rows, concat, filled, length, size_in_bytes, take
 
 # Each accumulator's table, by its name. A table has a `group` column; a group is a segment, or 0 for all pairs.
 Tables = dict[str, Rows]
+
+# What was subtracted from a sum may be this many times what is left. That costs 12 of a float's 53 bits.
+MOST_WEAR = 4096.0
+
+LIST_BYTES = 1 << 20  # that one pass of `accumulate` takes
+
+
+class InexactError(Exception):
+    """Pairs cannot be taken out of a table without leaving a trace."""
 
 
 class Accumulator(ABC):
@@ -31,6 +40,13 @@ class Accumulator(ABC):
     def compact(self, table: Rows) -> Rows:
         """Trades accuracy for a bounded size, in a merged table that a time window keeps."""
         return table
+
+    def retract(self, table: Rows, removed: Rows) -> tuple[Rows, Rows]:
+        """A merged table without some rows of `add`, and the wear that this causes (see `retraction.py`).
+
+        `removed` has a `group` column. An accumulator that cannot do it has its pane built again.
+        """
+        raise InexactError
 
 
 @dataclass(frozen=True)
@@ -61,6 +77,22 @@ def accumulate(accumulators: Iterable[Accumulator], pairs: Rows, groupings: Sequ
     """Each accumulator's table of these pairs. A grouping gives every pair a group; no group is in two groupings."""
     if not length(pairs):
         return {}
+    step = _rows_a_pass(pairs)
+    if step < length(pairs):
+        accumulators = list(accumulators)
+        spans = (slice(start, start + step) for start in range(0, length(pairs), step))
+        parts = [_accumulate(accumulators, take(pairs, span), [one[span] for one in groupings]) for span in spans]
+        return merge_tables(accumulators, parts)
+    return _accumulate(accumulators, pairs, groupings)
+
+
+def _rows_a_pass(pairs: Rows) -> int:
+    """Lists, such as the probabilities of many classes, unpack to many times their size."""
+    lists = size_in_bytes({name: values for name, values in pairs.items() if values.dtype == object})
+    return max(1, LIST_BYTES * length(pairs) // max(lists, 1))
+
+
+def _accumulate(accumulators: Iterable[Accumulator], pairs: Rows, groupings: Sequence[Ints]) -> Tables:
     tables: Tables = {}
     for accumulator in accumulators:
         added = accumulator.add(pairs)

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from monitor.columns import Column, Floats, Ints, Rows, run_starts, stable_order, take
-from monitor.windows.accumulators.base import Accumulator
+from monitor.columns import Column, Floats, Ints, Mask, Rows, run_starts, stable_order, take
+from monitor.windows.accumulators.base import MOST_WEAR, Accumulator, InexactError
 
 # A curve is exact up to this many distinct scores. Past that, it is thinned to about half as many.
 OVERALL_POINTS = 4096
 SEGMENT_POINTS = 384
+
+_MOST_ROUNDS = 16  # in which removed weight moves on to the next score that has some
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,16 @@ class Scores(Accumulator):
         middle += share[starts] * np.resize([-1e-3, 1e-3], len(starts))
         return _pooled(table, starts, np.clip(np.searchsorted(through, middle), starts, ends))
 
+    def retract(self, table: Rows, removed: Rows) -> tuple[Rows, Rows]:
+        """Where a score has been pooled, its weight comes from the nearest one, which is at most a bin away."""
+        left = dict(table)
+        wear = {"group": removed["group"]}
+        for name in "positive", "negative":
+            left[name], is_pooled = _drain(_places(table), table[name], _places(removed), removed[name])
+            wear[name] = MOST_WEAR * removed[name] * is_pooled  # so at most half of a pane's weight goes this way
+        occurs = left["positive"] + left["negative"] > 0
+        return take(left, occurs) if occurs.any() else {}, wear
+
 
 class Curves:
     """Arithmetic along each curve of a merged table, for all curves at once."""
@@ -116,6 +128,46 @@ class Curves:
 
 def _curve_keys(table: Rows) -> list[Column]:
     return [table[name] for name in ("group", "curve") if name in table]
+
+
+def _places(table: Rows) -> Column:
+    """Each row's curve and score as one complex number, since numpy orders those by one part and then the other."""
+    places: Column = table["group"] * 2.0**32 + table.get("curve", 0) + 1j * table["score"]
+    return places
+
+
+def _drain(places: Column, held: Floats, wanted_at: Column, wanted: Floats) -> tuple[Floats, Mask]:
+    """Takes each wanted weight from the nearest places on its curve. Gives what is left, and which were moved."""
+    held = held.copy()
+    wanted = wanted.astype(float)
+    is_moved = np.zeros(len(wanted), bool)
+    for _ in range(_MOST_ROUNDS):
+        open_rows = np.flatnonzero(wanted)
+        if not len(open_rows):
+            return held, is_moved
+        holders = np.flatnonzero(held)
+        at = holders[_nearest(places[holders], wanted_at[open_rows])]
+        is_moved[open_rows] |= places[at] != wanted_at[open_rows]
+        asked = np.bincount(at, wanted[open_rows], len(held))
+        left = held - asked
+        left[np.abs(left) < 1e-12 * asked] = 0  # the same weights, summed in another order
+        wanted[open_rows] *= (-left[at]).clip(min=0) / asked[at]
+        held = left.clip(min=0)
+    raise InexactError
+
+
+def _nearest(places: Column, wanted: Column) -> Ints:
+    """For each wanted place, the nearest one on the same curve."""
+    if not len(places):
+        raise InexactError
+    after = places.searchsorted(wanted)
+    around = np.stack([after - 1, after]).clip(0, len(places) - 1)
+    gaps = places[around] - wanted
+    distances = np.where(gaps.real == 0, np.abs(gaps.imag), np.inf)
+    if np.isinf(distances.min(axis=0)).any():
+        raise InexactError
+    nearest: Ints = np.where(distances[0] <= distances[1], around[0], around[1])
+    return nearest
 
 
 def _pooled(table: Rows, starts: Ints, standing_for: Ints) -> Rows:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from monitor.columns import Column, Floats, Ints, Rows, length, take
-from monitor.windows.accumulators.base import Accumulator, Table, weights
+from monitor.columns import Column, Floats, Ints, Rows, concat, length, take
+from monitor.windows.accumulators.base import Accumulator, InexactError, Table, weights
+from monitor.windows.accumulators.keyed import is_count, subtract_weights
 
 
 class _Groups:
@@ -40,13 +41,16 @@ class Additive(Accumulator):
 
 @dataclass(frozen=True)
 class Sums(Additive):
-    """The sum of each column that `terms` gives."""
+    """The sum of each column that `terms` gives: counts, or weights."""
 
     name: str
     terms: Callable[[Rows], Rows]
 
     def add(self, pairs: Rows) -> Rows:
         return self.terms(pairs)
+
+    def retract(self, table: Rows, removed: Rows) -> tuple[Rows, Rows]:
+        return subtract_weights(table, removed, ["group"]), {}
 
 
 @dataclass(frozen=True)
@@ -64,6 +68,15 @@ class Mean(Additive):
             return {"weight": weight, "total": weight * values, "excluded": np.zeros(len(values))}
         weight = np.where(excluded, 0, weight)
         return {"weight": weight, "total": weight * np.where(excluded, 0, values), "excluded": excluded}
+
+    def retract(self, table: Rows, removed: Rows) -> tuple[Rows, Rows]:
+        at = _rows_of(table, removed)
+        left = subtract_weights(_without(table, "total"), _without(removed, "total"), ["group"])
+        if (left["excluded"] < 0).any():  # a user's function has failed on a pair that it took before
+            raise InexactError
+        left["total"] = table["total"] - np.bincount(at, removed["total"], length(table))
+        is_exact = is_count(removed["total"]) & is_count(table["total"][at])
+        return left, {"group": removed["group"], "total": np.where(is_exact, 0, np.abs(removed["total"]))}
 
 
 def mean(table: Table) -> Floats:
@@ -84,6 +97,12 @@ class Largest(Accumulator):
         largest = groups.max(table["largest"])
         excluded = groups.sum(table["excluded"])
         return {"group": groups.present, "largest": largest, "excluded": excluded}
+
+    def retract(self, table: Rows, removed: Rows) -> tuple[Rows, Rows]:
+        at = _rows_of(table, removed)
+        if (removed["largest"] >= table["largest"][at]).any():  # only the pairs know the next largest
+            raise InexactError
+        return table | {"excluded": table["excluded"] - np.bincount(at, removed["excluded"], length(table))}, {}
 
 
 @dataclass(frozen=True)
@@ -111,6 +130,28 @@ class Spread(Accumulator):
         offset = groups.sum(table["weight"] * offsets) / weight
         squares = groups.sum(table["squares"] + table["weight"] * (offsets - groups.spread(offset)) ** 2)
         return {"group": groups.present, "weight": weight, "pivot": pivot, "offset": offset, "squares": squares}
+
+    def retract(self, table: Rows, removed: Rows) -> tuple[Rows, Rows]:
+        """A value with a negative weight undoes itself."""
+        at = _rows_of(table, removed)
+        weight = np.bincount(at, removed["weight"], length(table))
+        if (weight >= table["weight"]).any():
+            raise InexactError
+        both = concat([table, removed | {"weight": -removed["weight"]}])
+        left = self.merge(both, both["group"])
+        return left, {"group": table["group"], "weight": weight, "squares": np.abs(table["squares"] - left["squares"])}
+
+
+def _rows_of(table: Rows, removed: Rows) -> Ints:
+    """For each removed row, the table's row with its group."""
+    at = table["group"].searchsorted(removed["group"]).clip(max=length(table) - 1)
+    if (table["group"][at] != removed["group"]).any():
+        raise InexactError
+    return at
+
+
+def _without(table: Rows, name: str) -> Rows:
+    return {other: values for other, values in table.items() if other != name}
 
 
 SAMPLES = Sums("samples", lambda pairs: {"samples": np.ones(length(pairs))})
