@@ -175,7 +175,7 @@ class Baseline:
         renewed = (take(rows, groups[rows["group"]]) for groups in batches(sizes * is_changed))
         new = [accumulate(accumulators, some, [some["group"]]) for some in renewed]
         old = self._aggregates.windows[BASELINE]
-        names = [one.name for one in accumulators]
+        names = dict.fromkeys(one.name for one in accumulators)
         tables = {name: splice(old.get(name, {}), is_changed, [one.pop(name, {}) for one in new]) for name in names}
         if not self._layout.segment_errors:
             rows = take(rows, rows["group"] == 0)

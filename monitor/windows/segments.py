@@ -105,12 +105,15 @@ class Slicing:
     def segments(self, find_names: NameFinder) -> dict[int, Segment]:
         """The segments in use, by group. Names are fetched only here, so that rows need carry only hashes."""
         field = ",".join(self.fields)
-        for slot in set(np.flatnonzero(~np.isnan(self._seen)).tolist()) - self._labels.keys():
+        unnamed = set(np.flatnonzero(~np.isnan(self._seen)).tolist()) - self._labels.keys()
+        found: dict[int, str] = {}  # one look-up gives the names of a whole batch of events
+        for slot in sorted(unnamed, key=lambda slot: self._event[slot]):
             if slot < RESERVED_SLOTS:
                 self._labels[slot] = Segment(field, OTHER if slot == _OTHER else MISSING)
                 continue
             parts = set(self._parts[slot].tolist()) - {0}
-            found = self.names if parts <= self.names.keys() else find_names(int(self._event[slot]))
+            if not parts <= found.keys():
+                found = self.names if parts <= self.names.keys() else find_names(int(self._event[slot]))
             if parts <= found.keys():
                 self.names.update((part, found[part]) for part in parts)
                 self._labels[slot] = segment_of(self.fields, [found.get(part) for part in self._parts[slot].tolist()])
