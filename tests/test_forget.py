@@ -14,12 +14,11 @@ from monitor.pipeline.periods import Question, periods_of
 from monitor.store.causes import Cause, CauseLog, Explained
 from monitor.store.detection import DetectionRecord
 from monitor.store.records import BaselineRows
-from monitor.tasks import TASKS
 from tests.store.test_migration import RECORDED, open_recorded, unpack
 from tests.support.daemon import Daemon, run
 from tests.support.outside import ROOT
 from tests.support.rig import DAY, HOUR, Rig, contents
-from tests.tasks.samples import events
+from tests.tasks.samples import PREDICTING, events
 from tests.tasks.test_every_metric import model_of
 from tests.test_rows import rows
 
@@ -136,7 +135,7 @@ def test_what_waits_is_counted_no_longer_and_never_settles(tmp_path):
         assert {name for name, count in counts(rig).items() if count} == {"events", "predictions", "outcomes"}
 
 
-@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("task", PREDICTING)
 def test_every_task_goes_on_after_losing_some_rows_and_then_all(tmp_path, task):
     rig = Rig(tmp_path, **model_of(task), baseline={"first": 40})
     made = events(task, 100)

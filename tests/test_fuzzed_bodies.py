@@ -19,7 +19,6 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from monitor.config import ModelConfig
 from monitor.decode.files.body import parse_csv
 from monitor.decode.kserve import LoggedResponse
 from monitor.decode.records import JsonReader
@@ -49,6 +48,7 @@ MODELS = {
     "ranking": ({}, [[], ["a", 7, "b"]], [[], ["a"], {"a": 2.0, "b": 1.0}]),
     "detection": (ABC, [[], [BOX | {"score": 0.5}] * 2], [[], [BOX, BOX | {"iscrowd": 0}]]),
     "segmentation": (ABC, MASKS, MASKS),
+    "score": ({"fields": {"value": "outcome"}}, [0], [-2.5, True, "false"]),
 }
 PARAMETERS = {"delta": 1, "level": 0.5, "features": 2, "beta": 2, "k": 2, "goal": "f1"}
 
@@ -153,7 +153,7 @@ async def take_in(rig, bodies):
 
 
 def every_metric(task, **settings):
-    model = ModelConfig(task=task, **settings)
+    model = TASKS[task].schema(task=task, **settings)
     return [
         {name: {key: PARAMETERS[key] for key in metric.parameters if key in PARAMETERS}}
         for name, metric in TASKS[task].metrics.items()

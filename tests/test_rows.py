@@ -23,10 +23,9 @@ from monitor.rows.selection import Selection
 from monitor.rows.table import Table
 from monitor.service.access import Access
 from monitor.service.answers import Refusal
-from monitor.tasks import TASKS
 from tests.support.daemon import Daemon, run
 from tests.support.rig import DAY, Rig
-from tests.tasks.samples import events
+from tests.tasks.samples import PREDICTING, events
 from tests.tasks.test_every_metric import model_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:pycocotools")
@@ -82,7 +81,7 @@ def assert_replays_the_same(rig, field=""):
         assert {one.value or None: size for one, size in segments if one.field == field} == by_segment, form
 
 
-@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("task", PREDICTING)
 def test_every_task_replays_to_the_same_metrics(tmp_path, task):
     rig = Rig(tmp_path, **model_of(task), alerts=[])
     made = events(task, 60)

@@ -27,14 +27,16 @@ def camel_case(text: str) -> str:
 def detector_alerts(task: Task) -> list[Alert]:
     """The alerts that page. The detector has weighed its evidence already, so they need no `for`."""
     model, loss = task.model, task.loss_name
+    worse = task.worsening
     grounds = "its history and its benchmark give" if model.fields.benchmark else "its history gives"
     alerts = [
-        _detected(WORSE, "loss", f"{loss} is higher than {grounds} reason to expect"),
-        _detected(MUCH_WORSE, "loss", f"{loss} has risen much further during an incident", "critical"),
-        _detected(PREDICTIONS_BROKEN, "input", "predictions are stuck or far out of range"),
+        _detected(WORSE, "loss", f"{loss} is {worse.comparative} than {grounds} reason to expect"),
+        _detected(MUCH_WORSE, "loss", f"{loss} has {worse.participle} much further during an incident", "critical"),
     ]
+    if task.has_predictions:
+        alerts.append(_detected(PREDICTIONS_BROKEN, "input", "predictions are stuck or far out of range"))
     if model.baseline.segment:
-        alerts.append(_detected(CANARY_WORSE, "loss", f"{loss} is surely higher than that of the control"))
+        alerts.append(_detected(CANARY_WORSE, "loss", f"{loss} is surely {worse.comparative} than that of the control"))
     if has_cohorts(model):
         wording = "latest predictions have turned out wrong more often than earlier ones had at the same age"
         alerts.append(_detected(COHORTS_WORSE, "cohorts", wording))

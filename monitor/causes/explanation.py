@@ -16,12 +16,14 @@ from monitor.causes.losses import Finding, Losses
 from monitor.causes.mix import harder_mix
 from monitor.causes.worse import worse_slices
 from monitor.columns import Mask, column, length, take
+from monitor.config.values import DAY
 from monitor.decode.features import CATEGORY, feature_column
 from monitor.store.causes import Cause, Where
 from monitor.tasks import Task
 from monitor.windows.segments import MISSING
 
 MOST_CAUSES = 5
+HARD_DAY = 1.5  # times the benchmark's loss on the median day
 
 
 @dataclass(frozen=True)
@@ -68,9 +70,9 @@ class Explanation:
 
 def explain(task: Task, evidence: Evidence, suspects: Sequence[str] = ()) -> Explanation:
     """The features that the causes name get a distribution, as do the `suspects`."""
-    pairs = Sides(_with_loss(task, evidence.pairs.before), _with_loss(task, evidence.pairs.now))
+    pairs = Sides(_without_hard_days(_with_loss(task, evidence.pairs.before)), _with_loss(task, evidence.pairs.now))
     predictions = evidence.predictions
-    losses = Losses(pairs) if pairs.are_comparable else None
+    losses = Losses(pairs, task.loss_is_signed) if pairs.are_comparable else None
     faults = []
     if predictions.are_comparable and task.model.features:
         faults = list(broken_inputs(task.model.features, predictions, binned_fields(task.model, predictions)))
@@ -88,8 +90,8 @@ def explain(task: Task, evidence: Evidence, suspects: Sequence[str] = ()) -> Exp
     return Explanation(
         since=evidence.since,
         loss_name=task.mean_loss_name(pairs.now.rows),
-        value=_mean_loss(pairs.now),
-        baseline=_mean_loss(pairs.before),
+        value=_mean_loss(task, pairs.now),
+        baseline=_mean_loss(task, pairs.before),
         samples=pairs.now.total,
         baseline_samples=pairs.before.total,
         predictions=predictions.now.total,
@@ -113,6 +115,19 @@ def _with_loss(task: Task, side: Side) -> Side:
     return Side(rows, side.scale).only(np.isfinite(loss))
 
 
+def _without_hard_days(side: Side) -> Side:
+    """Days that a benchmark has excused left no incident, but they are no measure of health either."""
+    loss = column(side.rows, "benchmark_loss")
+    is_given = ~np.isnan(loss)
+    if not is_given.any():
+        return side
+    _, day = np.unique(side.rows["time"] // DAY, return_inverse=True)
+    counts = np.bincount(day, is_given)
+    means = np.bincount(day, np.nan_to_num(loss)) / np.maximum(counts, 1)
+    is_hard = (counts >= FEWEST_ROWS) & (means > HARD_DAY * np.median(means[counts > 0]))
+    return side.only(~is_hard[day])
+
+
 def _hard_times(losses: Losses) -> str:
     everywhere = np.ones(length(losses.sides.rows), bool)
     if not (losses.is_excused(everywhere) and losses.has_risen(everywhere)):
@@ -120,10 +135,11 @@ def _hard_times(losses: Losses) -> str:
     return f"Times are hard for any forecast: {words.of_benchmark(*losses.benchmark_means(everywhere))}"
 
 
-def _mean_loss(side: Side) -> float | None:
+def _mean_loss(task: Task, side: Side) -> float | None:
     if not length(side.rows):
         return None
-    return float(np.average(side.rows["loss"], weights=np.nan_to_num(column(side.rows, "weight"), nan=1.0)))
+    weights = np.nan_to_num(column(side.rows, "weight"), nan=1.0)
+    return task.as_known(float(np.average(side.rows["loss"], weights=weights)))
 
 
 def _of_losses(task: Task, evidence: Evidence, losses: Losses, faults: list[BrokenInput]) -> list[Cause]:
@@ -167,7 +183,7 @@ def _hard_slices(losses: Losses, fields: list[Binned], kept: Mask) -> list[Mask]
 
 def _of_finding(task: Task, evidence: Evidence, losses: Losses, found: Finding, kind: Literal["worse", "mix"]) -> Cause:
     rows = losses.sides.rows
-    baseline, value = losses.means(found.inside)
+    baseline, value = map(task.as_known, losses.means(found.inside))
     cause = Cause(
         where=found.slice.describe(rows, evidence.find_texts),
         kind=kind,
@@ -176,8 +192,8 @@ def _of_finding(task: Task, evidence: Evidence, losses: Losses, found: Finding, 
         baseline=baseline,
         samples=losses.sides.count(found.inside),
     )
-    rest = losses.means(~found.inside)[0]
-    text = words.of_loss(cause, task.mean_loss_name(rows), losses.portions(found.inside), rest)
+    rest = task.as_known(losses.means(~found.inside)[0])
+    text = words.of_loss(cause, task.mean_loss_name(rows), task.worsening.noun, losses.portions(found.inside), rest)
     benchmark = losses.benchmark_means(found.inside)
     if kind == "worse" and np.isfinite(benchmark).all():
         text += f", while {words.of_benchmark(*benchmark)}"
@@ -208,9 +224,8 @@ def _of_input(task: Task, evidence: Evidence, fault: BrokenInput, losses: Losses
     if losses:
         inside = fault.affects(losses.sides.rows, losses.sides.is_now)
         if np.count_nonzero(inside & losses.sides.is_now) >= FEWEST_ROWS:
-            baseline, mean = losses.means(inside)
+            baseline, mean = map(task.as_known, losses.means(inside))
             share = losses.share(losses.excess(inside)) if losses.has_risen(inside) else 0.0
             cause = replace(cause, share=share, value=mean, baseline=baseline)
-    return replace(
-        cause, text=words.of_input(cause, task.mean_loss_name(evidence.pairs.now.rows), place, fault.now, value)
-    )
+    loss_name = task.mean_loss_name(evidence.pairs.now.rows)
+    return replace(cause, text=words.of_input(cause, loss_name, task.worsening.noun, place, fault.now, value))

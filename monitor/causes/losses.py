@@ -8,6 +8,7 @@ from monitor.causes.evidence import FEWEST_ROWS, Sides
 from monitor.causes.search import Slice
 from monitor.columns import Floats, Mask, column, filled
 from monitor.detect.loss.benchmark import Rivalry
+from monitor.detect.loss.ranks import order_statistics, surprise
 
 SURE = 8.0  # by how much the score of a slice that is named exceeds what chance would give
 LEAST_RISE = 1.05
@@ -26,13 +27,12 @@ class Finding:
 class Losses:
     """Tests use the `capped` loss, so that no single pair decides. The figures for people use the real one."""
 
-    def __init__(self, sides: Sides) -> None:
+    def __init__(self, sides: Sides, is_signed: bool = False) -> None:
         self.sides = sides
         self._loss = sides.rows["loss"]
         self._weight = filled(sides.rows, "weight", 1.0)
         self._now = sides.is_now
-        positive = self._loss[self._loss > 0]
-        self.capped = np.minimum(self._loss, np.quantile(positive, _CAP, method="lower") if len(positive) else 0)
+        self.capped = _ranked(self._loss, self._now) if is_signed else _capped(self._loss)
         baseline, value = self.means(np.ones(len(self._loss), bool))
         self.rise = value - baseline
 
@@ -85,3 +85,15 @@ class Losses:
         sides = before if np.count_nonzero(before) >= FEWEST_ROWS else ~self._now, inside & self._now
         first, second = (np.average(loss[one], weights=self._weight[one]) if one.any() else np.nan for one in sides)
         return float(first), float(second)
+
+
+def _capped(loss: Floats) -> Floats:
+    positive = loss[loss > 0]
+    return np.minimum(loss, np.quantile(positive, _CAP, method="lower") if len(positive) else 0)
+
+
+def _ranked(loss: Floats, is_now: Mask) -> Floats:
+    """A signed loss as one that is 0 at best, since the tests compare losses by their ratios."""
+    surprises = surprise(loss, order_statistics(loss[~is_now]))
+    ranked: Floats = surprises - surprises.min()
+    return ranked

@@ -9,22 +9,23 @@ from monitor.windows.segments import MISSING
 LONGEST_TEXT = 40  # of one name or value
 
 
-def of_loss(cause: Cause, loss: str, portions: tuple[float, float], rest: float) -> str:
+def of_loss(cause: Cause, loss: str, change: str, portions: tuple[float, float], rest: float) -> str:
     """`portions` are the slice's share of the pairs before and now; `rest` is the usual loss of the other pairs."""
     rows = slice_words(cause.where)
     if cause.kind == "mix":
         grown = f"{rows} is {_percent(portions[1])} of pairs against {_percent(portions[0])}"
         harder = f"its usual {loss} is {number(cause.baseline)} against {number(rest)} elsewhere"
-        return f"{_share_of_rise(cause.share or 0)} a harder mix: {grown}, and {harder}"
+        return f"{_share_of(change, cause.share or 0)} a harder mix: {grown}, and {harder}"
     figures = _figures(cause, loss)
-    return f"{_share_of_rise(cause.share)} {rows}: {figures}" if cause.share else f"Worse only for {rows}: {figures}"
+    lead = _share_of(change, cause.share) if cause.share else "Worse only for"
+    return f"{lead} {rows}: {figures}"
 
 
 def of_benchmark(before: float, now: float) -> str:
     return f"the benchmark has {number(now)} against {number(before)}"
 
 
-def of_input(cause: Cause, loss: str, place: Where, portion: float, value: str | float) -> str:
+def of_input(cause: Cause, loss: str, change: str, place: Where, portion: float, value: str | float) -> str:
     """`portion` of the predictions in `place` have the symptom. `value` is the stuck one, or the factor."""
     shown = _text(value) if isinstance(value, str) else number(value)
     state = {"missing": "missing", "stuck": f"stuck at {shown}", "rescaled": f"{shown} times its usual size"}
@@ -35,7 +36,7 @@ def of_input(cause: Cause, loss: str, place: Where, portion: float, value: str |
         fault += f" for {slice_words(place)}"
     if not cause.share:
         return f"Feature {fault}"
-    return f"{_share_of_rise(cause.share)} where feature {fault}: {_figures(cause, loss)}"
+    return f"{_share_of(change, cause.share)} where feature {fault}: {_figures(cause, loss)}"
 
 
 def slice_words(where: Where) -> str:
@@ -76,8 +77,8 @@ def _figures(cause: Cause, loss: str) -> str:
     return f"{loss} {number(cause.value)} against {number(cause.baseline)}"
 
 
-def _share_of_rise(share: float) -> str:
-    return "All of the rise is" if share >= 0.995 else f"{_percent(share)} of the rise is"
+def _share_of(change: str, share: float) -> str:
+    return f"All of the {change} is" if share >= 0.995 else f"{_percent(share)} of the {change} is"
 
 
 def _percent(share: float) -> str:

@@ -38,6 +38,11 @@ class ModelConfig(TaskSettings, EventSettings, WindowSettings, AlertSettings, So
         by_variant = [(self.variant,)] if self.variant else []
         return tuple(dict.fromkeys([*self.segments, *by_variant]))
 
+    @property
+    def predicted_by(self) -> list[str]:
+        """The fields by which a file or an event shows that it holds predictions."""
+        return list(self.fields.prediction_columns.values()) or [self.fields.prediction]
+
 
 def _by_its_task(given: Any, info: ValidationInfo) -> Any:
     """Reads a model by its task's own schema, if the task adds keys."""

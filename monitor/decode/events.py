@@ -72,8 +72,7 @@ class Decoder:
             rows["outcome"] = self.task.outcomes(cells[names.outcome])
         observes = _present(rows.get("outcome"), size)
         for row in (~(predicts | observes)).nonzero()[0].tolist():
-            predicted = next(iter(names.prediction_columns.values()), names.prediction)
-            problems.add(row, None, "empty", f"has neither {predicted!r} nor {names.outcome!r}")
+            problems.add(row, None, "empty", self.task.why_empty())
 
         rows["kind"] = predicts * np.uint8(PREDICTION) | observes * np.uint8(OUTCOME)
         rows["arrival"] = np.full(size, now, float)

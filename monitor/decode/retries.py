@@ -22,7 +22,7 @@ def with_ids(
     size = len(parsed.items)
     model = decoder.model
     names = model.fields
-    predictions = [records[name] for name in (names.prediction, *names.prediction_columns.values()) if name in records]
+    predictions = [records[name] for name in (names.prediction, *model.predicted_by) if name in records]
     outcomes = records.get(names.outcome, [None] * size)
     is_table = records.keys().isdisjoint(names.all_ids) and decoder.is_table_of_pairs(_columns(parsed))
     if not predictions or not (is_table or names.outcome in records):

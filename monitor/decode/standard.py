@@ -27,7 +27,7 @@ def parse_standard(decoder: Decoder, reader: JsonReader, body: bytes) -> Parsed:
     unwraps = decoder.task.is_scalar and b"[" in body
     if dict(model.fields) == dict(_STANDARD) and model.fields.all_ids == _STANDARD.id and not unwraps:
         return reader.ndjson(body)
-    both_names = _reader((*decoder.fields, *Fields.model_fields, FORMERLY))
+    both_names = _reader((*decoder.fields, *dict(model.fields), FORMERLY))
     parsed = both_names.ndjson(body)
     given = {name: list(values) for name, values in both_names.records(parsed.items).items()}
     columns = given | _renamed(given, model.fields)
@@ -42,7 +42,10 @@ def _renamed(given: Columns, fields: Fields) -> Columns:
     """The standard fields under the config's names. An id of several parts comes as a list."""
     names = {standard: own for standard, own in fields if own}
     parts = names.pop("id")
-    renamed = {own: given[standard] for standard, own in names.items() if standard in given and own != standard}
+    renamed: Columns = {}
+    for standard, own in names.items():
+        if standard in given and own != standard:
+            renamed[own] = _either(renamed[own], given[standard]) if own in renamed else given[standard]
     if "id" in given and len(parts) == 1:
         renamed[parts[0]] = given["id"]
     elif "id" in given:
@@ -53,9 +56,7 @@ def _renamed(given: Columns, fields: Fields) -> Columns:
     if "id" in given:
         renamed |= {own: renamed[part] for part, own in zip(parts, fields.outcome_id, strict=True)}
     for name in renamed.keys() & given.keys():
-        renamed[name] = [
-            other if own in (None, "") else own for own, other in zip(given[name], renamed[name], strict=True)
-        ]
+        renamed[name] = _either(given[name], renamed[name])
     return renamed
 
 
@@ -64,6 +65,10 @@ def _renamed_note(note: Any, fields: Fields) -> dict[str, Any] | None:
         return None
     given = {name: [value] for name, value in note.items()}
     return {name: value for name, (value,) in (given | _renamed(given, fields)).items()}
+
+
+def _either(preferred: list[Any], others: list[Any]) -> list[Any]:
+    return [other if one in (None, "") else one for one, other in zip(preferred, others, strict=True)]
 
 
 def _unwrap(columns: Columns, task: TaskDecoder, problems: Problems) -> None:

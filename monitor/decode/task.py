@@ -22,6 +22,7 @@ class TaskDecoder(ABC):
     further_fields: Sequence[str] = ()  # that it reads beside those which every task has
     number_fields: Sequence[str] = ()  # that mostly hold one number, and so may have a decimal comma in a CSV file
     number_or_class_fields: Sequence[str] = ()  # those of them in which `1` may be a class, where `1.0` is a number
+    has_predictions = True  # False if that column only marks the events which an outcome can join
     is_scalar = False  # whether a prediction is one value, which a model server may wrap in lists, as in [[3.2]]
 
     # Where set, a second outcome for an id is combined with the present one instead of replacing it.
@@ -40,6 +41,10 @@ class TaskDecoder(ABC):
     @abstractmethod
     def outcomes(self, cells: Cells) -> Column:
         """The column `outcome`."""
+
+    def why_empty(self) -> str:
+        """What is wrong with an event that holds neither."""
+        return f"has neither {self.model.predicted_by[0]!r} nor {self.model.fields.outcome!r}"
 
     def from_model_output(self, output: Any) -> Any:
         """A scalar task's prediction, from one row of what a model returned. It may raise `Invalid`."""

@@ -16,7 +16,7 @@ from monitor.detect.comparison.detector import ComparisonDetector
 from monitor.detect.findings import Findings
 from monitor.detect.inputs.detector import InputDetector
 from monitor.detect.loss.detector import LossDetector
-from monitor.store.detection import Breach, ClockState, ComparisonState, DetectorState
+from monitor.store.detection import Breach, ClockState, ComparisonState, DetectorState, LossState
 from monitor.tasks import Task
 from monitor.windows.segments import NameFinder
 
@@ -28,6 +28,8 @@ class Detector:
         self._task = task
         self._default_outcome = default_outcome
         self._state = state
+        if state.loss.sign != task.loss_sign:
+            _turn_around(state, task.loss_sign)
         self._inputs = InputDetector(task, state.inputs)
         self._loss = LossDetector(task, state.loss)
         self._comparison = ComparisonDetector(task, state.comparison)
@@ -189,6 +191,17 @@ class Detector:
         clock.reset_at = clock.time
         self._comparison.accept_present(clock.time)
         self._loss.accept_present(clock.time, old_model_until=self._state.prediction_clock.reset_at or -np.inf)
+
+
+def _turn_around(state: DetectorState, sign: int) -> None:
+    """What was good is now bad. Judging starts again, from the stored pairs if enough of them are left."""
+    breaches = [*state.loss.breaches, *state.comparison.breaches]
+    for breach in breaches:
+        breach.closed_at = breach.closed_at or state.pair_clock.time
+    state.earlier = trimmed([*state.earlier, *breaches])
+    state.loss = LossState(sign=sign)
+    state.comparison = ComparisonState()
+    state.pair_clock.late += state.pair_clock.judged
 
 
 def _with_pause(

@@ -118,6 +118,8 @@ class Joiner:
         rows["seq"] = np.arange(progress.last_seq + 1, progress.last_seq + 1 + length(rows))
         rows = with_stored_ids(rows, ledger.events, self._index)
         matched = self._match(rows)
+        if not self._decoder.task.has_predictions:  # nothing was foretold, so nothing can have leaked
+            del matched.counts["leaks"]
 
         ledger.events.append(matched.kept, matched.waiting["predictions"], matched.waiting["outcomes"])
         self._index.add(matched.kept)

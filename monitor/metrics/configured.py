@@ -12,7 +12,7 @@ from monitor.config import ModelConfig
 from monitor.config.schema import explain
 from monitor.config.tasks import MetricSpec
 from monitor.errors import SettingError, suggest
-from monitor.metrics.registry import Breakdown, Metric, Parameter
+from monitor.metrics.registry import Breakdown, Direction, Metric, Parameter
 from monitor.windows.accumulators import Accumulator, Table
 
 Path = tuple[str | int, ...]
@@ -25,6 +25,10 @@ class ConfiguredMetric:
     parameters: dict[str, Any] = field(compare=False)
     labels: dict[str, str] = field(compare=False)
     accumulators: tuple[Accumulator, ...] = field(compare=False)
+    better: Direction = field(init=False)  # two models may want one metric to go opposite ways
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "better", self.metric.better)
 
 
 def configure(

@@ -73,12 +73,12 @@ def check_columns(paths: Sequence[Path], decoder: Decoder, contents: Contents, n
     """
     model = decoder.model
     names = model.fields
-    needed = list(names.prediction_columns.values()) or [names.prediction]
+    needed = list(model.predicted_by)
     has_stand_in = model.default_outcome is not None or model.baseline.file
     if needs_outcomes and ("outcome" in names.model_fields_set or not has_stand_in):
         needed.append(names.outcome)
     if needs_outcomes and "outcome_timestamp" in names.model_fields_set:
         needed.append(names.outcome_timestamp)
-    absent = [name for name in needed if name not in contents.columns]
+    absent = [name for name in dict.fromkeys(needed) if name not in contents.columns]
     if contents.columns and absent:
         raise UserError(f"{', '.join(map(str, paths))}: {lacking(absent, contents.columns)}")

@@ -35,7 +35,8 @@ class Table:
         self._pending = pending
         own = dict(model.fields)
         times = ["timestamp"] if pending else ["timestamp", "outcome_timestamp"]
-        values = ["prediction"] if pending else ["prediction", "outcome"]
+        values = ["prediction"] if task.has_predictions else []
+        values += [] if pending else ["outcome"]
         further = ["weight", *(role for role in ("decision", "confidence") if own[role] in task.further_fields)]
         further = [role for role in [*further, "censored"] if own[role] not in (UNUSED, None)]
         # By name: the kind of source, and which one. A later entry wins, and keeps the earlier one's place.
@@ -59,12 +60,12 @@ class Table:
     def _columns(self, rows: Rows, ids: list[str | None], names: dict[int, str]) -> Columns:
         roles = {"id": ids, "timestamp": _iso(rows["prediction_time"]), "weight": weights(rows).tolist()}
         roles["censored"] = is_censored(rows).tolist()
-        roles |= self._task.write_predictions(rows)
         if not self._pending:
             roles["outcome_timestamp"] = _iso(rows["outcome_time"])
             roles["outcome"] = self._task.write_outcomes(rows["outcome"])
+        roles |= self._task.write_predictions(rows)
         parts = self._id_parts(ids)
-        spread = self._spread(roles["prediction"])
+        spread = self._spread(roles.get("prediction", []))
 
         def values(kind: str, which: str) -> list[Any]:
             if kind == "number":

@@ -46,6 +46,7 @@ def examples(model: Model, now: float) -> Examples:
 def _largest_errors(model: Model, configured: ConfiguredMetric, pairs: Rows, now: float) -> dict[str, Any]:
     metric = configured.metric
     return {
+        "has_predictions": model.plan.task.has_predictions,
         "among": length(pairs),
         "metric": configured.key,
         "heading": title(configured.key) if metric.pair_heading is None else metric.pair_heading,

@@ -55,13 +55,18 @@ def _residuals(scope: Scope) -> Iterator[Picture]:
     shown = shown[np.argsort(predictions[shown])]
     label = "outcome − prediction"
     yield _plot("points", "Residuals", len(shown), ("prediction", label), _line(predictions[shown], errors[shown]))
+    yield _plot("bars", "Spread of residuals", len(errors), (label, "pairs"), _histogram(errors))
+
+
+def _histogram(values: Column) -> Picture:
     # One wild value would squeeze all the others into one bar.
-    low, high = np.quantile(errors, [0.005, 0.995], method="nearest")
-    bar_count = min(MOST_BARS, np.floor(2 * np.sqrt(len(errors))))
-    width = (high - low) / bar_count or abs(low) or 1  # equal errors get one bar, of any width
-    counts = np.bincount(np.rint((errors.clip(low, high) - low) / width).astype(int))
-    bars = _line(low + width * np.arange(len(counts)), counts)
-    yield _plot("bars", "Spread of residuals", len(errors), (label, "pairs"), bars)
+    low, high = np.quantile(values, [0.005, 0.995], method="nearest")
+    bar_count = min(MOST_BARS, np.floor(2 * np.sqrt(len(values))))
+    if (values == np.rint(values)).all():  # such as stars, which get a bar each
+        bar_count = min(bar_count, max(high - low, 1))
+    width = (high - low) / bar_count or abs(low) or 1  # equal values get one bar, of any width
+    counts = np.bincount(np.rint((values.clip(low, high) - low) / width).astype(int))
+    return _line(low + width * np.arange(len(counts)), counts)
 
 
 def _score_curves(scope: Scope) -> Iterator[Picture]:
@@ -155,6 +160,14 @@ def _pair_scores(scope: Scope) -> Iterator[Picture]:
         yield _plot("bars", f"{name} of each pair", len(values), (name, "pairs"), bars, ratio={"x": True})
 
 
+def _pair_values(scope: Scope) -> Iterator[Picture]:
+    """The same for a value that has no bounds."""
+    values = scope.pairs.get("alone", np.empty(0))
+    if len(values):
+        name = scope.report.plan.task.pair_score_name
+        yield _plot("bars", f"Spread of {name}s", len(values), (name, "pairs"), _histogram(values))
+
+
 _DRAW: dict[PictureKind, Callable[[Scope], Iterator[Picture]]] = {
     "residuals": _residuals,
     "score_curves": _score_curves,
@@ -162,4 +175,5 @@ _DRAW: dict[PictureKind, Callable[[Scope], Iterator[Picture]]] = {
     "classes": _classes,
     "first_hits": _first_hits,
     "pair_scores": _pair_scores,
+    "pair_values": _pair_values,
 }

@@ -128,6 +128,7 @@ class LossState(Struct):
     watches: dict[str, WatchState] = {}  # by slicing; all pairs together have the name ""
     suspects: int = 0  # the period's pairs that a broken input or an earlier model made
     old_model_until: float = -math.inf
+    sign: int = 1  # the task's `loss_sign`, under which all this was learned
     breaches: list[Breach] = []
 
 

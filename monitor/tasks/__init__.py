@@ -10,6 +10,7 @@ from monitor.tasks.multiclass.task import Multiclass
 from monitor.tasks.multilabel import Multilabel
 from monitor.tasks.ranking import Ranking
 from monitor.tasks.regression.task import Regression
+from monitor.tasks.score import Score
 from monitor.tasks.segmentation import Segmentation
 
 __all__ = ["TASKS", "Task", "checked_task", "task_of"]
@@ -22,6 +23,7 @@ TASKS: dict[str, type[Task]] = {
     "ranking": Ranking,
     "detection": Detection,
     "segmentation": Segmentation,
+    "score": Score,
 }
 
 

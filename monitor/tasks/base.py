@@ -4,7 +4,7 @@ import re
 from abc import abstractmethod
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
@@ -21,8 +21,21 @@ from monitor.metrics.registry import Metric
 
 FEW_CLASSES = 20  # up to this many, the default metrics include those with a series per class
 
-PictureKind = Literal["residuals", "score_curves", "confusion", "classes", "first_hits", "pair_scores"]
+PictureKind = Literal["residuals", "score_curves", "confusion", "classes", "first_hits", "pair_scores", "pair_values"]
 Shown = float | str  # a prediction or an outcome on the status page: a number, or a few words
+
+
+class Worsening(NamedTuple):
+    """The words for a loss that gets worse."""
+
+    noun: str
+    past: str
+    participle: str
+    comparative: str
+
+
+_RISE = Worsening("rise", "rose", "risen", "higher")
+_FALL = Worsening("fall", "fell", "fallen", "lower")
 
 
 class Task(TaskDecoder):
@@ -38,6 +51,8 @@ class Task(TaskDecoder):
     censorable_metrics: ClassVar[tuple[str, ...] | None] = None  # that stay true under `censored`; None if all do
     loss_name: str  # for people
     worst_loss: float | None = 1.0  # None if a loss has the outcome's unit. The task then needs a `signal`
+    loss_is_signed = False  # whether it has no natural zero. It is then judged by its ranks, and needs no `signal`
+    loss_sign = 1  # -1 if people know the loss as its negative: a figure of which more is better
     signal_predicts_outcome = False  # whether both are numbers on one scale
     distribution: ClassVar[Literal["numbers", "classes"] | None] = None  # what `prediction` holds, if PSI applies
 
@@ -46,11 +61,11 @@ class Task(TaskDecoder):
     pictures: ClassVar[tuple[PictureKind, ...]] = ()
     sampled_pairs: ClassVar[int] = 5000  # how many of the newest pairs the page reads
     pair_metrics: ClassVar[tuple[str, ...]] = ()  # the first of these that is defined ranks the largest errors
-    pair_score_name: ClassVar[str] = ""  # what the picture `pair_scores` calls that metric
+    pair_score_name: ClassVar[str] = ""  # what the pictures `pair_scores` and `pair_values` call that metric
 
     @abstractmethod
     def loss(self, pairs: Rows) -> Floats:
-        """The loss of each pair: 0 when perfect, never negative, and NaN where it is undefined."""
+        """The loss of each pair: 0 when perfect, never negative unless `loss_is_signed`, and NaN if undefined."""
 
     def mean_loss_name(self, pairs: Rows) -> str:
         """What people call the mean loss of these pairs."""
@@ -59,6 +74,14 @@ class Task(TaskDecoder):
     def has_only_classes(self, pairs: Rows) -> bool:
         """Whether a classifier's predictions all name a class, where they could have been probabilities."""
         return False
+
+    def as_known(self, loss: float) -> float:
+        """A loss as the figure that people call by that name."""
+        return self.loss_sign * loss + 0.0  # never -0
+
+    @property
+    def worsening(self) -> Worsening:
+        return _RISE if self.loss_sign > 0 else _FALL
 
     def claimed_loss(self, pairs: Rows) -> Floats | None:
         """The loss that each prediction would have on average if it were calibrated. None if it claims none."""
@@ -88,7 +111,10 @@ class Task(TaskDecoder):
         """The prediction and the outcome of one pair, for people."""
 
     def write_predictions(self, rows: Rows) -> dict[str, list[Any]]:
-        """The reverse of `predictions`: what an event would hold, by the standard name of its field."""
+        """The reverse of `predictions`: what an event would hold, by the standard name of its field.
+
+        It overrules `write_outcomes`.
+        """
         return {"prediction": rows["prediction"].tolist()}
 
     def write_outcomes(self, outcomes: Column) -> list[Any]:

@@ -23,6 +23,7 @@ metrics: [rmse, {{huber: {{delta: 2}}}}, {{pinball: {{level: 0.9}}}}]
   leaves out.
 - A metric "by class" has a series for each class. `{{class_recall: {{class: cat}}}}` picks one, which an alert can use.
   By default they cover only the whole model, and only up to {FEW_CLASSES} classes. List them to get segments too.
+- A score's metrics are better lower if its model has `better: lower`.
 - In an average over classes, a class whose own value is 0/0 counts as 0.
 """
 

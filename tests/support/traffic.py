@@ -12,6 +12,7 @@ MODELS = {
     "ranking": {},
     "detection": {},
     "segmentation": {},
+    "score": {"fields": {"value": "outcome"}},
 }
 
 
@@ -56,6 +57,10 @@ def _segmentation(random, harm):
         return {"road": {"size": [10, 10], "counts": [start, 40, 60 - start]}}
 
     return road(int(random.integers(0, 10 + 40 * harm))), road(0)
+
+
+def _score(random, harm):
+    return None, random.normal(4 - 2 * harm, 0.5)
 
 
 def trips(start, days, faulty_days, a_day=200):

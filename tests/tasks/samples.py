@@ -3,6 +3,9 @@
 import numpy as np
 from pycocotools import mask as coco
 
+from monitor.tasks import TASKS
+
+PREDICTING = [name for name, task in TASKS.items() if task.has_predictions]  # a score has tests of its own
 CLASSES = ["a", "b", "never", "c", "d"]
 LEVELS = [0.05, 0.25, 0.5, 0.75, 0.95]
 ITEMS = 25

@@ -16,9 +16,9 @@ from monitor.tasks import TASKS, checked_task
 from monitor.tasks.segmentation import read_masks
 from monitor.windows.accumulators import accumulate
 from tests.tasks.oracles import PARAMETERS
-from tests.tasks.samples import SETTINGS, encoded, events
+from tests.tasks.samples import PREDICTING, SETTINGS, encoded, events
 
-NESTED = [task for task in TASKS if task != "binary"]
+NESTED = [task for task in PREDICTING if task != "binary"]
 BOX = {"bbox": [0, 0, 1, 1], "class": "car", "score": 1}
 
 

@@ -18,7 +18,7 @@ from monitor.windows.aggregates import Aggregates
 from monitor.windows.segments import ALL
 from tests.support.rig import MINUTE, Rig, ndjson
 from tests.tasks.oracles import ORACLES, PARAMETERS
-from tests.tasks.samples import SETTINGS, events
+from tests.tasks.samples import PREDICTING, SETTINGS, events
 
 LAST = 90
 
@@ -49,7 +49,7 @@ def scraped(tmp_path_factory):
     return scrape
 
 
-@pytest.mark.parametrize(("task", "name"), [(task, name) for task in TASKS for name in TASKS[task].metrics])
+@pytest.mark.parametrize(("task", "name"), [(task, name) for task in PREDICTING for name in TASKS[task].metrics])
 def test_equals_its_oracle(scraped, task, name):
     made, scrape = scraped(task)
     labels, part = TASKS[task].metrics[name].labels, [event for event in made if event["part"] == "y"]
@@ -83,7 +83,7 @@ def values(plan, parts):
     return found
 
 
-@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("task", PREDICTING)
 @settings(max_examples=20)
 @given(st.lists(st.integers(0, 7), min_size=40, max_size=40), st.integers(0, 40))
 def test_any_split_merges_to_the_whole(task, parts, size):

@@ -10,8 +10,8 @@ from sklearn.metrics import mean_pinball_loss
 from monitor.columns import take
 from monitor.config import ModelConfig
 from monitor.decode.events import Decoder
-from monitor.tasks import TASKS, checked_task
-from tests.tasks.samples import CLASSES, SETTINGS, encoded, events
+from monitor.tasks import checked_task
+from tests.tasks.samples import CLASSES, PREDICTING, SETTINGS, encoded, events
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:pycocotools")
 
@@ -85,7 +85,7 @@ def segmentation(truth, guess):
     return 1 - np.mean([(y & p).sum() / (y | p).sum() for y, p in sides])
 
 
-@pytest.mark.parametrize("name", TASKS)
+@pytest.mark.parametrize("name", PREDICTING)
 def test_a_loss_equals_its_formula_in_any_batch(name):
     made = events(name, 80)
     task, pairs = decoded(name, made)

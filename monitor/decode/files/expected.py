@@ -42,11 +42,11 @@ def check_columns(model: ModelConfig, columns: Collection[str], companions: bool
     Without `companions`, it need not have ids, times, weights or segments.
     """
     names = model.fields
-    predicted = list(names.prediction_columns.values()) or [names.prediction]
+    predicted = model.predicted_by
     predicts = any(name in columns for name in predicted)
     observes = names.outcome in columns
     if not predicts and not observes:
-        raise Unreadable(lacking([predicted[0], names.outcome], columns))
+        raise Unreadable(lacking(list(dict.fromkeys([predicted[0], names.outcome])), columns))
     if predicts and any(name not in columns for name in predicted):
         raise Unreadable(lacking([name for name in predicted if name not in columns], columns))
     if not companions:

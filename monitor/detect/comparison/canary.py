@@ -92,7 +92,7 @@ class Canary:
             state.gaps = scale[1 - SCALE_MATCHES :].copy()
             for power in range(SCALE_MATCHES.bit_length() - 1):
                 scale = np.maximum(scale[1 << power :], scale[: -(1 << power)])
-        excess = loss - (1 + MARGIN) * control_loss
+        excess = loss - control_loss - MARGIN * np.abs(control_loss)
         excesses: Floats = np.divide(excess, scale, out=np.zeros(len(loss)), where=scale > 0).clip(-1, 1)
         return excesses
 

@@ -159,7 +159,8 @@ class Trial:
         if not turn.opening:
             self._breaches.close(at, segment)
             return
-        onset, matches, loss, control_loss = turn.opening
+        onset, matches, *losses = turn.opening
+        loss, control_loss = map(self._task.as_known, losses)
         control = self._state.sides[self._state.control].name
         basis = "on the same ids" if self._design.by_id else "at the same times"
         text = (

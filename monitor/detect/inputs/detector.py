@@ -49,7 +49,7 @@ class InputDetector:
         self.groups = Groups(task.model, state.groups)
         self.breaches = Breaches(state.breaches, task.model)
         self._range = Range(state.range)
-        self._checks = [Check(STUCK, ""), Check(FAR, "")]
+        self._checks = [Check(STUCK, ""), Check(FAR, "")] if task.has_predictions else []
         self._checks += [Check(symptom, name) for name in task.model.features for symptom in (STUCK, MISSING)]
         self._runs: dict[str, dict[Check, Runs]] = {}
         for slicing in self.groups.slicings:
@@ -78,7 +78,7 @@ class InputDetector:
 
     def _judge(self, rows: Rows, find_names: NameFinder) -> None:
         state = self._state
-        values = {"": _as_numbers(rows["prediction"])}
+        values = {"": _as_numbers(rows["prediction"])} if self._task.has_predictions else {}
         values |= {name: column(rows, feature_column(name)) for name in self._task.model.features}
         is_young = state.days < MATURE_DAYS
         signal = self._task.signal(rows)
@@ -99,7 +99,8 @@ class InputDetector:
 
     def _symptoms(self, slicing: str, group: Ints, values: Rows, is_far: Mask) -> Iterator[tuple[Check, Mask]]:
         """The rows are sorted by group."""
-        yield Check(FAR, ""), is_far
+        if self._task.has_predictions:
+            yield Check(FAR, ""), is_far
         first = run_starts(group)
         last = np.append(first[1:], len(group)) - 1
         last_values = self._state.last_values.setdefault(slicing, {})

@@ -35,17 +35,12 @@ class LossDetector:
         self._task = task
         self._state = state
         self._loss_name = task.loss_name  # that of the latest pairs: a classifier may send classes or probabilities
-        self._scorer = Scorer(state.scorer, task.worst_loss)
+        self._scorer = Scorer(state.scorer, task.worst_loss, task.loss_is_signed)
         self._cycle = Cycle(state.cycle, task.model.timezone)
         self.groups = Groups(task.model, state.groups)
         self.breaches = Breaches(state.breaches, task.model)
         self.watches = {
-            slicing: Watch(
-                state.watches.setdefault(slicing, WatchState()),
-                by_segment=slicing != OVERALL,
-                has_variants=bool(task.model.variant),
-                has_benchmark=bool(task.model.fields.benchmark),
-            )
+            slicing: Watch(state.watches.setdefault(slicing, WatchState()), slicing != OVERALL, task)
             for slicing in self.groups.slicings
         }
         self._relearn()
@@ -123,8 +118,8 @@ class LossDetector:
         scored = scorer.add(rows, position)
         if not scored:
             return
-        most = MOST_REPORTED * scorer.mean_loss
-        losses = np.minimum(rows["loss"], most)
+        most = MOST_REPORTED * (max(abs(scorer.mean_loss), 1) if self._task.loss_is_signed else scorer.mean_loss)
+        losses = rows["loss"].clip(-most, most)
         expected = np.minimum(scored.expected, most)
         rivals = []
         if "benchmark_loss" in rows:
@@ -153,10 +148,12 @@ class LossDetector:
         value = float(means[ACTUAL])
         baseline = float(means[EXPECTED] if value > means[EXPECTED] else self._scorer.mean_loss)
         if slicing != OVERALL:
-            baseline *= self.watches[slicing].learner.relative_loss(group)
+            baseline = self.watches[slicing].learner.usual_loss(group, baseline)
+        value = self._task.as_known(value)
+        baseline = self._task.as_known(baseline)
         text = (
-            f"{self._loss_name}{where(segment)} rose to {value:.4g} over {episode.size:,} pairs, "
-            f"where {baseline:.4g} is usual{_REMARKS[episode.score]}"
+            f"{self._loss_name}{where(segment)} {self._task.worsening.past} to {value:.4g} "
+            f"over {episode.size:,} pairs, where {baseline:.4g} is usual{_REMARKS[episode.score]}"
         )
         ratio, usual_ratio = judged.against_benchmark(group, turn.row, episode.size)
         if np.isfinite([ratio, usual_ratio]).all():

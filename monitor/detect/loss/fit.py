@@ -3,6 +3,7 @@
 import numpy as np
 
 from monitor.columns import Floats, Rows, length
+from monitor.detect.loss.ranks import order_statistics, surprise
 from monitor.store.detection import Fit
 
 MOST_BINS = 12
@@ -36,6 +37,13 @@ def fit_sample(sample: Rows, has_unit: bool) -> Fit:
     fit.mean_loss = float(np.minimum(sample["loss"], MOST_RATIO * expected).mean()) + _TINY
     fit.calibration = fit.mean_loss / float(expected.mean())
     return fit
+
+
+def fit_ranks(sample: Rows) -> Fit:
+    """For a signed loss. In place of a curve it has the healthy losses in order."""
+    ordered = order_statistics(sample["loss"])
+    spread = float(surprise(ordered, ordered).std())
+    return Fit(np.zeros(0), ordered, 0.0, {"spread": spread}, float(sample["loss"].mean()))
 
 
 def expected_loss(fit: Fit, signals: Floats) -> Floats:

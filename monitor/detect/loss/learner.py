@@ -40,9 +40,10 @@ _NO_LIMITS = Limits(np.zeros(0), np.zeros(0), np.zeros(0, bool))
 class Learner:
     """A period's sums join the history when it ends. `relearn` then gives the means and limits for the next."""
 
-    def __init__(self, state: WatchState, by_segment: bool) -> None:
+    def __init__(self, state: WatchState, by_segment: bool, is_signed: bool) -> None:
         self._state = state
         self._by_segment = by_segment
+        self._is_signed = is_signed
         self._history = History(state.history)
         self._means = np.zeros(0)  # by group and score
         self._limits = _NO_LIMITS
@@ -154,10 +155,13 @@ class Learner:
         self._state.by_group["tainted"][group] = 0
         self._state.by_group["onset"][group] = np.inf
 
-    def relative_loss(self, group: int) -> float:
-        """The group's healthy loss, as a share of what its predictions would have among all pairs."""
-        actual, expected = self._history.total()["losses"][group]
-        return float(actual / expected) if expected > 0 else 1.0
+    def usual_loss(self, group: int, among_all: float) -> float:
+        """The group's healthy loss, for predictions that would have this loss among all pairs."""
+        history = self._history.total()
+        actual, expected = history["losses"][group]
+        if self._is_signed:
+            return among_all + float((actual - expected) / max(history["pairs"][group], 1))
+        return among_all * (float(actual / expected) if expected > 0 else 1.0)
 
     def end_period(self, start: int, end: int, ends_day: bool, is_healthy: bool, overall_onset: float) -> None:
         state, by_group = self._state, self._state.by_group
@@ -240,7 +244,7 @@ class Learner:
         actual = totals[:, ACTUAL] - by_group["actual"]
         expected = totals[:, EXPECTED] - by_group["expected"]
         by_group |= {"actual": totals[:, ACTUAL].copy(), "expected": totals[:, EXPECTED].copy()}
-        return np.column_stack([np.minimum(actual, MOST_RATIO * expected), expected])
+        return np.column_stack([actual if self._is_signed else np.minimum(actual, MOST_RATIO * expected), expected])
 
     def _end_day(self, is_bad: Mask) -> Sums:
         """The sums that count days: each one's worst stretches, and the step from the last day's mean."""

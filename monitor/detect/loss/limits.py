@@ -45,6 +45,13 @@ STEADY_DAYS = 1.35
 STEADY_ERRORS = 3.2  # about 4 true ones, since a spread is estimated on the safe side
 STEADY_FROM_DAYS = 3
 
+# Ranks have no heavy tail to guard against, so their limits are lower by this factor. Where they are few, a fall takes
+# days to show, and would widen its own limit meanwhile. So stretches of days are held to so many standard errors, if
+# days differ by under so many times what chance gives.
+RANK_CAUTION = 0.75
+RANK_ERRORS = 3.0
+RANK_STEADY_DAYS = 1.4
+
 WORST_PAIRS = 2.2  # two pairs alone never breach, however bad
 
 # A history is young until it has shown a whole week. Its limits are then higher by this factor, and at least gross.
@@ -88,19 +95,26 @@ def learn_limits(history: Sums, sizes: Sizes, by_segment: bool) -> Learned:
     standard_error = np.sqrt(variance / size)
     spread = _spreads(history, variance[:, 0]) * unsure_mean
 
+    caution = RANK_CAUTION if sizes.is_ranked else 1.0
     factor = SEGMENT_SPREADS if by_segment else SPREADS[:scores]
     by_spread = factor * np.sqrt(2 * (log_trials + SPREAD_RARITY)) / _AT_730 * spread
     factor = SEGMENT_BAD_DAYS + BAD_DAYS_PER_LOG_SEGMENTS * np.log(groups) if by_segment else BAD_DAYS[:scores]
-    usual = np.maximum(by_spread, _by_bad_days(history, factor))
+    usual = np.maximum(caution * by_spread, _by_bad_days(history, caution * factor))
     days_long = (size / daily_pairs)[..., 0]
     ceiling = np.full(usual.shape, np.inf)
     ceiling[..., LOSS] = _decay_ceiling(history, days_long, sizes)
     if not by_segment:
         steady = _steady_ceiling(history, days_long, spread[..., LOSS]) * unsure_mean[..., 0]
         ceiling[..., LOSS] = np.minimum(ceiling[..., LOSS], steady)
+        if sizes.is_ranked:
+            day_to_day = _day_to_day(history)
+            is_like_chance = day_to_day < RANK_STEADY_DAYS * np.sqrt(variance / daily_pairs)[..., LOSS]
+            of_days = RANK_ERRORS * day_to_day / np.sqrt(days_long) * unsure_mean[..., 0]
+            of_days = np.where(is_like_chance & (days_long >= 1), of_days, np.inf)
+            usual[..., LOSS] = np.minimum(usual[..., LOSS], of_days)
 
     # A normal quantile, and Cornish and Fisher's term for the skew, which matters where errors are rare.
-    z = np.sqrt(2 * (log_trials + CHANCE_RARITY + np.log1p(daily_pairs / BUSY_PAIRS)))
+    z = caution * np.sqrt(2 * (log_trials + CHANCE_RARITY + np.log1p(daily_pairs / BUSY_PAIRS)))
     skew = np.nan_to_num(history["upper_cubes"] / history["squares"])[:, None]
     floor = z * standard_error * unsure_mean + z**2 * skew / (6 * size)
     floor = np.maximum(floor, WORST_PAIRS * np.array(sizes.one_pair[:scores]) / size)

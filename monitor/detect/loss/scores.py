@@ -7,6 +7,7 @@
 - `SPIKE`: as `LOSS`, but without the logarithm. Where errors have light tails, it shows a gross fault in a few pairs.
 
 The last three need a signal that predicts the outcome as a number; `SPIKE` also needs a loss with a unit.
+A signed loss has only `LOSS`, which is then its rank among healthy pairs.
 Every score is bounded, so one wild pair is no fault.
 """
 
@@ -15,7 +16,8 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.columns import Floats, Rows, concat, length, take
-from monitor.detect.loss.fit import MOST_RATIO, expected_loss, fit_sample
+from monitor.detect.loss.fit import MOST_RATIO, expected_loss, fit_ranks, fit_sample
+from monitor.detect.loss.ranks import MOST_SURPRISE, surprise
 from monitor.store.detection import Fit, ScorerState
 
 LOSS, NAIVE, TRACKING, SPIKE = range(4)
@@ -45,6 +47,7 @@ class Sizes(NamedTuple):
     gross: float  # less might be a cycle that a young history has not shown yet
     one_pair: tuple[float, ...]  # by score: the most that a single pair can give, where that is far from the rest
     beats_naive: bool  # whether the model has a lead that `NAIVE` could show it to lose
+    is_ranked: bool = False
 
 
 class Scored(NamedTuple):
@@ -55,9 +58,10 @@ class Scored(NamedTuple):
 class Scorer:
     """`worst_loss` is the task's bound on a loss, or None if losses have the outcome's unit."""
 
-    def __init__(self, state: ScorerState, worst_loss: float | None) -> None:
+    def __init__(self, state: ScorerState, worst_loss: float | None, is_signed: bool) -> None:
         self._state = state
         self._worst_loss = worst_loss
+        self._is_signed = is_signed
 
     @property
     def is_fitted(self) -> bool:
@@ -73,6 +77,9 @@ class Scorer:
         assert self._state.fit
         means = self._state.fit.means
         beats_naive = means.get("error", 0.0) < means.get("naive_error", 0.0)
+        if self._is_signed:
+            # With 85% of thumbs up, these are falls of 5 and of 25 points.
+            return Sizes(0.14 * means["spread"], 0.5, 0.5, (MOST_SURPRISE,), beats_naive=False, is_ranked=True)
         if self._worst_loss is None:
             # A loss with a unit is scored by its logarithm. These are errors of about 1.1, 2 and 2.6 times the usual.
             return Sizes(0.05, 0.45, 0.6, (float(np.log(MOST_RATIO)), 0, 0, MOST_SPIKE - 1), beats_naive)
@@ -116,7 +123,7 @@ class Scorer:
         if state.sampled < max(FEWEST_TO_FIT, REFIT_GROWTH * state.fitted_at):
             return
         state.sample = take(state.sample, state.sample["draw"] * state.sampled < SAMPLE_ROWS)
-        fit = fit_sample(state.sample, has_unit=self._worst_loss is None)
+        fit = fit_ranks(state.sample) if self._is_signed else fit_sample(state.sample, self._worst_loss is None)
         # The offsets keep the scores' level, so that a new fit neither looks like a change nor absorbs a slow decay.
         before = state.offsets + self._mean_scores(state.fit) if state.fit else 0.0
         state.offsets = before - self._mean_scores(fit)
@@ -158,6 +165,8 @@ class Scorer:
         return means
 
     def _score(self, pairs: Rows, fit: Fit) -> Scored:
+        if self._is_signed:
+            return Scored([surprise(pairs["loss"], fit.losses)], np.full(length(pairs), fit.mean_loss))
         return _with_unit(pairs, fit) if self._worst_loss is None else _bounded(pairs, fit)
 
 

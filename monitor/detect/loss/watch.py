@@ -13,6 +13,7 @@ from monitor.detect.loss.limits import Limits
 from monitor.detect.loss.scores import LOSS, NAIVE, TRACKING, Sizes
 from monitor.detect.loss.stretches import POSITION, Ended, Stretches, size_of
 from monitor.store.detection import WatchState
+from monitor.tasks import Task
 
 RISE = 1.2  # `NAIVE` and `TRACKING` count only where the loss is this many times the usual one
 
@@ -47,13 +48,13 @@ class Judged(NamedTuple):
 
 
 class Watch:
-    def __init__(self, state: WatchState, by_segment: bool, has_variants: bool, has_benchmark: bool) -> None:
+    def __init__(self, state: WatchState, by_segment: bool, task: Task) -> None:
         self._state = state
         self._by_segment = by_segment
-        self._has_variants = has_variants
+        self._has_variants = bool(task.model.variant)
         self._stretches = Stretches(state.stretches)
-        self._benchmark = BenchmarkStretches(state.benchmark, state.stretches) if has_benchmark else None
-        self.learner = Learner(state, by_segment)
+        self._benchmark = BenchmarkStretches(state.benchmark, state.stretches) if task.model.fields.benchmark else None
+        self.learner = Learner(state, by_segment, task.loss_is_signed)
 
     def add(self, pairs: Pairs, group: Ints, scores: list[Floats]) -> Judged:
         state, learner = self._state, self.learner
