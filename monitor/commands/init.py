@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from monitor.starter.propose import Proposal
     from monitor.starter.question import Given, Question
     from monitor.starter.sample import Files
+    from monitor.starter.scores import ScoreProposal
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -27,7 +28,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("-o", "--output", metavar="CONFIG", type=Path, help="write a new file instead of printing")
     parser.add_argument("--model", metavar="NAME", help="the model's name (default: from the file's)")
     parser.add_argument("--prediction", metavar="COLUMN", help="instead of a guess; a,b,c for columns that go together")
-    parser.add_argument("--outcome", metavar="COLUMN", help="instead of a guess")
+    parser.add_argument("--outcome", metavar="COLUMN", help="instead of a guess; with --task score, the value")
     parser.add_argument("--task", help="instead of a guess")
     parser.add_argument(
         "--timestamp-format", metavar="FORMAT", help="such as '%%d/%%m/%%Y', if the dates are ambiguous"
@@ -70,16 +71,16 @@ def _rereadable(path: Path, folder: Path) -> Path:
     return folder / path.name
 
 
-def _settled(files: "Files", given: "Given") -> "Proposal":
+def _settled(files: "Files", given: "Given") -> "Proposal | ScoreProposal":
     """The proposal, once the user has answered what is open. Without a terminal, a question is an error."""
-    from monitor.starter.propose import Proposal
+    from monitor.starter.propose import Proposal, propose
     from monitor.starter.question import Question
 
     can_ask = sys.stdin.isatty() and sys.stderr.isatty()
     while True:
         try:
-            proposal = Proposal(files, given, time.time())
-            if proposal.rivals and can_ask:
+            proposal = propose(files, given, time.time())
+            if isinstance(proposal, Proposal) and proposal.rivals and can_ask:
                 answers = [one.answer for one in [proposal.reading, *proposal.rivals]]
                 raise Question(f"{files}: several models predict the outcome.", answers)
             return proposal

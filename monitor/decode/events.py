@@ -67,6 +67,9 @@ class Decoder:
         names = self.model.fields
 
         rows = self.task.predictions(cells | gather_prediction(cells, names.prediction, names.prediction_columns))
+        if self.model.predicted_by == [names.outcome] and names.outcome in columns:
+            # In a table of scores, a row with an empty one is a request that has not been scored yet.
+            rows["prediction"] = np.nan_to_num(rows.get("prediction", np.zeros(size)))
         predicts = _present(rows.get("prediction"), size)
         if names.outcome in cells:
             rows["outcome"] = self.task.outcomes(cells[names.outcome])

@@ -22,6 +22,17 @@ _MOST_CATEGORIES = 200  # of a feature; more may be names of people, which would
 _LEAK = 0.3  # an input that followed the error this closely would have been used to lessen it
 
 
+def segments_among(columns: Sequence[SampledColumn]) -> list[SampledColumn]:
+    likely = [
+        one
+        for one in columns
+        if 2 <= len(one.counts) <= min(MOST_SEGMENT_VALUES, len(one.present) / 5)
+        if one.hints_at(names.SEGMENT) or not one.is_numeric
+        if one.counts.total() == len(one.present)  # or else some are too long
+    ]
+    return sorted(likely, key=lambda one: not one.hints_at(names.SEGMENT))[:MOST_SEGMENTS]
+
+
 class Companions:
     """Each column gets one use at most, so the order of the calls matters."""
 
@@ -38,14 +49,7 @@ class Companions:
         yield from found
 
     def segments(self) -> Iterator[Setting]:
-        likely = [
-            one
-            for one in self._inputs()
-            if 2 <= len(one.counts) <= min(MOST_SEGMENT_VALUES, len(one.present) / 5)
-            if one.hints_at(names.SEGMENT) or not one.is_numeric
-            if one.counts.total() == len(one.present)  # or else some are too long
-        ]
-        chosen = sorted(likely, key=lambda one: not one.hints_at(names.SEGMENT))[:MOST_SEGMENTS]
+        chosen = segments_among(self._inputs())
         self._left = [one for one in self._left if one not in chosen]
         if chosen:
             yield Setting("segments", [one.name for one in chosen], "columns with few values")

@@ -5,7 +5,6 @@ from math import ceil
 
 import numpy as np
 
-from monitor.config.events import UNUSED
 from monitor.config.values import DAY
 from monitor.decode.files.expected import folded
 from monitor.errors import UserError
@@ -15,7 +14,8 @@ from monitor.starter.ids import Identity
 from monitor.starter.question import Given
 from monitor.starter.readings import MOST_ANSWERS, choose
 from monitor.starter.sample import Files
-from monitor.starter.times import Clocks, find_clocks, find_times, suitable_windows
+from monitor.starter.scores import ScoreProposal
+from monitor.starter.times import Clocks, clock_settings, find_clocks, find_times, suitable_windows
 from monitor.starter.writing import Setting
 from monitor.tasks import TASKS
 
@@ -42,7 +42,8 @@ class Proposal:
         found = self.reading.fit
         clocks = self._clocks
         companions = Companions(self.reading, self._spare)
-        fields = [*self._value_fields(), *self._identity.id_settings(), *self._time_fields(), *companions.fields()]
+        times = clock_settings(clocks, self._files.columns)
+        fields = [*self._value_fields(), *self._identity.id_settings(), *times, *companions.fields()]
         yield Setting("task", found.task, "" if self._given.task else found.why)
         yield Setting("fields", tuple(fields))
         if clocks.pattern:
@@ -100,15 +101,6 @@ class Proposal:
             yield Setting("confidence", reading.candidate.columns[1].name, "the probability of the chosen class")
         yield Setting("outcome", reading.outcome.name)
 
-    def _time_fields(self) -> Iterator[Setting]:
-        made, observed = self._clocks.made, self._clocks.observed
-        if made:
-            yield Setting("timestamp", made.column.name, "UTC where it names no zone, unless `timezone` is set")
-        elif any(one.is_called("timestamp") for one in self._files.columns):
-            yield Setting("timestamp", UNUSED, "the column called timestamp does not hold past times")
-        if observed and not (made and made.column.is_called(observed.column.name)):
-            yield Setting("outcome_timestamp", observed.column.name, "when the outcome became known")
-
     def _task_settings(self) -> Iterator[Setting]:
         found = self.reading.fit
         class_count = TASKS[found.task].class_count
@@ -139,3 +131,8 @@ class Proposal:
         days = np.nanmax(np.abs(delays), initial=0) / DAY
         if days > 7:
             yield Setting("max_delay", f"{min(ceil(2 * days), 3650)}d", f"outcomes took up to {days:.0f} days")
+
+
+def propose(files: Files, given: Given, now: float) -> Proposal | ScoreProposal:
+    has_predictions = not given.task or TASKS[given.task].has_predictions
+    return Proposal(files, given, now) if has_predictions else ScoreProposal(files, given, now)

@@ -1,6 +1,6 @@
 """Finds the column of times and its spelling, and windows that suit the rate of events."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.columns import Floats
+from monitor.config.events import UNUSED
 from monitor.config.values import parse_duration
 from monitor.decode.batch import Problems
 from monitor.decode.cells import Cells
@@ -18,6 +19,7 @@ from monitor.decode.times import MAX_AHEAD, ambiguous_patterns, read_times
 from monitor.starter import names
 from monitor.starter.columns import MOSTLY, SampledColumn
 from monitor.starter.question import Answer, Question
+from monitor.starter.writing import Setting
 
 _HINTS = {"timestamp", "time", "date", "datetime", "ts", "at", "day", "dt", "ds", "created"}
 _LENGTHS = ("1h", "24h", "7d", "30d", "365d")
@@ -72,6 +74,16 @@ def find_clocks(
     if made and observed and observed.pattern and made.pattern not in (None, observed.pattern):
         observed = None  # a model has one format
     return Clocks(made, observed)
+
+
+def clock_settings(clocks: Clocks, columns: Sequence[SampledColumn]) -> Iterator[Setting]:
+    made, observed = clocks
+    if made:
+        yield Setting("timestamp", made.column.name, "UTC where it names no zone, unless `timezone` is set")
+    elif any(one.is_called("timestamp") for one in columns):
+        yield Setting("timestamp", UNUSED, "the column called timestamp does not hold past times")
+    if observed and not (made and made.column.is_called(observed.column.name)):
+        yield Setting("outcome_timestamp", observed.column.name, "when the outcome became known")
 
 
 def _is_beside(times: SampledColumn, column: SampledColumn) -> bool:

@@ -7,7 +7,7 @@ from monitor.pipeline.plan import load
 from monitor.replay import schedule
 from monitor.replay.run import replay
 from monitor.replay.summary import summarise
-from monitor.starter.propose import Proposal
+from monitor.starter.propose import propose
 from monitor.starter.question import Given
 from monitor.starter.sample import sample_files
 from monitor.starter.writing import as_config
@@ -31,7 +31,7 @@ def start(tmp_path, monkeypatch):
 
     def start(*files, **given):
         paths = [written(place, one) for place, one in enumerate(files)]
-        proposal = Proposal(sample_files(paths, lambda *_: None), Given(**given), time.time())
+        proposal = propose(sample_files(paths, lambda *_: None), Given(**given), time.time())
         (tmp_path / "c.yaml").write_text(as_config("m", proposal.settings()))
         (plan,) = load(tmp_path / "c.yaml")[1]
         return plan.config, summarise(replay(plan, paths, time.time(), lambda *_: None, None, with_page=False))
