@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from monitor.columns import Rows, length, take
+from monitor.columns import Rows, distinct, length, take
 from monitor.decode.batch import AGAIN, ANSWERED, OUTCOME, PREDICTION, REPEAT
 from monitor.decode.events import Decoder
 from monitor.join.match import match
@@ -17,7 +17,7 @@ def early_pairs(ledger: Ledger, index: IdIndex, decoder: Decoder, events: Rows, 
     """
     if not length(events):
         return {}
-    seqs = np.union1d(index.find(events), events["seq"])
+    seqs = distinct(np.concatenate([index.find(events), events["seq"]]))
     rows = ledger.events.read(seqs[seqs <= through])
     if "outcome" not in rows:
         return {}

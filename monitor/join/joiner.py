@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from monitor.columns import Ints, Rows, length, size_in_bytes, split_by, take
+from monitor.columns import Ints, Rows, concat, length, size_in_bytes, split_by, take
 from monitor.decode.batch import DEFAULTED, MARKER, OUTCOME, PREDICTION, is_censored
 from monitor.decode.events import Decoder
 from monitor.join.former_ids import with_stored_ids
@@ -19,7 +19,7 @@ from monitor.store.ledger import Ledger
 
 STEP_ROWS = 65_536
 STEP_BYTES = 8 << 20
-PAIR_BYTES = 12 << 20  # of a step: small outcomes may complete large predictions
+PAIR_BYTES = 8 << 20  # of a step: small outcomes may complete large predictions
 HISTORY_ROWS = 200_000  # stored events that are matched at once. An id that is predicted daily has dozens
 
 
@@ -148,21 +148,21 @@ class Joiner:
         return merged([self._match_with(self._index.find(share), share) for share in shares])
 
     def _match_with(self, seqs: Ints, rows: Rows) -> Matched:
-        history = self._read_ahead.read(seqs, self._look_ahead)
+        history = self._read_ahead.read(seqs, lambda: self._look_ahead(max(round(len(seqs) / length(rows)), 1)))
         if history or "prediction" in rows:
             self._row_bytes = max(_bytes_a_row(history), _bytes_a_row(rows), self._row_bytes // 2)
         return match(history, rows, self.progress.first_seq, self._decoder.task)
 
-    def _look_ahead(self) -> Ints:
+    def _look_ahead(self, events_an_id: int) -> Ints:
         """The stored events of the ids that are next in the inbox, as far as memory allows."""
-        most = AHEAD_BYTES // self._row_bytes
-        found: list[Ints] = [np.zeros(0, np.int64)]
+        most = AHEAD_BYTES // (self._row_bytes * events_an_id)
+        ids = []
         joined = self.progress.joined
-        while joined < min(self._inbox.accepted, self.progress.joined + most) and sum(map(len, found)) < most:
-            rows = self._inbox.after(joined, min(STEP_ROWS, most // 8 + 1), STEP_BYTES).rows
-            found.append(self._index.find(rows))
+        while joined < min(self._inbox.accepted, self.progress.joined + most):
+            rows = self._inbox.after(joined, STEP_ROWS, STEP_BYTES).rows
+            ids.append({name: rows[name] for name in ("id_high", "id_low")})
             joined += length(rows)
-        return np.concatenate(found)[:most]
+        return self._index.find(take(concat(ids), slice(most))) if ids else np.zeros(0, np.int64)
 
     def _count_step(self, matched: Matched, withdrawn: int) -> None:
         counts = matched.counts

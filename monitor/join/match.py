@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from monitor.columns import Column, Ints, Mask, Rows, column, concat, ranks, split_by, take
+from monitor.columns import Column, Ints, Mask, Rows, column, concat, distinct, ranks, split_by, take
 from monitor.decode.batch import AGAIN, ANSWERED, DEFAULTED, MARKER, OUTCOME, PREDICTION, REPEAT, STALE, awaits_outcome
 from monitor.decode.task import Combine, TaskDecoder
 from monitor.join.delays import count_delays
@@ -223,10 +223,11 @@ class _Match:
         events = self.events
         is_repeated = events.is_repeated[made]
         if not is_repeated.any():
-            return np.unique(completed)
+            return distinct(completed)
         earliest = np.full(events.size, _NEVER)
         np.minimum.at(earliest, events.ids[made[is_repeated]], completed[is_repeated])
-        return np.union1d(completed, np.flatnonzero(np.arange(self.stored) >= earliest[events.ids[: self.stored]]))
+        later = np.flatnonzero(np.arange(self.stored) >= earliest[events.ids[: self.stored]])
+        return distinct(np.concatenate([completed, later]))
 
     def _pairs(self, formed: Ints, formed_at: Ints, source: Ints) -> Rows:
         events = self.events

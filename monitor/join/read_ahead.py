@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from monitor.columns import Ints, Rows, concat, length, take
+from monitor.columns import Ints, Rows, concat, distinct, length, take
 from monitor.store.blocks import chunks
 from monitor.store.events import Events
 
-AHEAD_BYTES = 64 << 20
-MANY_BLOCKS = 500  # far more than a step's events fill, so they lie scattered, as for a night's outcomes in any order
+AHEAD_BYTES = 48 << 20
+MANY_BLOCKS = 300  # far more than a step's events fill, so they lie scattered, as for a night's outcomes in any order
 
 
 class ReadAhead:
@@ -22,10 +22,11 @@ class ReadAhead:
     def read(self, seqs: Ints, look_ahead: Callable[[], Ints]) -> Rows:
         """The events with these ascending `seqs`. `look_ahead` gives those that the next steps will ask for."""
         found = self._held_among(seqs)
-        missing = np.setdiff1d(seqs, found["seq"], assume_unique=True) if found else seqs
+        missing = np.delete(seqs, seqs.searchsorted(found["seq"])) if found else seqs
         if self._events.count_blocks(missing) >= MANY_BLOCKS:
             self._held = []
-            self._held = list(chunks(self._events.by_block(np.union1d(seqs, look_ahead()))))
+            wanted = distinct(np.concatenate([seqs, look_ahead()]))
+            self._held = list(chunks(self._events.by_block(wanted)))
             return self._held_among(seqs)
         rest = self._events.read(missing)
         if not (found and rest):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from monitor.columns import Column, Rows, concat, length, run_starts, select, take
+from monitor.columns import Rows, concat, distinct, length, select, take
 from monitor.decode.features import category_keys
 from monitor.pipeline.time_order import RUN_BYTES, ExternalSort, memory_of
 from monitor.replay.repeats import Repeats
@@ -71,7 +71,7 @@ class Timeline:
     def segment_names(self, rows: Rows) -> dict[int, str]:
         """The names of these rows' segment values and categories, by their hash."""
         columns = [*select(rows, Role.SEGMENT).values(), *category_keys(rows)]
-        hashes = [code for values in columns for code in _distinct(values).tolist()]
+        hashes = [code for values in columns for code in distinct(values).tolist()]
         query = "SELECT hash, name FROM names WHERE hash IN (SELECT value FROM json_each(?))"
         return dict(self.scratch.execute(query, (json.dumps(hashes),)))
 
@@ -84,13 +84,6 @@ class Timeline:
             self._sorted.add(rows)
             self.start = min(self.start, float(rows["arrival"].min()))
             self.end = max(self.end, float(rows["arrival"].max()))
-
-
-def _distinct(values: Column) -> Column:
-    """The distinct values, in order."""
-    ordered = np.sort(values)
-    distinct: Column = ordered[run_starts(ordered)]
-    return distinct
 
 
 def _gathered(parts: Iterator[Rows], most_bytes: int) -> Iterator[Rows]:

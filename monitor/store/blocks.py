@@ -11,6 +11,7 @@ from monitor.store.packing import pack, unpack
 from monitor.store.record_file import RecordFile
 
 BLOCK_BYTES = 96 << 10
+BLOCK_COLUMNS = 8  # rows with more get larger blocks, since each column of a block has its own cost
 CHUNK_BYTES = 4 << 20
 BLOCKS_A_READ = 16
 BLOCKS_A_SLICE = 40  # that long work reads before it lets other work have a turn
@@ -29,7 +30,8 @@ class Blocks:
         seq = rows["seq"]
         if not len(seq):
             return
-        rows_a_block = max(1, BLOCK_BYTES * len(seq) // size_in_bytes(rows))
+        block_bytes = BLOCK_BYTES * min(max(len(rows) // BLOCK_COLUMNS, 1), 8)
+        rows_a_block = max(1, block_bytes * len(seq) // size_in_bytes(rows))
         starts = np.unique(np.searchsorted(seq, seq[::rows_a_block]))  # rows that share a `seq` stay together
         bounds = np.append(starts, len(seq))
         reduced = {name: reduce.reduceat(values, starts) for name, (reduce, values) in notes.items()}

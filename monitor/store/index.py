@@ -15,7 +15,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from monitor.columns import Column, Ints, Rows, run_starts
+from monitor.columns import Column, Ints, Rows, distinct, run_starts
 from monitor.store.cache import Cache, CacheDamageError
 from monitor.store.ledger import Ledger
 from monitor.store.records import IndexState
@@ -55,12 +55,10 @@ class IdIndex:
     def find(self, events: Rows) -> Ints:
         """In ascending order, the `seq` of each stored event that shares an id with these, and of a few that do not."""
         sought = (events["id_low"] != 0) | ("settles" in events)
-        wanted = np.sort(events["id_high"][sought] & ~_LOW)
-        wanted = wanted[run_starts(wanted)]
+        wanted = distinct(events["id_high"][sought] & ~_LOW)
         entries = self._mending(lambda: self._entries_of(wanted))
         last_seq = self._progress.last_seq
-        seqs = np.sort(last_seq - ((last_seq - entries) & _LOW))
-        seqs = seqs[run_starts(seqs)]  # during a sweep, an entry may be both in memory and on disk
+        seqs = distinct(last_seq - ((last_seq - entries) & _LOW))  # during a sweep, an entry may occur twice
         return seqs[seqs.searchsorted(self._progress.first_seq) :]
 
     def sweep(self, budget: int) -> None:
@@ -142,8 +140,7 @@ class IdIndex:
         stored = _joined(self._pages.get_many([*new_pages, *old_pages]) if state.entries else [])
         low = np.searchsorted(self._sweeping, start << 32)
         high = np.searchsorted(self._sweeping, (end << 32) - 1, "right")
-        entries = _merged([stored, self._sweeping[low:high]])
-        entries = entries[run_starts(entries)]
+        entries = distinct(np.concatenate([stored, self._sweeping[low:high]]))
         entries = entries[(progress.last_seq - entries) & _LOW <= progress.last_seq - progress.first_seq]
 
         state.entries += len(entries) - len(stored)
