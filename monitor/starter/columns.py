@@ -32,7 +32,7 @@ class SampledColumn:
 
     @cached_property
     def is_present(self) -> Mask:
-        return np.array([value is not None and not is_blank(value) for value in self.values], bool)
+        return np.array([value is not None and not _is_nothing(value) for value in self.values], bool)
 
     @cached_property
     def unpacked(self) -> list[Any]:
@@ -53,7 +53,7 @@ class SampledColumn:
     @cached_property
     def labels(self) -> list[str | None]:
         texts = Cells(self.name, self.values, Problems()).texts()
-        return [None if is_blank(label) else label for label in texts]
+        return [None if _is_nothing(label) else label for label in texts]
 
     @cached_property
     def ids(self) -> list[str | None]:
@@ -67,6 +67,11 @@ class SampledColumn:
     @cached_property
     def counts(self) -> Counter[str]:
         return Counter(filter(None, self.labels))
+
+    @cached_property
+    def variety(self) -> int:
+        """How many distinct values it has."""
+        return len(np.unique(self.numbers[~np.isnan(self.numbers)])) if self.has_fractions else len(self.counts)
 
     @cached_property
     def is_numeric(self) -> bool:
@@ -87,7 +92,7 @@ class SampledColumn:
 
     @cached_property
     def is_nested(self) -> bool:
-        return self.mostly([isinstance(value, list | dict) for value in self.present])
+        return not self.is_numeric and self.mostly([isinstance(value, list | dict) for value in self.present])
 
     @property
     def is_discrete(self) -> bool:
@@ -112,7 +117,7 @@ class SampledColumn:
     @cached_property
     def two_classes(self) -> list[str]:
         """The two classes of nearly all values; the negative first, if its name says so, or else the commoner."""
-        if self.is_nested or len(self.counts) > 10:
+        if self.is_nested or self.variety > 10:
             return []
         usual = (1 + MOSTLY) / 2 * len(self.present)
         if sum(count for label, count in self.counts.items() if _ZERO_AND_ONE.find(label) is not None) >= usual:
@@ -163,6 +168,10 @@ def correlation(one: Floats, other: Floats) -> float:
     second = other[both] - other[both].mean()
     size = np.sqrt(first @ first) * np.sqrt(second @ second)
     return float(first @ second / size) if size > 0 else 0.0
+
+
+def _is_nothing(value: Any) -> bool:
+    return isinstance(value, str) and (is_blank(value) or value.lower() in ("nan", "inf", "-inf"))
 
 
 def _unpacked(value: Any) -> Any:

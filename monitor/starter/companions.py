@@ -26,7 +26,7 @@ def segments_among(columns: Sequence[SampledColumn]) -> list[SampledColumn]:
     likely = [
         one
         for one in columns
-        if 2 <= len(one.counts) <= min(MOST_SEGMENT_VALUES, len(one.present) / 5)
+        if 2 <= one.variety <= min(MOST_SEGMENT_VALUES, len(one.present) / 5)
         if one.hints_at(names.SEGMENT) or not one.is_numeric
         if one.counts.total() == len(one.present)  # or else some are too long
     ]
@@ -122,7 +122,7 @@ class Companions:
 
     def _inputs(self) -> list[SampledColumn]:
         """The columns that may have been known when the prediction was made."""
-        plain = [one for one in self._left if not one.is_nested and len(one.counts) > 1]
+        plain = [one for one in self._left if not one.is_nested and one.variety > 1]
         roles = [one for one in plain if max(names.as_prediction(one.name), names.as_outcome(one.name)) >= names.STRONG]
         return [one for one in plain if one not in roles and not self._shows_outcome(one)]
 
@@ -143,7 +143,7 @@ class Companions:
         if not column.is_numeric:
             return len(column.counts) <= min(_MOST_CATEGORIES, len(column.present) / 5)
         numbers = column.numbers[column.is_present]
-        is_counter = column.is_whole and (len(column.counts) == len(numbers) or bool((np.diff(numbers) >= 0).all()))
+        is_counter = column.is_whole and (column.variety == len(numbers) or bool((np.diff(numbers) >= 0).all()))
         is_other_model = abs(correlation(self._paired(column), self._reading.fit.predicted)) > 0.9
         return not is_counter and not is_other_model
 

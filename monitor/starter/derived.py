@@ -11,6 +11,7 @@ from monitor.starter.fits import Fit
 from monitor.starter.pairing import Pairing
 
 _SAME = 0.9995  # the correlation of a column with its formula, after rounding
+_ENOUGH_PAIRS = 1000
 _LEAST_PAIRS = 8  # fewer fit a formula by chance
 
 
@@ -20,7 +21,9 @@ def functions_of_both(found: Fit, pairing: Pairing, columns: Sequence[SampledCol
         return set()
     with np.errstate(all="ignore"):
         formulas = [one for one in _formulas(found) if not _is_same(one, found.predicted, found.observed)]
-    return {one for one in columns if _is_same(_as_numbers(one, pairing.predictions), *formulas)}
+    step = len(found.observed) // _ENOUGH_PAIRS + 1
+    formulas = [one[::step].copy() for one in formulas]
+    return {one for one in columns if _is_same(_as_numbers(one, pairing.predictions[::step]), *formulas)}
 
 
 def follows_prediction(found: Fit, values: Floats) -> float:

@@ -107,15 +107,15 @@ def _scalar_task(candidate: Candidate, outcome: SampledColumn, pairing: Pairing)
     if candidate.form != "value":
         return "regression" if candidate.form == "quantiles" else "binary"
     if outcome.two_classes:
-        is_class = not np.isnan(column.positions(outcome.two_classes)[column.is_present]).any()
-        is_flag = outcome.two_classes == ["0", "1"] or not outcome.is_numeric
-        is_score = column.is_probability or (is_flag and column.is_numeric and len(column.counts) > 2)
+        is_class = column.is_discrete and not np.isnan(column.positions(outcome.two_classes)[column.is_present]).any()
+        is_flag = outcome.two_classes in (["0", "1"], ["-1", "1"]) or not outcome.is_numeric
+        is_score = column.is_probability or (is_flag and column.is_numeric and column.variety > 2)
         has_third = len(outcome.classes) > 2 and not column.is_probability
         if (is_class or is_score) and not has_third and not (is_score and _looks_like_classes(column, outcome)):
             return "binary"
     if not outcome.is_numeric or not column.is_numeric:
         return None if column.has_fractions or outcome.has_fractions else "multiclass"
-    if column.has_fractions or outcome.has_fractions:
+    if column.has_fractions or outcome.has_fractions or names.hints_at(f"{column.name} {outcome.name}", names.AMOUNT):
         return "regression"
     # A wrong count is still near the right one, but a wrong class's number is not.
     predicted = column.numbers[pairing.predictions]
@@ -128,9 +128,10 @@ def _scalar_task(candidate: Candidate, outcome: SampledColumn, pairing: Pairing)
 
 
 def _looks_like_classes(column: SampledColumn, outcome: SampledColumn) -> bool:
+    if column.has_fractions or not column.is_whole or not outcome.is_whole:
+        return False
     numbers = set(column.classes + outcome.classes)
-    few = len(numbers) <= min(FEW_NUMBERS, len(outcome.present) // 2) or column.hints_at({"label", "class"})
-    return few and column.is_whole and outcome.is_whole and not column.has_fractions
+    return len(numbers) <= min(FEW_NUMBERS, len(outcome.present) // 2) or column.hints_at({"label", "class"})
 
 
 def _regression(candidate: Candidate, outcome: SampledColumn, pairing: Pairing) -> Fit | None:
@@ -211,6 +212,9 @@ def _probabilities(candidate: Candidate, outcome: SampledColumn, pairing: Pairin
         return None
     columns = candidate.columns
     observed = outcome.positions(classes)[pairing.outcomes]
+    is_unseen = ~np.isin(np.arange(count), observed)
+    if np.nansum(matrix[:, is_unseen]) > max(len(matrix) / 10, FEW_NUMBERS) and not names.has_role(outcome.name):
+        return None  # the outcome lacks a class that is often predicted
     if count == 2 and task != "multiclass":
         positive = Classes(classes).find((outcome.two_classes or classes)[1])
         positive = 1 if positive is None else positive

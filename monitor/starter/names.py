@@ -22,10 +22,11 @@ BENCHMARK = _words("naive benchmark baseline persistence")
 CENSORED = _words("censored blocked declined rejected denied")
 EARLY = _words("cutoff origin issued forecast prediction predicted scored made created run")  # of a time
 LATE = _words("outcome label labeled labelled actual observed resolved closed completed delivered finished ended")
+AMOUNT = _words("forecast count sales sold demand qty quantity units")
 SCORE = _words("judge rating thumb thumbs feedback")
 
-_OUTCOME = _words("outcome actual actuals real true truth observed obs result measured gt gold realized ytrue")
-_WEAK_OUTCOME = _words("label labels target y class relevant clicked converted churned reference")
+_OUTCOME = _words("outcome actual actuals real true truth observed obs measured gt gold realized ytrue")
+_WEAK_OUTCOME = _words("label labels target y class relevant clicked converted churned reference result")
 _PREDICTION = _words(
     "prediction predictions predicted predict pred preds ypred forecast forecasts forecasted fcst yhat hat fitted "
     "ensemble prob proba probs probability probabilities estimate estimated recommended"
@@ -33,10 +34,10 @@ _PREDICTION = _words(
 _WEAK_PREDICTION = _words("score scores p output eta expected confidence logit decision")
 # A name that ends so is about a prediction or an outcome, or lies beside them, without being one.
 _NEITHER = _words(
-    "error err residual resid residuals diff loss correct incorrect wrong match lower upper lo hi std stddev sd "
+    "error err residual resid residuals diff loss correct incorrect wrong match lo hi std stddev sd "
     "threshold weight fold index rank trend terms version type name latency ms encoding mode"
 )
-_EARLIER = _words("lag lagged prev previous prior")
+_ASIDE = _words("lag lagged prev previous lower upper bound")  # likewise, wherever in the name
 _ROLES = _OUTCOME | _PREDICTION
 
 
@@ -60,7 +61,7 @@ def as_prediction(name: str) -> float:
         return RULED_OUT
     if hints_at(name, _PREDICTION):
         return STRONG + WEAK * (name.lower() == "prediction")
-    if hints_at(name, _OUTCOME - {"result", "true"}) or words_of(name)[-2:] == ("y", "true"):
+    if hints_at(name, _OUTCOME - {"true"}) or words_of(name)[-2:] == ("y", "true"):
         return RULED_OUT
     if hints_at(name, _WEAK_PREDICTION):
         return WEAK
@@ -93,7 +94,7 @@ def as_pair(prediction: str, outcome: str) -> tuple[float, float]:
 def is_neither(name: str) -> bool:
     words = words_of(name)
     names_a_class = hints_at(name, _WEAK_OUTCOME) and words[-1] in ("name", "index", "id")
-    return not names_a_class and (is_id(name) or bool(_NEITHER.intersection(words[-1:])) or hints_at(name, _EARLIER))
+    return not names_a_class and (is_id(name) or bool(_NEITHER.intersection(words[-1:])) or hints_at(name, _ASIDE))
 
 
 def has_role(name: str) -> bool:

@@ -16,12 +16,13 @@ from monitor.starter.weighing import Reading, weighed
 
 MARGIN = 3.0  # the points by which the best reading must lead
 MOST_ANSWERS = 6
-_SHORTLIST = 20  # in a wide table, the columns that are tried with all the others
+_WIDE = 60  # columns
+_SHORTLIST = 8  # in a wide table, the columns that are tried with all the others
 
 
 def choose(files: Files, timed: Sequence[SampledColumn], given: Given) -> list[Reading]:
     """The right reading, and then those of other models' predictions for the same outcome. It may raise `Question`."""
-    readings = weighed(list(_readings(files, timed, given)), files)
+    readings = weighed(_readings(files, timed, given), files)
     if not readings:
         raise _no_reading(files, given)
     best = readings[0]
@@ -30,6 +31,7 @@ def choose(files: Files, timed: Sequence[SampledColumn], given: Given) -> list[R
     # Clear names that the data speaks against are not overruled in silence.
     by_name = max(readings, key=lambda one: (not one.is_circular, one.named))
     is_overruled = by_name.named > best.named + 1 and by_name.is_convincing
+    is_overruled &= min(best.as_prediction, best.as_outcome) < names.WEAK
     close = [one for one in readings if one.points > best.points - MARGIN or (is_overruled and one is by_name)]
     if all(_is_rival(one, best) for one in close):
         order = [one.name for one in files.columns]
@@ -55,7 +57,7 @@ def _readings(files: Files, timed: Sequence[SampledColumn], given: Given) -> Ite
     candidates = [one for table in tables for one in find_candidates([one for one in columns if one.table == table])]
     spread = [column for one in candidates if one.form == "probabilities" for column in one.columns]
     outcomes = [one for one in columns if one not in spread or one.is_nested]
-    outcomes = [one for one in outcomes if names.has_role(one.name) or one.is_nested or len(one.counts) > 1]
+    outcomes = [one for one in outcomes if names.has_role(one.name) or one.is_nested or one.variety > 1]
     if given.prediction:
         candidates = _given_candidates(files, candidates, given.prediction)
     if given.outcome:
@@ -100,7 +102,7 @@ def _shortlist(columns: Sequence[SampledColumn]) -> set[SampledColumn]:
         name = columns[place].name
         return max(names.as_prediction(name), names.as_outcome(name)) <= 0, min(place, len(columns) - 1 - place)
 
-    room = len(columns) if len(columns) <= 3 * _SHORTLIST else _SHORTLIST
+    room = len(columns) if len(columns) <= _WIDE else _SHORTLIST
     return {columns[place] for place in sorted(range(len(columns)), key=rank)[:room]}
 
 
@@ -125,13 +127,15 @@ def _given_candidates(files: Files, candidates: Sequence[Candidate], name: str) 
 
 
 def _no_reading(files: Files, given: Given) -> UserError:
+    shared = [one.name for one in files.columns if all(folded(one.name) in table for table in files.names)]
+    shared = [name for name in dict.fromkeys(shared) if not names.is_id(name)]
     if given.prediction and given.outcome:
         cause = (
             f"cannot read {given.prediction!r} as a prediction of {given.outcome!r}. Their values must suit one "
             "task, each file must have one of the two, and if they are in different rows, an id must join them"
         )
-    elif len(files.paths) > len(files.names) == 1 and len(files.columns) == 2:
-        cause = f"they all call their values {files.columns[-1].name!r}. Give predictions and outcomes two names"
+    elif len(files.paths) > 1 and len(shared) == 1 and len(files.of_table(0)) <= 3:
+        cause = f"each has a column {shared[0]!r}. If it holds predictions and outcomes, give them two names"
     else:
         cause = (
             "found no prediction with its outcome. Name them with --prediction and --outcome, or add the file that "

@@ -55,6 +55,8 @@ def sample_files(paths: Sequence[Path], progress: ShowProgress) -> Files:
     heads = {path: sample_file(path, SAMPLE_ROWS) for path in paths}
     tables: dict[frozenset[str], list[Path]] = {}
     for path, head in heads.items():
+        if _is_a_row_of_numbers(list(head)):
+            raise UserError(f"{path}: the first row holds numbers; add a header that names the columns")
         if head:
             tables.setdefault(frozenset(head), []).append(path)
     if not tables:
@@ -149,6 +151,12 @@ class _Draw:
         return rows
 
 
+def _is_a_row_of_numbers(header: list[str]) -> bool:
+    """pandas numbers the columns that have no name, and that header will do."""
+    is_numbered = header == [str(place) for place in range(len(header))]
+    return not is_numbered and not np.isnan(SampledColumn("", header, 0).numbers).any()
+
+
 def _size(paths: Sequence[Path]) -> int:
     return sum(file.stat().st_size for file in files_in(paths))
 
@@ -209,7 +217,13 @@ def _paths_into(column: SampledColumn) -> Iterator[str]:
         if path != column.name:
             yield path
         is_short = isinstance(value, list) and 0 < len(value) <= _MOST_ITEMS
-        if is_short and isinstance(value[0], dict) and "bbox" not in value[0]:
+        if is_short and isinstance(value[0], dict) and "bbox" not in value[0] and _keeps_its_order(column, path):
             yield from dict(flattened({f"{path}.{place}": item for place, item in enumerate(value)}))
         elif is_short and len(value) == 1 and isinstance(value[0], float):
             yield f"{path}.0"
+
+
+def _keeps_its_order(column: SampledColumn, path: str) -> bool:
+    """Whether a place in a list of `{label, prob}` always has the same class. BigQuery may sort them by probability."""
+    labels = follow(f"{path}.1.label", column.name, column.values)
+    return len(set(map(str, labels)) - {"None"}) <= 1

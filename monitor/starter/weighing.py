@@ -1,7 +1,8 @@
 """A reading, and the evidence on it that takes other readings and other columns."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+import heapq
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import permutations
 
 import numpy as np
@@ -73,11 +74,10 @@ class Reading:
         return Answer(options, f"{self.fit.task}{self.fit.quality and ', '}{self.fit.quality}")
 
 
-def weighed(readings: list[Reading], files: Files) -> list[Reading]:
+def weighed(every: Iterable[Reading], files: Files) -> list[Reading]:
     """The likeliest readings, the best first."""
-    for one in readings:
-        one.extra = _shape_points(one)
-    readings = _best(readings)[: 2 * _CLOSER_LOOK]
+    shaped = (replace(one, extra=_shape_points(one)) for one in every)
+    readings = heapq.nlargest(2 * _CLOSER_LOOK, shaped, key=lambda one: one.points)
     choices = {one.outcome for one in readings if one.is_flawless and one.as_outcome < names.STRONG}
     for one in readings:
         one.is_circular = one.outcome in choices
@@ -108,7 +108,7 @@ def _shape_points(reading: Reading) -> float:
         return 2.0 if candidate.first.is_probability else -1.0 * found.is_raw
     if candidate.first.is_probability and np.nanmax(found.observed, initial=0) > 1:
         return -names.WEAK
-    if reading.named > 0 or not len(found.observed):
+    if names.has_role(candidate.name) or names.has_role(reading.outcome.name) or not len(found.observed):
         return 0.0
     # Pitman and Morgan's test for the variances of paired values.
     z = correlation(found.observed - found.predicted, found.observed + found.predicted) * np.sqrt(len(found.observed))

@@ -51,6 +51,7 @@ TINY = {
     "an outcome that is not in yet": (["date,predicted,actual / 2026-12-01,2.5,3.5 / 2026-12-02,6.5,"], {"samples": 1}),
     "an error beside them": (["actual,predicted,prediction_error / 3,2,1 / 5,7,-2 / 9,9,0"], {"mae": 1}),
     "a weight that is predicted": (["weight,predicted_weight / 70,71.5 / 80,79.5 / 60,61"], {"mae": 1}),
+    "small counts": (["forecast,actual / 1,2 / 2,2 / 1,1 / 3,1 / 2,2 / 1,1 / 3,3 / 2,1"], {"mae": 0.5}),
     "only the first class's score": (["prob_0,label / 0.1,1 / 0.8,0 / 0.3,1 / 0.6,0"], {"auc": 1}),
 }
 
@@ -178,6 +179,13 @@ TOOLS = {
         NUMBERS,
     ),
     "a logit beside it": ([table(logit=np.log(P / (1 - P)), prob=P, loss=np.abs(HIT - P), y=HIT)], BINARY),
+    "a margin": ([table(decision_function=np.log(P / (1 - P)), y=HIT * 2 - 1)], {"auc": BINARY["auc"]}),
+    "an interval before its forecast": (
+        [table(prediction_interval_lower_bound=MEAN - 2, forecast_value=MEAN, actual=Y)],
+        NUMBERS,
+    ),
+    "the same on a log scale": ([table(prediction=np.log(MEAN), prediction_usd=MEAN, actual=Y)], NUMBERS),
+    "a result that says was right": ([table(score=P, label=HIT, result=np.where(HIT == CHOSEN, "a", "b"))], BINARY),
     "a list of two": ([records(proba=np.c_[1 - P, P].tolist(), label=HIT)], BINARY),
     "a mapping of two": ([records(proba=[{"No": 1 - p, "Yes": p} for p in P], label=WORDS[HIT])], BINARY),
 }
