@@ -1,4 +1,4 @@
-"""Finds the columns that were computed from a prediction, or from a prediction and its outcome."""
+"""Finds the columns that were computed from other columns."""
 
 from collections.abc import Iterator, Sequence
 
@@ -40,6 +40,17 @@ def follows_prediction(found: Fit, values: Floats) -> float:
     if found.classes:
         return float(np.mean(predicted.round() == values[both]))
     return float(np.mean(np.abs(predicted - values[both]) <= 1e-3 * predicted.std()))
+
+
+def explained_share(column: SampledColumn, inputs: Sequence[SampledColumn]) -> float:
+    """The adjusted R² of a straight-line fit to the inputs, which are of the same table."""
+    matrix = np.column_stack([one.numbers[:_ENOUGH_PAIRS] for one in [column, *inputs]])
+    matrix = matrix[~np.isnan(matrix).any(axis=1)]
+    if len(matrix) < _LEAST_PAIRS * matrix.shape[1] or not np.ptp(matrix[:, 0]):
+        return 0.0
+    matrix = (matrix - matrix.mean(axis=0)) / matrix.std(axis=0).clip(1e-12)
+    left = matrix[:, 0] - matrix[:, 1:] @ np.linalg.lstsq(matrix[:, 1:], matrix[:, 0])[0]
+    return float(1 - left @ left / (len(matrix) - matrix.shape[1]))
 
 
 def _formulas(found: Fit) -> Iterator[Floats]:

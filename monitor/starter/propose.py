@@ -108,7 +108,11 @@ class Proposal:
             yield Setting("classes", found.classes, "negative, positive")
         elif class_count == "listed":
             is_ordered = self.reading.candidate.form == "probabilities"
-            why = "in the order of the probabilities" if is_ordered else "those in the files; others are rejected"
+            why = (
+                "in the order of the probabilities: check it"
+                if is_ordered
+                else "those in the files; others are rejected"
+            )
             yield Setting("classes", found.classes, why)
         if found.is_raw:
             scores = self._prediction.numbers

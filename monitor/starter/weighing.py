@@ -9,14 +9,15 @@ import numpy as np
 
 from monitor.starter import names
 from monitor.starter.columns import SampledColumn, correlation
-from monitor.starter.derived import follows_prediction, functions_of_both
-from monitor.starter.fits import Fit, certainty
+from monitor.starter.derived import explained_share, follows_prediction, functions_of_both
+from monitor.starter.fits import Fit
 from monitor.starter.pairing import Pairing
 from monitor.starter.predictions import Candidate
 from monitor.starter.question import Answer
 from monitor.starter.sample import Files
 
 _CLOSER_LOOK = 30  # readings
+_EXACT = 0.99999
 _LEAST_SKILL = 0.05
 _LEAST_PAIRS = 30  # fewer are often all predicted right
 
@@ -48,6 +49,12 @@ class Reading:
     @property
     def is_bare_class(self) -> bool:
         return not self.fit.is_raw and self.candidate.form == "value" and self.candidate.first.is_discrete
+
+    @property
+    def is_of_bare_numbers(self) -> bool:
+        """Whether it is of two numbers on one scale, whose names do not say which is which."""
+        is_named = names.has_role(self.candidate.name) or names.has_role(self.outcome.name)
+        return not is_named and not self.fit.classes and self.fit.evidence.is_on_scale
 
     @property
     def is_flawless(self) -> bool:
@@ -90,7 +97,7 @@ def weighed(every: Iterable[Reading], files: Files) -> list[Reading]:
         if len(one.columns & other.derived) > len(other.columns & one.derived) and other.fit.evidence.is_on_scale:
             one.is_circular = True
     for one in readings:
-        one.extra += min(2 * len(one.derived), 3)
+        one.extra += min(2 * len(one.derived), 3) + _input_points(one, files)
     return _best(readings)
 
 
@@ -108,12 +115,29 @@ def _shape_points(reading: Reading) -> float:
         return 2.0 if candidate.first.is_probability else -1.0 * found.is_raw
     if candidate.first.is_probability and np.nanmax(found.observed, initial=0) > 1:
         return -names.WEAK
-    if names.has_role(candidate.name) or names.has_role(reading.outcome.name) or not len(found.observed):
+    if reading.outcome.is_probability and not names.has_role(reading.outcome.name):
+        return -names.WEAK  # it is likelier a prediction itself
+    if not reading.is_of_bare_numbers:
         return 0.0
     # Pitman and Morgan's test for the variances of paired values.
     z = correlation(found.observed - found.predicted, found.observed + found.predicted) * np.sqrt(len(found.observed))
     finer = np.sign(candidate.first.decimals - reading.outcome.decimals)
-    return float(2.5 * np.sign(z) * certainty(abs(z)) + finer - names.WEAK * reading.outcome.is_probability)
+    return float(np.clip(z * abs(z) / 4, -2.5, 2.5) + finer)
+
+
+def _input_points(reading: Reading, files: Files) -> float:
+    """A model's inputs explain its prediction, in full if it is linear, but not its error."""
+    column = reading.candidate.first
+    if not reading.is_of_bare_numbers or reading.pairing.id:
+        return 0.0
+    others = [one for one in files.of_table(column.table) if one not in reading.columns | reading.derived]
+    inputs = [one for one in others if one.is_numeric and one.is_present.all()]
+    of_prediction = explained_share(column, inputs)
+    of_outcome = explained_share(reading.outcome, inputs)
+    if of_prediction > _EXACT > of_outcome:
+        return names.WEAK
+    is_error = reading.derived and of_outcome > 0.05 and of_prediction < of_outcome / 4
+    return -names.WEAK if is_error else 0.0
 
 
 def _distinct(readings: Sequence[Reading]) -> list[Reading]:
