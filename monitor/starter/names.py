@@ -23,7 +23,6 @@ CENSORED = _words("censored blocked declined rejected denied")
 EARLY = _words("cutoff origin issued forecast prediction predicted scored made created run")  # of a time
 LATE = _words("outcome label labeled labelled actual observed resolved closed completed delivered finished ended")
 AMOUNT = _words("forecast count sales sold demand qty quantity units")
-SCORE = _words("judge rating thumb thumbs feedback")
 
 _OUTCOME = _words("outcome actual actuals real true truth observed obs measured gt gold realized ytrue")
 _WEAK_OUTCOME = _words("label labels target y class relevant clicked converted churned reference result")

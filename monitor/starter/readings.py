@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 
 from monitor.decode.files.expected import folded
-from monitor.errors import UserError, suggest
+from monitor.errors import UserError
 from monitor.starter import names
 from monitor.starter.columns import SampledColumn
 from monitor.starter.fits import fit
@@ -61,7 +61,7 @@ def _readings(files: Files, timed: Sequence[SampledColumn], given: Given) -> Ite
     if given.prediction:
         candidates = _given_candidates(files, candidates, given.prediction)
     if given.outcome:
-        outcomes = _named(files, given.outcome, "outcome")
+        outcomes = files.named(given.outcome, "outcome")
     shortlist = _shortlist(columns)
     pairings = Pairings(files.columns, timed)
     for candidate, outcome in product(candidates, outcomes):
@@ -106,21 +106,13 @@ def _shortlist(columns: Sequence[SampledColumn]) -> set[SampledColumn]:
     return {columns[place] for place in sorted(range(len(columns)), key=rank)[:room]}
 
 
-def _named(files: Files, name: str, option: str) -> list[SampledColumn]:
-    found = [one for one in files.columns if one.name == name] or [one for one in files.columns if one.is_called(name)]
-    if not found:
-        known = dict.fromkeys(one.name for one in files.columns)
-        raise UserError(f"--{option}: there is no column {name!r} with values; {suggest(name, known)}")
-    return found
-
-
 def _given_candidates(files: Files, candidates: Sequence[Candidate], name: str) -> list[Candidate]:
     """One of three or more probabilities stands for them all, and a chosen class brings its confidence along."""
     several = [one for one in candidates if set(one.name.split(",")) == set(name.split(",")) and "," in name]
     if several:
         return several
     found = []
-    for column in _named(files, name, "prediction"):
+    for column in files.named(name, "prediction"):
         wholes = [one for one in candidates if one.form == "probabilities" and column in one.columns]
         found += [one for one in wholes if len(one.columns) != 2] or [Candidate("value", [column])]
     return found

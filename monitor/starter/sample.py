@@ -21,7 +21,7 @@ from monitor.decode.files.sample import sample_file
 from monitor.decode.paths import flattened, follow
 from monitor.decode.spelling import spellings
 from monitor.decode.vectors import as_vector
-from monitor.errors import UserError
+from monitor.errors import UserError, suggest
 from monitor.starter import names
 from monitor.starter.columns import SampledColumn
 from monitor.tasks import task_of
@@ -46,6 +46,15 @@ class Files:
 
     def __str__(self) -> str:
         return ", ".join(map(str, self.paths))
+
+    def named(self, name: str, option: str) -> list[SampledColumn]:
+        """The column that an option names, in each table that has it."""
+        exact = [one for one in self.columns if one.name == name]
+        found = exact or [one for one in self.columns if one.is_called(name)]
+        if not found:
+            known = dict.fromkeys(one.name for one in self.columns)
+            raise UserError(f"--{option}: no column {name!r} has values; {suggest(name, known)}")
+        return found
 
     def of_table(self, table: int) -> list[SampledColumn]:
         return [one for one in self.columns if one.table == table]

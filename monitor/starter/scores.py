@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from monitor.config.events import UNUSED
-from monitor.errors import UserError, suggest
+from monitor.errors import UserError
 from monitor.starter import names
 from monitor.starter.columns import SampledColumn
 from monitor.starter.companions import segments_among
@@ -28,7 +28,7 @@ class ScoreProposal:
         self._files = files
         times = find_times(files.columns, given.timestamp_format)
         untimed = [one for one in files.columns if one not in [found.column for found in times]]
-        self._value = _named(files, given.outcome) if given.outcome else _guess(files, untimed)
+        self._value = files.named(given.outcome, "outcome")[0] if given.outcome else _guess(files, untimed)
         self._others = [one for one in untimed if not one.is_called(self._value.name)]
         self._request = self._id_of_requests()
         self._clocks = find_clocks(times, self._request or self._value, self._value, given.timestamp_format, now)
@@ -79,14 +79,6 @@ class ScoreProposal:
             yield Setting("id", unique[0].name, "so that a row which is sent again counts once")
         elif ids:
             yield Setting("id", UNUSED, "no column identifies a row")
-
-
-def _named(files: Files, name: str) -> SampledColumn:
-    found = next((one for one in files.columns if one.is_called(name)), None)
-    if not found:
-        hint = suggest(name, [one.name for one in files.columns])
-        raise UserError(f"--outcome: no column {name!r} has values; {hint}")
-    return found
 
 
 def _guess(files: Files, columns: list[SampledColumn]) -> SampledColumn:
