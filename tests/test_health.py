@@ -22,6 +22,7 @@ from monitor.status.history import History
 from monitor.status.page import render
 from tests.support.outside import program
 from tests.support.rig import DAY, HOUR, MINUTE, START
+from tests.support.scrape import Scrape
 
 ALERTS = [
     {"name": "Hint", "metric": "mae", "above": 2, "severity": "info"},
@@ -154,7 +155,7 @@ def after_twenty_minutes_of(seen, expected, folder):
     add_report(families, seen.report)
     add_health(families, seen)
     inputs = []
-    for sample in (sample for family in families.collect() for sample in family.samples):
+    for sample in Scrape(families.render().decode()).samples:
         labels = ",".join(f"{name}={json.dumps(value)}" for name, value in sample.labels.items())
         inputs.append({"series": f"{sample.name}{{{labels}}}", "values": f"{float(sample.value):f}x20"})
     checks = [{"expr": query, "eval_time": "20m", "exp_samples": samples} for query, samples in expected.items()]

@@ -45,7 +45,11 @@ def strictness(judged: int) -> float:
 def matching(aggregates: Aggregates, baseline: Aggregates, by_group: Floats) -> Floats:
     """The baseline's values in the reading's order of groups; NaN where it lacks the segment."""
     padded = np.concatenate([by_group, np.full((1, *by_group.shape[1:]), np.nan)])
-    return padded[[baseline.groups.get(segment, -1) for segment in aggregates.segments]]
+    key = "matching", id(baseline)
+    if key not in aggregates.memo:  # which keeps the baseline too, so that no other takes its id
+        aggregates.memo[key] = baseline, np.array([baseline.groups.get(one, -1) for one in aggregates.segments])
+    matched: Floats = padded[aggregates.memo[key][1]]
+    return matched
 
 
 def badness(configured: ConfiguredMetric, value: Floats) -> Floats:

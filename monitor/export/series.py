@@ -5,7 +5,7 @@ import math
 from monitor import series
 from monitor.columns import Floats
 from monitor.export.comparisons import add_comparisons
-from monitor.export.families import Families, Labels
+from monitor.export.families import Families, Labels, SegmentLabels
 from monitor.join.delays import DELAY_BOUNDS, delay_key, total_delay
 from monitor.metrics.measure import Measured
 from monitor.metrics.registry import Breakdown
@@ -16,10 +16,12 @@ from monitor.windows.segments import ALL, Segment
 
 def add_report(families: Families, report: Report) -> None:
     model = {"model": report.plan.name}
+    segments = SegmentLabels(report.segments[1:])
     for window, samples in report.samples.items():
-        _add_groups(families, report, series.SAMPLES, samples, model | {"window": window})
+        _add_groups(families, segments, series.SAMPLES, samples, model | {"window": window})
     for measured in report.measured:
-        _add_measured(families, report, measured, model | {"window": measured.window} | measured.configured.labels)
+        labels = model | {"window": measured.window} | measured.configured.labels
+        _add_measured(families, report, segments, measured, labels)
     for metric in {one.metric.name: one.metric for one in report.plan.metrics}.values():
         if metric.failures:
             families.add(series.METRIC_FAILURES, metric.failures(), model | {"metric": metric.name})
@@ -29,7 +31,9 @@ def add_report(families: Families, report: Report) -> None:
     _add_join(families, report, model)
 
 
-def _add_measured(families: Families, report: Report, measured: Measured, labels: Labels) -> None:
+def _add_measured(
+    families: Families, report: Report, segments: SegmentLabels, measured: Measured, labels: Labels
+) -> None:
     metric = measured.configured.metric
     own = series.of_metric(metric.name, metric.help)
     if isinstance(measured.value, Breakdown):
@@ -37,21 +41,20 @@ def _add_measured(families: Families, report: Report, measured: Measured, labels
     else:
         # A metric of one class is left out where the series of all classes, which hold it, are exported too.
         if not any(one.metric.name == metric.name and one.metric.labels for one in report.plan.metrics):
-            _add_groups(families, report, own, measured.value, labels)
+            _add_groups(families, segments, own, measured.value, labels)
         lower, upper = report.interval(measured)
         families.add(companion(own, "lower"), lower, labels)
         families.add(companion(own, "upper"), upper, labels)
-        _add_groups(families, report, companion(own, "baseline"), report.baseline(measured), labels)
+        _add_groups(families, segments, companion(own, "baseline"), report.baseline(measured), labels)
         families.add(companion(own, "estimated"), report.estimate(measured), labels)
     if metric.excludes or measured.excluded[0]:
         families.add(series.EXCLUDED_SAMPLES, measured.excluded[0], labels | {"metric": metric.name})
 
 
-def _add_groups(families: Families, report: Report, overall: Series, values: Floats, labels: Labels) -> None:
+def _add_groups(families: Families, segments: SegmentLabels, overall: Series, values: Floats, labels: Labels) -> None:
     """Adds a value for all pairs, and one for each segment."""
-    per_segment = by_segment(overall)
-    for segment, value in zip(report.segments, values.tolist(), strict=True):
-        families.add(overall if segment == ALL else per_segment, value, labels | _segment_labels(segment))
+    families.add(overall, values[0], labels)
+    families.add_segments(by_segment(overall), values[1:], labels, segments)
 
 
 def _add_breakdown(families: Families, report: Report, overall: Series, found: Breakdown, labels: Labels) -> None:

@@ -3,7 +3,6 @@
 import json
 
 import yaml
-from prometheus_client import generate_latest
 
 from monitor.export.families import Families
 from monitor.export.series import add_report
@@ -29,7 +28,7 @@ def scrape_of(pipeline):
     for model in pipeline.models.values():
         assert not model.work_failure
         add_report(families, model.report)
-    return Scrape(generate_latest(families).decode())
+    return Scrape(families.render().decode())
 
 
 class Rig:

@@ -39,9 +39,8 @@ def _render(daemon: Daemon) -> bytes:
         _add_model(families, daemon, model)
     _add_daemon(families, daemon)
     registry = CollectorRegistry()
-    registry.register(families)
     ProcessCollector(registry=registry)
-    return generate_latest(registry)
+    return families.render() + generate_latest(registry)
 
 
 def _add_model(families: Families, daemon: Daemon, model: Model) -> None:
