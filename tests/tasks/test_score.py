@@ -7,8 +7,12 @@ import pytest
 
 from monitor import Client
 from monitor.errors import UserError
+from monitor.export.dashboard import dashboard
 from monitor.pipeline.forget import forget
+from monitor.pipeline.plan import load
+from tests.support.grafana import panels
 from tests.support.logs import breached, changed, during, incidents, log, post, replayed, rows_of
+from tests.support.outside import ROOT
 from tests.support.rig import DAY, HOUR, START
 from tests.test_rows import assert_replays_the_same, rows
 
@@ -124,6 +128,13 @@ def test_the_client_logs_scores_under_the_standard_name(daemon):
     status = json.loads(monitor.request("GET", "/v1/models/m/status").body)
     assert status["largest_errors"]["pairs"][0]["value"] == 1
     assert "Worst scores" in monitor.request("GET", "/").body.decode()
+
+
+def test_the_dashboard_ranks_each_direction_apart():
+    plans = load(ROOT / "configs/llm-feature.yaml")[1]
+    queries = {one["title"]: one["targets"][0]["expr"] for one in panels(dashboard(plans, "t", "u"))}
+    assert "bottomk" in queries["Worst segments now: mean"]
+    assert "topk" in queries["Worst segments now: mean (lower is better)"]
 
 
 def test_a_fall_from_85_to_75_percent_is_mostly_paged_within_500_ratings(rig):

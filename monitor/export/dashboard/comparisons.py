@@ -62,4 +62,4 @@ def _difference(shown: Shown) -> Json:
         Query(f"min by ({_SIDE}) ({picked(series.COMPARISON_LOWER, *matchers)})", _LEGEND + " lower"),
         Query(f"max by ({_SIDE}) ({picked(series.COMPARISON_UPPER, *matchers)})", _LEGEND + " upper"),
     ]
-    return lines(f"Difference in {configured.key}", f"{shown.description}\n\n{_KEY}", shown.unit, queries, [_BOUNDS])
+    return lines(f"Difference in {shown.title}", f"{shown.description}\n\n{_KEY}", shown.unit, queries, [_BOUNDS])

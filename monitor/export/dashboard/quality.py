@@ -43,7 +43,7 @@ def over_time(shown: Shown) -> Json:
     for plan in shown.plans:
         queries += _limits(plan, shown.configured)
     styles = [*_per_model(shown.plans), *_STYLES]
-    return lines(shown.configured.key, f"{shown.description}\n\n{_KEY}", shown.unit, queries, styles)
+    return lines(shown.title, f"{shown.description}\n\n{_KEY}", shown.unit, queries, styles)
 
 
 def _limits(plan: Plan, configured: ConfiguredMetric) -> Iterator[Query]:

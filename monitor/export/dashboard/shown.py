@@ -21,6 +21,13 @@ class Shown:
     plans: Sequence[Plan]
 
     @property
+    def title(self) -> str:
+        """Models that have turned the metric's direction round get a panel of their own, which says so."""
+        metric = self.configured.metric
+        usual = self.plans[0].task.metrics.get(metric.name, metric)
+        return self.configured.key + ("" if metric.better == usual.better else f" ({metric.better} is better)")
+
+    @property
     def unit(self) -> str:
         return _UNITS[self.configured.metric.unit]
 

@@ -55,7 +55,7 @@ def _ranks_segments(plan: Plan, configured: ConfiguredMetric) -> bool:
 def _now_and_over_time(shown: Shown, parts: str, value: Callable[[str], str], legend: str, scope: str) -> list[Json]:
     """Two panels of the worst `parts`. `value` makes their query, given an `@` modifier or none."""
     better = shown.configured.metric.better
-    key = shown.configured.key
+    key = shown.title
     pick = "bottomk" if better == "higher" else "topk"
     order = "sort" if better == "higher" else "sort_desc"
 
