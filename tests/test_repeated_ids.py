@@ -121,6 +121,17 @@ def test_a_pair_stays_when_its_outcome_expires_before_its_prediction(rig):
     assert values(monitor) == [(1, 10), (2, 20)]
 
 
+def test_an_outcome_corrects_no_earlier_one_when_the_prediction_between_them_expires(rig):
+    monitor = rig(max_delay="1d")
+    monitor.send({"id": 1, "prediction": 2, "timestamp": START - 20})
+    monitor.wait(12 * HOUR)
+    monitor.send({"id": 1, "prediction": 1, "timestamp": START - 40})
+    monitor.send({"id": 1, "outcome": 10, "timestamp": START - 30}, {"id": 1, "outcome": 20, "timestamp": START - 10})
+    monitor.wait(13 * HOUR)
+    monitor.send({"id": 1, "outcome": 30, "timestamp": START})
+    assert values(monitor) == [(1, 10), (2, 20)]
+
+
 def test_a_prediction_without_a_time_of_its_own_is_a_conflict(rig):
     monitor = rig()
     stamps = {"timestamp": START - 9}, {"timestamp": START - 9}, {}, {"timestamp": START - 5}

@@ -80,6 +80,12 @@ def test_silence_settles_on_the_files_clock(play):
     assert found["counts"]["pending_predictions"] == 10
 
 
+def test_an_outcome_without_a_time_answers_every_prediction_of_its_id(play):
+    estimates = [{"id": "trip", "timestamp": T0 + n * MINUTE, "prediction": 10 - n} for n in range(3)]
+    found = play(estimates, [{"id": "trip", "outcome": 8}], metrics=["mae"])
+    assert found["metrics"]["all"] == {"samples": 3, "mae": 1}
+
+
 MAX_DELAY = 10
 
 # Of two ids: the seconds since the event before, the id, and the variant of a prediction or None for an outcome.

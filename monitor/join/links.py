@@ -84,17 +84,21 @@ def _link_by_stamps(links: Links, events: Sifted, is_wanted: Mask, order: StampO
     wanted = is_wanted[:size]
     links.first[wanted] = first[wanted]
     links.partner[wanted] = partner[wanted]
-    links.group[wanted] = _groups(order, is_whole_pair=first[order.row] == order.row, size=size)[wanted]
+    links.group[wanted] = _groups(events, order, first)[wanted]
     links.is_repeat[_repeats(events, predictions, first, settle)] = True
 
 
-def _groups(order: StampOrder, is_whole_pair: Mask, size: int) -> Ints:
-    """An outcome corrects the one before it, unless a prediction lies between them or came in the same event."""
+def _groups(events: Sifted, order: StampOrder, first: Ints) -> Ints:
+    """An outcome corrects the one before it, unless a prediction lies between them, or came in the same event."""
+    later = order.row[1:]
+    is_whole_pair = (first[later] == later) & (np.diff(order.time) != 0)
+    # The prediction between them may have arrived early, and so have expired.
+    had_own_prediction = events.has_lost_partner[later] & (np.diff(events.met[order.row]) != 0)
     corrects = np.zeros(len(order.row), bool)
-    corrects[1:] = order.is_outcome[:-1] & (np.diff(order.id) == 0) & (~is_whole_pair[1:] | (np.diff(order.time) == 0))
+    corrects[1:] = order.is_outcome[:-1] & (np.diff(order.id) == 0) & ~is_whole_pair & ~had_own_prediction
     outcomes = order.row[order.is_outcome]
     starts = ~corrects[order.is_outcome]
-    group = np.full(size, -1)
+    group = np.full(len(first), -1)
     group[outcomes] = outcomes[starts][np.cumsum(starts) - 1]
     return group
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from monitor.columns import Rows, concat, distinct, length, select, take
+from monitor.decode.batch import PREDICTION
 from monitor.decode.features import category_keys
 from monitor.pipeline.time_order import RUN_BYTES, ExternalSort, memory_of
 from monitor.replay.repeats import Repeats
@@ -48,17 +49,23 @@ class Timeline:
         self._add_timed(take(rows, ~untimed))
 
     def finish(self, default: float) -> None:
-        """An event without a time takes that of one with its id, or else comes last; at `default` if none has one."""
+        """An event without a time takes that of one with its id, or else comes last; at `default` if none has one.
+
+        A prediction takes the earliest. An outcome takes the latest, so that it answers every prediction of its id.
+        """
         self.repeats.finish()
         last = self.end if self.size > self.untimed else default
         for rows in _gathered(self.scratch.rows("SELECT rows FROM untimed"), RUN_BYTES):
             ids, which = np.unique(rows["id_high"], return_inverse=True)
-            earliest = np.full(len(ids), np.inf)
+            earliest = np.full(len(ids), np.nan)
+            latest = np.full(len(ids), np.nan)
             for timed in self.unordered():
                 at = np.searchsorted(ids, timed["id_high"]).clip(max=len(ids) - 1)
                 same = ids[at] == timed["id_high"]
-                np.minimum.at(earliest, at[same], timed["arrival"][same])
-            self._add_timed(rows | {"arrival": np.minimum(earliest[which], last)})
+                np.fmin.at(earliest, at[same], timed["arrival"][same])
+                np.fmax.at(latest, at[same], timed["arrival"][same])
+            times = np.where(rows["kind"] & PREDICTION, earliest[which], latest[which])
+            self._add_timed(rows | {"arrival": np.fmin(times, last)})
 
     def __iter__(self) -> Iterator[Rows]:
         """The events in order, in batches of about one step of the join."""
