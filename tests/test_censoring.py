@@ -75,7 +75,7 @@ def test_the_page_says_what_is_unknown_and_which_days_it_describes_and_advises_o
     status = describe(monitor.model.report, examples=examples(monitor.model, monitor.now))
     page = render([status])
     assert "These cannot be known: Precision, Recall" in page and "ROC curve" not in page
-    assert "These figures describe the predictions from 2027-01-07 to 2027-01-08" in page
+    assert "Figures that need outcomes describe the predictions from 2027-01-07 to 2027-01-08" in page
     (advice,) = status["advice"]["variants"]
     assert advice["thresholds"] == [] and 0.49 < advice["seen_scores"]["to"] < 0.5
     assert {one["repair"] for one in advice["calibration"]["repairs"]} == {"power", "logistic"}

@@ -37,7 +37,7 @@ def detector_alerts(task: Task) -> list[Alert]:
         alerts.append(_detected(PREDICTIONS_BROKEN, "input", "predictions are stuck or far out of range"))
     if model.baseline.segment:
         alerts.append(_detected(CANARY_WORSE, "loss", f"{loss} is surely {worse.comparative} than that of the control"))
-    if has_cohorts(model):
+    if has_cohorts(task):
         wording = "latest predictions have turned out wrong more often than earlier ones had at the same age"
         alerts.append(_detected(COHORTS_WORSE, "cohorts", wording))
     if model.features:

@@ -45,7 +45,7 @@ def _segment(breach: Breach) -> Segment:
 def _remark(alert: Alert, findings: Findings, evaluable: bool) -> str:
     """What an alert that is not breached has to say."""
     if not evaluable and alert.subject.kind == "cohorts":
-        return "too little history so far: it takes outcomes from about two weeks"
+        return "too little history so far: it takes about two weeks of predictions that turned out wrong"
     if not evaluable:
         return "too little history so far, or too many events that are days behind the latest"
     if any(breach.alert == alert.name and breach.closed_at is None for breach in findings.breaches):

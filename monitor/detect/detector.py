@@ -35,7 +35,7 @@ class Detector:
         self._comparison = ComparisonDetector(task, state.comparison)
         state.cohorts = restarted_if_edited(task.model, state.cohorts)
         self.cohorts = None
-        if default_outcome is not None and has_cohorts(task.model):
+        if default_outcome is not None and has_cohorts(task):
             self.cohorts = CohortDetector(task, default_outcome, state.cohorts)
 
     @property

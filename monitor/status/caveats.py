@@ -48,4 +48,4 @@ def about_days(plan: Plan, first: float, last: float) -> str:
     pattern = "%Y-%m-%d" if settle >= 2 * DAY else "%Y-%m-%d %H:%M %Z"
     start, end = (datetime.fromtimestamp(moment, plan.zone).strftime(pattern) for moment in (first, last))
     days = f"of {start}" if start == end else f"from {start} to {end}"
-    return f"These figures describe the predictions {days}. Each takes {duration(settle)} to settle."
+    return f"Figures that need outcomes describe the predictions {days}. Each takes {duration(settle)} to settle."

@@ -32,6 +32,7 @@ class Multilabel(Task):
     class_count = "listed"
     metrics = METRICS
     main_metrics = ("mean_f1",)
+    censorable_metrics = ("mean_f1",)
     loss_name = "1 − F1"
     spellings = {"f1": "F1"}
     pictures = ("classes", "pair_scores")

@@ -30,7 +30,11 @@ LEAST_RISK = 0.001  # of a prediction, so that those of exactly 0 count too
 FEWEST_TO_CLOSE = 20  # expected misses: a doubling then looks healthy once in about 200 tests
 
 
-def has_cohorts(model: ModelConfig) -> bool:
+def has_cohorts(task: Task) -> bool:
+    """Not where outcomes add up, as clicks do: none of them is worse than silence."""
+    model = task.model
+    if task.combine_outcomes:
+        return False
     return model.default_outcome is not None and (model.settle or 0) >= SHORTEST_SETTLE
 
 
