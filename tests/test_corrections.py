@@ -39,8 +39,8 @@ def derived(folder, events, cuts):
         sent = end
         rig.now += 10
         rig.pipeline.tick()
-        if then == "crash":
-            rig.restart(crash=True)
+        if then in ("crash", "restart"):
+            rig.restart(crash=then == "crash")
         if then == "scrape":
             rig.scrape()
             explain_incidents(rig.model, unexplained(rig.model), rig.now)
@@ -79,8 +79,8 @@ def test_the_estimate_is_that_of_the_real_outcomes(outcomes_first):
     cuts=st.dictionaries(st.integers(1, 5000), st.sampled_from(["tick", "scrape", "crash"]), min_size=1, max_size=5),
 )
 @example(order="predictions first", cuts={4000: "scrape", 4230: "scrape"})
-@example(order="predictions first", cuts={4000: "scrape", -1: "crash"})
-@example(order="shuffled", cuts={-5: "scrape"})
+@example(order="predictions first", cuts={3999: "scrape", 4000: "restart", -1: "crash"})
+@example(order="some of the attack last", cuts={-5: "scrape"})
 def test_a_backfill_in_any_order_gives_the_same_baselines_estimates_and_verdicts(
     tmp_path_factory, outcomes_first, order, cuts
 ):
@@ -88,6 +88,8 @@ def test_a_backfill_in_any_order_gives_the_same_baselines_estimates_and_verdicts
     events = predictions + outcomes
     if order == "newest first":
         events.sort(key=lambda event: -event["timestamp"])
+    if order == "some of the attack last":
+        events.sort(key=lambda event: "outcome" in event and 2700 <= event["id"] < 2730)
     if order == "shuffled":
         np.random.default_rng(abs(min(cuts))).shuffle(events)
     series, found = derived(tmp_path_factory.mktemp("backfill"), events, cuts)
