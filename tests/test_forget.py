@@ -216,17 +216,65 @@ def test_random_streams_give_the_others_the_pairs_that_they_would_have_had(tmp_p
     random = np.random.default_rng(0)
     forgetting, plain = (Rig(tmp_path / name, task="regression", max_delay="1h", **settings) for name in "ab")
     for _ in range(12):
-        for id, kind, value in random.integers([40, 3, 3], size=(15, 3)).tolist():
+        for id, kind, value, ago in random.integers([16, 3, 3, 900], size=(15, 4)).tolist():
             halves = [{"prediction": value, "version": value}, {"outcome": value}]
             event = {"id": id} | (halves[0] | halves[1] if kind == 2 else halves[kind])
+            if id % 2:  # these ids are predicted again
+                event["timestamp"] = forgetting.now - ago
             forgetting.send(event)
-            if id >= 20:
+            if id >= 8:
                 plain.send(event)
-        forget(forgetting.model, set(map(str, random.integers(20, size=4))), forgetting.now)
+        forget(forgetting.model, set(map(str, random.integers(8, size=2))), forgetting.now)
         assert counts(forgetting)["pending_predictions"] == len(rows(forgetting, pending=True))
         for rig in forgetting, plain:
             rig.wait(400)
-    forget(forgetting.model, set(map(str, range(20))), forgetting.now)
+    forget(forgetting.model, set(map(str, range(8))), forgetting.now)
     assert rows(forgetting) == rows(plain) != []
     for name in "pending_predictions", "pending_outcomes":
         assert counts(forgetting)[name] == counts(plain)[name]
+
+
+def test_an_id_that_is_predicted_again_goes_with_its_withdrawn_pair_and_its_waiting_outcome(tmp_path):
+    rig = Rig(tmp_path, **MODEL)
+    rig.send({"id": "secret-id", "outcome": 1, "timestamp": rig.now - 30})
+    assert counts(rig)["pending_outcomes"] == 1
+    rig.send(secret(timestamp=rig.now - 20))
+    assert len(rows(rig)) == 1
+    rig.send(secret(prediction=6, timestamp=rig.now - 10))  # so the outcome was an earlier prediction's
+    assert (counts(rig)["pending_predictions"], counts(rig)["pending_outcomes"]) == (2, 1)
+    assert forget(rig.model, {"secret-id"}, rig.now) == 1
+    assert (counts(rig)["pending_predictions"], counts(rig)["pending_outcomes"]) == (0, 0)
+    assert holding(tmp_path, *TEXTS, struct.pack("<d", INCOME)) == []
+
+
+def test_a_compared_segment_loses_its_name(tmp_path):
+    rig = Rig(tmp_path, **MODEL, baseline={"segment": {"shop": "common"}})
+    rig.send(*others(0, 20, outcome=2), secret(outcome=4))
+    forget(rig.model, {"secret-id"}, rig.now)
+    assert holding(tmp_path, *TEXTS) == []
+    assert "secret" not in rig.scrape().text
+
+
+def test_the_incident_of_a_forgotten_segment_still_ends(tmp_path):
+    rig = Rig(tmp_path, task="regression", segments=["shop"], max_delay="60d")
+    random = np.random.default_rng(0)
+    ids = set()
+
+    def day(errors):
+        made = []
+        for step in range(100):
+            for shop, error in errors.items():
+                pair = {"prediction": random.normal(10), "outcome": 10 + error * random.normal(), "shop": shop}
+                made.append(pair | {"id": f"{shop} {rig.now} {step}", "timestamp": rig.now + step * DAY / 100})
+        ids.update(one["id"] for one in made if one["shop"] == "gone")
+        rig.wait(DAY)
+        rig.send(*made)
+        rig.pipeline.refresh()
+
+    for errors in [{"a": 1, "b": 1, "gone": 1}] * 9 + [{"a": 1, "b": 1, "gone": 20}]:
+        day(errors)
+    assert "gone" in {breach.segment for breach in rig.model.report.open_incident.breaches}
+    forget(rig.model, ids, rig.now)
+    for _ in range(5):
+        day({"a": 1, "b": 1})
+    assert not rig.model.report.open_incident

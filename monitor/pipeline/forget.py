@@ -6,11 +6,14 @@ from typing import Any
 
 import msgspec
 
+from monitor.columns import Mask, Rows
 from monitor.config import ModelConfig
-from monitor.decode.batch import joined_id
+from monitor.decode.batch import OUTCOME, STALE, joined_id
 from monitor.decode.cells import Invalid, text
 from monitor.decode.spelling import spelling
 from monitor.errors import UserError
+from monitor.join.links import links_before_and_after
+from monitor.join.sifting import Sifted
 from monitor.pipeline.model import Model
 from monitor.pipeline.stream import Stream
 from monitor.store.erasure import erase
@@ -61,9 +64,17 @@ def forget(model: Model, ids: set[str], now: float) -> int:
             check_room_to_rewrite(stream.folder / LEDGER)
         # This saves all that is in memory and closes the ledgers. It is read from them again afterwards.
         model.reconfigure(model.plan, now)
-        found = erase([stream.folder for stream in streams], ids)
+        found = erase([stream.folder for stream in streams], ids, _waiting_outcomes)
         for stream in streams:
             stream.inbox.wipe(stream.progress.joined)
     model.rejections.forget_examples()
     model.refresh(now, may_settle=False)
     return found
+
+
+def _waiting_outcomes(stored: Rows) -> Mask:
+    """An id that is predicted again may have some, if they are stamped before all its predictions."""
+    events = Sifted(stored, {}, first_seq=0)
+    links, _ = links_before_and_after(events, settle=None)
+    waits: Mask = (events.kind & (OUTCOME | STALE) == OUTCOME) & (events.met == 0) & (links.partner < 0)
+    return waits

@@ -1,14 +1,15 @@
 """Erases rows and names from the records that keep some: windows, baselines, the detector and the causes."""
 
-import os
 import re
-from collections.abc import Iterator
+import secrets
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from monitor.columns import Rows, length, mix, select, take
 from monitor.roles import Role
 from monitor.store.causes import CauseLog
+from monitor.store.comparison import TrialState
 from monitor.store.detection import DetectionRecord
 from monitor.store.erasure.traces import Traces
 from monitor.store.ledger import Ledger
@@ -43,7 +44,7 @@ def names_in_baselines(ledger: Ledger, traces: Traces) -> set[str]:
 
 def erase_learned(ledger: Ledger, traces: Traces, names: dict[int, str]) -> None:
     """`names` are those that only these ids had. Such a segment's totals stay, under a name that says nothing."""
-    stand_ins = {key: _random_key() for key in names}
+    stand_ins = _stand_ins(names)
     for key, rows in _window_rows(ledger):
         ledger.put(WindowRows(traces.without(rows)), key)
     for key, snapshot in ledger.get_all(Snapshot).items():
@@ -63,7 +64,7 @@ def erase_learned(ledger: Ledger, traces: Traces, names: dict[int, str]) -> None
         expired.rows = take(expired.rows, ~np.isin(expired.rows["id_high"], traces.highs))
         ledger.put(expired)
     _erase_from_baselines(ledger, traces, set(names.values()))
-    _erase_from_detector(ledger, traces, stand_ins)
+    _erase_from_detector(ledger, traces, names)
     _erase_from_causes(ledger, set(names.values()))
 
 
@@ -83,7 +84,9 @@ def _erase_from_baselines(ledger: Ledger, traces: Traces, names: set[str]) -> No
                 if name not in ("seq", "seen"):
                     state.progress[name][emptied] = blank
             if 0 in emptied:
-                state.generation = state.curves_generation = state.unfitted_rows = 0
+                state.generation = 0
+                state.unfitted_rows = 0
+                state.curves_generation = 0
                 state.curves = []
             ledger.put(BaselineRows(kept), key)
         for segment in state.segments:
@@ -92,21 +95,36 @@ def _erase_from_baselines(ledger: Ledger, traces: Traces, names: set[str]) -> No
         ledger.put(state, key)
 
 
-def _erase_from_detector(ledger: Ledger, traces: Traces, stand_ins: dict[int, int]) -> None:
+def _erase_from_detector(ledger: Ledger, traces: Traces, names: dict[int, str]) -> None:
     record = ledger.get(DetectionRecord)
     if not record:
         return
     state = record.state
+    # A breach is closed by the name of its segment, which it shows anyway. Under another name it would never end.
+    breaches = [*state.loss.breaches, *state.inputs.breaches, *state.comparison.breaches]
+    breached = {value for breach in breaches if breach.closed_at is None for value in _values(breach.segment)}
+    stand_ins = _stand_ins(key for key, name in names.items() if name not in breached)
     for groups in *state.loss.groups.values(), *state.inputs.groups.values():
         _rename([groups.slots], groups.names, stand_ins)
     # An input is stuck while it repeats its last value. During such a breach that value is many rows', and must stay.
     if all(breach.closed_at is not None for breach in state.inputs.breaches):
-        for values in (values for by_column in state.inputs.last_values.values() for values in by_column.values()):
-            values[np.isin(values, list(traces.numbers))] = np.nan
+        for by_column in state.inputs.last_values.values():
+            for values in by_column.values():
+                values[np.isin(values, list(traces.numbers))] = np.nan
     for trial in state.comparison.trials.values():
         trial.waiting = traces.without(trial.waiting)
         trial.run = traces.without(trial.run)
+        _rename_challengers(trial, stand_ins)
     ledger.put(record)
+
+
+def _rename_challengers(trial: TrialState, stand_ins: dict[int, int]) -> None:
+    for key, side in list(trial.sides.items()):
+        if key != trial.control and side.names.keys() & stand_ins.keys():
+            new_key = _random_key()
+            side.name = _stand_in(new_key)
+            side.names = {}
+            trial.sides[new_key] = trial.sides.pop(key)
 
 
 def _erase_from_causes(ledger: Ledger, names: set[str]) -> None:
@@ -133,8 +151,12 @@ def _rename(slicings: list[Slots], names: dict[int, str], stand_ins: dict[int, i
             slots.field_hashes[slots.field_hashes == key] = stand_ins[key]
 
 
+def _stand_ins(keys: Iterable[int]) -> dict[int, int]:
+    return {key: _random_key() for key in keys}
+
+
 def _random_key() -> int:
-    return int.from_bytes(os.urandom(7)) | 1
+    return secrets.randbits(56) | 1
 
 
 def _stand_in(key: int) -> str:

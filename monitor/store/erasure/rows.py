@@ -1,23 +1,25 @@
 """Erases events, pairs and texts. Call these inside a transaction."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 import numpy as np
 
 from monitor.columns import Ints, Mask, Rows, blanked, concat, length, take
-from monitor.decode.batch import OUTCOME, PREDICTION, STALE, Texts, awaits_outcome
+from monitor.decode.batch import Texts, awaits_outcome
 from monitor.store.database import dumps
 from monitor.store.erasure.traces import Traces, batches_with
 from monitor.store.ledger import Ledger
+
+# Among all the stored events of some ids, the outcomes that wait for a prediction. Only the join can tell.
+WaitingOutcomes = Callable[[Rows], Mask]
 
 
 def erase_pairs(ledger: Ledger, traces: Traces) -> Ints:
     """Returns the `event` of each pair that it has erased."""
     blocks = ledger.pairs.blocks
     paired: list[int] = []
-    lasts = blocks.lasts({"last": traces.seqs[0]}, {"event_from": traces.seqs[-1]}) if len(traces.seqs) else []
-    for last in lasts:
+    for last in traces.pair_blocks(ledger):
         pairs = blocks.read(last)
         owned = traces.owns(pairs)
         if owned.any():
@@ -26,7 +28,7 @@ def erase_pairs(ledger: Ledger, traces: Traces) -> Ints:
     return np.array(paired, np.int64)
 
 
-def erase_events(ledger: Ledger, traces: Traces, paired: Ints) -> None:
+def erase_events(ledger: Ledger, traces: Traces, paired: Ints, waiting_outcomes: WaitingOutcomes) -> None:
     """An event leaves a blank row of no kind, since the id index may still lead to its `seq`."""
     events = ledger.events
     erased = []
@@ -38,22 +40,16 @@ def erase_events(ledger: Ledger, traces: Traces, paired: Ints) -> None:
     if not erased:
         return
     rows = concat(erased)
+    waiting = {
+        "predictions": awaits_outcome(rows, rows["kind"]) & ~np.isin(rows["seq"], paired),
+        "outcomes": waiting_outcomes(rows),
+    }
     counts = Counter(ledger.progress.counts)
-    for kind, waits in _waiting(rows, paired).items():
+    for kind, waits in waiting.items():
         events.count_waiting(kind, rows["block"][waits], -1)
         counts[f"pending_{kind}"] -= int(waits.sum())
     ledger.progress.counts = dict(counts)
     ledger.put(ledger.progress)
-
-
-def _waiting(events: Rows, paired: Ints) -> dict[str, Mask]:
-    """Which of these, all the stored events of some ids, are counted as waiting."""
-    predicts = events["kind"] & PREDICTION != 0
-    has_met_none = (events["met"] == 0) & ~np.isin(events["id_high"], events["id_high"][predicts])
-    return {
-        "predictions": awaits_outcome(events, events["kind"]) & ~np.isin(events["seq"], paired),
-        "outcomes": (events["kind"] & (OUTCOME | STALE) == OUTCOME) & has_met_none,
-    }
 
 
 def erase_texts(ledger: Ledger, ids: Collection[str], names: dict[int, str]) -> None:

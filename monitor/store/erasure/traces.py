@@ -36,6 +36,12 @@ class Traces:
         kept = take(rows, ~self.owns(rows)) if length(rows) else {}
         return kept if length(kept) else {}
 
+    def pair_blocks(self, ledger: Ledger) -> list[int]:
+        """The blocks that may hold their pairs."""
+        if not len(self.seqs):
+            return []
+        return ledger.pairs.blocks.lasts({"last": self.seqs[0]}, {"event_from": self.seqs[-1]})
+
 
 def find_traces(ledger: Ledger, ids: Collection[str]) -> Traces:
     """A prediction is found by its text, and any stored event by its hash: an outcome's id may have no text."""
@@ -57,14 +63,12 @@ def find_traces(ledger: Ledger, ids: Collection[str]) -> Traces:
                 seqs.append(seq)
                 traces.ids.add(by_hash[high, low])
     traces.seqs = np.unique(np.array(seqs, np.int64))
-    if seqs:
-        own_events = (block for _, block, _ in ledger.events.blocks.holding(traces.seqs))
-        pairs = ledger.pairs.blocks.where({"last": min(seqs)}, {"event_from": max(seqs)})
-        for rows in chain(own_events, pairs):
-            own = take(rows, traces.owns(rows))
-            traces.keys |= name_keys(own)
-            numeric = [values for values in select(own, Role.PREDICTION).values() if values.dtype == float]
-            traces.numbers.update(*(values.tolist() for values in numeric))
+    event_blocks = (block for _, block, _ in ledger.events.blocks.holding(traces.seqs))
+    for rows in chain(event_blocks, ledger.pairs.blocks.read_many(traces.pair_blocks(ledger))):
+        own = take(rows, traces.owns(rows))
+        traces.keys |= name_keys(own)
+        numeric = [values for values in select(own, Role.PREDICTION).values() if values.dtype == float]
+        traces.numbers.update(*(values.tolist() for values in numeric))
     return traces
 
 
