@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from monitor.causes.evidence import Evidence, Side, Sides
+from monitor.causes.evidence import CauseEvidence, Side, Sides
 from monitor.causes.explanation import explain
 from monitor.columns import Floats, Mask, Rows, length, take
 from monitor.config import ModelConfig
@@ -185,7 +185,7 @@ def causes_of(log: Log, before: Rows, now: Rows) -> list[Cause]:
         return Side(batch.rows | {"time": rows["t"]})
 
     sides = Sides(decoded(before), decoded(now))
-    return explain(task, Evidence(now["t"].min(), sides, sides, lambda _: texts)).causes
+    return explain(task, CauseEvidence(now["t"].min(), sides, sides, lambda _: texts)).causes
 
 
 def trial(log: Log, fault: Callable[[Log, Rows, Random], Planted], random: Random) -> tuple[bool, list[Cause]]:

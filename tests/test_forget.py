@@ -10,7 +10,7 @@ import pytest
 
 from monitor.join.losses import LATEST
 from monitor.pipeline.forget import forget
-from monitor.pipeline.periods import Question, periods_of
+from monitor.pipeline.periods import PeriodQuery, periods_of
 from monitor.store.causes import Cause, CauseLog, Explained
 from monitor.store.detection import DetectionRecord
 from monitor.store.records import BaselineRows
@@ -99,7 +99,7 @@ def test_nothing_of_an_id_stays_in_any_file_and_others_keep_joining(tmp_path):
     for _ in range(3):
         rig.wait(15 * DAY)
     assert (counts(rig)["pending_predictions"], counts(rig)["expired_predictions"]) == (0, 1)
-    assert sum(period.samples for period in periods_of(rig.model, Question(), rig.now)) == 2 * 3020 + 5
+    assert sum(period.samples for period in periods_of(rig.model, PeriodQuery(), rig.now)) == 2 * 3020 + 5
     assert holding(tmp_path, *sought) == []
 
 

@@ -8,7 +8,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from monitor.history import archive
-from monitor.pipeline.periods import Question, periods_of, read_periods
+from monitor.pipeline.periods import PeriodQuery, periods_of, read_periods
 from tests.support.daemon import Daemon, run
 from tests.support.outside import shared_data
 from tests.support.rig import DAY, HOUR, START, Rig
@@ -25,7 +25,7 @@ PLAIN = {"task": "regression", "metrics": ["mae"], "alerts": [], "max_delay": "1
 
 
 def history(rig, by="day", **question):
-    return periods_of(rig.model, Question(by, **question), rig.now)
+    return periods_of(rig.model, PeriodQuery(by, **question), rig.now)
 
 
 def sizes(rig, by="day", **question):
@@ -163,7 +163,7 @@ def test_partitions_are_pooled_and_scores_stay_exact(tmp_path):
 def test_corrections_and_expiry_during_a_reading_count_once(tmp_path):
     rig = Rig(tmp_path, **PLAIN)
     rig.send(pair(START, id=1), pair(START, id=2))
-    reading = read_periods(rig.model, Question(), rig.now)
+    reading = read_periods(rig.model, PeriodQuery(), rig.now)
     next(reading)
     rig.send({"id": 1, "outcome": 5})
     rig.wait(2 * DAY)

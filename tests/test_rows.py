@@ -15,12 +15,12 @@ from monitor import Client
 from monitor.config.server import Address, ServerSettings
 from monitor.decode.files.escapes import escaped, unescaped
 from monitor.errors import StoreError, UserError
-from monitor.pipeline.periods import Question, periods_of
+from monitor.pipeline.periods import PeriodQuery, periods_of
 from monitor.replay.run import replay
 from monitor.rows.formats import CONTENT_TYPES, write
 from monitor.rows.reading import read_rows
 from monitor.rows.selection import Selection
-from monitor.rows.table import Table
+from monitor.rows.table import EventTable
 from monitor.service.access import Access
 from monitor.service.answers import Refusal
 from tests.support.daemon import Daemon, run
@@ -51,7 +51,7 @@ AWKWARD = [
 
 def exported(rig, form, **selection):
     chosen = Selection(**selection)
-    table = Table(rig.model.plan.task, chosen.pending)
+    table = EventTable(rig.model.plan.task, chosen.pending)
     parts = (part for found in read_rows(rig.model, chosen, rig.now) for part in table.parts(found))
     return b"".join(write(form, table, parts, rig.folder))
 
@@ -68,8 +68,8 @@ def assert_replays_the_same(rig, field=""):
             for key, value in (one.metrics | {"samples": one.samples}).items()
         }
 
-    stored = flat(periods_of(rig.model, Question("month"), rig.now))
-    by_segment = {one.segment: one.samples for one in periods_of(rig.model, Question("month", field=field), rig.now)}
+    stored = flat(periods_of(rig.model, PeriodQuery("month"), rig.now))
+    by_segment = {one.segment: one.samples for one in periods_of(rig.model, PeriodQuery("month", field=field), rig.now)}
     assert stored
     for form in CONTENT_TYPES:
         path = rig.folder / f"pairs.{form}"

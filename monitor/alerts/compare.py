@@ -26,7 +26,7 @@ FALSE_ALARMS = 0.00135  # three standard errors, on one side
 Allowance = Callable[[float, Ints], Floats]
 
 
-class Comparison(NamedTuple):
+class WindowComparison(NamedTuple):
     """By group of the window. `baseline` is NaN where there is none."""
 
     value: Floats
@@ -56,7 +56,9 @@ def badness(configured: ConfiguredMetric, value: Floats) -> Floats:
     return {"lower": value, "higher": -value, "zero": np.abs(value)}[configured.metric.better]
 
 
-def with_segment(configured: ConfiguredMetric, aggregates: Aggregates, window: str, segment: Segment) -> Comparison:
+def with_segment(
+    configured: ConfiguredMetric, aggregates: Aggregates, window: str, segment: Segment
+) -> WindowComparison:
     value, support = values(configured, aggregates, window)
 
     def theirs(by_group: Floats) -> Floats:
@@ -69,12 +71,12 @@ def with_segment(configured: ConfiguredMetric, aggregates: Aggregates, window: s
         return z * np.hypot(own, theirs(error))[groups]
 
     worsening = badness(configured, value) - theirs(badness(configured, value))
-    return Comparison(value, support, theirs(value), theirs(support), worsening, allowance)
+    return WindowComparison(value, support, theirs(value), theirs(support), worsening, allowance)
 
 
 def with_baseline(
     configured: ConfiguredMetric, aggregates: Aggregates, window: str, baseline: Aggregates
-) -> Comparison:
+) -> WindowComparison:
     value, support = values(configured, aggregates, window)
     usual, usual_support = (matching(aggregates, baseline, one) for one in values(configured, baseline, BASELINE))
 
@@ -97,7 +99,7 @@ def with_baseline(
         return allowed
 
     worsening = badness(configured, value) - badness(configured, usual)
-    return Comparison(value, support, usual, usual_support, worsening, allowance)
+    return WindowComparison(value, support, usual, usual_support, worsening, allowance)
 
 
 def follows_baseline(aggregates: Aggregates, window: str, baseline: Aggregates) -> Mask:
@@ -105,7 +107,7 @@ def follows_baseline(aggregates: Aggregates, window: str, baseline: Aggregates) 
     return ~(samples(aggregates, window) > matching(aggregates, baseline, progress_of(baseline).total("seen")))
 
 
-def distribution(feature: str, aggregates: Aggregates, window: str, baseline: Aggregates) -> Comparison:
+def distribution(feature: str, aggregates: Aggregates, window: str, baseline: Aggregates) -> WindowComparison:
     """The PSI of predictions or of a feature."""
     counts, usual = bin_counts(bins_of(aggregates, window, feature)), bin_counts(bins_of(baseline, BASELINE, feature))
     expected = matching(aggregates, baseline, usual)
@@ -126,7 +128,7 @@ def distribution(feature: str, aggregates: Aggregates, window: str, baseline: Ag
         allowed: Floats = (np.sqrt(noise) + np.sqrt(cycle))[groups] ** 2
         return allowed
 
-    return Comparison(index, size, np.where(kept > 0, 0.0, np.nan), kept, index, allowance)
+    return WindowComparison(index, size, np.where(kept > 0, 0.0, np.nan), kept, index, allowance)
 
 
 def _days(progress: Table) -> Floats:

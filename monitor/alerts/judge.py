@@ -8,7 +8,7 @@ import numpy as np
 
 from monitor.alerts import compare
 from monitor.alerts.alert import Alert
-from monitor.alerts.compare import Comparison
+from monitor.alerts.compare import WindowComparison
 from monitor.alerts.detected import verdicts_of_detector
 from monitor.alerts.sampling import values
 from monitor.alerts.verdict import BreachKey, Verdict
@@ -114,7 +114,7 @@ def _find(alert: Alert, aggregates: Aggregates, window: str, baseline: Aggregate
     return _Finding(window, found.value, found.support, found.baseline, evaluable, breached)
 
 
-def _compare(alert: Alert, aggregates: Aggregates, window: str, baseline: Aggregates) -> Comparison:
+def _compare(alert: Alert, aggregates: Aggregates, window: str, baseline: Aggregates) -> WindowComparison:
     if not (configured := alert.subject.configured):
         return compare.distribution(alert.subject.feature, aggregates, window, baseline)
     if alert.against:
@@ -125,4 +125,4 @@ def _compare(alert: Alert, aggregates: Aggregates, window: str, baseline: Aggreg
     usual, usual_support = (
         compare.matching(aggregates, baseline, one) for one in values(configured, baseline, BASELINE)
     )
-    return Comparison(value, support, usual, usual_support, value, lambda _, groups: np.zeros(len(groups)))
+    return WindowComparison(value, support, usual, usual_support, value, lambda _, groups: np.zeros(len(groups)))

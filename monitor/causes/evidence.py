@@ -63,7 +63,7 @@ class Sides:
 
 
 @dataclass(frozen=True)
-class Evidence:
+class CauseEvidence:
     since: float
     pairs: Sides
     predictions: Sides  # with or without an outcome

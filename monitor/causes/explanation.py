@@ -9,10 +9,10 @@ from msgspec.structs import replace
 
 from monitor.causes import words
 from monitor.causes.distributions import distribution
-from monitor.causes.evidence import FEWEST_ROWS, Evidence, Side, Sides
+from monitor.causes.evidence import FEWEST_ROWS, CauseEvidence, Side, Sides
 from monitor.causes.fields import Binned, binned_fields, plain, text_of
 from monitor.causes.inputs import NEARLY_ALL, BrokenInput, broken_inputs
-from monitor.causes.losses import Finding, Losses
+from monitor.causes.losses import FoundSlice, Losses
 from monitor.causes.mix import harder_mix
 from monitor.causes.worse import worse_slices
 from monitor.columns import Mask, column, length, take
@@ -68,7 +68,7 @@ class Explanation:
         }
 
 
-def explain(task: Task, evidence: Evidence, suspects: Sequence[str] = ()) -> Explanation:
+def explain(task: Task, evidence: CauseEvidence, suspects: Sequence[str] = ()) -> Explanation:
     """The features that the causes name get a distribution, as do the `suspects`."""
     pairs = Sides(_without_hard_days(_with_loss(task, evidence.pairs.before)), _with_loss(task, evidence.pairs.now))
     predictions = evidence.predictions
@@ -142,7 +142,7 @@ def _mean_loss(task: Task, side: Side) -> float | None:
     return task.as_known(float(np.average(side.rows["loss"], weights=weights)))
 
 
-def _of_losses(task: Task, evidence: Evidence, losses: Losses, faults: list[BrokenInput]) -> list[Cause]:
+def _of_losses(task: Task, evidence: CauseEvidence, losses: Losses, faults: list[BrokenInput]) -> list[Cause]:
     """Among the pairs that no broken input accounts for."""
     sides = losses.sides
     kept = np.ones(length(sides.rows), bool)
@@ -181,7 +181,9 @@ def _hard_slices(losses: Losses, fields: list[Binned], kept: Mask) -> list[Mask]
     return [one.inside for one in found if losses.is_excused(one.inside)]
 
 
-def _of_finding(task: Task, evidence: Evidence, losses: Losses, found: Finding, kind: Literal["worse", "mix"]) -> Cause:
+def _of_finding(
+    task: Task, evidence: CauseEvidence, losses: Losses, found: FoundSlice, kind: Literal["worse", "mix"]
+) -> Cause:
     rows = losses.sides.rows
     baseline, value = map(task.as_known, losses.means(found.inside))
     cause = Cause(
@@ -200,7 +202,7 @@ def _of_finding(task: Task, evidence: Evidence, losses: Losses, found: Finding, 
     return replace(cause, text=text)
 
 
-def _of_input(task: Task, evidence: Evidence, fault: BrokenInput, losses: Losses | None) -> Cause:
+def _of_input(task: Task, evidence: CauseEvidence, fault: BrokenInput, losses: Losses | None) -> Cause:
     sides = evidence.predictions
     source = feature_column(fault.feature)
     affected = fault.affects(sides.rows, sides.is_now) & sides.is_now

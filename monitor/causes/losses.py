@@ -17,7 +17,7 @@ _CAP = 0.999  # a quantile
 
 
 @dataclass(frozen=True)
-class Finding:
+class FoundSlice:
     slice: Slice
     inside: Mask
     excess: float  # how much of the rise in the mean loss of all pairs it accounts for

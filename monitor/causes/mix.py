@@ -6,7 +6,7 @@ import numpy as np
 
 from monitor.causes.evidence import FEWEST_ROWS, Sides
 from monitor.causes.fields import Binned
-from monitor.causes.losses import SURE, Finding, Losses
+from monitor.causes.losses import SURE, FoundSlice, Losses
 from monitor.causes.search import Search, Slice, Totals
 from monitor.columns import Floats, Mask
 
@@ -14,7 +14,7 @@ SEARCHES = 3
 LEAST_SHARE = 0.5  # of the rise among the pairs that nothing else explains
 
 
-def harder_mix(losses: Losses, fields: Sequence[Binned], kept: Mask) -> Finding | None:
+def harder_mix(losses: Losses, fields: Sequence[Binned], kept: Mask) -> FoundSlice | None:
     if not losses.has_risen(kept):
         return None
     sides = losses.sides
@@ -27,7 +27,7 @@ def harder_mix(losses: Losses, fields: Sequence[Binned], kept: Mask) -> Finding 
         if certainty >= SURE:
             before, now = losses.portions(inside)
             excess = (now - before) * (losses.means(inside)[0] - losses.means(~inside)[0])
-            return Finding(found, inside, excess, certainty) if losses.share(excess) >= LEAST_SHARE / 2 else None
+            return FoundSlice(found, inside, excess, certainty) if losses.share(excess) >= LEAST_SHARE / 2 else None
         # The shares of a field such as the weekday always swing. Without it, a real change may show.
         swinging = max(found.conditions, key=lambda condition: _unsteadiness(Slice((condition,)), sides))
         fields = [one for one in fields if one.field is not swinging.field]

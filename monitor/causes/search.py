@@ -32,7 +32,7 @@ Scorer = Callable[[Totals, Totals], Floats]
 
 
 @dataclass(frozen=True)
-class Condition:
+class BinCondition:
     field: Field
     bins: Mask
     discount: float = 1.0
@@ -40,7 +40,7 @@ class Condition:
 
 @dataclass(frozen=True)
 class Slice:
-    conditions: tuple[Condition, ...] = ()  # with none, it is all rows
+    conditions: tuple[BinCondition, ...] = ()  # with none, it is all rows
     score: float = 0.0
     cost: float = 0.0  # the score that the best of so many slices would reach by chance
 
@@ -99,7 +99,7 @@ class Search:
             return Slice(cost=np.inf)
         scores = self._score(totals @ options.bins.T) * options.discounts
         at = np.argmax(scores - options.costs)
-        condition = Condition(field, options.bins[at] > 0, options.discounts[at])
+        condition = BinCondition(field, options.bins[at] > 0, options.discounts[at])
         return Slice((condition,), scores[at], options.costs[at])
 
     def _best_pair(self, first: int, second: int) -> Slice:

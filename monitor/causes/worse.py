@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from monitor.causes.fields import Binned
-from monitor.causes.losses import SURE, Finding, Losses
+from monitor.causes.losses import SURE, FoundSlice, Losses
 from monitor.causes.search import Search, Slice, rise
 from monitor.columns import Floats, Ints, Mask, length
 
@@ -30,7 +30,7 @@ _SHRINKAGE = 30  # rows
 _NEIGHBOURS = 16
 
 
-def worse_slices(losses: Losses, fields: Sequence[Binned], kept: Mask, are_scores: bool) -> Iterator[Finding]:
+def worse_slices(losses: Losses, fields: Sequence[Binned], kept: Mask, are_scores: bool) -> Iterator[FoundSlice]:
     """Each slice's lead is taken out of the target before the next is sought.
 
     If the predictions `are_scores`, one fault harms a slice unevenly: most where the model was surest.
@@ -59,7 +59,7 @@ def worse_slices(losses: Losses, fields: Sequence[Binned], kept: Mask, are_score
         excess = losses.excess(inside)
         if is_sure and is_new and excess >= LEAST_SHARE * losses.rise and _stands_out(losses, inside, outside, factor):
             certainty = (found.score - found.cost) * max(persistence, 0.1) / np.sqrt(unsteadiness)
-            yield Finding(found, inside, excess, certainty)
+            yield FoundSlice(found, inside, excess, certainty)
             earlier |= inside
         target = target - lead * (inside & now)
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from monitor.detect.comparison.across import AcrossReplicas
 from monitor.detect.findings import Findings, pool_findings
 from monitor.fleet.records import ModelRecord, ReplicaRecord
-from monitor.fleet.schema import Schema
+from monitor.fleet.schema import AggregateSchema
 from monitor.fleet.wire import read_part
 from monitor.health.observation import FleetStatus, IntakeStatus
 from monitor.join.losses import LATEST
@@ -77,7 +77,7 @@ class Merged:
 
     def _sort_out(self, plan: Plan, answers: Answers) -> tuple[dict[str, ModelRecord], dict[str, str]]:
         """By address: the records of the replicas that count, and why each of the others does not."""
-        schema = Schema.of(plan)
+        schema = AggregateSchema.of(plan)
         replicas: dict[str, ModelRecord] = {}
         missing: dict[str, str] = {}
         processes: set[str] = set()

@@ -13,7 +13,7 @@ from msgspec import Struct, field
 
 from monitor.baseline.changes import Change
 from monitor.detect.findings import Findings
-from monitor.fleet.schema import Schema
+from monitor.fleet.schema import AggregateSchema
 from monitor.pipeline.source_status import SourceStatus
 
 FORMAT = 2
@@ -52,7 +52,7 @@ class PartRecord(Struct, kw_only=True):
 
 
 class ModelRecord(Struct, kw_only=True):
-    schema: Schema
+    schema: AggregateSchema
     parts: list[PartRecord]
     source: SourceStatus = field(default_factory=SourceStatus)
     rejected: dict[str, int] = {}  # by reason, since the process started

@@ -7,7 +7,7 @@ import msgspec
 from monitor.pipeline.plan import Plan
 
 
-class Schema(msgspec.Struct, frozen=True, kw_only=True):
+class AggregateSchema(msgspec.Struct, frozen=True, kw_only=True):
     task: str
     scores: str
     classes: tuple[str, ...]  # in order, since a table holds a class as its position

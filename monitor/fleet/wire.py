@@ -21,7 +21,7 @@ from monitor.fleet.records import (
     ReplicaRecord,
     SegmentRecord,
 )
-from monitor.fleet.schema import Schema
+from monitor.fleet.schema import AggregateSchema
 from monitor.pipeline.model import Model
 from monitor.pipeline.parts import Part
 from monitor.pipeline.pipeline import Pipeline
@@ -70,7 +70,7 @@ def read_part(record: PartRecord, windows: Collection[str]) -> Part:
 def _model_record(model: Model, has_room: bool) -> ModelRecord:
     unreported = model.unreported  # before the parts, which may be replaced meanwhile: better to overstate it
     return ModelRecord(
-        schema=Schema.of(model.report.plan),
+        schema=AggregateSchema.of(model.report.plan),
         parts=[_part_record(part, part.aggregates) for part in model.parts if part.aggregates],
         source=model.source_status(),
         rejected=dict(model.rejections.by_reason),

@@ -69,7 +69,7 @@ class StoredTotals:
         return sum(size_in_bytes(table) + 120 * len(table) for table in tables)
 
 
-class History:
+class StreamHistory:
     def __init__(self, ledger: Ledger, layout: Layout, zone: tzinfo) -> None:
         self._ledger = ledger
         self._layout = layout

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from monitor.alerts.incidents import Incident
-from monitor.causes.evidence import FEWEST_BEFORE, Evidence, Side, Sides
+from monitor.causes.evidence import FEWEST_BEFORE, CauseEvidence, Side, Sides
 from monitor.columns import Column, Floats, Mask, Rows, concat, length, select, size_in_bytes, take
 from monitor.config.values import DAY
 from monitor.config.windows import CountWindow, TimeWindow, Window
@@ -70,7 +70,7 @@ def default_span(model: Model, now: float) -> Span:
     return Span((latest if 0 < latest < now - DAY else now) - DAY)
 
 
-def read_evidence(model: Model, span: Span, now: float, call: OnPipeline) -> Generator[None, None, Evidence]:
+def read_evidence(model: Model, span: Span, now: float, call: OnPipeline) -> Generator[None, None, CauseEvidence]:
     """For the pipeline's thread, with pauses. The evidence is for any thread: it looks up its texts through `call`."""
     plan = model.plan
     streams = model.streams
@@ -99,7 +99,7 @@ def read_evidence(model: Model, span: Span, now: float, call: OnPipeline) -> Gen
         texts: dict[int, str] = call(partial(_texts_of, model, streams[int(row["stream"][0])], row, now))
         return texts
 
-    return Evidence(since, Sides(pairs_before, pairs_now), predictions, find_texts)
+    return CauseEvidence(since, Sides(pairs_before, pairs_now), predictions, find_texts)
 
 
 def _texts_of(model: Model, stream: Stream, row: Rows, now: float) -> dict[int, str]:

@@ -9,7 +9,7 @@ from typing import Any
 
 from monitor.errors import UserError, suggest
 from monitor.history.calendar import PERIODS, By, Calendar
-from monitor.history.history import History, StoredTotals
+from monitor.history.history import StoredTotals, StreamHistory
 from monitor.metrics.measure import measure, samples, values_of
 from monitor.pipeline.model import Model
 from monitor.pipeline.open_stores import OpenStores, without_pauses
@@ -24,7 +24,7 @@ _PERIODS_A_SLICE = 50
 
 
 @dataclass(frozen=True)
-class Question:
+class PeriodQuery:
     """It asks for the whole periods that overlap the time from `since` to `until`."""
 
     by: By = "day"
@@ -49,42 +49,42 @@ class Period:
         return span | segment | {"samples": self.samples, "metrics": self.metrics}
 
 
-def periods_of(model: Model, question: Question, now: float) -> list[Period]:
+def periods_of(model: Model, query: PeriodQuery, now: float) -> list[Period]:
     """`read_periods` in one go."""
-    return without_pauses(read_periods(model, question, now))
+    return without_pauses(read_periods(model, query, now))
 
 
-def read_periods(model: Model, question: Question, now: float) -> Generator[None, None, list[Period]]:
+def read_periods(model: Model, query: PeriodQuery, now: float) -> Generator[None, None, list[Period]]:
     """The periods that have pairs, oldest first. For the pipeline's thread, which may do other work at each pause."""
     plan = model.plan
-    fields = fields_of(plan, question)
-    calendar = Calendar(plan.zone, question.by)
-    first = calendar.at(question.since) if math.isfinite(question.since) else -math.inf
+    fields = fields_of(plan, query)
+    calendar = Calendar(plan.zone, query.by)
+    first = calendar.at(query.since) if math.isfinite(query.since) else -math.inf
     stores = OpenStores(model, now)
     with ExitStack() as stack:
         histories = [opened.history for opened in stores.opened]
         stored = {one: stack.enter_context(one.reading(calendar.unit.by, fields, first)) for one in histories}
         periods = []
-        for found in stores.guarding(_measure_all(plan, question, calendar, stored)):
+        for found in stores.guarding(_measure_all(plan, query, calendar, stored)):
             periods += found
             yield
         return periods
 
 
-def fields_of(plan: Plan, question: Question) -> tuple[str, ...]:
-    if question.by not in PERIODS:
-        raise UserError(f"by: {question.by[:100]!r} is not a period; {suggest(question.by[:100], PERIODS)}")
+def fields_of(plan: Plan, query: PeriodQuery) -> tuple[str, ...]:
+    if query.by not in PERIODS:
+        raise UserError(f"by: {query.by[:100]!r} is not a period; {suggest(query.by[:100], PERIODS)}")
     slicings = {",".join(fields): fields for fields in plan.layout.slicings}
-    if question.field and question.field not in slicings:
-        hint = suggest(question.field[:100], slicings) if slicings else "the model has none"
-        raise UserError(f"field: {question.field[:100]!r} is not among `segments`; {hint}")
-    if question.segment is not None and not question.field:
+    if query.field and query.field not in slicings:
+        hint = suggest(query.field[:100], slicings) if slicings else "the model has none"
+        raise UserError(f"field: {query.field[:100]!r} is not among `segments`; {hint}")
+    if query.segment is not None and not query.field:
         raise UserError("segment: name its `field` too")
-    return slicings.get(question.field, ())
+    return slicings.get(query.field, ())
 
 
 def _measure_all(
-    plan: Plan, question: Question, calendar: Calendar, stored: dict[History, StoredTotals]
+    plan: Plan, query: PeriodQuery, calendar: Calendar, stored: dict[StreamHistory, StoredTotals]
 ) -> Generator[list[Period], None, None]:
     """Gives the periods a few at a time, and none while it reads pairs."""
     unit = calendar.unit.by
@@ -100,7 +100,7 @@ def _measure_all(
         """None if some of the hour's or the day's pairs have gone without a trace."""
         parts = [totals.by_period[key] for totals in stored.values() if key in totals.by_period]
         for history in (history for history in stored if key in expired[history]):
-            archived = history.archive.totals(unit, key, question.field)
+            archived = history.archive.totals(unit, key, query.field)
             if not archived or archived.pairs != expired[history][key]:
                 return None
             parts.append(archived)
@@ -112,30 +112,30 @@ def _measure_all(
     for period, held in members.items():
         start = calendar.start(period)
         end = calendar.end(period)
-        if end <= question.since or start >= question.until:
+        if end <= query.since or start >= query.until:
             continue
         by_key = [parts_of(key) for key in held]
         parts = [part for of_key in by_key for part in of_key or ()]
-        if all(by_key) and question.pooled:
+        if all(by_key) and query.pooled:
             pooled.append((start, end, parts))
         elif all(by_key):
-            found += measure_period(plan, question, start, end, parts)
+            found += measure_period(plan, query, start, end, parts)
         read += len(held)
         if read >= _PERIODS_A_SLICE:
             yield found
             found = []
             read = 0
     if pooled:
-        found = measure_period(plan, question, pooled[0][0], pooled[-1][1], [one for *_, of in pooled for one in of])
+        found = measure_period(plan, query, pooled[0][0], pooled[-1][1], [one for *_, of in pooled for one in of])
     yield found
 
 
-def measure_period(plan: Plan, question: Question, start: float, end: float, parts: list[Totals]) -> list[Period]:
+def measure_period(plan: Plan, query: PeriodQuery, start: float, end: float, parts: list[Totals]) -> list[Period]:
     """One period. A metric that was not configured when some of its pairs expired is left out."""
     whole = set.intersection(*(set(part.accumulators) for part in parts))
     each = []
     for part in parts:
-        segments = [ALL, *(Segment(question.field, name) for name in part.names)]
+        segments = [ALL, *(Segment(query.field, name) for name in part.names)]
         each.append(Aggregates(segments, {_LABEL: {name: part.tables[name] for name in whole & part.tables.keys()}}))
     aggregates = merge_aggregates(plan.layout.accumulators, aligned(each, math.inf))
     known = [one for one in plan.metrics if whole >= {accumulator.name for accumulator in one.accumulators}]
@@ -143,7 +143,7 @@ def measure_period(plan: Plan, question: Question, start: float, end: float, par
     sizes = samples(aggregates, _LABEL)
     periods = []
     for segment, group in sorted(aggregates.groups.items(), key=lambda item: natural_order(*item[0])):
-        if sizes[group] and question.segment in (None, segment.value):
+        if sizes[group] and query.segment in (None, segment.value):
             metrics = values_of(measured, sizes, group)
             periods.append(Period(start, end, segment.value or None, int(metrics.pop("samples")), metrics))
     return periods

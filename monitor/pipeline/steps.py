@@ -11,7 +11,7 @@ from monitor.columns import take
 from monitor.history.totals import Adder
 from monitor.pipeline.model import Model
 from monitor.pipeline.open_stores import OpenStores
-from monitor.pipeline.periods import Period, Question, fields_of, measure_period
+from monitor.pipeline.periods import Period, PeriodQuery, fields_of, measure_period
 from monitor.pipeline.plan import Plan
 from monitor.store.history import Totals
 from monitor.store.ledger import Ledger
@@ -39,27 +39,27 @@ def reach_of(model: Model, now: float) -> Reach | None:
     return Reach(first, min(stored) if expired else -math.inf, max(first, last))
 
 
-def read_steps(model: Model, question: Question, step: float, now: float) -> Generator[None, None, list[Period]]:
+def read_steps(model: Model, query: PeriodQuery, step: float, now: float) -> Generator[None, None, list[Period]]:
     """As `read_periods`, for a bounded span of time, in periods of `step` seconds."""
     plan = model.plan
     stores = OpenStores(model, now)
     parts: defaultdict[int, list[Totals]] = defaultdict(list)
     for opened in stores.opened:
         totals: dict[int, Totals] = {}
-        for _ in stores.guarding(_add_stored(plan, opened.ledger, question, step, totals)):
+        for _ in stores.guarding(_add_stored(plan, opened.ledger, query, step, totals)):
             yield
         for key, part in totals.items():
             parts[key].append(part)
-    measured = (measure_period(plan, question, key * step, (key + 1) * step, parts[key]) for key in sorted(parts))
+    measured = (measure_period(plan, query, key * step, (key + 1) * step, parts[key]) for key in sorted(parts))
     return [period for periods in measured for period in periods]
 
 
-def _add_stored(plan: Plan, ledger: Ledger, question: Question, step: float, into: dict[int, Totals]) -> Iterator[bool]:
+def _add_stored(plan: Plan, ledger: Ledger, query: PeriodQuery, step: float, into: dict[int, Totals]) -> Iterator[bool]:
     """Pauses after each chunk of pairs."""
-    adder = Adder(plan.layout, fields_of(plan, question), ledger.segment_names)
+    adder = Adder(plan.layout, fields_of(plan, query), ledger.segment_names)
     clock = plan.layout.clock
-    first = question.since // step
-    last = question.until // step
+    first = query.since // step
+    last = query.until // step
     for pairs in ledger.pairs.between(clock, [(first * step, (last + 1) * step)]):
         keys = (pairs[clock] // step).astype(np.int64)
         wanted = (first <= keys) & (keys <= last)

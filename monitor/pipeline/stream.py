@@ -12,7 +12,7 @@ import numpy as np
 
 from monitor.decode.batch import Batch
 from monitor.errors import DamageError, StoreError
-from monitor.history.history import History
+from monitor.history.history import StreamHistory
 from monitor.join.joiner import STEP_ROWS, Joiner, Step, stored_steps
 from monitor.pipeline.parts import Part
 from monitor.pipeline.plan import Plan
@@ -53,7 +53,7 @@ class Opened:
     index: IdIndex
     joiner: Joiner
     views: Views
-    history: History
+    history: StreamHistory
 
 
 class Stream:
@@ -280,7 +280,7 @@ class Stream:
             index = IdIndex(cache, ledger)
             joiner = Joiner(inbox, ledger, index, self._plan.decoder)
             views = Views(ledger, cache, self._plan, progress.last_seq + inbox.accepted - progress.joined, now)
-            history = History(ledger, self._plan.layout, self._plan.zone)
+            history = StreamHistory(ledger, self._plan.layout, self._plan.zone)
             opened = Opened(identity.id, ledger, cache, index, joiner, views, history)
             for consumer in self._consumers:
                 _catch_up(consumer, opened)

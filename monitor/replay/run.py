@@ -12,7 +12,7 @@ from monitor.health.wrong_columns import wrong_columns
 from monitor.history.calendar import By
 from monitor.metrics.measure import Measured, measure, samples
 from monitor.pipeline.model import Model
-from monitor.pipeline.periods import Period, Question, periods_of
+from monitor.pipeline.periods import Period, PeriodQuery, periods_of
 from monitor.pipeline.pipeline import Pipeline
 from monitor.pipeline.plan import Plan
 from monitor.pipeline.report import Report
@@ -83,7 +83,7 @@ def replay(
             evaluations=player.evaluations,
             every=every,
             page=page_parts(model, contents, paths, since, by) if with_page else None,
-            periods=periods_of(model, Question(by), model.report.at) if by else None,
+            periods=periods_of(model, PeriodQuery(by), model.report.at) if by else None,
             warnings=list(filter(None, warnings)),
         )
 

@@ -14,7 +14,7 @@ import msgspec
 
 from monitor.decode.files.escapes import escaped
 from monitor.errors import StoreError
-from monitor.rows.table import Columns, Table
+from monitor.rows.table import Columns, EventTable
 from monitor.store.folder import RESERVE_BYTES
 
 CONTENT_TYPES = {"csv": "text/csv", "ndjson": "application/x-ndjson", "parquet": "application/vnd.apache.parquet"}
@@ -23,7 +23,7 @@ _READ_BYTES = 1 << 20
 _encoder = msgspec.json.Encoder()
 
 
-def write(form: str, table: Table, parts: Iterable[Columns], folder: Path) -> Iterator[bytes]:
+def write(form: str, table: EventTable, parts: Iterable[Columns], folder: Path) -> Iterator[bytes]:
     """The file's bytes. Parquet needs room in `folder` first."""
     if form == "parquet":
         return _parquet(table, parts, folder)
@@ -34,7 +34,7 @@ def _ndjson(columns: Columns) -> bytes:
     return _encoder.encode_lines([dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)])
 
 
-def _csv(table: Table, parts: Iterable[Columns]) -> Iterator[bytes]:
+def _csv(table: EventTable, parts: Iterable[Columns]) -> Iterator[bytes]:
     header = [[escaped(name) for name in table.names]]
     for columns in parts:
         cells = (one if name in table.times else _cells(one, name in table.ids) for name, one in columns.items())
@@ -60,7 +60,7 @@ def _cells(values: list[Any], is_id: bool) -> list[Any]:
     return [spelled.get(one, one) for one in values]
 
 
-def _parquet(table: Table, parts: Iterable[Columns], folder: Path) -> Iterator[bytes]:
+def _parquet(table: EventTable, parts: Iterable[Columns], folder: Path) -> Iterator[bytes]:
     """A column's type is known only after its last row, so the rows wait in a file. It has no name to leave behind."""
     with ExitStack() as stack:
         try:

@@ -19,7 +19,7 @@ _BATCH_BYTES = 2 << 20  # of texts that are read between two pauses
 
 
 @dataclass(frozen=True)
-class Slice:
+class RowsWithTexts:
     """Without rows it only marks a pause."""
 
     rows: Rows = field(default_factory=dict)
@@ -27,7 +27,7 @@ class Slice:
     names: dict[int, str] = field(default_factory=dict)  # of segment values and categories
 
 
-def read_rows(model: Model, selection: Selection, now: float) -> Generator[Slice, None, None]:
+def read_rows(model: Model, selection: Selection, now: float) -> Generator[RowsWithTexts, None, None]:
     """Stream by stream, in the order of joining. For the pipeline's thread, which may do other work between slices.
 
     It gives what was stored when it began, less what expires on the way.
@@ -36,7 +36,7 @@ def read_rows(model: Model, selection: Selection, now: float) -> Generator[Slice
     yield from stores.guarding(_slices([opened.ledger for opened in stores.opened], model.plan, selection))
 
 
-def _slices(ledgers: list[Ledger], plan: Plan, selection: Selection) -> Iterator[Slice]:
+def _slices(ledgers: list[Ledger], plan: Plan, selection: Selection) -> Iterator[RowsWithTexts]:
     clock = (plan.prediction_layout if selection.pending else plan.layout).clock
     left = selection.limit
     for ledger in ledgers:
@@ -44,7 +44,7 @@ def _slices(ledgers: list[Ledger], plan: Plan, selection: Selection) -> Iterator
         for rows in _waiting(ledger, plan) if selection.pending else ledger.pairs.blocks.slices(*limits):
             chosen = np.flatnonzero(selection.matches(rows, clock, plan.config)) if length(rows) else np.zeros(0, int)
             chosen = chosen[: int(min(left, len(chosen)))]
-            yield from _with_texts(ledger, take(rows, chosen)) if len(chosen) else [Slice()]
+            yield from _with_texts(ledger, take(rows, chosen)) if len(chosen) else [RowsWithTexts()]
             left -= len(chosen)
             if not left:
                 return
@@ -67,7 +67,7 @@ def _waiting(ledger: Ledger, plan: Plan) -> Iterator[Rows]:
             yield take(predictions, paired[places >> 3] >> (places & 7) & 1 == 0)
 
 
-def _with_texts(ledger: Ledger, rows: Rows) -> Iterator[Slice]:
+def _with_texts(ledger: Ledger, rows: Rows) -> Iterator[RowsWithTexts]:
     """Outcomes may come in any order, so the texts of a few pairs may lie all over the store."""
     order = np.argsort(rows["event"])
     seqs = rows["event"][order]
@@ -78,5 +78,5 @@ def _with_texts(ledger: Ledger, rows: Rows) -> Iterator[Slice]:
         more, found = ledger.texts.find(seqs[len(ids) :], keys, _BATCH_BYTES)
         ids += more
         names |= found
-        yield Slice()
-    yield Slice(rows, [ids[at] for at in np.argsort(order).tolist()], names)
+        yield RowsWithTexts()
+    yield RowsWithTexts(rows, [ids[at] for at in np.argsort(order).tolist()], names)

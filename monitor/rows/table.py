@@ -14,7 +14,7 @@ from monitor.config.events import UNUSED
 from monitor.decode.batch import is_censored, segment_column
 from monitor.decode.cells import Classes
 from monitor.decode.features import feature_texts
-from monitor.rows.reading import Slice
+from monitor.rows.reading import RowsWithTexts
 from monitor.tasks import Task
 from monitor.windows.accumulators import weights
 
@@ -23,7 +23,7 @@ Columns = dict[str, list[Any]]
 _ROWS = 4096  # that are Python objects at once
 
 
-class Table:
+class EventTable:
     """The columns have the standard names, and also the config's, so that the same config reads them again.
 
     Where one name is wanted twice, it means what it means in the config.
@@ -52,7 +52,7 @@ class Table:
         self.times = {name for name, (kind, which) in self._sources.items() if kind == "role" and which in times}
         self.ids = {name for name, (kind, which) in self._sources.items() if kind == "id" or which == "id"}
 
-    def parts(self, found: Slice) -> Iterator[Columns]:
+    def parts(self, found: RowsWithTexts) -> Iterator[Columns]:
         for start in range(0, length(found.rows), _ROWS):
             some = slice(start, start + _ROWS)
             yield self._columns(take(found.rows, some), found.ids[some], found.names)

@@ -17,7 +17,7 @@ from monitor.fleet.merger import Merger
 from monitor.fleet.peers import Peers
 from monitor.notify.sending import check_receivers
 from monitor.pipeline.model import Model
-from monitor.pipeline.periods import Period, Question, read_periods
+from monitor.pipeline.periods import Period, PeriodQuery, read_periods
 from monitor.pipeline.pipeline import Pipeline
 from monitor.pipeline.plan import Plan, load
 from monitor.service.access import Access
@@ -75,7 +75,7 @@ class Daemon:
             raise Refusal(404, f"no model is called {name[:100]!r}; {suggest(name[:100], self.pipeline.models)}")
         return self.pipeline.models[name]
 
-    async def periods(self, model: Model, question: Question) -> list[Period]:
+    async def periods(self, model: Model, question: PeriodQuery) -> list[Period]:
         """A model's history. The first question after a start reads the stored pairs, which may take a while."""
 
         def read() -> Generator[None, None, list[Period]]:

@@ -7,7 +7,7 @@ from collections.abc import Generator
 from contextlib import suppress
 from functools import partial
 
-from monitor.causes.evidence import Evidence
+from monitor.causes.evidence import CauseEvidence
 from monitor.causes.explanation import Explanation, explain
 from monitor.errors import StoreError
 from monitor.pipeline.evidence import Span, read_evidence, span_of
@@ -34,7 +34,7 @@ class Explainer:
         self._watching = asyncio.create_task(self._watch_forever())
 
     async def explain(self, model: Model, span: Span) -> Explanation:
-        def read() -> Generator[None, None, Evidence]:
+        def read() -> Generator[None, None, CauseEvidence]:
             self._check_present(model)
             return (yield from read_evidence(model, span, self._pipeline.clock(), self._worker.call))
 

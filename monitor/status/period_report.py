@@ -12,7 +12,7 @@ from monitor.config.values import DAY
 from monitor.history.calendar import By, Calendar
 from monitor.metrics.registry import Metric
 from monitor.pipeline.model import Model
-from monitor.pipeline.periods import Period, Question, read_periods
+from monitor.pipeline.periods import Period, PeriodQuery, read_periods
 from monitor.pipeline.plan import Plan
 from monitor.pipeline.steps import reach_of
 from monitor.status.segments import THIN
@@ -61,7 +61,7 @@ def read_period_report(model: Model, since: float, by: By | None, now: float) ->
     if not reach or last < since:
         return PeriodReport(plan, by, first, now, incidents)
 
-    question = Question(by, since)
+    question = PeriodQuery(by, since)
     periods = yield from read_periods(model, question, now)
     whole = replace(question, pooled=True)
     totals = yield from read_periods(model, whole, now)

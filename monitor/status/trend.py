@@ -14,7 +14,7 @@ from monitor.errors import UserError
 from monitor.history.archive import KEPT_HOURS_SECONDS
 from monitor.history.calendar import By
 from monitor.pipeline.model import Model
-from monitor.pipeline.periods import Period, Question, read_periods
+from monitor.pipeline.periods import Period, PeriodQuery, read_periods
 from monitor.pipeline.steps import Reach, read_steps
 from monitor.status.numbers import duration, short
 from monitor.windows.segments import ALL, Segment
@@ -102,7 +102,7 @@ def read_trend(
     """For the pipeline's thread, which may do other work at each pause."""
     since = max(since, reach.first)
     until = max(since, min(until, reach.last))
-    question = Question("day", since, until + 1, segment.field, segment.value or None)
+    question = PeriodQuery("day", since, until + 1, segment.field, segment.value or None)
     shaded = spans_of(model.report.incidents)
     finest = finest_step(reach, since)
     for step in STEPS:

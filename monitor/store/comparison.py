@@ -39,7 +39,7 @@ class CanaryState(Struct):
     episode: CanaryEpisode | None = None
 
 
-class Side(Struct):
+class SideState(Struct):
     """One value of the compared field."""
 
     name: str
@@ -54,7 +54,7 @@ class Side(Struct):
 class TrialState(Struct):
     setting: str = ""  # a fingerprint of what the rest depends on
     periods: PeriodState = field(default_factory=PeriodState)
-    sides: dict[int, Side] = {}  # by hash, in the order in which they were first seen
+    sides: dict[int, SideState] = {}  # by hash, in the order in which they were first seen
     control: int = 0  # its hash
     waiting: Rows = {}
     run: Rows = {}  # the latest pairs, as far back as they are of one side

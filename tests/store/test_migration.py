@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from monitor.pipeline.periods import Question, periods_of
+from monitor.pipeline.periods import PeriodQuery, periods_of
 from monitor.pipeline.pipeline import Pipeline
 from monitor.pipeline.plan import load
 from monitor.pipeline.sample import newest_pairs_in_folder
@@ -134,7 +134,7 @@ def test_a_folder_with_models_of_every_task_opens_whole(tmp_path):
 
 def test_the_history_starts_with_the_stored_pairs(tmp_path):
     rig = open_recorded(unpack(RECORDED, tmp_path))
-    before = periods_of(rig.model, Question("hour"), rig.now)
+    before = periods_of(rig.model, PeriodQuery("hour"), rig.now)
     stored = 0
     for stream in rig.model.streams:
         with stream.opened(rig.now) as opened:
@@ -142,4 +142,4 @@ def test_the_history_starts_with_the_stored_pairs(tmp_path):
     assert sum(period.samples for period in before) == stored > 0
     for _ in range(3):
         rig.wait(30 * 24 * HOUR)
-    assert periods_of(rig.model, Question("hour"), rig.now)[0].metrics == pytest.approx(before[0].metrics)
+    assert periods_of(rig.model, PeriodQuery("hour"), rig.now)[0].metrics == pytest.approx(before[0].metrics)

@@ -52,7 +52,7 @@ def accumulators_of(metrics: Sequence[ConfiguredMetric]) -> list[Accumulator]:
     return [SAMPLES, *by_name.values()]
 
 
-class Blocks:
+class MatchBlocks:
     def __init__(self, metrics: Sequence[ConfiguredMetric], state: BlockState) -> None:
         self._metrics = metrics
         self._accumulators = accumulators_of(metrics)

@@ -45,7 +45,7 @@ class Opening(NamedTuple):
     control_loss: float
 
 
-class Turn(NamedTuple):
+class CanaryTurn(NamedTuple):
     row: int
     opening: Opening | None  # None where the breach closes
 
@@ -59,7 +59,7 @@ class Canary:
         if not len(state.evidence):
             self._start_afresh()
 
-    def add(self, matches: Rows, traffic: Traffic, is_own: Mask) -> Iterator[Turn]:
+    def add(self, matches: Rows, traffic: Traffic, is_own: Mask) -> Iterator[CanaryTurn]:
         """Matches have `loss`, `control_loss` and the ascending `row` of `traffic` that completed them."""
         state = self._state
         is_alive = is_own.copy()
@@ -96,7 +96,7 @@ class Canary:
         excesses: Floats = np.divide(excess, scale, out=np.zeros(len(loss)), where=scale > 0).clip(-1, 1)
         return excesses
 
-    def _find_opening(self, matches: Rows, traffic: Traffic) -> Turn | None:
+    def _find_opening(self, matches: Rows, traffic: Traffic) -> CanaryTurn | None:
         state = self._state
         if not length(matches):
             return None
@@ -123,7 +123,7 @@ class Canary:
             seen_busy=float(traffic.busy[row]),
         )
         self._start_afresh()
-        return Turn(row, Opening(onset, int(count), loss / count, control_loss / count))
+        return CanaryTurn(row, Opening(onset, int(count), loss / count, control_loss / count))
 
     def _extend_stretches(self, matches: Rows, evidence: Floats, traffic: Traffic) -> None:
         """A stake's stretch is the matches since its evidence was last 0."""
@@ -141,7 +141,7 @@ class Canary:
 
     def _find_end(
         self, episode: CanaryEpisode, matches: Rows, traffic: Traffic, is_alive: Mask, first_row: int
-    ) -> Turn | None:
+    ) -> CanaryTurn | None:
         recovered = matches["row"][_has_recovered(episode, matches["excess"])]
         rest = Traffic(traffic.time[first_row:], traffic.position[first_row:], traffic.busy[first_row:])
         stopped = first_row + np.flatnonzero(_has_stopped(episode, rest, is_alive[first_row:]))
@@ -149,7 +149,7 @@ class Canary:
         if not len(ends):
             return None
         self._state.episode = None
-        return Turn(int(ends.min()), None)
+        return CanaryTurn(int(ends.min()), None)
 
     def _start_afresh(self) -> None:
         state = self._state

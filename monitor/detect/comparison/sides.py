@@ -10,7 +10,7 @@ from monitor.config import ModelConfig
 from monitor.decode.batch import segment_column, segment_hash
 from monitor.decode.spelling import segment_name
 from monitor.detect.groups import LONGEST_SILENCE, SILENCE
-from monitor.store.comparison import Side, TrialState
+from monitor.store.comparison import SideState, TrialState
 from monitor.windows.segments import NameFinder, segment_of
 
 MOST_SIDES = 63  # each has a bit of a signed 64-bit number
@@ -42,7 +42,7 @@ def designs(model: ModelConfig) -> list[Design]:
     return found
 
 
-class Sides:
+class SideRegistry:
     def __init__(self, design: Design, most: int, state: TrialState) -> None:
         self._design = design
         self._most = min(most + 1, MOST_SIDES)
@@ -54,7 +54,7 @@ class Sides:
             )
 
     @property
-    def challengers(self) -> dict[int, Side]:
+    def challengers(self) -> dict[int, SideState]:
         return {key: side for key, side in self._state.sides.items() if key != self._state.control}
 
     def admit(self, pairs: Rows, find_names: NameFinder) -> Column:
@@ -97,5 +97,5 @@ class Sides:
         segment = segment_of(self._design.fields, [names.get(part) for part in parts])
         taken = sum(side.bit for side in state.sides.values())
         lowest_free_bit = ~taken & (taken + 1)
-        state.sides[key] = Side(segment.value, lowest_free_bit, names)
+        state.sides[key] = SideState(segment.value, lowest_free_bit, names)
         state.control = state.control or key

@@ -6,17 +6,17 @@ from monitor.columns import Floats, Ints, Rows, column, concat, length, select, 
 from monitor.config.values import MINUTE
 from monitor.decode.batch import segment_column
 from monitor.detect.breaches import CANARY_WORSE, Breaches, where
-from monitor.detect.comparison.blocks import Blocks
-from monitor.detect.comparison.canary import Canary, Traffic, Turn
+from monitor.detect.comparison.blocks import MatchBlocks
+from monitor.detect.comparison.canary import Canary, CanaryTurn, Traffic
 from monitor.detect.comparison.matching import draws, match_any, match_neighbours, survivors
 from monitor.detect.comparison.runs import Run, extended, to_send
-from monitor.detect.comparison.sides import Design, Sides
+from monitor.detect.comparison.sides import Design, SideRegistry
 from monitor.detect.comparison.verdicts import Estimate
 from monitor.detect.groups import LONGEST_SILENCE
 from monitor.detect.periods import split_into_periods
 from monitor.metrics.configured import ConfiguredMetric
 from monitor.roles import Role
-from monitor.store.comparison import BlockState, Side, TrialState
+from monitor.store.comparison import BlockState, SideState, TrialState
 from monitor.store.detection import Breach
 from monitor.tasks import Task
 from monitor.windows.segments import NameFinder, Segment
@@ -41,8 +41,8 @@ class Trial:
         self._metrics = metrics
         self._state = state
         self._breaches = breaches
-        self._sides = Sides(design, task.model.max_segments, state)
-        self._blocks: dict[int, Blocks] = {}
+        self._sides = SideRegistry(design, task.model.max_segments, state)
+        self._blocks: dict[int, MatchBlocks] = {}
 
     def add(self, pairs: Rows, find_names: NameFinder) -> None:
         for period in split_into_periods(self._state.periods, pairs["time"], lambda *_: self._end_period()):
@@ -149,12 +149,12 @@ class Trial:
     def _loss(self, pairs: Rows) -> Floats:
         return self._task.loss(pairs) if length(pairs) else np.zeros(0)
 
-    def _blocks_of(self, key: int) -> Blocks:
+    def _blocks_of(self, key: int) -> MatchBlocks:
         if key not in self._blocks:
-            self._blocks[key] = Blocks(self._metrics, self._state.sides[key].blocks)
+            self._blocks[key] = MatchBlocks(self._metrics, self._state.sides[key].blocks)
         return self._blocks[key]
 
-    def _record(self, side: Side, turn: Turn, at: float) -> None:
+    def _record(self, side: SideState, turn: CanaryTurn, at: float) -> None:
         segment = Segment(self._design.field, side.name)
         if not turn.opening:
             self._breaches.close(at, segment)

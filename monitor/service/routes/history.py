@@ -3,7 +3,7 @@ from typing import cast
 from aiohttp import web
 
 from monitor.history.calendar import By
-from monitor.pipeline.periods import Question
+from monitor.pipeline.periods import PeriodQuery
 from monitor.service.answers import json_response
 from monitor.service.daemon import DAEMON
 from monitor.service.queries import check_parameters, coverage, refusing, time_range
@@ -19,7 +19,7 @@ async def get_history(request: web.Request) -> web.Response:
     query = request.query
     with refusing():
         since, until = time_range(request, model)
-        question = Question(
+        question = PeriodQuery(
             cast(By, query.get("by", "day")), since, until, query.get("field", ""), query.get("segment")
         )
         periods = await daemon.periods(model, question)

@@ -11,9 +11,9 @@ from aiohttp import web
 from monitor.errors import StoreError, UserError, suggest
 from monitor.pipeline.model import Model
 from monitor.rows.formats import CONTENT_TYPES, write
-from monitor.rows.reading import Slice, read_rows
+from monitor.rows.reading import RowsWithTexts, read_rows
 from monitor.rows.selection import Selection, read_conditions
-from monitor.rows.table import Table
+from monitor.rows.table import EventTable
 from monitor.service.answers import Refusal
 from monitor.service.daemon import DAEMON, Daemon
 from monitor.service.queries import check_parameters, coverage, refusing, time_range
@@ -39,7 +39,7 @@ async def get_pairs(request: web.Request) -> web.StreamResponse:
         raise Refusal(400, f"format: {form[:100]!r} is not one; {suggest(form[:100], CONTENT_TYPES)}")
     with refusing():
         selection = _selection(request, model)
-    table = Table(model.plan.task, selection.pending)
+    table = EventTable(model.plan.task, selection.pending)
     parts = (part for found in _read(request, daemon, model, selection) for part in table.parts(found))
     pieces = write(form, table, parts, daemon.pipeline.folder.path)
 
@@ -77,10 +77,10 @@ def _selection(request: web.Request, model: Model) -> Selection:
     return Selection(since, until, where, int(limit) if limit else math.inf, pending == "true")
 
 
-def _read(request: web.Request, daemon: Daemon, model: Model, selection: Selection) -> Iterator[Slice]:
+def _read(request: web.Request, daemon: Daemon, model: Model, selection: Selection) -> Iterator[RowsWithTexts]:
     """For a thread that can wait. The worker reads each slice, and does its own work between them."""
 
-    def slices() -> Generator[Slice, None, None]:
+    def slices() -> Generator[RowsWithTexts, None, None]:
         yield from read_rows(daemon.model(model.plan.name), selection, daemon.pipeline.clock())
 
     with closing(slices()) as reading:

@@ -6,7 +6,7 @@ from typing import cast
 from aiohttp import web
 
 from monitor.history.calendar import By
-from monitor.pipeline.periods import Question, fields_of
+from monitor.pipeline.periods import PeriodQuery, fields_of
 from monitor.service.daemon import DAEMON
 from monitor.service.pages import page_response, status_of
 from monitor.service.queries import check_parameters, coverage, refusing, time_range
@@ -29,7 +29,7 @@ async def get_report(request: web.Request) -> web.Response:
     sections = []
     for model in models:
         with refusing():
-            fields_of(model.plan, Question(by or "day"))  # which refuses an unknown period
+            fields_of(model.plan, PeriodQuery(by or "day"))  # which refuses an unknown period
             since, _ = time_range(request, model)
             period = await daemon.read_history(read_period_report(model, since, by, daemon.pipeline.clock()))
         status = await status_of(daemon, model, View(window=lead_window(model.report)))

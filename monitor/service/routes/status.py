@@ -8,7 +8,7 @@ from aiohttp import web
 
 from monitor.errors import UserError, suggest
 from monitor.pipeline.model import Model
-from monitor.pipeline.periods import Question, fields_of
+from monitor.pipeline.periods import PeriodQuery, fields_of
 from monitor.pipeline.steps import Reach, reach_of
 from monitor.service.answers import json_response
 from monitor.service.daemon import DAEMON, Daemon
@@ -42,7 +42,7 @@ async def get_page(request: web.Request) -> web.Response:
     window = view.window if view.window in model.report.samples else lead_window(model.report)
     view = view.but(model=model.plan.name, window=window)
     with refusing():
-        fields_of(model.plan, Question(field=view.field))
+        fields_of(model.plan, PeriodQuery(field=view.field))
         status = statuses[view.model] = await status_of(daemon, model, view)
         view, charts = await _charts(daemon, model, view, live_seconds=status["times"][-1] - status["times"][0])
     url = daemon.config.external_url or f"{request.scheme}://{request.host}"
