@@ -10,7 +10,7 @@ import yaml
 from monitor.config import ModelConfig
 from monitor.export.dashboard import dashboard
 from monitor.export.families import Families
-from monitor.export.health import add_health
+from monitor.export.health import add_disk, add_health
 from monitor.export.rules import rule_groups
 from monitor.export.series import add_report
 from monitor.health.blind import CONDITIONS
@@ -29,6 +29,7 @@ ALERTS = [
     {"name": "High", "metric": "mae", "above": 5},
 ]
 KAFKA = [{"kafka": {"brokers": ["127.0.0.1:9"], "topics": ["events"]}}]
+FAILING_METRIC = {"custom_metrics": {"own": {"function": "math.gcd"}}, "metrics": ["mae", "own"]}
 
 # What the dashboard says, and the state that the page must then have.
 PAGE_STATES = {
@@ -101,6 +102,8 @@ CASES = [
     ),
     blind("ModelMonitorCannotStore", "The disk is full.", intake=IntakeStatus(storage_failure="The disk is full.")),
     blind("ModelMonitorCannotStore", "a cannot store", fleet=FleetStatus({"a": IntakeStatus(0, "Full.")}, {}, 0)),
+    blind("ModelMonitorDiskFilling", "under 512 MiB left", disk_free=500 << 20),
+    blind("ModelMetricFailing", "The metric own raises", model=FAILING_METRIC),
     blind("ModelSourceDown", "No broker.", intake=kafka(error="No broker.", behind=900.0)),
     blind("ModelSourceBehind", "for 15 min", fleet=FleetStatus({"a": kafka(behind=900.0)}, {}, 0)),
     blind(
@@ -154,6 +157,7 @@ def after_twenty_minutes_of(seen, expected, folder):
     families = Families()
     add_report(families, seen.report)
     add_health(families, seen)
+    add_disk(families, min(seen.disk_free, 10**12), 10**12, {})
     inputs = []
     for sample in Scrape(families.render().decode()).samples:
         labels = ",".join(f"{name}={json.dumps(value)}" for name, value in sample.labels.items())

@@ -168,17 +168,6 @@ groups:
         | value | printf "%.4g" }}.{{ end }}{{ with printf "model_alert_baseline{%s}" $verdict | query }} Baseline: {{ . |
         first | value | printf "%.4g" }}.{{ end }}{{ with printf "model_alert_samples{%s}" $verdict | query }} Samples: {{
         . | first | value | printf "%.0f" }}.{{ end }}'
-  - alert: ModelMonitorDiskFilling
-    expr: (model_monitor_disk_free_bytes < 536870912 or model_monitor_disk_free_bytes < model_monitor_disk_size_bytes / 4
-      and predict_linear(model_monitor_disk_free_bytes[6h], 86400) < 134217728) and ignoring (model, replica) model_predictions_total{model="chick_weight"}
-    for: 15m
-    keep_firing_for: 15m
-    labels:
-      severity: warning
-      model: chick_weight
-    annotations:
-      summary: A model's monitor is running out of disk.
-      description: The disk that holds chick_weight has {{ $value | humanize1024 }}B left, and will soon be full.
   - alert: ModelMonitorCannotStore
     expr: max without (alert) (last_over_time(model_monitor_blind{model=~"chick_weight|phishing", alert="ModelMonitorCannotStore"}[5m]))
       == 1
@@ -190,6 +179,17 @@ groups:
       summary: A model's monitor cannot store events.
       description: '{{ $labels.model }}: Events cannot be stored or joined. See the monitor''s log, and whether its disk is
         full.'
+  - alert: ModelMonitorDiskFilling
+    expr: (model_monitor_disk_free_bytes < 536870912 or model_monitor_disk_free_bytes < model_monitor_disk_size_bytes / 4
+      and predict_linear(model_monitor_disk_free_bytes[6h], 86400) < 134217728) and ignoring (model, replica) model_predictions_total{model="chick_weight"}
+    for: 15m
+    keep_firing_for: 15m
+    labels:
+      severity: warning
+      model: chick_weight
+    annotations:
+      summary: A model's monitor is running out of disk.
+      description: The disk that holds chick_weight has {{ $value | humanize1024 }}B left, and will soon be full.
   - alert: ModelFleetIncomplete
     expr: max without (alert, instance, pod) (last_over_time(model_monitor_blind{model=~"chick_weight|phishing", alert="ModelFleetIncomplete"}[5m]))
       == 1

@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 
 from monitor import series
-from monitor.config.values import DAY, MINUTE, format_duration
+from monitor.config.values import DAY, MINUTE
 from monitor.export.rule import DAEMON, MODEL, SCOPE, Rule, Targets, latest, select
-from monitor.health.blind import Condition, conditions_of
-from monitor.health.observation import RECENT
+from monitor.health.blind import DISK_FILLING, LOW_DISK_BYTES, Condition, conditions_of
 from monitor.pipeline.plan import Plan
 from monitor.store.folder import RESERVE_BYTES
 
@@ -19,11 +18,9 @@ _REMEMBERED = "1d"  # how long a deployment that is gone, with its scrape target
 
 
 def blind_rules(plan: Plan) -> list[Rule]:
-    """A rule for each condition that the daemon judges, and those that need what only Prometheus remembers."""
-    rules = [_disk_filling(plan)]
-    if plan.config.custom_metrics:
-        rules.append(_metric_failing())
-    return rules + [_of_condition(condition) for condition in conditions_of(plan.config)]
+    """A rule for each condition that the daemon judges."""
+    conditions = conditions_of(plan.config)
+    return [_disk_filling(one, plan) if one.alert == DISK_FILLING else _of_condition(one) for one in conditions]
 
 
 def monitor_down(models: Sequence[str], targets: Targets) -> Rule:
@@ -70,30 +67,21 @@ def _of_condition(condition: Condition) -> Rule:
     )
 
 
-def _disk_filling(plan: Plan) -> Rule:
-    """Events are refused below `RESERVE_BYTES`. Only a disk that is mostly full is forecast: a new store grows fast.
+def _disk_filling(condition: Condition, plan: Plan) -> Rule:
+    """Prometheus remembers the free space, so this rule adds a forecast to the daemon's condition.
 
+    Events are refused below `RESERVE_BYTES`. Only a disk that is mostly full is forecast: a new store grows fast.
     Each model has its own rule, since PromQL cannot pair a fleet's many disks with its many models.
     """
     free = series.DISK_FREE.name
     size = series.DISK_SIZE.name
-    nearly_full = f"{free} < {4 * RESERVE_BYTES}"
+    nearly_full = f"{free} < {LOW_DISK_BYTES}"
     full_within_a_day = f"{free} < {size} / 4 and predict_linear({free}[6h], {DAY:.0f}) < {RESERVE_BYTES}"
     return Rule(
-        "ModelMonitorDiskFilling",
+        condition.alert,
         f"({nearly_full} or {full_within_a_day}) and ignoring (model, replica) {select(_HEARTBEAT, SCOPE)}",
-        "A model's monitor is running out of disk.",
+        condition.summary,
         f"The disk that holds {plan.name} has {{{{ $value | humanize1024 }}}}B left, and will soon be full.",
-        pending_for=15 * MINUTE,
+        pending_for=condition.pending_for,
         labels=(("model", plan.name),),
-    )
-
-
-def _metric_failing() -> Rule:
-    failures = select(series.METRIC_FAILURES.name, SCOPE)
-    return Rule(
-        "ModelMetricFailing",
-        f"sum without ({DAEMON}) (increase({failures}[{format_duration(RECENT)}])) > 0",
-        "A model's own metric is failing.",
-        f"The metric {{{{ $labels.metric }}}} of {MODEL} raises, or returns nonsense. The monitor's log says how.",
     )

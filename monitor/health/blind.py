@@ -10,13 +10,16 @@ from typing import Any, Literal
 
 from monitor.config import ModelConfig
 from monitor.config.values import DAY, HOUR, MINUTE
-from monitor.health.observation import Observation
+from monitor.health.observation import FAILURES_OF, Observation
 from monitor.join.losses import latest_loss
 from monitor.pipeline.source_status import FAULTS
+from monitor.store.folder import RESERVE_BYTES
 
 DEFAULT_MAX_SILENCE = DAY + HOUR  # a model that runs once a day, give or take an hour, is not silent
 MAX_UNJUDGED = 2 * DAY  # beyond the baseline's own span. A model with a pair an hour is judged by then
 MAX_SOURCE_LAG = 5 * MINUTE  # a second or two is normal, and a restart or a rebalance takes well under this
+LOW_DISK_BYTES = 4 * RESERVE_BYTES
+DISK_FILLING = "ModelMonitorDiskFilling"
 
 # Rejections and leakage should not happen at all, so only a stray share passes. Some outcomes are always unmatched or
 # late, so those count once they are the majority. The minimum counts keep one odd event in quiet traffic from alerting.
@@ -94,6 +97,16 @@ def _cannot_store(seen: Observation) -> Iterator[Finding]:
     for address, replica in replicas.items():
         cause = f"The replica {address} cannot store events."
         yield Finding(bool(replica.storage_failure), cause=cause, labels={"replica": address})
+
+
+@condition(
+    DISK_FILLING,
+    text=f"A disk that holds the monitor's data has under {LOW_DISK_BYTES >> 20} MiB left, and will soon be full.",
+    pending_for=15 * MINUTE,
+)
+def _disk_filling(seen: Observation) -> Iterator[Finding]:
+    """A model's monitor is running out of disk."""
+    yield Finding(seen.disk_free < LOW_DISK_BYTES)
 
 
 @condition(
@@ -287,6 +300,18 @@ def _outcome_leakage(seen: Observation) -> Iterator[Finding]:
     """A model's outcomes are stamped earlier than their predictions."""
     share = _share(seen.recent["leaks"], seen.recent["pairs"])
     yield Finding(share > MAX_LEAKED_SHARE, share)
+
+
+@condition(
+    "ModelMetricFailing",
+    text="The metric {metric} raises, or returns nonsense. The monitor's log says how.",
+    labels=("metric",),
+    applies=lambda model: bool(model.custom_metrics),
+)
+def _metric_failing(seen: Observation) -> Iterator[Finding]:
+    """A model's own metric is failing."""
+    for name in seen.report.plan.config.custom_metrics:
+        yield Finding(seen.recent[FAILURES_OF + name] > 0, labels={"metric": name})
 
 
 def _dropped(seen: Observation, cause: str) -> Finding:

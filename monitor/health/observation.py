@@ -1,5 +1,6 @@
 """What a daemon knows about one model at one moment, from which its health is decided."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,6 +11,7 @@ from monitor.pipeline.source_status import SourceStatus
 
 # Shares of events are taken over this span: long enough to smooth a burst, short enough to clear soon after a fix.
 RECENT = 15 * MINUTE
+FAILURES_OF = "failures of "  # with the name of a user's own metric, a key in `Observation.recent`
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ class Observation:
     intake: IntakeStatus = field(default_factory=IntakeStatus)
     fleet: FleetStatus | None = None
     notices: Sequence[str] = ()  # sentences on trouble, whether or not it has an alert
+    disk_free: float = math.inf  # in bytes. In a merger, the least of its own and its replicas'
 
     @property
     def intakes(self) -> list[IntakeStatus]:

@@ -25,7 +25,13 @@ def observe(daemon: "Daemon", model: Model) -> Observation:
         notices.append("The config was not reloaded, and the old one still runs. The log says why.")
     notices += daemon.notifier.dispatcher.notices(model.plan.name)
     fleet = daemon.merger.status_of(model.plan.name) if daemon.merger else None
-    return Observation(report, now, daemon.started_at, _recent(daemon, model, now), intake, fleet, notices)
+    recent = _recent(daemon, model, now)
+    return Observation(report, now, daemon.started_at, recent, intake, fleet, notices, _least_disk_free(daemon))
+
+
+def _least_disk_free(daemon: "Daemon") -> int:
+    replicas = daemon.merger.replicas.values() if daemon.merger else ()
+    return min([daemon.pipeline.folder.free_bytes(), *(replica.disk_free for replica in replicas)])
 
 
 def _storage_failure(daemon: "Daemon", model: Model) -> str | None:

@@ -12,6 +12,7 @@ from monitor.alerts.verdict import BreachKey
 from monitor.columns import Floats
 from monitor.config.values import DAY, MINUTE
 from monitor.errors import StoreError
+from monitor.health.observation import FAILURES_OF
 from monitor.metrics.registry import Breakdown
 from monitor.pipeline.model import Model
 from monitor.pipeline.report import Report
@@ -94,7 +95,9 @@ class History:
         self.segments_since = {key: self.segments_since.get(key, report.at) for key in in_segments}
         ended = [*self.ended, *(Ended(name, before[name], report.at) for name in sorted(before.keys() - breached))]
         self.ended = [one for one in ended[-MOST_ENDED:] if one.end >= report.at - DAY]
-        self._counts = dict(report.counts) | {"rejected": rejected}
+        custom = report.plan.config.custom_metrics
+        failures = {FAILURES_OF + name: spec.failures.total() for name, spec in custom.items()}
+        self._counts = dict(report.counts) | failures | {"rejected": rejected}
         if self.is_due(report.at):
             # Points from the future are left behind by a clock that was set back.
             points = [point for point in self._points if report.at - DAY <= point.at < report.at]

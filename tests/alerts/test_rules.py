@@ -28,7 +28,6 @@ MODEL = {
 # An hour, a sample a minute.
 HEALTHY = {
     "model_predictions_total": "0+100x60",
-    "model_metric_failures_total": "3x60",
     "model_monitor_disk_free_bytes": "2e10x60",
     "model_monitor_disk_size_bytes": "1e11x60",
 }
@@ -39,7 +38,6 @@ FAULTS = [
     ("ModelMonitorDown", dict.fromkeys(HEALTHY)),
     ("ModelMonitorDiskFilling", {"model_monitor_disk_free_bytes": "1e6x60"}),
     ("ModelMonitorDiskFilling", {"model_monitor_disk_free_bytes": "20000000000-50000000x60"}),
-    ("ModelMetricFailing", {"model_metric_failures_total": "0+1x60"}),
 ]
 
 
