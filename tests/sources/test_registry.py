@@ -187,10 +187,20 @@ def test_messages_wait_for_a_schema_that_is_new_or_cannot_be_used(registry, writ
     unknown = b"\0\0\0\1\0garbage"
     with pytest.raises(RegistryUnavailable, match="yet"):
         consumer.read(unknown, sent=consumer.now)
+    consumer.read(write("json", {"id": 1, "prediction": 1}))
     assert consumer.read(unknown, sent=consumer.now - YOUNG_SECONDS)[1]
     registry.serializes = False
     with pytest.raises(RegistryUnavailable, match="format=serialized"):
         consumer.read(write("protobuf", Prediction(id=1)))
+
+
+def test_a_registry_that_no_message_has_fitted_may_be_the_wrong_one_and_rejects_nothing(write, consumer):
+    good = write("avro", {"id": 1, "prediction": 1.0})
+    unknown, of_another_schema = b"\0\0\0\1\0" + good[5:], good[:5] + b"\x02\x08"
+    for value in unknown, of_another_schema:
+        with pytest.raises(RegistryUnavailable, match="Is it the registry that the producers use"):
+            consumer.read(value, b'{"id": 2, "prediction": 1}')
+    assert sorted(consumer.read(unknown, of_another_schema, good)[1]) == [0, 1]
 
 
 def test_three_formats_pair_across_an_outage_in_which_nothing_settles(kafka, daemon, registry, write):

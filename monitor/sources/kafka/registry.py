@@ -88,11 +88,15 @@ class Registry:
         unchecked = _NO_SUBJECT | {"validate": False}
         self._json: Reader = JSONDeserializer(None, None, self._client, unchecked, json_decode=bytes)
         self._readers: dict[bytes, Reader] = {}  # by frame
+        self._has_fitted = False  # whether any message has been read with a schema from this registry
         self._outage = ""
         self._failed_at = -RETRY_SECONDS
 
     def parse(self, reader: JsonReader, messages: Messages) -> Parsed:
-        """A message without a frame is taken for plain JSON. Raises `RegistryUnavailable` rather than reject any."""
+        """A message without a frame is taken for plain JSON. Raises `RegistryUnavailable` if the messages must wait.
+
+        Until one has fitted its schema, the fault for those that do not may be the registry's URL.
+        """
         bodies = []
         problems = Problems()
         unknown: dict[bytes, str] = {}
@@ -105,6 +109,11 @@ class Registry:
                 cause = str(error) if isinstance(error, UnknownSchema) else f"does not fit its schema: {_cause(error)}"
                 problems[row] = Problem(None, "malformed", cause)
                 bodies.append(b"{}")
+        if problems and not self._has_fitted:
+            raise RegistryUnavailable(
+                f"Messages wait until one fits the Schema Registry: {problems[min(problems)].error}. "
+                "Is it the registry that the producers use?"
+            )
         parsed = reader.messages(bodies)
         parsed.problems.update(problems)
         return parsed
@@ -125,6 +134,7 @@ class Registry:
                 raise RegistryUnavailable("The Schema Registry does not have a new message's schema yet.")
             raise UnknownSchema(unknown[frame])
         event = self._readers[frame](value)
+        self._has_fitted = True
         # Unlike msgspec, `json` keeps a NaN, which is then rejected instead of passing for an absent value.
         return event if isinstance(event, bytes) else json.dumps(event, default=msgspec.to_builtins).encode()
 
