@@ -8,7 +8,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, SecretStr, ValidationInfo, model_validator
 
 from monitor.config.schedule import Schedule, WrittenSchedule
-from monitor.config.values import MINUTE, Duration, SecretUrl, Section, Text, listed, mistake
+from monitor.config.values import MINUTE, Delay, Duration, SecretUrl, Section, Text, listed, mistake
 
 # The librdkafka settings on which the join and the counting rest.
 FIXED_OPTIONS = {
@@ -81,6 +81,7 @@ class SqlSource(Section):
     query: Annotated[str, Field(min_length=1)]
     cursor: Text | None = None
     schedule: WrittenSchedule = Schedule(every=5 * MINUTE)
+    overlap: Delay = 15 * MINUTE
     timeout: Duration = 10 * MINUTE
     _folder: Path = PrivateAttr(Path())
 

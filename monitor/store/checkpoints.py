@@ -30,6 +30,7 @@ class DroppedFile(msgspec.Struct, array_like=True):
     rows: int = 0  # that have been taken
     is_done: bool = False
     gone_at: float = 0.0
+    rows_digest: bytes = b""  # of the values in all its rows, once it is done
 
 
 class DroppedFiles(Record, tag="dropped files"):
@@ -59,17 +60,18 @@ class SqlCheckpoint(Record, tag="sql checkpoint"):
     source: str  # a fingerprint of its database, query and cursor
     cursor: str | None
     position: int  # among the model's `sql` sources
-    kind: str = ""  # the Python type of the cursor's last value
+    kind: str = ""  # the Python type of the cursor's value, from which the next run goes on
     value: str | int | float | None = None
     fetched_at: float = 0.0  # the start of the last run that was read to its end
     is_complete: bool = False  # whether that was the latest run
 
 
 class SqlDigests(Record, tag="sql digests"):
-    """Some of the rows that have been taken with the cursor's last value. Its key starts with their checkpoint's."""
+    """Some of the rows that have been taken from the cursor's value on. Its key starts with their checkpoint's."""
 
     columns: tuple[str, ...]
     digests: bytes  # of those columns, 8 bytes a row
+    last_time: float  # the cursor of the last of them, or -inf if that is no time
 
 
 Checkpoint = FileCheckpoint | DroppedFiles | FileGaps | KafkaCheckpoint | SqlCheckpoint | SqlDigests

@@ -142,6 +142,16 @@ def test_a_replaced_file_is_new_data_unless_it_is_the_same(folder):
     folder.assert_each_row_counts_once()
 
 
+@pytest.mark.parametrize("name", ["a.csv.gz", "a.parquet"])
+def test_a_file_that_is_written_anew_with_further_rows_gives_only_those(folder, name):
+    folder = folder()
+    for rows in 13, 13, 27, 40:
+        folder.written = 0
+        folder.drop(name, rows)
+        folder.assert_each_row_counts_once()
+        folder.crash()
+
+
 @pytest.mark.parametrize("pattern", ["", "**/*", "*.parquet"])
 def test_sparks_output_with_its_partitions_and_temporary_names(folder, pattern):
     folder = folder(pattern, segments=["region"])

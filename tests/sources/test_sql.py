@@ -122,6 +122,25 @@ def test_rows_that_share_the_last_cursor_are_neither_lost_nor_doubled(rig, db, s
     assert fetch(rig) == fetch(rig) == 7
 
 
+def test_a_row_that_is_committed_late_counts_once_and_its_digest_goes_after_the_overlap(rig, db, small_batches):
+    def at(*minutes):
+        return [f"'{datetime.fromtimestamp(START + 60 * one, UTC)}'" for one in minutes]
+
+    create(db, "timestamptz")
+    rig = rig(sources=source(db))
+    insert(db, *at(-60, -16, -10, -1, -1))
+    assert fetch(rig) == fetch(rig) == 5
+    insert(db, *at(-14, -10, -5, 0))
+    rig.restart(crash=True, downtime=8 * 60)
+    assert fetch(rig) == fetch(rig) == 9
+    rig.reload(sources=source(db, overlap="1d"))
+    assert fetch(rig) == 9
+    rig.restart(downtime=2 * DAY)
+    insert(db, *at(1))
+    assert fetch(rig) == fetch(rig) == 10
+    assert [len(one.digests) for one in rig.model.stream.inbox.checkpoints(SqlDigests).values()] == [8]
+
+
 def test_texts_that_sort_as_equal_are_one_group(rig, sqlite, small_batches):
     create(sqlite, "text collate nocase")
     insert(sqlite, "'a'", "'A'", "'a'", "'A'", "'a'")

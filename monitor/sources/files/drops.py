@@ -10,16 +10,16 @@ from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec.structs import replace
-from xxhash import xxh3_128
 
 from monitor.config.values import MINUTE
 from monitor.decode.events import Decoder
 from monitor.decode.files import read_file
-from monitor.decode.files.folders import partition_of
 from monitor.errors import StoreError, UserError
 from monitor.sources.base import Source
+from monitor.sources.files.digests import RowsHash, byte_digests, rows_digest
 from monitor.sources.files.finding import Found
 from monitor.sources.files.known_files import KnownFiles
 from monitor.store.checkpoints import DroppedFile
@@ -29,16 +29,19 @@ log = logging.getLogger(__name__)
 STILL_SECONDS = 5.0  # a file that has not changed for this long is finished, if its end looks so
 CUT_SHORT_SECONDS = 5 * MINUTE  # how long one whose end does not look so waits for more
 RETRY_SECONDS = MINUTE  # for a file that could not be read, and has not changed
-_READ_BYTES = 1 << 20
 
-Version = tuple[bytes, int, int]  # a file's path, size and change time
+
+class FileVersion(NamedTuple):
+    path: bytes
+    size: int
+    changed_ns: int
 
 
 @dataclass
 class _Waiting:
     """A file that has not been read to its end."""
 
-    version: Version
+    version: FileVersion
     changed_at: float
     first_seen: float
     watermark: float  # when it was first seen. The source gets no further until it is read
@@ -61,7 +64,7 @@ class Drops:
     @property
     def unread_bytes(self) -> int:
         """For any thread."""
-        return sum(round(one.version[1] * (1 - one.share_read)) for one in list(self._waiting.values()))
+        return sum(round(one.version.size * (1 - one.share_read)) for one in list(self._waiting.values()))
 
     @property
     def watermark(self) -> float:
@@ -74,7 +77,7 @@ class Drops:
     def poll(self, files: Iterable[Found], watermark: float, now: float) -> list[DroppedFile]:
         """Reads the files that are finished and new, and returns those that have gone while they were half read.
 
-        `watermark` is the source's, before this look.
+        `watermark` is the source's, before this poll.
         """
         sizeable = [one for one in files if one.status.st_size]
         waiting = {}
@@ -99,7 +102,7 @@ class Drops:
 
     def _try_to_read(self, waiting: _Waiting, now: float) -> bool:
         """Whether the file has been read to its end. One file's trouble stops no other."""
-        path = waiting.version[0]
+        path = waiting.version.path
         try:
             if abs(now - waiting.changed_at) < CUT_SHORT_SECONDS and _looks_cut_short(path):
                 return False
@@ -114,57 +117,67 @@ class Drops:
                 waiting.failed_with = self._source.model.plan.decoder
             return False
 
-    def _recognise(self, version: Version) -> DroppedFile:
+    def _recognise(self, version: FileVersion) -> DroppedFile:
         """The file, with the rows of it that have been taken under any name, or before it grew."""
         path, size, changed_ns = version
         inode = os.stat(path).st_ino
         candidates = [one for one in (self._known.by_path.get(path), self._known.by_inode.get(inode)) if one]
-        digests = _digests(path, {size, *(one.size for one in candidates if one.size < size)})
+        digests = byte_digests(path, {size, *(one.size for one in candidates if one.size < size)})
         file = DroppedFile(path, size, changed_ns, inode, digests[size])
         same = self._known.by_digest.get(file.digest)
         if same:
-            return replace(file, rows=same.rows, is_done=same.is_done)
+            return replace(file, rows=same.rows, is_done=same.is_done, rows_digest=same.rows_digest)
         starts = [one for one in candidates if digests.get(one.size) == one.digest]
         if starts:
             earlier = max(starts, key=lambda one: one.rows)
             if not earlier.is_done:
                 self._known.commit(replace(earlier, is_done=True))  # the rest of it is in this one, so it leaves no gap
             return replace(file, rows=earlier.rows)
-        if path in self._known.by_path:
-            log.info("model %s: %r was replaced, so it is read whole", self._source.model.plan.name, os.fsdecode(path))
+        replaced = self._known.by_path.get(path)
+        if replaced:
+            plan = self._source.model.plan
+            if replaced.rows_digest and replaced.rows_digest == rows_digest(path, plan.decoder, replaced.rows):
+                return replace(file, rows=replaced.rows)
+            log.info("model %s: %r has other rows now, so it is read whole", plan.name, os.fsdecode(path))
         return file
 
     def _read(self, file: DroppedFile, waiting: _Waiting) -> bool:
-        path = Path(os.fsdecode(file.path))
+        if file.is_done:  # a copy of one that has been read
+            return self._finish(file, waiting)
         decoder = self._source.model.plan.decoder
+        hashed = RowsHash()
         passed = 0
-        with closing(read_file(path, decoder)) as chunks:
-            for whole in () if file.is_done else chunks:
+        with closing(read_file(Path(os.fsdecode(file.path)), decoder)) as chunks:
+            for whole in chunks:
+                hashed.add(whole, whole.size)
                 chunk = whole.after(max(file.rows - passed, 0))
                 passed += whole.size
                 # Checked after each read, so that no row comes from a version other than the one that was hashed.
                 if not self._source.wait_for_room() or not _is_unchanged(waiting.version):
                     return False
                 if decoder is not self._source.model.plan.decoder:
-                    return False  # a reload: the next look goes on with the new config
+                    return False  # a reload: the next poll goes on with the new config
                 if chunk.size:
                     file = replace(file, rows=passed)
                     batch = chunk.decode(decoder, self._source.clock(), file.path.decode(errors="replace"))
                     self._known.commit(file, batch)
                 waiting.share_read = whole.progress
+        return self._finish(replace(file, rows_digest=hashed.digest()), waiting)
+
+    def _finish(self, file: DroppedFile, waiting: _Waiting) -> bool:
         if not _is_unchanged(waiting.version):
             return False
         self._known.commit(replace(file, is_done=True))
         return True
 
 
-def _version(path: bytes, status: os.stat_result) -> Version:
-    return path, status.st_size, status.st_ctime_ns
+def _version(path: bytes, status: os.stat_result) -> FileVersion:
+    return FileVersion(path, status.st_size, status.st_ctime_ns)
 
 
-def _is_unchanged(version: Version) -> bool:
+def _is_unchanged(version: FileVersion) -> bool:
     try:
-        return _version(version[0], os.stat(version[0])) == version
+        return _version(version.path, os.stat(version.path)) == version
     except OSError:
         return False
 
@@ -178,15 +191,3 @@ def _looks_cut_short(path: bytes) -> bool:
     if start == b"PAR1":
         return end != b"PAR1"
     return not start.startswith(b"\x1f\x8b") and not end.endswith((b"\n", b"\r"))
-
-
-def _digests(path: bytes, sizes: set[int]) -> dict[int, bytes]:
-    """A hash of so many first bytes of the file, for each size. Its folders' fields are part of its content."""
-    hashed = xxh3_128(ascii(partition_of(Path(os.fsdecode(path)))).encode())
-    digests = {}
-    with open(path, "rb") as file:
-        for size in sorted(sizes):
-            while data := file.read(min(_READ_BYTES, size - file.tell())):
-                hashed.update(data)
-            digests[size] = hashed.digest()
-    return digests

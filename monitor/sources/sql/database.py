@@ -60,7 +60,7 @@ def fetch(engine: sa.Engine, spec: SqlSource, start: Any, stopping: threading.Ev
 
     It ends early once `stopping` is set.
     """
-    reader = _Reader(engine, *_statement(engine.dialect, spec, start))
+    reader = _QueryReader(engine, *_statement(engine.dialect, spec, start))
     threading.Thread(target=reader.run, name="sql query", daemon=True).start()
     try:
         deadline = time.monotonic() + spec.timeout
@@ -83,7 +83,7 @@ def fetch(engine: sa.Engine, spec: SqlSource, start: Any, stopping: threading.Ev
         cancelling.join(1.0)  # time to get out before the daemon stops, though it may hang as the query did
 
 
-class _Reader:
+class _QueryReader:
     def __init__(self, engine: sa.Engine, statement: str, parameters: Any) -> None:
         self._engine = engine
         self._statement = statement

@@ -1,8 +1,7 @@
 """Runs one query whenever it is due, and commits its new rows together with the cursor reached."""
 
 import logging
-import math
-from collections.abc import Sequence
+from collections.abc import Mapping
 from contextlib import closing
 from datetime import UTC, datetime
 from itertools import compress
@@ -11,6 +10,8 @@ from typing import Any
 import msgspec
 
 from monitor.client.values import encode
+from monitor.columns import Mask
+from monitor.decode.batch import Batch, no_events
 from monitor.decode.cells import Records
 from monitor.decode.files.chunk import by_field
 from monitor.decode.files.expected import check_columns, holders, respelled
@@ -20,20 +21,23 @@ from monitor.pipeline.model import Model
 from monitor.pipeline.plan import Plan
 from monitor.pipeline.source_status import SourceStatus
 from monitor.sources.base import Host, Source
-from monitor.sources.sql.cursor import Changes, Cursor, Table, identity, is_ahead
+from monitor.sources.sql.cursor import Changes, Columns, Cursor, identity, is_ahead
 from monitor.sources.sql.database import Fetched, QueryError, fetch, open_engine
 from monitor.sources.watermarks import Watermark
 
 log = logging.getLogger(__name__)
 
 _CURSOR = ""  # its name among the columns that are read, which no field can have
-LOOK_SECONDS = 0.25  # at the clock, which may jump
+POLL_SECONDS = 0.25  # between looks at the clock, which may jump
 
 
 def check_sql_sources(plan: Plan) -> None:
     """Refuses a URL that cannot work here, and a query that would count its rows twice. It connects to nothing."""
     seen = set()
-    for position, spec in ((position, one.sql) for position, one in enumerate(plan.config.sources) if one.sql):
+    for position, source in enumerate(plan.config.sources):
+        spec = source.sql
+        if not spec:
+            continue
         place = f"models.{plan.name}.sources[{position}].sql"
         if identity(spec) in seen:
             raise UserError(f"{place}: repeats an earlier source")
@@ -66,17 +70,19 @@ class Sql(Source):
     def source_status(self) -> SourceStatus:
         """It is behind only once a run is overdue."""
         behind = max(0.0, self.clock() - max(self._due_at, self.began_at))
-        notice = (
-            f"The {self._name} has rows whose `{self._spec.cursor}` is NULL or in the future: {self._left_out:,}. "
-            "They are not read until that changes. If that is as it should be, leave them out with WHERE."
-        )
-        return SourceStatus("sql", self.error, self._mark.rebuilding, None, behind, others=[notice][: self._left_out])
+        notices = []
+        if self._left_out:
+            notices.append(
+                f"The {self._name} has rows whose `{self._spec.cursor}` is NULL or in the future: {self._left_out:,}. "
+                "They are not read until that changes. If that is as it should be, leave them out with WHERE."
+            )
+        return SourceStatus("sql", self.error, self._mark.rebuilding, behind=behind, others=notices)
 
     def read(self) -> None:
         while not self.stopping.is_set():
             cursor = self.resume()
-            while self.clock() < self._next_run(cursor):
-                if self.stopping.wait(LOOK_SECONDS):
+            while not self._is_due(cursor):
+                if self.stopping.wait(POLL_SECONDS):
                     return
             self.run(cursor)
 
@@ -87,6 +93,7 @@ class Sql(Source):
                 "model %s: the %s has changed, and goes on from %s", self.model.plan.name, self._name, cursor.value
             )
             self._has_logged_edit = True
+        self._schedule(cursor)
         self._mark.set_watermark(min(cursor.checkpoint.fetched_at, self.clock()))
         if cursor.checkpoint.fetched_at or cursor.value is None:  # otherwise its first run was cut short
             self._mark.end_rebuilding()
@@ -96,32 +103,33 @@ class Sql(Source):
         """Fetches what the database holds now."""
         began_at = self.clock()
         left_out = 0
-        self._commit({}, 0, cursor.begin())
+        self._save(cursor.begin())
         try:
             with closing(fetch(self._engine, self._spec, cursor.value, self.stopping)) as batches:
                 for fetched in batches:
                     if self.wait_for_room():
-                        left_out += self._take(cursor, fetched)
+                        left_out += self._take(cursor, fetched, began_at)
         except Unreadable as error:
             raise UserError(f"the {self._name} {error}") from None
         except QueryError as error:
             raise UserError(f"the {self._name} fails: {error}") from None
         if not self.stopping.is_set():
-            self._commit({}, 0, cursor.finish(began_at))
+            self._save(cursor.finish(began_at))
             self._left_out = left_out
-            self._next_run(cursor)
+            self._schedule(cursor)
             self._mark.set_watermark(began_at)
             self._mark.end_rebuilding()
             self.report(None)
 
-    def _next_run(self, cursor: Cursor) -> float:
-        last = cursor.checkpoint.fetched_at
-        if not cursor.checkpoint.is_complete or last > self.clock():  # the clock may have been set back
-            return -math.inf
-        self._due_at = self._spec.schedule.next_after(last, self.model.plan.zone)
-        return self._due_at
+    def _schedule(self, cursor: Cursor) -> None:
+        if cursor.checkpoint.is_complete:
+            self._due_at = self._spec.schedule.next_after(cursor.checkpoint.fetched_at, self.model.plan.zone)
 
-    def _take(self, cursor: Cursor, fetched: Fetched) -> int:
+    def _is_due(self, cursor: Cursor) -> bool:
+        """A run that was cut short goes on at once. A last run in the future means that the clock was set back."""
+        return not (cursor.checkpoint.is_complete and cursor.checkpoint.fetched_at <= self.clock() < self._due_at)
+
+    def _take(self, cursor: Cursor, fetched: Fetched, began_at: float) -> int:
         """Returns how many of the rows are left for a later run."""
         decoder = self.model.plan.decoder
         cursor_name = self._spec.cursor
@@ -141,21 +149,27 @@ class Sql(Source):
             typed = {name: _in_utc([row[place] for row in rows]) for name, place in sorted(places.items())}
             values = typed.get(_CURSOR, [None] * len(rows))
             table = _as_the_client_sends(typed)
-            is_new, changes = cursor.advance(table, values)
+            is_new, changes = cursor.advance(table, values, began_at - self._spec.overlap)
             if is_new.any():
                 if not cursor.checkpoint.fetched_at:
                     self._mark.start_rebuilding()
-                new: Records = {name: list(compress(column, is_new.tolist())) for name, column in table.items()}
-                self._commit(by_field(new, fields), int(is_new.sum()), changes, list(new.get(_CURSOR, ())))
+                self.commit(self._decode(table, is_new, fields), changes)
                 self.report(None)
+            else:
+                self._save(changes)
         return len(fetched.rows) - len(rows)
 
-    def _commit(self, records: Records, size: int, changes: Changes, cursors: Sequence[Any] = ()) -> None:
+    def _decode(self, table: Columns, is_new: Mask, fields: Mapping[str, str]) -> Batch:
+        new: Records = {name: list(compress(column, is_new.tolist())) for name, column in table.items()}
+        batch = self.model.plan.decoder.decode(by_field(new, fields), int(is_new.sum()), self.clock())
+        where = f"the {self._name}"
+        cursors = new.get(_CURSOR)
+        batch.place = lambda row: where if cursors is None else f"{where}, at {self._spec.cursor} {cursors[row]}"[:300]
+        return batch
+
+    def _save(self, changes: Changes) -> None:
         if changes:
-            batch = self.model.plan.decoder.decode(records, size, self.clock())
-            where = f"the {self._name}"
-            batch.place = lambda row: f"{where}, at {self._spec.cursor} {cursors[row]}"[:300] if cursors else where
-            self.commit(batch, changes)
+            self.commit(no_events(), changes)
 
 
 def _in_utc(values: list[Any]) -> list[Any]:
@@ -166,7 +180,7 @@ def _in_utc(values: list[Any]) -> list[Any]:
     return [value and value.astimezone(UTC) for value in values]
 
 
-def _as_the_client_sends(typed: dict[str, list[Any]]) -> Table:
+def _as_the_client_sends(typed: dict[str, list[Any]]) -> Columns:
     """Dates, decimals, bytes and durations must spell the same ids and segments whichever way they come in."""
     plain = msgspec.json.decode(encode(typed))
     return {name: plain[name] for name in typed}
