@@ -76,6 +76,7 @@ def standard_error(configured: ConfiguredMetric, aggregates: Aggregates, window:
 
 def _between(configured: ConfiguredMetric, parts: Parts) -> tuple[Error, Floats]:
     """For the groups up to the last one in `parts`: the error, and the support that the parts cover."""
+    parts = {one.name: parts.get(one.name, {}) for one in (SAMPLES, *configured.accumulators)}
     sizes = parts[SAMPLES.name]
     groups, count = int(sizes["group"].max()) + 1, int(sizes["part"].max()) + 1
     rows = sum(length(parts.get(accumulator.name, {})) for accumulator in configured.accumulators)

@@ -11,6 +11,7 @@ from monitor.baseline.sample import FirstRows, new_state
 from monitor.columns import Floats, Ints, Rows, length, take
 from monitor.config.alerts import MAX_BASELINE, First
 from monitor.config.values import HOUR
+from monitor.packed import Packed
 from monitor.store.baselines import read_baseline, read_largest_baseline, write_baseline
 from monitor.store.ledger import Ledger
 from monitor.store.records import BaselineId, CalibrationCurve, IncidentSpan, IncidentSpans
@@ -117,6 +118,7 @@ class Baseline:
             sample.changed.clear()
         elif len(self._aggregates.segments) != len(sample.segments):
             self._aggregates = replace(self._aggregates, memo={})
+        sample.shrink()
         table = {"group": np.arange(len(sample.segments)), "taken": progress["taken"].copy()}
         table["seen"] = np.where(self._from_file, np.inf, progress["seen"])
         table["seconds"] = sample.seconds_covered()
@@ -130,6 +132,7 @@ class Baseline:
         if not self._from_file:
             write_baseline(self._ledger, self._name, sample.state, None if sample.rows_are_saved else sample.rows())
             sample.rows_are_saved = True
+            sample.shrink()
 
     @property
     def _segment_room(self) -> int:
@@ -179,6 +182,11 @@ class Baseline:
         tables = {name: splice(old.get(name, {}), is_changed, [one.pop(name, {}) for one in new]) for name in names}
         if not self._layout.segment_errors:
             rows = take(rows, rows["group"] == 0)
-        blocks = in_blocks(accumulators, [lambda: [(rows, rows["group"])]])
-        hours = OnDemand(accumulators, lambda one: in_parts(one, rows, rows["group"], hour_of_day(rows["time"])))
+        packed = Packed(rows).shrink()
+        blocks = in_blocks(accumulators, [lambda: [(packed.rows(), packed.column("group"))]])
+
+        def by_hour(accumulator: Accumulator) -> Rows:
+            return in_parts(accumulator, packed.rows(), packed.column("group"), hour_of_day(packed.column("time")))
+
+        hours = OnDemand(accumulators, by_hour)
         return Aggregates([], {BASELINE: tables}, {f"{BASELINE}/blocks": blocks, f"{BASELINE}/hours": hours})

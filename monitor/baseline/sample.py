@@ -12,6 +12,7 @@ from monitor.baseline.strays import FEWEST_ROWS, MOST_STRAYS, SHORTEST_GAP, coun
 from monitor.columns import Column, Floats, Ints, Mask, Rows, column, concat, length, select, split_by, take
 from monitor.config.alerts import First
 from monitor.config.values import DAY
+from monitor.packed import Packed
 from monitor.roles import Role
 from monitor.store.pairs import corrected_outcomes
 from monitor.store.records import BaselineState, IncidentSpan, SegmentName, new_progress
@@ -42,7 +43,7 @@ class FirstRows:
         self.state = state
         self._clock = clock
         self._name([Segment(one.field, one.value) for one in state.segments])
-        self._parts = [rows] if rows else []
+        self._parts = [Packed(rows).shrink()] if rows else []
         self._added = 0  # rows since the parts were last thinned and joined
         self.incidents: Sequence[IncidentSpan] = ()
         self.changed: set[int] = set()  # the groups whose rows in `ready_rows` have changed since this was cleared
@@ -61,8 +62,13 @@ class FirstRows:
                 self._take(rows, wanted)
         present = own_groups[own_groups >= 0]
         self.progress["seq"][present] = np.maximum(self.progress["seq"][present], rows["seq"][-1])
-        if self._added > thinning.OVERALL_ROWS + length(self._parts[0] if self._parts else {}) // 2:
+        if self._added > thinning.OVERALL_ROWS + (self._parts[0].size if self._parts else 0) // 2:
             self.rows()
+            self.shrink()
+
+    def shrink(self) -> None:
+        for part in self._parts:
+            part.shrink()
 
     def close(self) -> None:
         """Completes every group that has rows, as at the end of a file."""
@@ -70,13 +76,14 @@ class FirstRows:
         self._note_changes(self.progress["done"], 0)
 
     def correct(self, corrected: Rows) -> None:
-        for part in self._parts if length(corrected) else ():
-            if corrected["event"].min() > part["event"].max(initial=0):
+        for at, part in enumerate(self._parts) if length(corrected) else ():
+            if corrected["event"].min() > part.column("event").max(initial=0):
                 continue
-            outcomes = corrected_outcomes(part, corrected)
-            groups = part["group"][outcomes != part["outcome"]]
+            before = {name: part.column(name) for name in ("event", "outcome")}
+            outcomes = corrected_outcomes(before, corrected)
+            groups = part.column("group")[outcomes != before["outcome"]]
             if len(groups):
-                part["outcome"] = outcomes
+                self._parts[at] = Packed(part.rows() | {"outcome": outcomes})
                 counts = np.bincount(groups, minlength=len(self.segments))
                 self._note_changes(counts > 0, int(counts[0]))
 
@@ -128,7 +135,7 @@ class FirstRows:
         self.progress["rate"] = thinning.rates(self.state)
         self._note_changes(groups, 0)
         rows = take(rows, ~dropped)
-        self._parts = [rows]
+        self._parts = [Packed(rows)]
         progress["taken"] -= progress["taken"] * lost // np.maximum(held, 1)
         progress["end"][groups] = np.maximum(_latest(rows, len(groups)), progress["start"])[groups]
         progress["ready"][groups & progress["done"]] = False
@@ -137,10 +144,10 @@ class FirstRows:
 
     def rows(self) -> Rows:
         if self._added:
-            thinned = (take(one, thinning.is_kept(self.state, one["event"], one["group"])) for one in self._parts)
-            self._parts = [concat(thinned)]
+            kept = (thinning.is_kept(self.state, one.column("event"), one.column("group")) for one in self._parts)
+            self._parts = [Packed(concat(map(Packed.rows, self._parts, kept)))]
             self._added = 0
-        return self._parts[0] if self._parts else {}
+        return self._parts[0].rows() if self._parts else {}
 
     def ready_rows(self) -> Rows:
         """The rows of the groups that can be judged against, in the order of their time."""
@@ -219,7 +226,7 @@ class FirstRows:
         progress["start"][grows] = start[grows]
         progress["end"][grows] = end[grows]
         drawn = take(new, thinning.is_kept(self.state, rows["event"][new["row"]], new["group"]))
-        self._parts.append(_kept(rows, drawn))
+        self._parts.append(Packed(_kept(rows, drawn)))
         self._added += length(drawn) + _PART_COST
         self._note_changes(counts > 0, int(counts[0]))
 
@@ -236,7 +243,7 @@ class FirstRows:
         for group, which in split_by(rows["group"][affected]):
             positions = affected[which]
             keep[positions] = self._select(group, rows["time"][positions], positions >= length(held), spans[group])
-        self._parts = [take(rows, keep)]
+        self._parts = [Packed(take(rows, keep))]
         self._added += _PART_COST
         self._note_changes(groups, 0)
 
@@ -324,7 +331,7 @@ class FirstRows:
         rows = self.rows()
         if rows:
             rows = take(rows, stays[rows["group"]])
-            self._parts = [rows | {"group": (np.cumsum(stays, dtype=np.int32) - 1)[rows["group"]]}]
+            self._parts = [Packed(rows | {"group": (np.cumsum(stays, dtype=np.int32) - 1)[rows["group"]]})]
         self.changed = set(range(len(stays)))
         self.rows_are_saved = False
         self.state.progress = take(self.progress, stays)

@@ -83,7 +83,7 @@ class Predictions:
             state = self.windows.state()
             rows = self.windows.rows()
             self._fit(curves)
-            self.windows.restore(state, map(self._estimator.prepare, rows), {})
+            self.windows.restore(state, map(self._estimator.prepare, rows), ())
 
     def read(self, now: float) -> Aggregates:
         main, *later = (baseline.read(self._histograms[since]) for since, baseline in self.baselines.items())

@@ -335,6 +335,7 @@ class Stream:
 
     def _shut(self) -> None:
         if self._opened:
+            self._opened.views.close()
             self._opened.ledger.close()
             self._opened.cache.close()
         self._opened = None

@@ -162,6 +162,10 @@ class Views:
         self._is_saved = True
         write_panes(self._cache, saved)
 
+    def close(self) -> None:
+        self._windows.close()
+        self._predictions.windows.close()
+
     def _baselines(self) -> list[Baseline]:
         return [self._baseline, *self._predictions.baselines.values()]
 

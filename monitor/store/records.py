@@ -289,7 +289,7 @@ class PaneList(Record, tag="pane list"):
     places: list[tuple[int, int]]  # the position of the time window, and the pane's number
 
 
-class Pane(Record, tag="pane"):
+class CachedPane(Record, tag="pane"):
     tables: dict[str, dict[str, Any]]  # by accumulator
 
 

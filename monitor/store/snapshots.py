@@ -9,9 +9,10 @@ from monitor.columns import Rows, concat, length, take
 from monitor.fingerprint import fingerprint
 from monitor.store.cache import Cache, code_fingerprint
 from monitor.store.record_file import RecordFile
-from monitor.store.records import UNDO_SECONDS, Pane, PaneList, RetiredWindows, Snapshot, WindowRows
+from monitor.store.records import UNDO_SECONDS, CachedPane, PaneList, RetiredWindows, Snapshot, WindowRows
 
-PaneTables = dict[tuple[int, int], dict[str, Rows]]  # by the position of the time window, and the pane's number
+# Pane by pane: the position of its time window and its own number, and its tables.
+PaneTables = Iterable[tuple[tuple[int, int], dict[str, Rows]]]
 
 RETIRED = "retired"  # the owner of the rows of `RetiredWindows`
 
@@ -39,19 +40,23 @@ def read_panes(cache: Cache, key: str, snapshot: Snapshot, version: str) -> Pane
     """The cached panes that belong to this snapshot, if this code made them with this `version` of accumulators."""
     listed = cache.get(PaneList, key)
     if not listed or listed.made_by != _maker(snapshot, version):
-        return {}
-    found = {place: cache.get(Pane, _pane_key(key, place)) for place in listed.places}
-    return {place: pane.tables for place, pane in found.items() if pane}
+        return
+    for place in listed.places:
+        pane = cache.get(CachedPane, _pane_key(key, place))
+        if pane:
+            yield place, pane.tables
 
 
 def write_panes(cache: Cache, saved: Mapping[str, tuple[Snapshot, str, PaneTables]]) -> None:
     """Replaces all cached panes. `saved` has, by key, a snapshot with the version of its accumulators and its panes."""
     with cache.writing() as file:
-        file.delete_all(Pane)
+        file.delete_all(CachedPane)
         for key, (snapshot, version, panes) in saved.items():
-            file.put(PaneList(_maker(snapshot, version), list(panes)), key)
-            for place, tables in panes.items():
-                file.put(Pane(tables), _pane_key(key, place))
+            places = []
+            for place, tables in panes:
+                file.put(CachedPane(tables), _pane_key(key, place))
+                places.append(place)
+            file.put(PaneList(_maker(snapshot, version), places), key)
 
 
 def read_retired(ledger: RecordFile, now: float) -> RetiredWindows | None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from monitor.columns import Ints, Mask, Rows, concat, length, split_by, take
+from monitor.packed import Packed
 from monitor.windows.accumulators import Accumulator
 
 BATCH_ROWS = 1 << 16  # a pass takes several times the memory of its rows
@@ -26,13 +27,12 @@ def batches(sizes: Ints) -> Iterator[Mask]:
         yield chosen
 
 
-def in_batches(tables: Sequence[Rows], chosen: Mask) -> Iterator[tuple[Mask, list[Rows]]]:
+def in_batches(tables: Sequence[Packed], chosen: Mask) -> Iterator[tuple[Mask, list[Rows]]]:
     """The chosen groups a batch at a time, with their rows in each table."""
     starts = [_starts(table, len(chosen)) for table in tables]
     for batch in batches(np.diff(np.sum(starts, axis=0)) * chosen):
-        first, last = np.flatnonzero(batch)[[0, -1]]
-        spans = (take(table, slice(at[first], at[last + 1])) for table, at in zip(tables, starts, strict=True))
-        yield batch, [of_groups(span, batch) for span in spans]
+        groups = np.flatnonzero(batch)
+        yield batch, [_ranges(table, at[groups], at[groups + 1]) for table, at in zip(tables, starts, strict=True)]
 
 
 def splice(old: Rows, changed: Mask, new: list[Rows]) -> Rows:
@@ -64,14 +64,24 @@ def merged(accumulator: Accumulator, tables: Sequence[Rows], compact: bool = Fal
     return accumulator.compact(whole) if compact and whole else whole
 
 
-def merged_again(accumulator: Accumulator, old: Rows, tables: Sequence[Rows], changed: Mask, compact: bool) -> Rows:
+def merged_again(accumulator: Accumulator, old: Rows, tables: Sequence[Packed], changed: Mask, compact: bool) -> Rows:
     """What `merged` gives, where `old` is right for the groups that have not changed."""
-    if sum(map(length, tables)) <= FEW_ROWS:
-        return merged(accumulator, tables, compact)
+    if sum(table.size for table in tables) <= FEW_ROWS:
+        return merged(accumulator, [table.rows() for table in tables], compact)
     return splice(old, changed, [merged(accumulator, some, compact) for _, some in in_batches(tables, changed)])
 
 
-def _starts(table: Rows, groups: int) -> Ints:
+def _starts(table: Packed, groups: int) -> Ints:
     """Where the rows of each group begin, and where the last end."""
-    group = table.get("group", np.zeros(0, np.int64))
-    return group.searchsorted(np.arange(groups + 1, dtype=group.dtype))
+    group = table.column("group") if table.size else np.zeros(0, np.int64)
+    return group.searchsorted(np.arange(groups + 1, dtype=group.dtype)).astype(np.int32)
+
+
+def _ranges(table: Packed, starts: Ints, ends: Ints) -> Rows:
+    sizes = ends - starts
+    total = int(sizes.sum())
+    if not total:
+        return {}
+    if total == ends[-1] - starts[0]:
+        return table.rows(slice(starts[0], ends[-1]))
+    return table.rows(np.arange(total) + np.repeat(ends - np.cumsum(sizes), sizes))

@@ -48,10 +48,10 @@ class Counted:
 
     def _reduce(self, shares: list[Share], slots: Mask) -> Tables:
         """Each accumulator's table by slot."""
-        old = [share for share in shares if share.page.is_packed and self._size >= LARGE]
+        old = [share for share in shares if share.page.is_shrunk and self._size >= LARGE]
         kept = [one for one in self._accumulators if old and self._is_worth_keeping(one, old)]
         parts = _accumulate([one for one in self._accumulators if one not in kept], shares, lambda _: slots)
-        parts += _accumulate(kept, shares, lambda share: slots & ~share.whole if share.page.is_packed else slots)
+        parts += _accumulate(kept, shares, lambda share: slots & ~share.whole if share.page.is_shrunk else slots)
         for share in old:
             whole = slots & share.whole
             parts.append({one.name: of_groups(share.page.table(one, share.column), whole) for one in kept})

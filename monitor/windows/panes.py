@@ -7,6 +7,7 @@ import numpy as np
 from monitor.columns import Floats, Ints, Mask, Rows, split_by, take
 from monitor.config.windows import TimeWindow
 from monitor.decode.times import MAX_AHEAD
+from monitor.packed import Packed
 from monitor.windows.accumulators import Accumulator, Tables
 from monitor.windows.accumulators.base import InexactError
 from monitor.windows.accumulators.parts import accumulate_parts
@@ -22,29 +23,59 @@ Spans = list[tuple[float, float]]  # of time, in order
 Refill = Callable[[Spans], Iterable[tuple[Rows, Floats, list[Ints]]]]
 
 
+class Pane:
+    """The tables of one span of time. They never change, so a report may read them later."""
+
+    def __init__(self, tables: Tables) -> None:
+        self.packed = {name: Packed(table) for name, table in tables.items()}
+        self._overall: dict[str, slice] = {}
+
+    @property
+    def groups(self) -> Ints:
+        return self.packed[SAMPLES.name].column("group") if self.packed else np.zeros(0, np.int64)
+
+    def tables(self) -> Tables:
+        return {name: table.rows() for name, table in self.packed.items()}
+
+    def table(self, name: str, segments: bool) -> Rows:
+        """One table, with or without the rows of the segments."""
+        table = self.packed.get(name)
+        if not table or segments:
+            return table.rows() if table else {}
+        if name not in self._overall:
+            self._overall[name] = slice(int(table.column("group").searchsorted(1)))
+        return table.rows(self._overall[name])
+
+    def shrink(self) -> None:
+        for table in self.packed.values():
+            table.shrink()
+
+
+_EMPTY = Pane({})
+
+
 class _Merger:
     """The merged tables of some panes. Only the groups that have changed in one of them are merged again."""
 
     def __init__(self, accumulators: Sequence[Accumulator], groups: int, compact: bool) -> None:
         self._accumulators = accumulators
         self._compact = compact
-        self._members: dict[int, Ints] = {}  # by pane: its groups at the last update
+        self._members: dict[int, Pane] = {}  # as they were at the last update
         self._changed = np.zeros(groups, bool)
-        self.tables: Tables = {}
+        self.merged = _EMPTY
 
-    def note_change(self, pane: int, groups: Ints) -> None:
-        if pane in self._members:
+    def note_change(self, number: int, groups: Ints) -> None:
+        if number in self._members:
             self._changed[groups] = True
 
-    def update(self, panes: dict[int, Tables], parts: list[Tables]) -> Mask:
+    def update(self, panes: dict[int, Pane], parts: list[Pane]) -> Mask:
         """`parts` together hold the same as `panes`. Gives the groups that have changed."""
-        members = {pane: _groups_in(tables) for pane, tables in panes.items()}
         changed = self._changed
-        for pane in members.keys() ^ self._members.keys():
-            changed[(members if pane in members else self._members)[pane]] = True
+        for number in panes.keys() ^ self._members.keys():
+            changed[(panes.get(number) or self._members[number]).groups] = True
         if changed.any():
-            self.tables = _merged(self._accumulators, self.tables, parts, changed, self._compact)
-        self._members = members
+            self.merged = _merged(self._accumulators, self.merged, parts, changed, self._compact)
+        self._members = panes
         self._changed = np.zeros(len(changed), bool)
         return changed
 
@@ -57,7 +88,7 @@ class Panes:
         self._accumulators = accumulators
         self._groups = groups
         self.width = window.length / PANES
-        self.tables: dict[int, Tables] = {}
+        self.panes: dict[int, Pane] = {}  # by number
         self.stale: set[int] = set()  # to be built from the store when they are next read
         # From one scrape to the next, mostly the newest pane alone has changed.
         self._older = _Merger(accumulators, groups, compact=True)
@@ -80,27 +111,34 @@ class Panes:
                 continue
             taken[pane] = which
         parts = accumulate_parts(self._accumulators, rows, groupings, list(taken.values()))
-        for pane, added in zip(taken, parts, strict=True):
+        for number, tables in zip(taken, parts, strict=True):
+            added = Pane(tables)
             changed = np.zeros(self._groups, bool)
-            changed[_groups_in(added)] = True
-            old = self.tables.get(pane, {})
-            self.tables[pane] = _merged(self._accumulators, old, [old, added], changed, compact=True)
-            self._note_change(pane, _groups_in(added))
+            changed[added.groups] = True
+            old = self.panes.get(number, _EMPTY)
+            self.panes[number] = _merged(self._accumulators, old, [old, added], changed, compact=True)
+            self._note_change(number, added.groups)
+        if taken:
+            self._shrink_before(min(taken))
 
     def replace(self, old: Rows, new: Rows, times: Floats, groupings: list[Ints]) -> None:
         """`new` has the same pairs as `old` with other outcomes, or none if they are withdrawn."""
-        for pane, which in split_by(self._panes(times)):
-            if not self.tables.get(pane):
-                self._spoil(pane)
-                continue
+        for number, which in split_by(self._panes(times)):
+            tables = self.panes.get(number, _EMPTY).tables()
             own = [groups[which] for groups in groupings]
             try:
-                self.tables[pane] = replace_pairs(
-                    self._accumulators, self.tables[pane], take(old, which), take(new, which), own, self._groups
+                tables = replace_pairs(
+                    self._accumulators, tables, take(old, which), take(new, which), own, self._groups
                 )
+                self.panes[number] = Pane(tables)
             except InexactError:
-                self._spoil(pane)
-            self._note_change(pane, np.concatenate(own))
+                self._spoil(number)
+            self._note_change(number, np.concatenate(own))
+
+    def restore(self, number: int, tables: Tables) -> None:
+        self.panes[number] = Pane(tables)
+        self.panes[number].shrink()
+        self.stale.discard(number)
 
     def spoil(self, times: Floats) -> None:
         for pane in np.unique(self._panes(times)).tolist():
@@ -108,10 +146,10 @@ class Panes:
 
     def drop_old(self, now: float) -> None:
         first = self.live(now).start
-        self.tables = {pane: tables for pane, tables in self.tables.items() if pane >= first}
+        self.panes = {number: pane for number, pane in self.panes.items() if number >= first}
         self.stale = {pane for pane in self.stale if pane >= first}
 
-    def each(self, now: float, refill: Refill) -> dict[int, Tables]:
+    def each(self, now: float, refill: Refill) -> dict[int, Pane]:
         """The window's panes that hold anything, oldest first."""
         live = self.live(now)
         due = sorted(pane for pane in self.stale if pane in live)
@@ -122,23 +160,30 @@ class Panes:
             spans = [((run[0] - 0.01) * self.width, (run[-1] + 1.01) * self.width) for run in runs]
             for rows, times, groupings in refill(spans):
                 self.add(rows, times, groupings, now, only=set(due))
-        return {pane: tables for pane, tables in sorted(self.tables.items()) if pane in live and tables}
+        self._shrink_before(max(self.panes, default=0))
+        return {number: pane for number, pane in sorted(self.panes.items()) if number in live and pane.packed}
 
-    def merged(self, panes: dict[int, Tables]) -> tuple[Tables, Mask]:
+    def merged(self, panes: dict[int, Pane]) -> tuple[Tables, Mask]:
         """The window's tables from what `each` gave, and the groups that have changed since the last call."""
         older = dict(panes)
-        newest = older.popitem()[1] if older else {}
+        newest = older.popitem()[1] if older else _EMPTY
         self._older.update(older, list(older.values()))
-        changed = self._whole.update(panes, [self._older.tables, newest])
-        return self._whole.tables, changed
+        changed = self._whole.update(panes, [self._older.merged, newest])
+        self._older.merged.shrink()
+        return self._whole.merged.tables(), changed
 
-    def _note_change(self, pane: int, groups: Ints) -> None:
-        self._older.note_change(pane, groups)
-        self._whole.note_change(pane, groups)
+    def _shrink_before(self, first: int) -> None:
+        for number, pane in self.panes.items():
+            if number < first:
+                pane.shrink()
 
-    def _spoil(self, pane: int) -> None:
-        self._note_change(pane, _groups_in(self.tables.pop(pane, {})))
-        self.stale.add(pane)
+    def _note_change(self, number: int, groups: Ints) -> None:
+        self._older.note_change(number, groups)
+        self._whole.note_change(number, groups)
+
+    def _spoil(self, number: int) -> None:
+        self._note_change(number, self.panes.pop(number, _EMPTY).groups)
+        self.stale.add(number)
 
     def _pane(self, moment: float) -> int:
         return int(np.floor(moment / self.width))
@@ -147,16 +192,10 @@ class Panes:
         return np.floor(times / self.width).astype(np.int64)
 
 
-def _groups_in(tables: Tables) -> Ints:
-    return tables[SAMPLES.name]["group"] if tables else np.zeros(0, np.int64)
-
-
-def _merged(
-    accumulators: Sequence[Accumulator], old: Tables, parts: list[Tables], changed: Mask, compact: bool
-) -> Tables:
+def _merged(accumulators: Sequence[Accumulator], old: Pane, parts: list[Pane], changed: Mask, compact: bool) -> Pane:
     """`old`, with each accumulator's table merged from the parts."""
-    tables = dict(old)
+    tables = old.tables()
     for one in accumulators:
-        own = [part[one.name] for part in parts if one.name in part]
-        tables[one.name] = merged_again(one, old.get(one.name, {}), own, changed, compact)
-    return {name: table for name, table in tables.items() if table}
+        own = [part.packed[one.name] for part in parts if one.name in part.packed]
+        tables[one.name] = merged_again(one, tables.get(one.name, {}), own, changed, compact)
+    return Pane({name: table for name, table in tables.items() if table})

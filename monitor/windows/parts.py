@@ -5,8 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from monitor.columns import Ints, Rows, concat, length, ranks, size_in_bytes, take
+from monitor.columns import Ints, Rows, concat, length, ranks, size_in_bytes
 from monitor.windows.accumulators import Accumulator, Tables, accumulate
+from monitor.windows.panes import Pane
 
 # Batch means need 10 to 30 batches: fewer give a noisy error, and more are too short for correlation.
 BLOCKS = 20
@@ -18,6 +19,7 @@ Parts = Mapping[str, Rows]
 # Gives the rows of one grouping in order, a chunk at a time, each with its group. It reads only what is frozen.
 Grouped = Callable[[], Iterable[tuple[Rows, Ints]]]
 
+_KEPT_ROWS = 20_000  # a larger table is not held for as long as its report
 _KEPT_BYTES = 1 << 20  # fewer rows are picked out once for all accumulators
 
 
@@ -30,9 +32,12 @@ class OnDemand(Parts):
         self._made: Tables = {}
 
     def __getitem__(self, name: str) -> Rows:
-        if name not in self._made:
-            self._made[name] = self._make(self._accumulators[name])
-        return self._made[name]
+        if name in self._made:
+            return self._made[name]
+        table = self._make(self._accumulators[name])
+        if length(table) <= _KEPT_ROWS:
+            self._made[name] = table
+        return table
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._accumulators)
@@ -90,13 +95,11 @@ class _Blocks:
         return [(rank * BLOCKS // sizes[group]).astype(np.uint8) for group, rank in found]
 
 
-def in_spans(accumulators: Sequence[Accumulator], panes: list[Tables], segments: bool) -> Parts:
+def in_spans(accumulators: Sequence[Accumulator], panes: list[Pane], segments: bool) -> Parts:
     """A time window's panes, gathered into consecutive blocks."""
 
     def make(accumulator: Accumulator) -> Rows:
-        tables = [pane.get(accumulator.name, {}) for pane in panes]
-        if not segments:
-            tables = [take(table, slice(table["group"].searchsorted(1))) if table else table for table in tables]
+        tables = [pane.table(accumulator.name, segments) for pane in panes]
         part = np.arange(len(panes)) * min(BLOCKS, len(panes)) // max(len(panes), 1)
         whole = concat(tables)
         return whole | {"part": np.repeat(part, list(map(length, tables)))} if whole else {}

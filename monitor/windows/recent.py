@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from monitor.columns import Ints, Mask, Rows, concat, length, ranks, size_in_bytes, take
-from monitor.store.packing import pack, unpack
+from monitor.packed import Packed
 from monitor.store.pairs import are_among, corrected_outcomes
 from monitor.windows.accumulators import Accumulator, accumulate
 from monitor.windows.segments import GONE
 
-PAGE_BYTES = 2 << 20
-UNPACKED_PAGES = 4  # the newest, which still grow and are read most
+PAGE_BYTES = 1 << 20
+PLAIN_PAGES = 12  # the newest are not shrunk while rows pour in, since they may soon be dropped
 MOST_NEW_PAGES = 100
 
 OVERALL = ""  # stands where a slicing's column would. It has all rows in one slot
@@ -23,35 +23,19 @@ def slot_column(slicing: int) -> str:
     return f"slot:{slicing}"
 
 
-class Page:
-    """Consecutive rows. Their values never change, so a report may read them later, on any thread."""
+class Page(Packed):
+    """Consecutive rows. Their values never change, so a report may read them later."""
 
     def __init__(self, rows: Rows) -> None:
-        self.size = length(rows)
-        self.nbytes = size_in_bytes(rows)
-        self._held: tuple[Rows, bytes] = rows, b""  # the plain columns, and the others packed
-        self._counts: dict[str, Ints] = {}
-        self._tables: dict[tuple[str, str], Rows] = {}
+        super().__init__(rows)
+        self.nbytes = size_in_bytes(rows)  # before it shrinks
         self.first_event = rows["event"].min()
         self.last_event = rows["event"].max()
-
-    def rows(self) -> Rows:
-        plain, packed = self._held
-        return unpack(packed) | plain if packed else plain
-
-    @property
-    def is_packed(self) -> bool:
-        return bool(self._held[1])
-
-    def pack(self) -> None:
-        """Positions and times shrink to a few bytes a row."""
-        if not self.is_packed:
-            rows = self.rows()
-            plain = {name: one.copy() for name, one in rows.items() if one.dtype == object or name.startswith("slot:")}
-            self._held = plain, pack({name: values for name, values in rows.items() if name not in plain})
+        self._counts: dict[str, Ints] = {}
+        self._tables: dict[tuple[str, str], Rows] = {}
 
     def slots(self, column: str) -> Ints:
-        return np.full(self.size, OVERALL_SLOT, np.uint16) if column == OVERALL else self._held[0][column]
+        return np.full(self.size, OVERALL_SLOT, np.uint16) if column == OVERALL else self.column(column)
 
     def counts(self, column: str, slots: int) -> Ints:
         """The rows in each slot."""
@@ -102,7 +86,8 @@ class Share:
         """The rows of the chosen slots, with their slot as `group`."""
         if not self.inside[chosen].any():
             return {}
-        return take(self.page.rows() | {"group": self.page.slots(self.column)}, self.which(chosen))
+        which = self.which(chosen)
+        return self.page.rows(which) | {"group": self.page.slots(self.column)[which]}
 
 
 class Recent:
@@ -124,7 +109,7 @@ class Recent:
         self._pages += pages
         self._new_pages += len(pages)
         self._new_rows += length(rows)
-        if self._new_pages > MOST_NEW_PAGES or self._new_rows > step * max(2, len(self._pages) // 16):
+        if self._new_pages > MOST_NEW_PAGES or self._new_rows > step * max(4, len(self._pages) // 16):
             self._tidy()
 
     def rows(self) -> Iterator[Rows]:
@@ -136,6 +121,8 @@ class Recent:
         """Where the last rows of each slot are, oldest first."""
         if self._new_pages:
             self._tidy()
+            for page in self._pages[:-1]:
+                page.shrink()
         return self._shares(size, column)
 
     def correct(self, corrected: Rows) -> None:
@@ -171,10 +158,10 @@ class Recent:
         if not length(rows):
             del self._pages[at]
             return
-        was_packed = self._pages[at].is_packed
+        was_shrunk = self._pages[at].is_shrunk
         self._pages[at] = Page(rows)
-        if was_packed:
-            self._pages[at].pack()
+        if was_shrunk:
+            self._pages[at].shrink()
 
     def _shares(self, size: int, column: str) -> list[Share]:
         room = np.full(self._slots[column], size, np.int32)
@@ -188,7 +175,7 @@ class Recent:
         return shares[::-1]
 
     def _tidy(self, spare: float = 0.25) -> None:
-        """Trims the pages with more than this share of rows in no window. Joins small pages, and packs old ones."""
+        """Trims the pages with more than this share of rows in no window. Joins small pages, and shrinks old ones."""
         needed: dict[Page, list[Share]] = {page: [] for page in self._pages}
         for column in self._slots:
             for share in self._shares(self._most, column):
@@ -202,8 +189,8 @@ class Recent:
             runs[-1].append(page)
             room -= page.nbytes
         self._pages = [run[0] if len(run) == 1 else Page(concat(page.rows() for page in run)) for run in runs]
-        for page in self._pages[:-UNPACKED_PAGES]:
-            page.pack()
+        for page in self._pages[:-PLAIN_PAGES]:
+            page.shrink()
         self._new_pages = 0
         self._new_rows = 0
 
@@ -212,4 +199,4 @@ def _trimmed(page: Page, shares: list[Share], spare: float) -> Page:
     if max(share.inside.sum() for share in shares) >= (1 - spare) * page.size:
         return page
     keep = np.any([share.which(share.inside > 0) for share in shares], axis=0)
-    return page if np.count_nonzero(keep) >= (1 - spare) * page.size else Page(take(page.rows(), keep))
+    return page if np.count_nonzero(keep) >= (1 - spare) * page.size else Page(page.rows(keep))

@@ -22,7 +22,7 @@ def replace_pairs(
 ) -> Tables:
     """The tables with `new` in place of `old`: the same pairs with other outcomes, or none."""
     leaving = np.bincount(np.concatenate(groupings), minlength=groups)
-    staying = Table(tables[SAMPLES.name], groups).total("samples") - leaving
+    staying = Table(tables.get(SAMPLES.name, {}), groups).total("samples") - leaving
     if staying.min() < 0:
         raise InexactError
     touched = leaving > 0

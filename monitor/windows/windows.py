@@ -128,7 +128,7 @@ class Windows:
     def state(self) -> WindowState:
         names = {part: name for slicing in self._slicings for part, name in slicing.names_in_use().items()}
         slots = [slicing.state() for slicing in self._slicings]
-        panes = [sorted(panes.stale | panes.tables.keys()) for panes in self._panes.values()]
+        panes = [sorted(panes.stale | panes.panes.keys()) for panes in self._panes.values()]
         return WindowState(self.layout.shape, names, slots, panes)
 
     def rows(self) -> Iterator[Rows]:
@@ -136,11 +136,9 @@ class Windows:
         return self._recent.rows()
 
     def pane_tables(self) -> PaneTables:
-        return {
-            (position, pane): tables
-            for position, panes in enumerate(self._panes.values())
-            for pane, tables in panes.tables.items()
-        }
+        for position, panes in enumerate(self._panes.values()):
+            for number, pane in panes.panes.items():
+                yield (position, number), pane.tables()
 
     def restore(self, state: WindowState, rows: Iterable[Rows], tables: PaneTables) -> None:
         """Takes up a state of the same shape. A pane that `tables` lacks is built from the store when it is read."""
@@ -150,9 +148,11 @@ class Windows:
         for slicing, slots in zip(self._slicings, state.slots, strict=True):
             slicing.names = dict(state.names)
             slicing.restore(slots)
-        for position, (panes, numbers) in enumerate(zip(self._panes.values(), state.panes, strict=True)):
-            panes.tables = {pane: tables[position, pane] for pane in numbers if (position, pane) in tables}
-            panes.stale = set(numbers) - panes.tables.keys()
+        timed = list(self._panes.values())
+        for panes, numbers in zip(timed, state.panes, strict=True):
+            panes.stale = set(numbers)
+        for (position, number), of_pane in tables:
+            timed[position].restore(number, of_pane)
 
     def refill(self, older: Iterable[Rows], names: dict[int, str], stored: Iterator[Rows], now: float) -> None:
         """Fills empty windows with all stored rows, after those of `older` that are no longer stored."""
@@ -172,6 +172,10 @@ class Windows:
                 some = take(rows, which)
                 self.expire(min(float(some["arrival"][0]), now))
                 self.add(some, now)
+
+    def close(self) -> None:
+        """Lets go of its owner's methods. In a cycle, both would stay in memory until a full collection."""
+        del self._between, self._watcher
 
     def _replace(self, old: Rows, new: Rows) -> None:
         groupings = self._groupings_of(old)
