@@ -101,6 +101,15 @@ def test_scores_of_other_requests_are_paged(rig):
     assert incident["opened_at"] - START > 14 * DAY and incident["alerts"][0]["text"].startswith("log loss rose to")
 
 
+def test_shuffled_scores_are_paged_within_a_few_dozen_rare_positives(rig):
+    rig, columns, random = rig("binary"), log(18, per_day=2000, task="binary"), np.random.default_rng(0)
+    chance = 1 / (1 + np.exp(random.normal(7.5, 2.2, len(columns["prediction"]))))  # 0.5% positives, and an AUC of 0.94
+    columns |= {"prediction": chance, "outcome": (random.random(len(chance)) < chance) * 1}
+    post(rig, changed(columns, during(columns, 14), prediction=chance[::-1]))
+    (incident,) = incidents(rig)
+    assert incident["opened_at"] - START > 14 * DAY
+
+
 @pytest.mark.parametrize("task", MODELS)
 def test_every_task_is_judged_by_its_loss(rig, task):
     rig, random = rig(task, **MODELS[task]), np.random.default_rng(0)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from monitor.columns import Floats, Rows, length
-from monitor.detect.loss.ranks import order_statistics, surprise
+from monitor.detect.loss.ranks import order_statistics, share_below, surprise
 from monitor.store.detection import Fit
 
 MOST_BINS = 12
@@ -19,11 +19,19 @@ _TINY = 1e-100  # a model that has never erred still needs something to divide b
 
 
 def fit_sample(sample: Rows, has_unit: bool) -> Fit:
-    """Only a loss with a unit gets a curve. Its means are winsorised, since nothing else bounds it."""
+    """Only a loss with a unit gets a curve. Its means are winsorised, since nothing else bounds it.
+
+    A binary model has the healthy signals in order instead, and the mean rank of its positives, which is about its AUC.
+    """
     names = [name for name in sample if name not in ("signal", "position", "draw")]
     if not has_unit:
         means = {name: float(sample[name].mean()) + _TINY for name in names}
-        return Fit(np.zeros(0), np.zeros(0), 0.0, means, means["loss"])
+        signals = np.zeros(0)
+        if "positive" in sample and sample["positive"].any():
+            signals = order_statistics(sample["signal"])
+            ranks = share_below(sample["signal"][sample["positive"] > 0], signals)
+            means |= {"positives": len(ranks), "auc": float(ranks.mean())}
+        return Fit(signals, np.zeros(0), 0.0, means, means["loss"])
     means = {name: _winsorised_mean(sample[name]) for name in names}
     count = int(np.clip(length(sample) // FEWEST_IN_BIN, 1, MOST_BINS))
     bins = np.array_split(np.argsort(sample["signal"], kind="stable"), count)

@@ -14,11 +14,16 @@ def order_statistics(healthy: Floats) -> Floats:
     return np.sort(healthy)[(2 * np.arange(count) + 1) * len(healthy) // (2 * count)]
 
 
+def share_below(values: Floats, ordered: Floats) -> Floats:
+    """Ties count as halves."""
+    shares: Floats = (ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right")) / (2 * len(ordered))
+    return shares
+
+
 def surprise(losses: Floats, ordered: Floats) -> Floats:
-    """Minus the log of the share of the healthy losses that are worse, with ties as halves: Savage's scores.
+    """Minus the log of the share of the healthy losses that are worse: Savage's scores.
 
     They weigh the bad tail more than plain ranks do. For two values, such as thumbs, they are as good as the mean.
     """
-    below = (ordered.searchsorted(losses, "left") + ordered.searchsorted(losses, "right")) / (2 * len(ordered))
-    surprises: Floats = -np.log(np.maximum(1 - below, np.exp(-MOST_SURPRISE)))
+    surprises: Floats = -np.log(np.maximum(1 - share_below(losses, ordered), np.exp(-MOST_SURPRISE)))
     return surprises

@@ -5,8 +5,9 @@
 - `TRACKING`: how badly the prediction's move since the last pair matches the outcome's move. It shows predictions that
   are plausible but belong to other requests.
 - `SPIKE`: as `LOSS`, but without the logarithm. Where errors have light tails, it shows a gross fault in a few pairs.
+  For a binary model it is how far a positive ranks below the usual ones, since rare positives hardly move the loss.
 
-The last three need a signal that predicts the outcome as a number; `SPIKE` also needs a loss with a unit.
+The last three need a signal that predicts the outcome as a number.
 A signed loss has only `LOSS`, which is then its rank among healthy pairs.
 Every score is bounded, so one wild pair is no fault.
 """
@@ -17,7 +18,7 @@ import numpy as np
 
 from monitor.columns import Floats, Rows, concat, length, take
 from monitor.detect.loss.fit import MOST_RATIO, expected_loss, fit_ranks, fit_sample
-from monitor.detect.loss.ranks import MOST_SURPRISE, surprise
+from monitor.detect.loss.ranks import MOST_SURPRISE, share_below, surprise
 from monitor.store.detection import Fit, ScorerState
 
 LOSS, NAIVE, TRACKING, SPIKE = range(4)
@@ -35,6 +36,12 @@ _LOG_SHIFT = 0.5
 _NAIVE_SHIFT = 0.4
 
 _WORST_TRACKING = 2.5  # of a probability that goes from 1 to 0 as the outcome goes from 0 to 1
+
+# The ranks of positives are learned where those are under the first share of the pairs, and judged under the second.
+RARE_TO_LEARN = 0.1
+RARE_TO_JUDGE = 0.05
+FEWEST_POSITIVES = 8  # in the sample
+AUC_FALL = 0.2  # that makes the mean `SPIKE` 1, the least that pages
 
 _GOLDEN = (5**0.5 - 1) / 2  # its multiples are evenly spread, and in step with no period
 
@@ -85,9 +92,10 @@ class Scorer:
             return Sizes(0.05, 0.45, 0.6, (float(np.log(MOST_RATIO)), 0, 0, MOST_SPIKE - 1), beats_naive)
         # Shares of the mean loss, but a model whose loss is high cannot double it.
         mean = self.mean_loss
-        return Sizes(
-            0.05 * mean, min(mean / 2, 0.2), min(mean, 0.25), (self._worst_loss, 0, _WORST_TRACKING), beats_naive
-        )
+        is_judged = means.get("positives", 0) >= FEWEST_POSITIVES and means["positive"] < RARE_TO_JUDGE
+        worst_rank = means["auc"] / (means["positive"] * AUC_FALL) if is_judged else np.inf
+        one_pair = self._worst_loss, 0, _WORST_TRACKING, worst_rank
+        return Sizes(0.05 * mean, min(mean / 2, 0.2), min(mean, 0.25), one_pair, beats_naive)
 
     def add(self, pairs: Rows, position: int) -> Scored | None:
         """Pairs have `loss`, and may have `signal`, `claimed_loss` and `outcome`. None until there is a fit."""
@@ -95,6 +103,8 @@ class Scorer:
         described: Rows = {name: pairs[name] for name in ("loss", "signal", "claimed_loss") if name in pairs}
         if "outcome" in pairs:
             described |= self._errors_and_moves(pairs["signal"], pairs["outcome"])
+            if self._worst_loss is not None:
+                described["positive"] = pairs["outcome"]
         self._add_to_sample(described, position)
         if not state.fit:
             return None
@@ -188,10 +198,20 @@ def _bounded(pairs: Rows, fit: Fit) -> Scored:
     if "error" in pairs:
         # Positive where the signal moved against the outcome, or moved much while the outcome did not.
         missed, move = pairs["missed_move"], pairs["move"]
-        scores += [_naive(pairs, fit), missed**2 - move**2 - (missed - move) ** 2 / 2]
+        scores += [_naive(pairs, fit), missed**2 - move**2 - (missed - move) ** 2 / 2, _fall_in_rank(pairs, fit)]
     actual, usually_claimed = fit.means["loss"], fit.means.get("claimed_loss", 0.0)
     expected = claimed + actual - usually_claimed if actual >= usually_claimed else claimed * (actual / usually_claimed)
     return Scored(scores, expected)
+
+
+def _fall_in_rank(pairs: Rows, fit: Fit) -> Floats:
+    """0 for a negative. Its mean is the fall in AUC, in units of `AUC_FALL`."""
+    falls = np.zeros(length(pairs))
+    if fit.means.get("positives") and fit.means["positive"] < RARE_TO_LEARN:
+        positives = np.flatnonzero(pairs["positive"])
+        falls[positives] = fit.means["auc"] - share_below(pairs["signal"][positives], fit.signals)
+        falls /= fit.means["positive"] * AUC_FALL
+    return falls
 
 
 def _naive(pairs: Rows, fit: Fit) -> Floats:
