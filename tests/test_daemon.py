@@ -173,7 +173,7 @@ def test_a_backlog_gets_429_and_a_scrape_says_what_it_lacks(tmp_path, monkeypatc
             aiohttp.ClientSession(f"http://{daemon.listen}") as client,
         ):
             held, release = threading.Event(), threading.Event()
-            busy = asyncio.ensure_future(daemon.worker.run(lambda: held.set() or release.wait()))
+            busy = asyncio.ensure_future(daemon.worker.run(daemon.model("eta"), lambda: held.set() or release.wait()))
             await asyncio.to_thread(held.wait)  # or the worker's first tick may join the first event
             try:
                 answers = [await client.post("/v1/models/eta/events", json=PAIR | {"id": id}) for id in range(3)]
@@ -181,7 +181,7 @@ def test_a_backlog_gets_429_and_a_scrape_says_what_it_lacks(tmp_path, monkeypatc
             finally:
                 release.set()
             await busy
-            await daemon.worker.run(daemon.pipeline.refresh)
+            await daemon.worker.run(daemon.model("eta"), daemon.pipeline.refresh)
             return answers, scrape, Scrape(await (await client.get("/metrics")).text())
 
     answers, behind, caught_up = asyncio.run(flood())

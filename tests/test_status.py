@@ -228,11 +228,11 @@ def test_history_and_the_start_of_a_breach_outlast_a_restart(rig, crash):
         rig.send_pairs([error], [0])
         rig.wait(6 * MINUTE)
         rig.pipeline.refresh()
-        histories.record(rig.pipeline.models)
+        histories.record(rig.model)
     if not crash:
-        histories.save(rig.pipeline.models)
+        histories.close(rig.model)
     rig.restart(crash, downtime=HOUR)
-    (histories := Histories()).record(rig.pipeline.models)
+    (histories := Histories()).record(rig.model)
     status = status_of(rig, histories.by_model["m"])
     assert status["windows"][0]["metrics"][0]["history"]["value"] == [1, 2, 3, *([] if crash else [4]), None, 4]
     assert (status["alerts"][0]["since"], status["warnings"]) == (began, [])
@@ -240,12 +240,11 @@ def test_history_and_the_start_of_a_breach_outlast_a_restart(rig, crash):
 
 def test_an_idle_daemon_is_seldom_asked_for_reports(rig):
     rig, histories = rig(), Histories()
-    models = rig.pipeline.models
-    assert histories.is_due(models, rig.now)
-    histories.record(models)
-    assert [histories.is_due(models, rig.now + later) for later in (MINUTE, IDLE_SECONDS)] == [False, True]
+    assert histories.is_due(rig.model, rig.now)
+    histories.record(rig.model)
+    assert [histories.is_due(rig.model, rig.now + later) for later in (MINUTE, IDLE_SECONDS)] == [False, True]
     rig.send_pairs([1], [1])
-    assert [histories.is_due(models, rig.now + later) for later in (1, MINUTE)] == [False, True]
+    assert [histories.is_due(rig.model, rig.now + later) for later in (1, MINUTE)] == [False, True]
 
 
 @given(st.lists(st.floats(-1e300, 1e300), min_size=1))

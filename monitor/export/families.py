@@ -1,80 +1,103 @@
-"""Writes one scrape's samples in Prometheus's text format.
-
-`prometheus_client` checks and escapes every label of every sample, which is most of a scrape with many segments.
-"""
+"""Writes samples in Prometheus's text format, a column at a time."""
 
 import math
-from collections.abc import Sequence
-from itertools import groupby
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
 
-from monitor.columns import Floats
+import msgspec
+import numpy as np
+
+from monitor.columns import Column, Floats
 from monitor.series import Series
-from monitor.windows.segments import Segment
 
 Labels = dict[str, str]
 
-_PLACE = "\n"  # for a segment's value among its labels: no escaped text has it
-_INFINITE = {math.inf: "+Inf", -math.inf: "-Inf"}
+_ESCAPES = str.maketrans({"\\": r"\\", "\n": r"\n", '"': r"\""})
 
 
-class SegmentLabels:
-    """Some segments, escaped once for all the series that they are in."""
-
-    def __init__(self, segments: Sequence[Segment]) -> None:
-        by_field = groupby(segments, key=lambda segment: segment.field)
-        self.runs = [(field, [_escaped(segment.value) for segment in run]) for field, run in by_field]
+def label_column(texts: Iterable[str]) -> Column:
+    """The values of a label that differs from sample to sample, as `Families.add_many` takes them."""
+    return np.fromiter(map(_escaped, texts), object)
 
 
 class Families:
-    """It lives for one scrape, so no series outlasts what it describes. A value of None or NaN is left out."""
+    """The lines of each metric family, which the format wants together. An undefined value is left out."""
 
     def __init__(self) -> None:
-        self._lines: dict[str, list[bytes]] = {}  # by family, after its header
+        self._families: dict[str, tuple[bytes, list[bytes]]] = {}  # by name: the header, and the lines
 
     def add(self, series: Series, value: float | None, labels: Labels | None = None) -> None:
         if value is not None and not math.isnan(value):
-            self._family(series).append(_line(series.name, labels or {}, value))
+            self._lines_of(series).append(_line(series.name, labels or {}, value))
 
-    def add_segments(self, series: Series, values: Floats, labels: Labels, segments: SegmentLabels) -> None:
-        """Adds a sample for each segment."""
-        remaining = iter(values.tolist())
-        for field, names in segments.runs:
-            escaped = {name: _escaped(text) for name, text in (labels | {"field": field}).items()}
-            before, after = (series.name + _braces(escaped | {"segment": _PLACE})).split(_PLACE)
-            pairs = zip(names, remaining, strict=False)
-            text = "".join([f"{before}{name}{after} {value!r}\n" for name, value in pairs if not math.isnan(value)])
-            if text:
-                self._family(series).append(text.encode())
+    def add_many(self, series: Series, values: Floats, labels: Labels, varying: Mapping[str, Column]) -> None:
+        """Adds a sample for each value. `varying` has a `label_column` for each further label."""
+        defined = ~np.isnan(values)
+        if not defined.any():
+            return
+        pieces: list[bytes | Column] = []
+        text = b"%s{" % series.name.encode()
+        for name in sorted([*labels, *varying]):
+            text += b'%s="' % name.encode()
+            if name in varying:
+                pieces += [text, varying[name][defined]]
+                text = b'",'
+            else:
+                text += _escaped(labels[name]) + b'",'
+        pieces += [text[:-1] + b"} ", _numbers(values[defined]), b"\n"]
+        table = np.empty((np.count_nonzero(defined), len(pieces)), object)
+        for position, piece in enumerate(pieces):
+            table[:, position] = piece
+        self._lines_of(series).append(b"".join(table.ravel().tolist()))
 
     def add_histogram(self, series: Series, within: dict[float, int], total: float, labels: Labels) -> None:
-        """Adds a histogram. `within` counts the observations up to each bound, the last of which is infinite."""
-        name = series.name
-        lines = self._family(series, "histogram")
+        """`within` counts the observations up to each bound, the last of which is infinite."""
+        lines = self._lines_of(series, "histogram")
         for bound, count in within.items():
-            lines.append(_line(f"{name}_bucket", labels | {"le": "+Inf" if bound == math.inf else str(bound)}, count))
-        lines.append(_line(f"{name}_count", labels, within[math.inf]))
-        lines.append(_line(f"{name}_sum", labels, total))
+            bucket = labels | {"le": "+Inf" if bound == math.inf else str(bound)}
+            lines.append(_line(f"{series.name}_bucket", bucket, count))
+        lines.append(_line(f"{series.name}_count", labels, within[math.inf]))
+        lines.append(_line(f"{series.name}_sum", labels, total))
 
-    def render(self) -> bytes:
-        return b"".join(line for lines in self._lines.values() for line in lines)
+    def add_all(self, other: "Families") -> None:
+        for name, (header, lines) in other._families.items():
+            self._families.setdefault(name, (header, []))[1].extend(lines)
 
-    def _family(self, series: Series, kind: str | None = None) -> list[bytes]:
-        name = series.name
-        if name not in self._lines:
-            kind = kind or ("counter" if name.endswith("_total") else "gauge")
-            help = series.help.replace("\\", r"\\").replace("\n", r"\n")
-            self._lines[name] = [f"# HELP {name} {help}\n# TYPE {name} {kind}\n".encode()]
-        return self._lines[name]
+    def render(self, after: bytes = b"") -> bytes:
+        """The text. It is cheaper to put other families' text before it here than to copy it all again."""
+        return b"".join([after, *(piece for header, lines in self._families.values() for piece in (header, *lines))])
+
+    def _lines_of(self, series: Series, kind: str | None = None) -> list[bytes]:
+        if series.name not in self._families:
+            self._families[series.name] = _header(series, kind), []
+        return self._families[series.name][1]
+
+
+@lru_cache(1024)
+def _header(series: Series, kind: str | None) -> bytes:
+    kind = kind or ("counter" if series.name.endswith("_total") else "gauge")
+    help = series.help.replace("\\", r"\\").replace("\n", r"\n")
+    return f"# HELP {series.name} {help}\n# TYPE {series.name} {kind}\n".encode()
+
+
+@lru_cache(4096)
+def _escaped(text: str) -> bytes:
+    return text.translate(_ESCAPES).encode()
 
 
 def _line(name: str, labels: Labels, value: float) -> bytes:
-    escaped = {label: _escaped(text) for label, text in labels.items()}
-    return f"{name}{_braces(escaped)} {_INFINITE.get(value) or float(value)}\n".encode()
+    listed = b",".join([b'%s="%s"' % (key.encode(), _escaped(labels[key])) for key in sorted(labels)])
+    return b"%s%s %s\n" % (name.encode(), b"{%s}" % listed if listed else b"", _number(value))
 
 
-def _braces(escaped: Labels) -> str:
-    return "{" + ",".join([f'{name}="{text}"' for name, text in sorted(escaped.items())]) + "}" if escaped else ""
+def _number(value: float) -> bytes:
+    if math.isinf(value):
+        return b"+Inf" if value > 0 else b"-Inf"
+    return repr(float(value)).encode()
 
 
-def _escaped(text: str) -> str:
-    return text.replace("\\", r"\\").replace("\n", r"\n").replace('"', r"\"")
+def _numbers(values: Floats) -> Column:
+    """A JSON encoder writes finite numbers as Prometheus reads them, and far faster than `repr`."""
+    numbers = values.astype(float).tolist()
+    texts = msgspec.json.encode(numbers)[1:-1].split(b",") if np.isfinite(values).all() else map(_number, numbers)
+    return np.fromiter(texts, object, len(numbers))

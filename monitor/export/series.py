@@ -3,9 +3,9 @@
 import math
 
 from monitor import series
-from monitor.columns import Floats
+from monitor.columns import Floats, Rows, take
 from monitor.export.comparisons import add_comparisons
-from monitor.export.families import Families, Labels, SegmentLabels
+from monitor.export.families import Families, Labels, label_column
 from monitor.join.delays import DELAY_BOUNDS, delay_key, total_delay
 from monitor.metrics.measure import Measured
 from monitor.metrics.registry import Breakdown
@@ -15,25 +15,30 @@ from monitor.windows.segments import ALL, Segment
 
 
 def add_report(families: Families, report: Report) -> None:
-    model = {"model": report.plan.name}
-    segments = SegmentLabels(report.segments[1:])
-    for window, samples in report.samples.items():
-        _add_groups(families, segments, series.SAMPLES, samples, model | {"window": window})
-    for measured in report.measured:
-        labels = model | {"window": measured.window} | measured.configured.labels
-        _add_measured(families, report, segments, measured, labels)
+    """A report is written once, however often it is scraped."""
+    if Families not in report.memo:
+        report.memo[Families] = _written(report)
+    families.add_all(report.memo[Families])
     for metric in {one.metric.name: one.metric for one in report.plan.metrics}.values():
         if metric.failures:
-            families.add(series.METRIC_FAILURES, metric.failures(), model | {"metric": metric.name})
+            families.add(series.METRIC_FAILURES, metric.failures(), {"model": report.plan.name, "metric": metric.name})
+
+
+def _written(report: Report) -> Families:
+    families = Families()
+    model = {"model": report.plan.name}
+    for window, samples in report.samples.items():
+        _add_groups(families, report, series.SAMPLES, samples, model | {"window": window})
+    for measured in report.measured:
+        _add_measured(families, report, measured, model | {"window": measured.window} | measured.configured.labels)
     _add_verdicts(families, report, model)
     add_comparisons(families, report)
     _add_drift(families, report, model)
     _add_join(families, report, model)
+    return families
 
 
-def _add_measured(
-    families: Families, report: Report, segments: SegmentLabels, measured: Measured, labels: Labels
-) -> None:
+def _add_measured(families: Families, report: Report, measured: Measured, labels: Labels) -> None:
     metric = measured.configured.metric
     own = series.of_metric(metric.name, metric.help)
     if isinstance(measured.value, Breakdown):
@@ -41,28 +46,39 @@ def _add_measured(
     else:
         # A metric of one class is left out where the series of all classes, which hold it, are exported too.
         if not any(one.metric.name == metric.name and one.metric.labels for one in report.plan.metrics):
-            _add_groups(families, segments, own, measured.value, labels)
+            _add_groups(families, report, own, measured.value, labels)
         lower, upper = report.interval(measured)
         families.add(companion(own, "lower"), lower, labels)
         families.add(companion(own, "upper"), upper, labels)
-        _add_groups(families, segments, companion(own, "baseline"), report.baseline(measured), labels)
+        _add_groups(families, report, companion(own, "baseline"), report.baseline(measured), labels)
         families.add(companion(own, "estimated"), report.estimate(measured), labels)
     if metric.excludes or measured.excluded[0]:
         families.add(series.EXCLUDED_SAMPLES, measured.excluded[0], labels | {"metric": metric.name})
 
 
-def _add_groups(families: Families, segments: SegmentLabels, overall: Series, values: Floats, labels: Labels) -> None:
+def _add_groups(families: Families, report: Report, overall: Series, values: Floats, labels: Labels) -> None:
     """Adds a value for all pairs, and one for each segment."""
     families.add(overall, values[0], labels)
-    families.add_segments(by_segment(overall), values[1:], labels, segments)
+    families.add_many(by_segment(overall), values[1:], labels, take(_segment_columns(report), slice(1, None)))
 
 
 def _add_breakdown(families: Families, report: Report, overall: Series, found: Breakdown, labels: Labels) -> None:
-    per_segment = by_segment(overall)
-    for row, (group, value) in enumerate(zip(found.group.tolist(), found.value.tolist(), strict=True)):
-        segment = report.segments[group]
-        classes = {name: texts[row] for name, texts in found.labels.items()}
-        families.add(overall if segment == ALL else per_segment, value, labels | _segment_labels(segment) | classes)
+    classes = {name: label_column(texts) for name, texts in found.labels.items()}
+    of_all = found.group == 0
+    families.add_many(overall, found.value[of_all], labels, take(classes, of_all))
+    varying = take(classes | take(_segment_columns(report), found.group), ~of_all)
+    families.add_many(by_segment(overall), found.value[~of_all], labels, varying)
+
+
+def _segment_columns(report: Report) -> Rows:
+    """The labels of each group."""
+    if Segment not in report.memo:
+        report.memo[Segment] = {
+            "field": label_column(segment.field for segment in report.segments),
+            "segment": label_column(segment.value for segment in report.segments),
+        }
+    columns: Rows = report.memo[Segment]
+    return columns
 
 
 def _segment_labels(segment: Segment) -> Labels:

@@ -118,7 +118,7 @@ class Dispatcher:
         groups = [one for name in models.keys() - observations.keys() for one in firing.end_all(models.pop(name), now)]
         for name, seen in observations.items():
             alerts = models.setdefault(name, ModelAlerts(watched_since=now))
-            if not seen.intake.storage_failure or seen.report.counts:  # a store that did not open gives no verdicts
+            if seen.report.counts:  # a store that has not opened gives no verdicts
                 groups += firing.follow_incident(alerts, seen.report, CAUSE_WAIT if name in unexplained else 0.0)
             groups += firing.follow_health(alerts, seen)
             groups += alerts.groups.values()

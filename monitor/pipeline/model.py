@@ -9,9 +9,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from monitor.alerts.verdict import BreachKey
+from monitor.config.values import HOUR
 from monitor.decode.batch import Batch
 from monitor.detect.findings import Findings
 from monitor.errors import DamageError, StoreError
+from monitor.join.joiner import STEP_ROWS
 from monitor.pipeline.alerting import Alerting
 from monitor.pipeline.detection import Detection
 from monitor.pipeline.parts import Part, aligned_aggregates, pooled_counts, pooled_times
@@ -55,12 +57,15 @@ class Model:
         self.last_dry_run: DryRun | None = None
         self.write_failure: str | None = None
         self.work_failures: dict[str, str] = {}  # by kind of work, so that one succeeding hides no other failing
+        self.is_opening = True  # until then, its report says nothing about it
+        self.is_closed = False
         self._partition_damage: str | None = None  # of one that has been closed since
         self._durable = durable
         self._alerting: Alerting | None = None
         self._detection: Detection | None = None
         self._remote_findings: Findings | None = None
         self._incidents: list[IncidentSpan] | None = None  # as the streams were last told
+        self._report_inputs: object = None  # all that the report follows from
         self.report = self._blank_report(Findings(), set(), now)
 
     @property
@@ -76,6 +81,11 @@ class Model:
     def unprocessed(self) -> int:
         """Accepted events that the join has not taken yet."""
         return sum(stream.unprocessed for stream in self.streams)
+
+    @property
+    def full_steps(self) -> int:
+        """How many full steps of the join its backlog makes."""
+        return sum(stream.unprocessed // STEP_ROWS for stream in self.streams)
 
     @property
     def unreported(self) -> int:
@@ -100,10 +110,10 @@ class Model:
             raise DamageError(self.damage)
 
     def open(self, now: float) -> None:
-        """Opens the store, and gives the first report under this config."""
+        """Opens the store, and gives the first report under this config. What waits in the inbox is joined later."""
         evaluable = not self.plan.config.kafka and not self.source_status().rebuilding
         with self._detecting(now):
-            self.report = self._assess(now, evaluable)
+            self.report = self._assess(now, evaluable, joining=False)
         for folder in partitions_of(self.stream.folder) if not self.partitions else ():
             # Now, since Kafka does not wait long for a partition to open. If it fails, it is tried again then.
             with suppress(StoreError):
@@ -125,6 +135,18 @@ class Model:
             raise
         self.write_failure = None
         self.rejections.add_rows(batch, now)
+
+    def join_step(self, now: float) -> None:
+        """Takes one step for the stream with the longest backlog."""
+        stream = max(self.streams, key=lambda one: one.unprocessed)
+        if stream.unprocessed >= STEP_ROWS:
+            with self._detecting(now):
+                stream.join_step(now)
+
+    def catch_up(self, now: float) -> None:
+        with self._detecting(now):
+            for stream in self.streams:
+                stream.catch_up(now)
 
     def tick(self, now: float, may_expire: bool, index_budget: int) -> None:
         with self._detecting(now):
@@ -171,6 +193,7 @@ class Model:
             blank, counts=last.counts, times=last.times, history=last.history, explained=last.explained
         )
         self.parts = []
+        self._report_inputs = None
 
     def reconfigure(self, plan: Plan, now: float) -> None:
         """What follows is read from the store again, as after a restart."""
@@ -184,6 +207,7 @@ class Model:
         self._stop_detecting()
         self._remote_findings = None
         self._alerting = None
+        self._report_inputs = None
         self._incidents = None
 
     def attach_source(self, status: Callable[[], SourceStatus]) -> None:
@@ -222,6 +246,7 @@ class Model:
                 closing.callback(stream.close, now)
 
     def close(self, now: float) -> None:
+        self.is_closed = True
         try:
             self.close_partitions(now)
         finally:
@@ -247,37 +272,46 @@ class Model:
             self._detection.close()
         self._detection = None
 
-    def _assess(self, now: float, evaluable: bool) -> Report:
+    def _assess(self, now: float, evaluable: bool, joining: bool = True) -> Report:
         alerting = self._alerting or Alerting(self.stream, self.plan, self.latest_time(now), now)
         self._alerting = alerting
-        own = self._own_parts(now)
+        own = self._own_parts(now, joining)
         findings = self._remote_findings
         if not findings:
             findings = self._detection.findings(now, evaluable) if self._detection else Findings()
         if self._detection and self._detection.has_relearned:
-            own = self._own_parts(now)
+            own = self._own_parts(now, joining)
             alerting.outdate_causes(now)
             self._detection.has_relearned = False
         parts = own + self.remote_parts
-        by_stream = aligned_aggregates(parts, self.plan.layout.max_segments)
         if not self.plan.detects:
             findings = findings.only_comparisons()
         if self._remote_findings:
             findings = alerting.remember(findings, evaluable, now)
-        report = assess(
-            self.plan, by_stream, pooled_counts(parts), pooled_times(parts), findings, alerting.breached, now
-        )
-        if not evaluable:
-            report = replace(report, verdicts=self._blank_report(findings, alerting.breached, now).verdicts)
-        report = alerting.record(report, self.latest_time(now))
-        self._set_incidents(alerting.spans, now)
+        counts = pooled_counts(parts)
+        times = pooled_times(parts)
+        # The aggregates of a stream stay the same object until they change, and `self.parts` keeps those alive.
+        tables = [id(part.aggregates) for part in parts]
+        inputs = tables, counts, times, findings, alerting.breached, evaluable, now // HOUR
+        if inputs == self._report_inputs and not self.remote_parts:
+            report = self.report.still_true_at(now)
+        else:
+            self._report_inputs = None
+            by_stream = aligned_aggregates(parts, self.plan.layout.max_segments)
+            report = assess(self.plan, by_stream, counts, times, findings, alerting.breached, now)
+            if not evaluable:
+                report = replace(report, verdicts=self._blank_report(findings, alerting.breached, now).verdicts)
+            report = alerting.record(report, self.latest_time(now))
+            self._set_incidents(alerting.spans, now)
+            self._report_inputs = inputs
         self.parts = own
         for stream in self.streams:
             stream.reported = stream.progress.joined
         return report
 
-    def _own_parts(self, now: float) -> list[Part]:
-        return [self.stream.part(now), *(stream.part(now, name) for name, stream in self.partitions.items())]
+    def _own_parts(self, now: float, joining: bool) -> list[Part]:
+        named = [(None, self.stream), *self.partitions.items()]
+        return [stream.part(now, name, joining) for name, stream in named]
 
     def _blank_report(self, findings: Findings, breaches: set[BreachKey], now: float) -> Report:
         """A report without values, in which every verdict stands."""

@@ -29,8 +29,8 @@ class OpenStores:
         self._now = now
         self._streams = model.streams
         self.opened = []
+        model.catch_up(now)
         for stream in self._streams:
-            stream.catch_up(now)
             with stream.opened(now) as opened:
                 self.opened.append(opened)
 

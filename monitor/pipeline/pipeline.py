@@ -19,7 +19,10 @@ LONGEST_GRACE = 3600.0
 
 
 class Pipeline:
-    """Its methods are for one thread at a time. Without `durable`, nothing is synced, and the folder is for one run."""
+    """Without `durable`, nothing is synced, and the folder is for one run.
+
+    Models share no state: the methods that take a model may run for different ones at once, and the daemon uses those.
+    """
 
     def __init__(self, data_dir: Path, plans: Sequence[Plan], clock: Clock, durable: bool = True) -> None:
         self.clock = clock
@@ -35,31 +38,45 @@ class Pipeline:
 
     def reconfigure(self, plans: Sequence[Plan]) -> None:
         """All or nothing. A model that is left out keeps its folder."""
-        now = self.clock()
-        models = {}
-        with ExitStack() as undo:
-            for plan in plans:
-                plan.decoder.task.check_installed()
-                model = self.models.get(plan.name)
-                if model:
-                    model.check(plan)
-                else:
-                    model = Model(self.folder.of_model(plan.name), plan, now, self._durable)
-                    undo.callback(model.close, now)
-                    with self._isolated(model, "refresh", let_through=SchemaError):
-                        model.open(now)
-                models[plan.name] = model
-            undo.pop_all()
         before = self.models
+        models = self.models_for(plans)
+        with ExitStack() as undo:
+            for name, model in models.items():
+                if name not in before:
+                    undo.callback(model.close, self.clock())
+                    self.open_model(model)
+            undo.pop_all()
         self.models = models
-        # Even where the config is the same: its files may not be, and a restart would read them too.
         for plan in plans:
             if plan.name in before:
-                with self._isolated(models[plan.name], "refresh"):
-                    models[plan.name].reconfigure(plan, now)
-                    models[plan.name].open(now)
+                self.reconfigure_model(models[plan.name], plan)
         for name in before.keys() - models.keys():
-            before[name].close(now)
+            before[name].close(self.clock())
+
+    def models_for(self, plans: Sequence[Plan]) -> dict[str, Model]:
+        """Those that run already, once it is checked that they can take their plans, and new ones that are not open."""
+        models = {}
+        for plan in plans:
+            plan.decoder.task.check_installed()
+            model = self.models.get(plan.name)
+            if model:
+                model.check(plan)
+            models[plan.name] = model or Model(self.folder.of_model(plan.name), plan, self.clock(), self._durable)
+        return models
+
+    def open_model(self, model: Model) -> None:
+        """It raises only if the store does not suit the config."""
+        try:
+            with self._isolated(model, "refresh", let_through=SchemaError):
+                model.open(self.clock())
+        finally:
+            model.is_opening = False
+
+    def reconfigure_model(self, model: Model, plan: Plan) -> None:
+        """Call it even where the config is the same: its files may not be, and a restart would read them too."""
+        with self._isolated(model, "refresh"):
+            model.reconfigure(plan, self.clock())
+            model.open(self.clock())
 
     def give_grace(self, missed: float) -> None:
         """After downtime or a jump of the clock, puts off settling and expiry so that the sources can catch up."""
@@ -75,18 +92,29 @@ class Pipeline:
             raise StoreError(f"less than {RESERVE_BYTES >> 20} MiB of disk is free")
 
     def tick(self) -> None:
-        """The periodic work: joining, settling, expiry and saving."""
         for model in self.models.values():
-            with self._isolated(model, "tick"):
-                model.check_undamaged()
-                model.tick(self.clock(), not self.in_grace, INDEX_BUDGET // len(self.models))
+            self.tick_model(model)
 
     def refresh(self) -> None:
-        """Gives each model a new `report`, with every event accepted so far."""
         for model in self.models.values():
-            with self._isolated(model, "refresh"):
-                model.check_undamaged()
-                model.refresh(self.clock(), not self.in_grace)
+            self.refresh_model(model)
+
+    def join_step(self, model: Model) -> None:
+        with self._isolated(model, "tick"):
+            model.check_undamaged()
+            model.join_step(self.clock())
+
+    def tick_model(self, model: Model) -> None:
+        """The periodic work: joining, settling, expiry and saving."""
+        with self._isolated(model, "tick"):
+            model.check_undamaged()
+            model.tick(self.clock(), not self.in_grace, INDEX_BUDGET // len(self.models))
+
+    def refresh_model(self, model: Model) -> None:
+        """Brings its `report` up to date, with every event accepted so far."""
+        with self._isolated(model, "refresh"):
+            model.check_undamaged()
+            model.refresh(self.clock(), not self.in_grace)
 
     def close(self) -> None:
         with ExitStack() as closing:

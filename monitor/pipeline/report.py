@@ -1,9 +1,10 @@
 """What a model looks like at one moment. Every output reads this, so they all agree."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -60,6 +61,13 @@ class Report:
     findings: Findings
     history: BreachHistory = field(default_factory=BreachHistory)
     explained: dict[str, Explained] = field(default_factory=dict)  # by incident
+    memo: dict[object, Any] = field(default_factory=dict, init=False, compare=False)  # what outputs have made of it
+
+    def still_true_at(self, now: float) -> "Report":
+        """The same report at a later moment. It keeps all that has been worked out from it."""
+        later = copy(self)
+        object.__setattr__(later, "at", now)
+        return later
 
     @cached_property
     def incidents(self) -> list[Incident]:

@@ -161,12 +161,17 @@ class Stream:
 
     def catch_up(self, now: float, leaving: int = 0) -> None:
         """Joins what has been accepted so far, except for at most `leaving` events."""
+        self.open(now)
+        target = self.accepted - leaving
+        while self.progress.joined < target:
+            self.join_step(now)
+
+    def join_step(self, now: float) -> None:
+        """Call it only while some events are unprocessed."""
         with self.opened(now) as opened:
-            target = self.accepted - leaving
-            while self.progress.joined < target:
-                self._step(opened, opened.joiner.take_accepted, now)
-                self.inbox.discard(self.progress.joined)
-                self._joined_at = now
+            self._step(opened, opened.joiner.take_accepted, now)
+            self.inbox.discard(self.progress.joined)
+        self._joined_at = now
 
     def settle(self, now: float) -> None:
         until = min(now, self.watermark)
@@ -218,12 +223,16 @@ class Stream:
                 opened.views.save(now)
                 self._save_through(opened, self.progress.last_seq, now)
 
-    def part(self, now: float, name: str | None = None) -> Part:
-        """Its accumulators, with every event accepted so far. Without a `name`, no other store holds these events."""
+    def part(self, now: float, name: str | None, joining: bool) -> Part:
+        """Its accumulators; if `joining`, with every event accepted so far.
+
+        Without a `name`, no other store holds these events.
+        """
         # Read first, since a rebuild ends with its last events still in the inbox.
         rebuilding = self.rebuilding
         watermark = self.watermark
-        self.catch_up(now)
+        if joining:
+            self.catch_up(now)
         with self.opened(now) as opened:
             aggregates = opened.views.read(now)
             times = dict(self.progress.times)

@@ -65,6 +65,8 @@ class Views:
         self._version = " ".join(one.name for one in plan.layout.accumulators)
         self._retired = read_retired(ledger, now)
         self._budget = Budget(now)
+        self._aggregates: Aggregates | None = None  # as last read
+        self._extent: object = None  # of the windows at that time
         self._saved_at = now
         self._unsaved_pairs = 0
         self._is_saved = False  # whether the ledger has them as they are, under this config
@@ -87,12 +89,13 @@ class Views:
         self._predictions.add(step.events, now)
         self._predictions.refit(self._calibrators())
         self._unsaved_pairs += max(length(step.pairs) + length(step.corrected), length(step.events) // 2)
-        self._is_saved = False
+        self._note_change()
 
     def set_incidents(self, spans: list[IncidentSpan]) -> None:
         """Baselines learn nothing from these spans of time. They are saved too, so that a restart learns the same."""
         if spans == (self._ledger.get(IncidentSpans) or IncidentSpans()).spans:
             return
+        self._aggregates = None
         with self._ledger.transaction():
             self._ledger.put(IncidentSpans(spans))
             for baseline in self._baselines():
@@ -115,15 +118,17 @@ class Views:
         """Has the drift detector read the stored pairs again: in the order of their time, with their last outcomes."""
         pairs = map(self._of_this_model, self._ledger.pairs.after(0))
         self._changes.relearn(in_time_order(pairs, itemgetter(self._plan.layout.clock), self._ledger.path.parent))
-        self._is_saved = False
+        self._note_change()
         self.save(now)
 
     def read(self, now: float) -> Aggregates:
+        """The same object, until a step or the time changes what the windows hold."""
         self._refit_if_affordable(now)
-        baseline = self._baseline.read(self._plan.layout.accumulators)
-        found = self._changes.read(self._baseline, baseline.memo)
-        windows = self._windows.read(now)
-        return replace(windows, baseline=baseline, predictions=self._predictions.read(now), changes=found)
+        extent = self._windows.extent(now), self._predictions.windows.extent(now)
+        if self._aggregates is None or extent != self._extent:
+            self._aggregates = self._read(now)
+            self._extent = extent
+        return self._aggregates
 
     def baseline_pairs(self) -> Rows:
         return self._baseline.overall()
@@ -165,6 +170,16 @@ class Views:
     def close(self) -> None:
         self._windows.close()
         self._predictions.windows.close()
+
+    def _read(self, now: float) -> Aggregates:
+        baseline = self._baseline.read(self._plan.layout.accumulators)
+        found = self._changes.read(self._baseline, baseline.memo)
+        windows = self._windows.read(now)
+        return replace(windows, baseline=baseline, predictions=self._predictions.read(now), changes=found)
+
+    def _note_change(self) -> None:
+        self._is_saved = False
+        self._aggregates = None
 
     def _baselines(self) -> list[Baseline]:
         return [self._baseline, *self._predictions.baselines.values()]
@@ -214,7 +229,7 @@ class Views:
             for baseline in outdated:
                 baseline.sample.start_generation()
             self._predictions.refit(self._calibrators())
-            self._is_saved = False
+            self._note_change()
             progress = self._ledger.progress
             self._budget.spend(_SECONDS_A_FIT + (progress.last_seq - progress.first_seq) * SECONDS_A_ROW, now)
 

@@ -2,8 +2,9 @@
 
 import asyncio
 import logging
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Generator
+from contextlib import AsyncExitStack
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -26,6 +27,7 @@ from monitor.service.bodies import Bodies
 from monitor.service.explainer import Explainer
 from monitor.service.intake import MAX_UNPROCESSED, Intake
 from monitor.service.notifier import Notifier
+from monitor.service.overview import Overview
 from monitor.service.slow_parts import SlowParts
 from monitor.service.tls import Certificate
 from monitor.service.worker import Worker
@@ -40,7 +42,10 @@ T = TypeVar("T")
 
 
 class Daemon:
-    """With `peers` it is a merger: it reads no source, and its reports hold their aggregates."""
+    """It has no model until `start`.
+
+    With `peers` it is a merger: it reads no source, and its reports hold their aggregates.
+    """
 
     def __init__(self, path: Path, config: Config, listen: Address, pipeline: Pipeline, peers: Peers | None) -> None:
         self._path = path
@@ -58,17 +63,24 @@ class Daemon:
         self.reload_ok = True
         self.refused: Counter[int] = Counter()
         self.certificate: Certificate | None = None
-        self._reading_history = asyncio.Lock()
+        self._reading_history: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)  # by model
+        self.describing: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
         on_commit = partial(asyncio.get_running_loop().call_soon_threadsafe, self.worker.notice_backlog)
         self._sources = Sources(Host(pipeline, self.worker.call, on_commit, MAX_UNPROCESSED))
-        self.merger = merger = Merger(peers, pipeline, self.worker.run) if peers else None
-        self._pulling = asyncio.create_task(self._pull_forever(merger)) if merger else None
-        if merger:
-            self.worker.before_refresh = lambda: merger.pull(self.config)
-        else:
-            self._sources.start_missing()
+        self.merger = Merger(peers, pipeline, self.worker.run) if peers else None
+        self._pulling: asyncio.Task[None] | None = None
         self.notifier = Notifier(self)
+        self.overview = Overview(self)
+
+    async def start(self, plans: list[Plan]) -> None:
+        await self._apply(plans)
+        merger = self.merger
+        if merger:
+            merger.pool({})
+            self.worker.before_refresh = lambda: merger.pull(self.config)
+            self._pulling = asyncio.create_task(self._pull_forever(merger))
+        self.worker.start()
 
     def model(self, name: str) -> Model:
         if name not in self.pipeline.models:
@@ -77,21 +89,16 @@ class Daemon:
 
     async def periods(self, model: Model, question: PeriodQuery) -> list[Period]:
         """A model's history. The first question after a start reads the stored pairs, which may take a while."""
+        return await self.read_history(model, read_periods(model, question, self.pipeline.clock()))
 
-        def read() -> Generator[None, None, list[Period]]:
-            return (yield from read_periods(self.model(model.plan.name), question, self.pipeline.clock()))
-
-        return await self.read_history(read())
-
-    async def read_history(self, work: Generator[None, None, T]) -> T:
-        async with self._reading_history:  # so that each reader finds the totals of the one before
-            return await self.worker.run_in_slices(work)
+    async def read_history(self, model: Model, work: Generator[None, None, T]) -> T:
+        async with self._reading_history[model.plan.name]:  # so that each reader finds the totals of the one before
+            return await self.worker.run_in_slices(model, work)
 
     async def reload(self) -> None:
         try:
             config, plans, access = await asyncio.to_thread(self._load)
-            await self._sources.stop_all_but(plans)
-            await self.worker.run(partial(self._reconfigure, plans))
+            await self._apply(plans)
         except UserError as error:
             self.reload_ok = False
             log.error("the config was not reloaded, and the old one still runs: %s", error)
@@ -111,10 +118,11 @@ class Daemon:
             self._pulling.cancel()
         await self.notifier.close()
         await self.explainer.close()
-        await self._sources.stop_all_but([])
+        await self._sources.close()
         await self.slow_parts.clear()
         await self.intake.close()
         await self.worker.close()
+        self.pipeline.folder.close()
 
     def _load(self) -> tuple[Config, list[Plan], Access]:
         if self.certificate:
@@ -125,12 +133,33 @@ class Daemon:
             check_sources(plans)
         return config, plans, Access(config, self.listen)
 
-    def _reconfigure(self, plans: list[Plan]) -> None:
-        try:
-            self.pipeline.reconfigure(plans)
-        finally:
-            if not self.merger:
-                self._sources.start_missing()
+    async def _apply(self, plans: list[Plan]) -> None:
+        """All or nothing, as `Pipeline.reconfigure`. But each model's share is a job of its own."""
+        before = self.pipeline.models
+        models = await asyncio.to_thread(self.pipeline.models_for, plans)
+        added = [model for name, model in models.items() if name not in before]
+        async with AsyncExitStack() as undo:
+            for model in added:
+                undo.push_async_callback(self.worker.close_model, model)
+                await self.worker.open(model)
+            await self._sources.stop_all_but(plans)
+            undo.pop_all()
+        self.pipeline.models = models
+        for model in added:
+            self.worker.run(model, partial(self._start_source, model))  # ahead of its first tick
+        kept = [(models[plan.name], plan) for plan in plans if plan.name in before]
+        await asyncio.gather(
+            *(self.worker.run(model, partial(self._reconfigure, model, plan)) for model, plan in kept),
+            *(self.worker.close_model(model) for name, model in before.items() if name not in models),
+        )
+
+    def _reconfigure(self, model: Model, plan: Plan) -> None:
+        self.pipeline.reconfigure_model(model, plan)
+        self._start_source(model)
+
+    def _start_source(self, model: Model) -> None:
+        if not self.merger:
+            self._sources.start_if_missing(model)
 
     async def _pull_forever(self, merger: Merger) -> None:
         while True:

@@ -3,11 +3,9 @@
 import asyncio
 import logging
 import time
-from collections.abc import Generator
 from contextlib import suppress
 from functools import partial
 
-from monitor.causes.evidence import CauseEvidence
 from monitor.causes.explanation import Explanation, explain
 from monitor.errors import StoreError
 from monitor.pipeline.evidence import Span, read_evidence, span_of
@@ -15,7 +13,6 @@ from monitor.pipeline.explaining import as_stored, joined_events, unexplained
 from monitor.pipeline.model import Model
 from monitor.pipeline.pipeline import Pipeline
 from monitor.service.worker import REFRESH_WAIT, TICK_SECONDS, Worker
-from monitor.store.causes import Explained
 
 log = logging.getLogger(__name__)
 
@@ -34,13 +31,10 @@ class Explainer:
         self._watching = asyncio.create_task(self._watch_forever())
 
     async def explain(self, model: Model, span: Span) -> Explanation:
-        def read() -> Generator[None, None, CauseEvidence]:
-            self._check_present(model)
-            return (yield from read_evidence(model, span, self._pipeline.clock(), self._worker.call))
-
         async with self._one_at_a_time:
             task = model.plan.task
-            evidence = await self._worker.run_in_slices(read())
+            reading = read_evidence(model, span, self._pipeline.clock(), partial(self._worker.call, model))
+            evidence = await self._worker.run_in_slices(model, reading)
             return await asyncio.to_thread(explain, task, evidence, span.suspects)
 
     async def catch_up(self, *models: Model, patience: float = REFRESH_WAIT) -> None:
@@ -79,7 +73,8 @@ class Explainer:
                 events = joined_events(model)
                 explanation = await self.explain(model, span_of(incident, model.plan))
                 explained = as_stored(incident, explanation, events)
-                await self._worker.run(partial(self._store, model, incident.id, explained))
+                store = partial(model.store_causes, {incident.id: explained}, self._pipeline.clock())
+                await self._worker.run(model, store)
         except StoreError as error:
             log.warning("model %s: cannot find the causes of an incident: %s", model.plan.name, error)
             return False
@@ -87,11 +82,3 @@ class Explainer:
             log.exception("model %s: cannot find the causes of an incident", model.plan.name)
             return False
         return True
-
-    def _store(self, model: Model, incident: str, explained: Explained) -> None:
-        self._check_present(model)
-        model.store_causes({incident: explained}, self._pipeline.clock())
-
-    def _check_present(self, model: Model) -> None:
-        if self._pipeline.models.get(model.plan.name) is not model:
-            raise StoreError(f"a reload has removed {model.plan.name}")

@@ -174,7 +174,7 @@ class Notifier:
         for model in self._models_of(channel.receiver):
             period = PeriodReport(model.plan, by, since, now, [])
             with suppress(StoreError):  # its status says what is wrong, and the other models are still reported
-                period = await daemon.read_history(read_period_report(model, since, by, now))
+                period = await daemon.read_history(model, read_period_report(model, since, by, now))
             seen = observe(daemon, model)
             history = daemon.worker.histories.by_model.get(model.plan.name)
             view = View(window=lead_window(seen.report))

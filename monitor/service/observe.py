@@ -21,6 +21,8 @@ def observe(daemon: "Daemon", model: Model) -> Observation:
     notices = list(model.notices)
     if now - report.at > STALE_SECONDS:
         notices.append(f"The monitor is behind: these figures are {now - report.at:.0f} s old.")
+    if model.is_opening:
+        notices.append("Its store is still being opened.")
     if not daemon.reload_ok:
         notices.append("The config was not reloaded, and the old one still runs. The log says why.")
     notices += daemon.notifier.dispatcher.notices(model.plan.name)

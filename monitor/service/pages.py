@@ -18,7 +18,6 @@ from monitor.status.page import HEADERS, render_error
 from monitor.status.view import View
 
 _advisor = Advisor()
-_one_at_a_time = asyncio.Lock()  # so that many viewers hold one sample in memory, not one each
 
 
 def page_response(page: str) -> web.Response:
@@ -37,9 +36,9 @@ def refusal_response(request: web.Request, refusal: Refusal) -> web.Response:
     return response
 
 
-async def status_of(daemon: Daemon, model: Model, view: View, with_examples: bool = True) -> Status:
-    async with _one_at_a_time:
-        found = await _examples(daemon, model) if with_examples else None
+async def status_of(daemon: Daemon, model: Model, view: View) -> Status:
+    async with daemon.describing[model.plan.name]:  # so that many viewers hold one sample in memory, not one each
+        found = await _examples(daemon, model)
         history = daemon.worker.histories.by_model.get(model.plan.name)
         seen = observe(daemon, model)
         return await asyncio.to_thread(describe, seen.report, history, found, model.rejections, seen, _advisor, view)
@@ -49,10 +48,9 @@ async def _examples(daemon: Daemon, model: Model) -> Examples | None:
     """The stored pairs that the page shows. It matters most when the store or the worker fails, so then it has none."""
 
     def read() -> Examples | None:
-        is_running = daemon.pipeline.models.get(model.plan.name) is model and not model.work_failure
         is_reported = model.report.plan.config == model.plan.config
-        return examples(model, daemon.pipeline.clock()) if is_running and is_reported else None
+        return examples(model, daemon.pipeline.clock()) if is_reported and not model.work_failure else None
 
     with contextlib.suppress(TimeoutError, StoreError):
-        return await asyncio.wait_for(daemon.worker.run(read), REFRESH_WAIT)
+        return await asyncio.wait_for(daemon.worker.run(model, read), REFRESH_WAIT)
     return None

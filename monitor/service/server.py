@@ -51,9 +51,10 @@ async def running(
     certificate = Certificate(config.tls) if config.tls else None
     tls = certificate.context if certificate else None
     async with AsyncExitStack() as stack:
-        daemon = Daemon(path, config, listen, Pipeline(data_dir, plans, clock), peers)
+        daemon = Daemon(path, config, listen, Pipeline(data_dir, [], clock), peers)
         daemon.certificate = certificate
         stack.push_async_callback(daemon.close)
+        await daemon.start(plans)
         app = web.Application(middlewares=[_guard])
         app[DAEMON] = daemon
         app.add_routes(all_routes())

@@ -1,21 +1,24 @@
-"""The one thread that changes the pipeline's state."""
+"""Runs each model's work. Only a job of `Worker.run` may change a model, or use its store beyond the inbox."""
 
 import asyncio
-import contextlib
 import logging
 import time
-from collections.abc import Awaitable, Callable, Generator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Awaitable, Callable, Coroutine, Generator, Iterable
+from functools import partial
 from typing import TypeVar
 
-from monitor.join.joiner import STEP_ROWS
+from monitor.errors import StoreError
+from monitor.pipeline.model import Model
 from monitor.pipeline.pipeline import Pipeline
+from monitor.service.turns import Turns
 from monitor.status.history import Histories
 
 log = logging.getLogger(__name__)
 
 TICK_SECONDS = 1.0
 REFRESH_WAIT = 2.0
+SHARED_WAIT = 1.0  # for several models at once, since the slowest holds back the reports of the others
+OPEN_WAIT = 5.0
 HEARTBEAT_SECONDS = 10.0
 CLOCK_JUMP = 60.0
 
@@ -23,11 +26,15 @@ T = TypeVar("T")
 
 
 class Worker:
+    """Its methods are for the event loop, except `call`."""
+
     def __init__(self, pipeline: Pipeline) -> None:
         self._pipeline = pipeline
-        self._thread = ThreadPoolExecutor(1, "worker")
-        self._backlog = asyncio.Event()
-        self._refresh: Future[None] | None = None
+        self._loop = asyncio.get_running_loop()
+        self._turns = Turns()
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._ticking: set[Model] = set()
+        self._refreshes: dict[Model, asyncio.Task[None]] = {}  # that have not yet begun to read the inbox
         self._offset = pipeline.clock() - time.monotonic()
         self._beat = 0.0
         self.before_refresh: Callable[[], Awaitable[None]] | None = None
@@ -35,14 +42,22 @@ class Worker:
         last_alive = pipeline.folder.last_alive()
         if last_alive:
             pipeline.give_grace(pipeline.clock() - last_alive)
-        self._ticking = asyncio.create_task(self._tick_forever())
 
-    async def run(self, work: Callable[[], T]) -> T:
-        """Runs `work` with the pipeline to itself."""
-        return await asyncio.get_running_loop().run_in_executor(self._thread, work)
+    def start(self) -> None:
+        self._spawn(self._tick_forever())
 
-    async def run_in_slices(self, work: Generator[None, None, T]) -> T:
-        """Runs long work that pauses now and then. Joins and scrapes get their turn at each pause."""
+    def run(self, model: Model, work: Callable[[], T]) -> asyncio.Future[T]:
+        """Runs `work` with the model to itself, after its earlier jobs."""
+
+        def job() -> T:
+            if model.is_closed:
+                raise StoreError(f"a reload has removed {model.plan.name}")
+            return work()
+
+        return self._turns.submit(model.plan.name, job)
+
+    async def run_in_slices(self, model: Model, work: Generator[None, None, T]) -> T:
+        """Runs long work that pauses now and then. The model's joins and scrapes get their turn at each pause."""
 
         def advance() -> list[T]:
             try:
@@ -53,64 +68,131 @@ class Worker:
 
         try:
             while True:
-                for result in await self.run(advance):
+                for result in await self.run(model, advance):
                     return result
         finally:
-            with contextlib.suppress(RuntimeError):  # the daemon has stopped
-                self._thread.submit(work.close)
+            self._turns.submit(model.plan.name, work.close)
 
-    def call(self, work: Callable[[], T]) -> T:
+    def call(self, model: Model, work: Callable[[], T]) -> T:
         """As `run`, for a thread that can wait."""
-        return self._thread.submit(work).result()
 
-    async def refresh(self) -> None:
-        """Waits a while for reports that hold every event accepted so far. After that, the last ones must do."""
+        async def run() -> T:
+            return await self.run(model, work)
+
+        return asyncio.run_coroutine_threadsafe(run(), self._loop).result()
+
+    async def open(self, model: Model) -> None:
+        """Raises if the store does not suit the config. One that takes long goes on opening in the background."""
+
+        def open_store() -> None:
+            self._pipeline.open_model(model)
+            self.histories.record(model)
+
+        opening = self.run(model, open_store)
+        await asyncio.wait([opening], timeout=OPEN_WAIT)
+        if opening.done():
+            opening.result()
+        else:
+            log.info("model %s: its store is still being opened, and the other models do not wait", model.plan.name)
+            opening.add_done_callback(asyncio.Future.exception)  # the next tick meets it again, and reports it
+
+    async def refresh(self, *models: Model) -> None:
+        """Waits a while for reports that hold every event accepted so far. After that, the last ones must do.
+
+        Without `models` it is for all.
+        """
         if self.before_refresh:
             await self.before_refresh()
-        # One that has not started yet will see this caller's events too.
-        if self._refresh is None or self._refresh.running() or self._refresh.done():
-            self._refresh = self._thread.submit(self._refresh_now)
-        await asyncio.wait([asyncio.wrap_future(self._refresh)], timeout=REFRESH_WAIT)
+        refreshes = [self._refresh_soon(model) for model in models or self._pipeline.models.values()]
+        await asyncio.wait(refreshes, timeout=SHARED_WAIT if len(refreshes) > 1 else REFRESH_WAIT)
 
     def notice_backlog(self) -> None:
-        if any(model.unprocessed >= STEP_ROWS for model in self._pipeline.models.values()):
-            self._backlog.set()
+        self._start_ticks(model for model in self._pipeline.models.values() if model.full_steps)
+
+    async def close_model(self, model: Model) -> None:
+        def close() -> None:
+            self.histories.close(model)
+            model.close(self._pipeline.clock())
+
+        await self.run(model, close)
 
     async def close(self) -> None:
-        self._ticking.cancel()
-        await self.run(lambda: self.histories.save(self._pipeline.models))
-        await self.run(self._pipeline.close)
-        self._thread.shutdown()
+        for task in self._tasks:
+            task.cancel()
+        closing = [self.close_model(model) for model in self._pipeline.models.values()]
+        for failure in filter(None, await asyncio.gather(*closing, return_exceptions=True)):
+            log.error("a store was not closed: %s", failure)
+        self._turns.close()
+
+    def _spawn(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
 
     async def _tick_forever(self) -> None:
         while True:
-            self._backlog.clear()
-            await self.run(self._tick)
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(TICK_SECONDS):
-                    await self._backlog.wait()
+            self._start_ticks(self._pipeline.models.values())
+            # Not during a grace, so that a quick second restart does not cut it short.
+            now = self._pipeline.clock()
+            if abs(now - self._beat) >= HEARTBEAT_SECONDS and not self._pipeline.in_grace:
+                self._beat = now
+                await asyncio.to_thread(self._pipeline.folder.mark_alive, now)
+            await asyncio.sleep(TICK_SECONDS)
 
-    def _refresh_now(self) -> None:
-        self._watch_clock()
-        self._pipeline.refresh()
-        self.histories.record(self._pipeline.models)
+    def _start_ticks(self, models: Iterable[Model]) -> None:
+        for model in models:
+            if model not in self._ticking:
+                self._ticking.add(model)
+                self._spawn(self._tick(model))
 
-    def _tick(self) -> None:
-        self._watch_clock()
-        self._pipeline.tick()
-        if self.histories.is_due(self._pipeline.models, self._pipeline.clock()):
-            self._refresh_now()
-        # Not during a grace, so that a quick second restart does not cut it short.
-        now = self._pipeline.clock()
-        if abs(now - self._beat) >= HEARTBEAT_SECONDS and not self._pipeline.in_grace:
-            self._pipeline.folder.mark_alive(now)
-            self._beat = now
+    async def _tick(self, model: Model) -> None:
+        def tick() -> None:
+            self._watch_clock()
+            self._pipeline.tick_model(model)
+
+        try:
+            await self._join_backlog(model)
+            await self.run(model, tick)
+            if self.histories.is_due(model, self._pipeline.clock()):
+                self._refresh_soon(model)
+        except StoreError:
+            pass  # a reload has removed the model
+        finally:
+            self._ticking.remove(model)
+
+    def _refresh_soon(self, model: Model) -> asyncio.Task[None]:
+        """One that has not begun will see this caller's events too."""
+        task = self._refreshes.get(model)
+        if not task:
+            task = self._refreshes[model] = self._spawn(self._refresh(model))
+        return task
+
+    async def _refresh(self, model: Model) -> None:
+        def refresh() -> None:
+            del self._refreshes[model]
+            self._watch_clock()
+            self._pipeline.refresh_model(model)
+            self.histories.record(model)
+
+        try:
+            await self._join_backlog(model)
+            await self.run(model, refresh)
+        except StoreError:  # a reload has removed the model
+            self._refreshes.pop(model, None)
+
+    async def _join_backlog(self, model: Model) -> None:
+        """A job for each step, so that many models with a backlog take turns."""
+        for _ in range(model.full_steps):
+            await self.run(model, partial(self._pipeline.join_step, model))
+            if model.work_failure or not model.full_steps:
+                break
 
     def _watch_clock(self) -> None:
         """A clock that leaps ahead may be wrong, or the machine slept. Either way, nothing should expire at once."""
-        before = self._offset
-        self._offset = self._pipeline.clock() - time.monotonic()
-        jump = self._offset - before
+        offset = self._pipeline.clock() - time.monotonic()
+        jump = offset - self._offset
         if abs(jump) > CLOCK_JUMP:
             log.warning("the clock jumped by %+.0f s", jump)
             self._pipeline.give_grace(max(jump, 0))
+        self._offset = offset  # last, so that no job on another thread goes ahead without the grace

@@ -31,7 +31,7 @@ class Host:
     """What a source needs from the daemon."""
 
     pipeline: Pipeline
-    on_worker: Callable[[Callable[[], Any]], Any]  # runs a function with the pipeline to itself
+    on_worker: Callable[[Model, Callable[[], Any]], Any]  # runs a function with the model to itself
     on_commit: Callable[[], object]
     most_unprocessed: int
 

@@ -1,6 +1,7 @@
 """Keeps a source running for each model that has one, through reloads."""
 
 import asyncio
+import threading
 from collections.abc import Sequence
 from importlib.util import find_spec
 
@@ -34,22 +35,33 @@ class Sources:
     def __init__(self, host: Host) -> None:
         self._host = host
         self._running: dict[str, Source | Several] = {}
+        self._lock = threading.Lock()  # a store that was slow to open may start its source during a shutdown
+        self._is_closed = False
 
-    def start_missing(self) -> None:
-        """Call it before the pipeline next ticks: from here on, a source that is behind holds off expiry."""
-        for name, model in self._host.pipeline.models.items():
-            if name in self._running:
-                continue
-            model.detach_source()
-            if model.plan.config.sources:
-                self._running[name] = self._create(model)
-                self._running[name].start()
+    def start_if_missing(self, model: Model) -> None:
+        """Call it in a job, before the model next ticks: from here on, a source that is behind holds off expiry."""
+        name = model.plan.name
+        if name in self._running:
+            return
+        model.detach_source()
+        if model.plan.config.sources:
+            source = self._create(model)
+            with self._lock:
+                if not self._is_closed:
+                    source.start()
+                    self._running[name] = source
+
+    async def close(self) -> None:
+        with self._lock:
+            self._is_closed = True
+        await self.stop_all_but([])
 
     async def stop_all_but(self, plans: Sequence[Plan]) -> None:
         """A source whose settings stay the same runs on, so that a reload causes no rebalance."""
         wanted = {plan.name: plan.config.sources for plan in plans}
         # A damaged store may have been replaced, so its source starts again from the stored checkpoints.
-        ending = [name for name, one in self._running.items() if wanted.get(name) != one.settings or one.model.damage]
+        running = self._running.copy()
+        ending = [name for name, one in running.items() if wanted.get(name) != one.settings or one.model.damage]
         await asyncio.gather(*(asyncio.to_thread(self._running.pop(name).stop) for name in ending))
 
     def _create(self, model: Model) -> Source | Several:

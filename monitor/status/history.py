@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -146,7 +146,9 @@ class History:
         self._points += [Point(at + 0.001, rows, np.full(table.shape[:2], np.nan), {}) for at in times[-1:]]
 
     def _point(self, report: Report) -> Point:
-        lines = overall(report)
+        if overall not in report.memo:
+            report.memo[overall] = overall(report)
+        lines = report.memo[overall]
         rows = {key: row for row, key in enumerate(lines)}
         rows = next((point.rows for point in self._points[-1:] if point.rows == rows), rows)
         return Point(report.at, rows, np.reshape(list(lines.values()), (-1, len(LINES))), self._counts)
@@ -165,33 +167,36 @@ def _table(points: list[Point], rows: dict[Key, int]) -> Floats:
 
 
 class Histories:
-    """One for each model of a daemon, kept in its store. The methods are for the pipeline's thread."""
+    """One for each model of a daemon, kept in its store. Only `is_due` may be called outside the model's jobs."""
 
     def __init__(self) -> None:
         self.by_model: dict[str, History] = {}
         self._saved_at: dict[str, float] = {}
 
-    def is_due(self, models: Mapping[str, Model], now: float) -> bool:
-        return models.keys() != self.by_model.keys() or any(
-            self.by_model[name].is_due(now, BUSY_SECONDS if model.unreported else IDLE_SECONDS)
-            and not model.work_failure
-            for name, model in models.items()
-        )
+    def is_due(self, model: Model, now: float) -> bool:
+        history = self.by_model.get(model.plan.name)
+        pause = BUSY_SECONDS if model.unreported else IDLE_SECONDS
+        return not history or (history.is_due(now, pause) and not model.work_failure)
 
-    def record(self, models: Mapping[str, Model]) -> None:
-        self.by_model = {name: self.by_model.get(name) or self._load(model) for name, model in models.items()}
-        for name, model in models.items():
-            with _isolated(model):
-                self.by_model[name].record(model.report, model.rejections.by_reason.total())
-            if abs(model.report.at - self._saved_at[name]) >= SAVE_SECONDS:
-                self.save({name: model})
+    def record(self, model: Model) -> None:
+        name = model.plan.name
+        if name not in self.by_model:
+            self.by_model[name] = self._load(model)
+        with _isolated(model):
+            self.by_model[name].record(model.report, model.rejections.by_reason.total())
+        if abs(model.report.at - self._saved_at[name]) >= SAVE_SECONDS:
+            self._save(model)
 
-    def save(self, models: Mapping[str, Model]) -> None:
-        for name, model in models.items():
-            self._saved_at[name] = model.report.at
-            if name in self.by_model and model.stores:
-                with _isolated(model), model.stream.opened(model.report.at) as opened, opened.cache.writing() as file:
-                    file.put(self.by_model[name].state())
+    def close(self, model: Model) -> None:
+        if model.plan.name in self.by_model:
+            self._save(model)
+            del self.by_model[model.plan.name]
+
+    def _save(self, model: Model) -> None:
+        self._saved_at[model.plan.name] = model.report.at
+        if model.stores:
+            with _isolated(model), model.stream.opened(model.report.at) as opened, opened.cache.writing() as file:
+                file.put(self.by_model[model.plan.name].state())
 
     def _load(self, model: Model) -> History:
         history = History()

@@ -1,5 +1,6 @@
 """All the windows of one stream of rows."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain
@@ -124,6 +125,11 @@ class Windows:
             {way: renumbered(some) for way, some in parts.items()} if layout.segment_errors else parts,
             revisions=Revisions({label: one[list(named)] for label, one in self._revisions.items()}, self._measured),
         )
+
+    def extent(self, now: float) -> object:
+        """All that time alone can change: which panes are in each window, and how many segments are in use."""
+        panes = [(one.stale | one.panes.keys()).intersection(one.live(now)) for one in self._panes.values()]
+        return panes, [len(slicing.idle(math.inf)) for slicing in self._slicings]
 
     def state(self) -> WindowState:
         names = {part: name for slicing in self._slicings for part, name in slicing.names_in_use().items()}

@@ -21,9 +21,7 @@ async def get_advice(request: web.Request) -> web.Response:
     check_parameters(request, _PARAMETERS)
     with refusing():
         goals, pairs = read_request(model.plan, request.query.getall("goal", ()), request.query.get("pairs"))
-        await daemon.worker.refresh()
+        await daemon.worker.refresh(model)
         async with _one_at_a_time:
-            sample = await daemon.worker.run(
-                lambda: newest_pairs(daemon.model(model.plan.name), daemon.pipeline.clock(), pairs)
-            )
+            sample = await daemon.worker.run(model, lambda: newest_pairs(model, daemon.pipeline.clock(), pairs))
             return json_response(await asyncio.to_thread(advise, sample, goals))

@@ -18,8 +18,9 @@ async def reset(request: web.Request) -> web.Response:
     name = request.match_info["model"]
     if daemon.merger:
         raise Refusal(409, "this daemon only merges its peers; reset the baseline on each of them")
+    model = daemon.model(name)
     try:
-        await daemon.worker.run(lambda: reset_baseline(daemon.model(name), daemon.pipeline.clock()))
+        await daemon.worker.run(model, lambda: reset_baseline(model, daemon.pipeline.clock()))
     except SettingError as error:
         raise Refusal(422, str(error)) from None
     except StoreError as error:

@@ -15,8 +15,8 @@ async def get_explanation(request: web.Request) -> web.Response:
     check_parameters(request, ("since",))
     with refusing():
         span = Span(*time_range(request, model))
-        await daemon.worker.refresh()
+        await daemon.worker.refresh(model)
         if "since" not in request.query:
-            span = await daemon.worker.run(lambda: default_span(model, daemon.pipeline.clock()))
+            span = await daemon.worker.run(model, lambda: default_span(model, daemon.pipeline.clock()))
         explanation = await daemon.explainer.explain(model, span)
     return json_response({model.plan.name: explanation.describe() | coverage(daemon, model)})

@@ -34,7 +34,7 @@ async def post_forget(request: web.Request) -> web.Response:
         raise Refusal(400, f'expected JSON such as {{"ids": ["a", "b"]}}, with up to {MOST_IDS:,}: {error}') from None
     with refusing():
         ids = read_ids(given, model.plan.config)
-        found = await daemon.worker.run(lambda: forget(daemon.model(name), ids, daemon.pipeline.clock()))
+        found = await daemon.worker.run(model, lambda: forget(model, ids, daemon.pipeline.clock()))
     await daemon.slow_parts.clear()  # an incident's page may name a forgotten row's category
     await daemon.notifier.forget_causes(name)
     log.info("model %s: forgot %d of %d ids", name, found, len(ids))

@@ -23,7 +23,7 @@ routes = web.RouteTableDef()
 async def get_incident_page(request: web.Request) -> web.Response:
     daemon = request.app[DAEMON]
     model = daemon.model(request.query.get("model") or next(iter(daemon.pipeline.models)))
-    await daemon.worker.refresh()
+    await daemon.worker.refresh(model)
     await daemon.explainer.catch_up(model)
     incident = _asked_for(request, model)
     if not incident:
@@ -36,7 +36,9 @@ async def get_incident_page(request: web.Request) -> web.Response:
     # An alert on a window has no estimate of its onset. Its rows begin with those that the window held.
     start = min(incident.onset, explanation.value.since) if explanation.value else incident.onset
     trends = await daemon.slow_parts.get(
-        report, (*key, start), lambda: daemon.read_history(read_trends(model, incident, start, daemon.pipeline.clock()))
+        report,
+        (*key, start),
+        lambda: daemon.read_history(model, read_trends(model, incident, start, daemon.pipeline.clock())),
     )
     page = await asyncio.to_thread(
         render_incident,

@@ -40,12 +40,14 @@ def _render(daemon: Daemon) -> bytes:
     _add_daemon(families, daemon)
     registry = CollectorRegistry()
     ProcessCollector(registry=registry)
-    return families.render() + generate_latest(registry)
+    return families.render(after=generate_latest(registry))
 
 
 def _add_model(families: Families, daemon: Daemon, model: Model) -> None:
+    is_opening = model.is_opening
     seen = observe(daemon, model)
-    add_report(families, seen.report)
+    if not is_opening:  # a blank report would pass for a reset of the counters, and the end of every breach
+        add_report(families, seen.report)
     add_health(families, seen)
     for reason in REASONS:
         families.add(series.REJECTED, model.rejections.by_reason[reason], {"model": model.plan.name, "reason": reason})

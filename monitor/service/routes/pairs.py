@@ -81,8 +81,8 @@ def _read(request: web.Request, daemon: Daemon, model: Model, selection: Selecti
     """For a thread that can wait. The worker reads each slice, and does its own work between them."""
 
     def slices() -> Generator[RowsWithTexts, None, None]:
-        yield from read_rows(daemon.model(model.plan.name), selection, daemon.pipeline.clock())
+        yield from read_rows(model, selection, daemon.pipeline.clock())
 
     with closing(slices()) as reading:
-        while request.transport and (found := daemon.worker.call(lambda: next(reading, None))):
+        while request.transport and (found := daemon.worker.call(model, lambda: next(reading, None))):
             yield found

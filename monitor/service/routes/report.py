@@ -24,14 +24,14 @@ async def get_report(request: web.Request) -> web.Response:
     check_parameters(request, ("model", "since", "by"))
     models = [daemon.model(name) for name in dict.fromkeys(request.query.getall("model", daemon.pipeline.models))]
     by = cast(By | None, request.query.get("by"))
-    await daemon.worker.refresh()
+    await daemon.worker.refresh(*models)
     await daemon.explainer.catch_up(*models)
     sections = []
     for model in models:
         with refusing():
             fields_of(model.plan, PeriodQuery(by or "day"))  # which refuses an unknown period
             since, _ = time_range(request, model)
-            period = await daemon.read_history(read_period_report(model, since, by, daemon.pipeline.clock()))
+            period = await daemon.read_history(model, read_period_report(model, since, by, daemon.pipeline.clock()))
         status = await status_of(daemon, model, View(window=lead_window(model.report)))
         sections.append(ReportSection(period, status, notice=coverage(daemon, model).get("notice")))
     title = f"Report on {', '.join(model.plan.name for model in models)}" if len(models) < 4 else "Report"

@@ -28,16 +28,12 @@ SHORTEST_LIVE_SECONDS = 600.0  # of a segment's chart
 @routes.get("/")
 async def get_page(request: web.Request) -> web.Response:
     daemon = request.app[DAEMON]
-    await daemon.worker.refresh()
     with refusing():
         view = View.of(request.query)
-    models = dict(daemon.pipeline.models)
-    statuses = {}
-    if len(models) > 1:
-        for name, model in models.items():
-            statuses[name] = await status_of(daemon, model, View(window=lead_window(model.report)), with_examples=False)
-    most_urgent = min(statuses.values(), key=urgency)["model"] if statuses else next(iter(models))
+    statuses = await daemon.overview.statuses()
+    most_urgent = min(statuses.values(), key=urgency)["model"] if statuses else next(iter(daemon.pipeline.models))
     model = daemon.model(view.model or most_urgent)
+    await daemon.worker.refresh(model)
     # After a reload of the config, an open page may ask for a window that has gone.
     window = view.window if view.window in model.report.samples else lead_window(model.report)
     view = view.but(model=model.plan.name, window=window)
@@ -67,8 +63,8 @@ async def get_status(request: web.Request) -> web.Response:
 @routes.get("/v1/models/{model}/status")
 async def get_model_status(request: web.Request) -> web.Response:
     daemon = request.app[DAEMON]
-    await daemon.worker.refresh()
     model = daemon.model(request.match_info["model"])
+    await daemon.worker.refresh(model)
     await daemon.explainer.catch_up(model)
     with refusing():
         view = View.of(request.query)
@@ -87,7 +83,9 @@ async def _charts(daemon: Daemon, model: Model, view: View, live_seconds: float)
         }
     clock = daemon.pipeline.clock
     report = model.report
-    found = await daemon.slow_parts.get(report, "reach", lambda: daemon.worker.run(lambda: reach_of(model, clock())))
+    found = await daemon.slow_parts.get(
+        report, "reach", lambda: daemon.worker.run(model, lambda: reach_of(model, clock()))
+    )
     reach: Reach | None = found.value
     seconds = None if view.range in ("", LIVE) else range_length(view.range)
     if not reach:
@@ -104,6 +102,6 @@ async def _charts(daemon: Daemon, model: Model, view: View, live_seconds: float)
     trend = await daemon.slow_parts.get(
         report,
         (view.range, segment),
-        lambda: daemon.read_history(read_trend(model, reach, since, math.inf, clock(), segment)),
+        lambda: daemon.read_history(model, read_trend(model, reach, since, math.inf, clock(), segment)),
     )
     return view, {"ranges": RANGES, "trend": trend.value, "trouble": trend.trouble}

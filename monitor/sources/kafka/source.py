@@ -224,7 +224,7 @@ class Kafka(Source):
         partitions = {}
         for number in sorted({number for _, number in logs}):
             open_store = partial(self.model.open_partition, self._name(number), folder / str(number), now)
-            stream = self.host.on_worker(open_store)
+            stream = self.host.on_worker(self.model, open_store)
             stored = {key: one.offset for key, one in stream.inbox.checkpoints(KafkaCheckpoint).items()}
             starts = {
                 topic: self._start(topic, number, stored.get(f"{self._cluster}/{topic}"), bounds.get((topic, number)))
@@ -288,7 +288,7 @@ class Kafka(Source):
         if self._partitions is not None:
             self._partitions = None
             self.began_at = self.clock()
-        self.host.on_worker(lambda: self.model.close_partitions(self.clock()))
+        self.host.on_worker(self.model, lambda: self.model.close_partitions(self.clock()))
 
 
 def _remove_stale(folder: Path, held: set[str], before: float) -> None:

@@ -1,0 +1,92 @@
+"""Shares the CPU among models. Each has a queue of jobs, which run in order and never two at once."""
+
+import asyncio
+import time
+from collections import defaultdict, deque
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
+
+TURN_SECONDS = 0.2
+LONGEST_TURN = 0.8
+MOST_THREADS = 64
+
+T = TypeVar("T")
+
+
+class _Job(NamedTuple):
+    work: Callable[[], Any]
+    result: asyncio.Future[Any]
+
+
+class Turns:
+    """For the event loop. Jobs run one after another, so that their memory does not add up.
+
+    The next turn goes to the queue that has had the least time (start-time fair queueing). A job that outlasts its turn
+    runs on in its thread, beside the next one. So however long it takes, it holds up only its own queue.
+    """
+
+    def __init__(self) -> None:
+        self._threads = ThreadPoolExecutor(MOST_THREADS, "worker")
+        self._queues: dict[str, deque[_Job]] = {}
+        self._running: set[str] = set()
+        self._turn: asyncio.TimerHandle | None = None  # it ends the present turn
+        self._virtual_time = 0.0
+        self._served_until: defaultdict[str, float] = defaultdict(float)  # in virtual time
+
+    def submit(self, queue: str, work: Callable[[], T]) -> asyncio.Future[T]:
+        """Cancelling the result drops a job that has not started."""
+        job = _Job(work, asyncio.get_running_loop().create_future())
+        self._queues.setdefault(queue, deque()).append(job)
+        self._start_next()
+        return job.result
+
+    def close(self) -> None:
+        self._threads.shutdown(wait=False)
+
+    def _start_next(self) -> None:
+        while not self._turn and (ready := [queue for queue in self._queues if queue not in self._running]):
+            queue = min(ready, key=self._start_time)
+            job = self._queues[queue].popleft()
+            if not self._queues[queue]:
+                del self._queues[queue]
+            if not job.result.cancelled():
+                self._start(queue, job)
+
+    def _start_time(self, queue: str) -> float:
+        return max(self._virtual_time, self._served_until[queue])
+
+    def _start(self, queue: str, job: _Job) -> None:
+        loop = asyncio.get_running_loop()
+        try:
+            done = loop.run_in_executor(self._threads, job.work)
+        except RuntimeError as error:  # it has been closed
+            job.result.set_exception(error)
+            return
+        self._virtual_time = self._start_time(queue)
+        self._served_until[queue] = self._virtual_time
+        self._running.add(queue)
+        # Jobs that run side by side slow each other down, which must not make every further one seem long.
+        self._turn = loop.call_later(min(TURN_SECONDS * len(self._running), LONGEST_TURN), self._end_turn)
+        done.add_done_callback(partial(self._finish, queue, job, self._turn, time.monotonic()))
+
+    def _end_turn(self) -> None:
+        self._turn = None
+        self._start_next()
+
+    def _finish(
+        self, queue: str, job: _Job, turn: asyncio.TimerHandle, began: float, done: asyncio.Future[Any]
+    ) -> None:
+        self._running.remove(queue)
+        self._served_until[queue] += min(time.monotonic() - began, LONGEST_TURN)
+        if turn is self._turn:
+            turn.cancel()
+            self._turn = None
+        error = done.exception()
+        if not job.result.cancelled():
+            if error:
+                job.result.set_exception(error)
+            else:
+                job.result.set_result(done.result())
+        self._start_next()
