@@ -20,6 +20,7 @@ from monitor.store.ledger import Ledger
 STEP_ROWS = 65_536
 STEP_BYTES = 8 << 20
 PAIR_BYTES = 8 << 20  # of a step: small outcomes may complete large predictions
+MOST_VARIANTS = 32  # by which a step shrinks
 HISTORY_ROWS = 200_000  # stored events that are matched at once. An id that is predicted daily has dozens
 
 
@@ -54,6 +55,10 @@ def stored_steps(ledger: Ledger, after: int) -> Iterator[Step]:
         pairs = next(chunks_of_pairs, {})
 
 
+def _count_variants(events: Rows) -> int:
+    return min(len(np.unique(events["variant"])), MOST_VARIANTS) if length(events) and "variant" in events else 1
+
+
 def _bytes_a_row(rows: Rows) -> int:
     return size_in_bytes(rows) // max(length(rows), 1) + 1
 
@@ -69,11 +74,13 @@ class Joiner:
         self._late_outcomes = LateOutcomes(ledger, index, decoder.model.max_delay)
         self._read_ahead = ReadAhead(ledger.events)
         self._row_bytes = _bytes_a_row(ledger.events.newest_waiting())  # about, of a stored prediction
+        self._variants = _count_variants(ledger.events.newest_waiting())  # an outcome may complete a pair with each
         self.progress = ledger.progress
 
     def take_accepted(self) -> Step:
         progress = self.progress
-        waiting = self._inbox.after(progress.joined, min(STEP_ROWS, PAIR_BYTES // self._row_bytes + 1), STEP_BYTES)
+        most_rows = min(STEP_ROWS, PAIR_BYTES // (self._row_bytes * self._variants) + 1)
+        waiting = self._inbox.after(progress.joined, most_rows, STEP_BYTES)
         rows = waiting.rows
         ends = np.array(waiting.batch_ends)
         self._ledger.texts.add(progress.last_seq + ends, waiting.texts, np.full(len(ends), rows["arrival"].max()))
@@ -151,6 +158,7 @@ class Joiner:
         history = self._read_ahead.read(seqs, lambda: self._look_ahead(max(round(len(seqs) / length(rows)), 1)))
         if history or "prediction" in rows:
             self._row_bytes = max(_bytes_a_row(history), _bytes_a_row(rows), self._row_bytes // 2)
+            self._variants = max(_count_variants(history), _count_variants(rows), self._variants // 2)
         return match(history, rows, self.progress.first_seq, self._decoder.task)
 
     def _look_ahead(self, events_an_id: int) -> Ints:

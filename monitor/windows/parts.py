@@ -1,7 +1,7 @@
 """A window's accumulators in parts. How a metric varies between them gives its sampling error, whatever the metric."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -95,13 +95,32 @@ class _Blocks:
         return [(rank * BLOCKS // sizes[group]).astype(np.uint8) for group, rank in found]
 
 
-def in_spans(accumulators: Sequence[Accumulator], panes: list[Pane], segments: bool) -> Parts:
-    """A time window's panes, gathered into consecutive blocks."""
+class PaneBlocks:
+    """Gathers a time window's panes into consecutive blocks. Without `segments`, it has only the group of all pairs."""
 
-    def make(accumulator: Accumulator) -> Rows:
-        tables = [pane.table(accumulator.name, segments) for pane in panes]
-        part = np.arange(len(panes)) * min(BLOCKS, len(panes)) // max(len(panes), 1)
-        whole = concat(tables)
-        return whole | {"part": np.repeat(part, list(map(length, tables)))} if whole else {}
+    def __init__(self, accumulators: Sequence[Accumulator], segments: bool) -> None:
+        self._accumulators = accumulators
+        self._segments = segments
+        self._older: list[Pane] = []
+        self._of_older: Parts = {}
 
-    return OnDemand(accumulators, make)
+    def read(self, panes: list[Pane]) -> Parts:
+        if panes[:-1] != self._older:  # from one scrape to the next, mostly the newest alone has changed
+            self._older = panes[:-1]
+            self._of_older = OnDemand(self._accumulators, partial(_stacked, self._older, 0, self._segments))
+        of_older = self._of_older
+        segments = self._segments
+
+        def make(accumulator: Accumulator) -> Rows:
+            newest = _stacked(panes[-1:], len(panes) - 1, segments, accumulator)
+            whole = concat([of_older.get(accumulator.name, {}), newest])
+            return whole | {"part": whole["part"] * min(BLOCKS, len(panes)) // len(panes)} if whole else {}
+
+        return OnDemand(self._accumulators, make)
+
+
+def _stacked(panes: list[Pane], first: int, segments: bool, accumulator: Accumulator) -> Rows:
+    """One table after another, with the pane's position as `part`."""
+    tables = [pane.table(accumulator.name, segments) for pane in panes]
+    whole = concat(tables)
+    return whole | {"part": np.repeat(first + np.arange(len(panes)), list(map(length, tables)))} if whole else {}

@@ -15,7 +15,7 @@ from monitor.windows.aggregates import Aggregates, Revisions, regroup
 from monitor.windows.counted import Bases, Counted, rows_by_group
 from monitor.windows.layout import Layout
 from monitor.windows.panes import Panes, Spans
-from monitor.windows.parts import Grouped, OnDemand, Parts, in_blocks, in_spans
+from monitor.windows.parts import Grouped, OnDemand, PaneBlocks, Parts, in_blocks
 from monitor.windows.recent import OVERALL, OVERALL_SLOT, Recent, slot_column
 from monitor.windows.segments import ALL, NameFinder, Segment, Slicing
 
@@ -49,6 +49,7 @@ class Windows:
         self._recent = Recent(max(sizes, default=0), [slicing.size for slicing in self._slicings])
         self._counted = {window: Counted(window.size, layout.accumulators, groups) for window in layout.counted}
         self._panes = {window: Panes(window, layout.accumulators, groups) for window in layout.timed}
+        self._spans = {window: PaneBlocks(layout.accumulators, layout.segment_errors) for window in layout.timed}
         self._blocks: dict[int, Parts] = {}  # by size, until the rows change
         self._revisions = {window.label: np.arange(groups) for window in layout.windows}
         self._measured: dict[object, object] = {}
@@ -110,7 +111,7 @@ class Windows:
             each = panes.each(now, self._read_stored)
             found[timed.label] = panes.merged(each)
             parts[f"{timed.label}/blocks"] = self._latest(since=panes.live(now).start * panes.width)
-            parts[f"{timed.label}/spans"] = in_spans(layout.accumulators, list(each.values()), layout.segment_errors)
+            parts[f"{timed.label}/spans"] = self._spans[timed].read(list(each.values()))
         for label, (_, changed) in found.items():
             self._revisions[label][changed] += len(changed)  # so no two groups ever have the same
         named = self.named()
