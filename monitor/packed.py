@@ -20,17 +20,27 @@ class _Coded(NamedTuple):
     decode: Callable[[Column], Column] = np.asarray
 
 
+Known = dict[object, _Coded]
+
+
 class Packed:
     """Rows whose values never change. They are held as they came until `shrink` is called. Any thread may read them."""
+
+    __slots__ = ("_columns", "is_shrunk", "size")
 
     def __init__(self, rows: Rows) -> None:
         self.size = length(rows)
         self._columns = {name: _Coded(values) for name, values in rows.items()}
         self.is_shrunk = False
 
-    def shrink(self) -> "Packed":
-        if not self.is_shrunk and self.size >= FEWEST_ROWS:
+    def shrink(self, known: Known | None = None) -> "Packed":
+        """A few rows are not worth coding. They share the columns that are equal to one in `known`, and add theirs."""
+        if self.is_shrunk:
+            return self
+        if self.size >= FEWEST_ROWS:
             self._columns = {name: _encode(coded.codes) for name, coded in self._columns.items()}
+        elif known is not None:
+            self._columns = {name: known.setdefault(_key(one.codes), one) for name, one in self._columns.items()}
         self.is_shrunk = True
         return self
 
@@ -43,6 +53,10 @@ class Packed:
         if isinstance(which, np.ndarray) and which.dtype == bool:
             which = _ALL if which.all() else np.flatnonzero(which)
         return {name: decode(codes[which]) for name, (codes, decode) in self._columns.items()}
+
+
+def _key(values: Column) -> object:
+    return values.dtype, values.shape, values.tobytes()
 
 
 def _encode(values: Column) -> _Coded:

@@ -63,10 +63,11 @@ class FirstRows:
         present = own_groups[own_groups >= 0]
         self.progress["seq"][present] = np.maximum(self.progress["seq"][present], rows["seq"][-1])
         if self._added > thinning.OVERALL_ROWS + (self._parts[0].size if self._parts else 0) // 2:
-            self.rows()
             self.shrink()
 
     def shrink(self) -> None:
+        if self._parts and self._added > self._parts[0].size // 4:
+            self.rows()
         for part in self._parts:
             part.shrink()
 

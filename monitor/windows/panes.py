@@ -7,7 +7,7 @@ import numpy as np
 from monitor.columns import Floats, Ints, Mask, Rows, split_by, take
 from monitor.config.windows import TimeWindow
 from monitor.decode.times import MAX_AHEAD
-from monitor.packed import Packed
+from monitor.packed import Known, Packed
 from monitor.windows.accumulators import Accumulator, Tables
 from monitor.windows.accumulators.base import InexactError
 from monitor.windows.accumulators.parts import accumulate_parts
@@ -47,8 +47,9 @@ class Pane:
         return table.rows(self._overall[name])
 
     def shrink(self) -> None:
+        known: Known = {}  # most of its tables have the same groups and weights
         for table in self.packed.values():
-            table.shrink()
+            table.shrink(known)
 
 
 _EMPTY = Pane({})
@@ -160,7 +161,7 @@ class Panes:
             spans = [((run[0] - 0.01) * self.width, (run[-1] + 1.01) * self.width) for run in runs]
             for rows, times, groupings in refill(spans):
                 self.add(rows, times, groupings, now, only=set(due))
-        self._shrink_before(max(self.panes, default=0))
+        self.shrink()
         return {number: pane for number, pane in sorted(self.panes.items()) if number in live and pane.packed}
 
     def merged(self, panes: dict[int, Pane]) -> tuple[Tables, Mask]:
@@ -171,6 +172,9 @@ class Panes:
         changed = self._whole.update(panes, [self._older.merged, newest])
         self._older.merged.shrink()
         return self._whole.merged.tables(), changed
+
+    def shrink(self) -> None:
+        self._shrink_before(max(self.panes, default=0))
 
     def _shrink_before(self, first: int) -> None:
         for number, pane in self.panes.items():

@@ -119,11 +119,14 @@ class Recent:
 
     def last(self, size: int, column: str) -> list[Share]:
         """Where the last rows of each slot are, oldest first."""
+        self.shrink()
+        return self._shares(size, column)
+
+    def shrink(self) -> None:
         if self._new_pages:
             self._tidy()
-            for page in self._pages[:-1]:
-                page.shrink()
-        return self._shares(size, column)
+        for page in self._pages[:-1]:
+            page.shrink()
 
     def correct(self, corrected: Rows) -> None:
         for at, page in self._holding(corrected):

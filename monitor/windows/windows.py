@@ -180,6 +180,12 @@ class Windows:
                 self.expire(min(float(some["arrival"][0]), now))
                 self.add(some, now)
 
+    def shrink(self) -> None:
+        """Gives up the memory that only speeds up the next rows."""
+        self._recent.shrink()
+        for panes in self._panes.values():
+            panes.shrink()
+
     def close(self) -> None:
         """Lets go of its owner's methods. In a cycle, both would stay in memory until a full collection."""
         del self._between, self._watcher
