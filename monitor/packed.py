@@ -39,8 +39,10 @@ class Packed:
             return self
         if self.size >= FEWEST_ROWS:
             self._columns = {name: _encode(coded.codes) for name, coded in self._columns.items()}
-        elif known is not None:
-            self._columns = {name: known.setdefault(_key(one.codes), one) for name, one in self._columns.items()}
+        else:
+            known = {} if known is None else known
+            columns = {name: coded.codes for name, coded in self._columns.items()}
+            self._columns = {name: known.setdefault(_key(one), _as_is(one)) for name, one in columns.items()}
         self.is_shrunk = True
         return self
 
@@ -67,6 +69,10 @@ def _encode(values: Column) -> _Coded:
                 coded = encode(values, sample)
             if coded and coded.codes.itemsize < values.itemsize:
                 return coded
+    return _as_is(values)
+
+
+def _as_is(values: Column) -> _Coded:
     return _Coded(values if values.base is None else values.copy())  # a view would keep all of its base alive
 
 

@@ -11,6 +11,7 @@ LATE = 2 * DAY
 MOST_LATE = 0.1  # of the rows, before the model counts as not judged
 
 BURST_SHARE = 0.1  # of the judged rows, corrected within two days
+NEGLIGIBLE_SHARE = 0.001  # of the judged rows, by weight: fewer corrections are not worth reading a backfill again
 
 # A backfill is under way while the rows' time keeps gaining this much on their arrival, until it pauses for so long.
 LEAP = HOUR
@@ -49,6 +50,15 @@ def count_corrections(state: ClockState, weight: float) -> None:
     corrected = sum(day.corrected for day in state.arrivals)
     if corrected > max(BURST_SHARE * state.judged, 2 * sum(day.rows for day in state.arrivals)):
         state.late += round(weight if state.late else corrected)
+
+
+def count_amended_backfill(state: ClockState, pairs: int, weight: float) -> None:
+    """Corrections of a backfill's pairs count as late rows, once there are more than a few."""
+    state.amended += pairs
+    state.amended_weight += weight
+    if state.amended_weight >= NEGLIGIBLE_SHARE * state.judged:
+        state.late += state.amended
+        state.amended = 0
 
 
 def is_present(state: ClockState, now: float, max_delay: float) -> bool:

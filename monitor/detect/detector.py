@@ -10,7 +10,16 @@ import numpy as np
 from monitor.columns import Column, Floats, Rows, length, take
 from monitor.config.values import DAY
 from monitor.detect.breaches import Breaches, trimmed
-from monitor.detect.clock import LATE, LEAP, LEAP_PAUSE, count_corrections, is_keeping_up, is_present, on_time
+from monitor.detect.clock import (
+    LATE,
+    LEAP,
+    LEAP_PAUSE,
+    count_amended_backfill,
+    count_corrections,
+    is_keeping_up,
+    is_present,
+    on_time,
+)
 from monitor.detect.cohorts.detector import CohortDetector, has_cohorts, restarted_if_edited
 from monitor.detect.comparison.detector import ComparisonDetector
 from monitor.detect.findings import Findings
@@ -96,9 +105,10 @@ class Detector:
         state = self._state
         # In a backfill, the first outcome may be a default which stood for only a moment.
         most_lag = LEAP if self._task.model.settle else LATE
-        arrivals = corrected["arrival"][corrected["arrival"] - self.time_of_pairs(corrected) > most_lag]
-        state.pair_clock.late += len(arrivals)
-        state.pair_clock.backfilled_at = float(arrivals.max(initial=state.pair_clock.backfilled_at))
+        backfilled = take(corrected, corrected["arrival"] - self.time_of_pairs(corrected) > most_lag)
+        if length(backfilled):
+            count_amended_backfill(state.pair_clock, length(backfilled), self._loss.weight_of(backfilled))
+            state.pair_clock.backfilled_at = max(state.pair_clock.backfilled_at, float(backfilled["arrival"].max()))
         weight = self._loss.weight_of(corrected)
         count_corrections(state.pair_clock, weight)
         state.comparison.corrected += weight

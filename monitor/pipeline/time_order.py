@@ -15,7 +15,7 @@ from monitor.errors import StoreError
 from monitor.join.joiner import STEP_BYTES, STEP_ROWS
 from monitor.store.packing import pack, unpack
 
-RUN_BYTES = 32 << 20  # sorted in memory at once, which takes a few times as much
+RUN_BYTES = 8 << 20  # sorted in memory at once, which takes a few times as much
 BLOCKS_PER_RUN = 64  # the merge holds about one block of each run
 
 _OBJECT_BYTES = 40  # what Python adds to the length of a `bytes`

@@ -205,6 +205,8 @@ class ClockState(Struct):
     judged: int = 0
     late: int = 0  # rows that came too late to be judged or were corrected in bulk, since the last relearning
     reset_at: float | None = None  # `time` at the last reset of the baseline
+    amended: int = 0  # corrected pairs of a backfill that do not count as `late` yet
+    amended_weight: float = 0.0
 
 
 class DetectorState(Struct):

@@ -125,7 +125,7 @@ class Recent:
     def shrink(self) -> None:
         if self._new_pages:
             self._tidy()
-        for page in self._pages[:-1]:
+        for page in self._pages:
             page.shrink()
 
     def correct(self, corrected: Rows) -> None:
