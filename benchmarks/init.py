@@ -16,11 +16,10 @@ import duckdb
 from tests.support.fitted import judge
 
 ROWS = """
-    SELECT *, (random() < score)::INT AS label FROM (
-        SELECT 'r' || i AS id, make_timestamp(1700000000000000 + i * 2000000) AS ts, ['eu', 'us'][1 + i % 2] AS region,
-            round(random(), 3) AS a, round(random(), 3) AS b, round(random(), 3) AS c,
-            round((a + b + c) / 3, 4) AS score
-        FROM range({}) numbers(i))
+    SELECT 'r' || i AS id, make_timestamp(1700000000000000 + i * 2000000) AS ts, ['eu', 'us'][1 + i % 2] AS region,
+        hash(i, 1) % 1000 / 1000 AS a, hash(i, 2) % 1000 / 1000 AS b, hash(i, 3) % 1000 / 1000 AS c,
+        round((a + b + c) / 3, 4) AS score, (random() < score)::INT AS label
+    FROM range({}) numbers(i)
 """
 FILES = {
     "CSV": {"all.csv": "*"},

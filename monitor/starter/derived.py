@@ -59,7 +59,7 @@ def _formulas(found: Fit) -> Iterator[Floats]:
     error = observed - predicted
     if found.classes:
         chosen = predicted >= 0.5 if len(found.classes) == 2 else predicted
-        yield (chosen == observed) + 0 * error
+        yield np.where(np.isnan(error), np.nan, chosen == observed)
     if len(found.classes) > 2:
         return
     yield from (error, np.abs(error), error**2)

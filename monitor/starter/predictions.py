@@ -17,6 +17,7 @@ from monitor.starter import names
 from monitor.starter.columns import MOSTLY, SampledColumn
 from monitor.tasks.multiclass.pairs import ROUNDING
 
+_MOST_CLASSES = 2000
 _LOOSE_ROUNDING = 0.05  # of a sum of probabilities that were each rounded to two places
 _LEVEL = re.compile(
     r"(?P<stem>.*?)(?:(?P<side>lo|hi|lower|upper)[-_ .]?(?P<width>[1-9]\d)|(?P<level>0\.\d+)"
@@ -82,7 +83,7 @@ def _vector(column: SampledColumn) -> Candidate | None:
         return None
     rows = list(map(_entries, column.unpacked))
     keys = list(dict.fromkeys(key for row in rows for key in row))
-    if not 2 <= len(keys) <= 2000:
+    if not 2 <= len(keys) <= _MOST_CLASSES or len(set(map(type, keys))) > 1:
         return None
     matrix = np.array([[row.get(key, 0.0 if row else np.nan) for key in keys] for row in rows], float)
     if not _sum_to_one(matrix):
@@ -94,7 +95,7 @@ def _entries(value: Any) -> dict[Any, float]:
     """The numbers of a list, a mapping or a Spark vector, by their place or key."""
     vector = as_vector(value)
     if vector:
-        return dict.fromkeys(range(min(vector.length, 2001)), 0.0) | vector.entries()
+        return dict.fromkeys(range(min(vector.length, _MOST_CLASSES + 1)), 0.0) | vector.entries()
     entries = dict(enumerate(value)) if isinstance(value, list) else value
     is_numeric = isinstance(entries, dict) and all(type(one) in (int, float) for one in entries.values())
     return entries if is_numeric else {}

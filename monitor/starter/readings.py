@@ -107,7 +107,7 @@ def _shortlist(columns: Sequence[SampledColumn]) -> set[SampledColumn]:
 
 
 def _given_candidates(files: Files, candidates: Sequence[Candidate], name: str) -> list[Candidate]:
-    """One of three or more probabilities stands for them all, and a chosen class brings its confidence along."""
+    """One of three or more probabilities stands for them all."""
     several = [one for one in candidates if set(one.name.split(",")) == set(name.split(",")) and "," in name]
     if several:
         return several

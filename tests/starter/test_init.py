@@ -4,6 +4,7 @@ import json
 import os
 import pty
 import random
+import re
 import subprocess
 
 import numpy as np
@@ -151,3 +152,37 @@ def test_long_files_are_sampled_throughout_and_alike(start, monkeypatch):
     model, found = start(made, pd.DataFrame({"ref": range(3000), "animal": truth})[::-1])
     assert (model.fields.prediction, model.classes) == ("guess", ("ant", "bee", "cat", "yak"))
     assert (found["rejected"], found["counts"]["pairs"]) == (0, 3000)
+
+
+CELLS = [
+    [0, 1],
+    [0.25, 0.5, 0.75],
+    [1, 2, 3, 40],
+    ["a", "b", "NA"],
+    [True, False],
+    [-2.5, 1e30, 0],
+    ["2024-01-01", "2024-01-02", "2999-01-01"],
+    [[0.5, 0.5], [0.25, 0.75], []],
+    [{"a": 0.5, "b": 0.5}, {"0.5": 1}, {}],
+    [["a"], [{"label": 1}], [[1]]],
+    ["x" * 300, "1,2", "{"],
+]
+NAMES = ["id", "ds", "y", "prediction", "outcome", "score", "p0", "p1", "q10", "q90", "weight", "model", "naive", "x"]
+
+
+def odd_file(draw):
+    kinds = {name: draw.choice(CELLS) + draw.choice([[], [], [None], draw.choice(CELLS)]) for name in NAMES}
+    names = draw.sample(NAMES, draw.randint(2, 7))
+    return ndjson({name: draw.choice(kinds[name]) for name in names} for _ in range(draw.choice([1, 3, 60])))
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("seed", range(30))
+def test_odd_tables_get_a_config_or_a_message(start, seed):
+    draw = random.Random(seed)
+    files = [odd_file(draw) for _ in range(draw.choice([1, 1, 2]))]
+    task = draw.choice([None, None, None, "binary", "multiclass", "regression", "ranking"])
+    try:
+        assert start(*files, task=task)[0].task == task or not task
+    except UserError as error:
+        assert re.search(r"file\d|c.yaml", str(error))
