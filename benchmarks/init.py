@@ -1,6 +1,6 @@
 """How often `model-monitor init` is right on tables from fitted models, and how long it takes on large files.
 
-python -m benchmarks.init [--first-seed 100000] [--tables 600] [--rows 1000000]
+python -m benchmarks.init [--first-seed 200000] [--tables 600] [--rows 1000000]
 """
 
 import argparse
@@ -35,7 +35,7 @@ def cpu_seconds():
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--first-seed", type=int, default=100_000)
+    parser.add_argument("--first-seed", type=int, default=200_000)
     parser.add_argument("--tables", type=int, default=600)
     parser.add_argument("--rows", type=int, default=1_000_000)
     arguments = parser.parse_args()

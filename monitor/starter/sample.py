@@ -30,6 +30,7 @@ from monitor.terminal import ShowProgress
 SAMPLE_ROWS = 10_000
 _MANY_VALUES = 200  # a column with fewer is too coarse to draw rows by
 _MOST_CLASSES = 5000  # of a column that is named like a prediction or an outcome
+_MOST_NUMBERED_CLASSES = 1000
 _MOST_VALUES = 100  # of any other
 _MOST_ITEMS = 5
 _ALWAYS = -1.0
@@ -110,6 +111,7 @@ class _Draw:
         self._key = key
         self._wanted = wanted
         self._seen: dict[str, set[Any]] = {one.name: set() for one in head if one.is_discrete}
+        self._most = {one.name: _most_classes(one) for one in head if one.is_discrete}
         self._random = np.random.default_rng(0)
         self.values: dict[str, list[Any]] = {one.name: [] for one in head}
         self.tickets = np.empty(0)
@@ -151,13 +153,19 @@ class _Draw:
             new = None
             with suppress(TypeError):  # a list among the values
                 new = set(values) - self._seen[name]
-            most = _MOST_CLASSES if max(names.as_outcome(name), names.as_prediction(name)) > 0 else _MOST_VALUES
-            if new is None or len(new) + len(self._seen[name]) > most:
+            if new is None or len(new) + len(self._seen[name]) > self._most[name]:
                 del self._seen[name]
             elif new:
                 self._seen[name] |= new
                 rows += {value: row for row, value in enumerate(values) if value in new}.values()
         return rows
+
+
+def _most_classes(head: SampledColumn) -> int:
+    """A column with more values holds no classes, and a row for each would only skew the sample."""
+    if max(names.as_outcome(head.name), names.as_prediction(head.name)) <= 0:
+        return _MOST_VALUES
+    return min(_MOST_VALUES + 2 * head.variety, _MOST_NUMBERED_CLASSES) if head.is_numeric else _MOST_CLASSES
 
 
 def _is_a_row_of_numbers(header: list[str]) -> bool:
