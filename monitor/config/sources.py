@@ -40,14 +40,15 @@ def _has_url(settings: dict[str, SecretStr]) -> dict[str, SecretStr]:
     return settings
 
 
+_RegistrySettings = Annotated[dict[str, SecretStr], BeforeValidator(_url_alone), AfterValidator(_has_url)]
+
+
 class KafkaSource(Section):
     brokers: _Names
     topics: _Names
     group: Text | None = None
     options: dict[str, SecretStr] = {}
-    schema_registry: Annotated[dict[str, SecretStr], BeforeValidator(_url_alone), AfterValidator(_has_url)] | None = (
-        None
-    )
+    schema_registry: _RegistrySettings | None = None
 
     @model_validator(mode="after")
     def _is_safe_to_consume(self) -> Self:

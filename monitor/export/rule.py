@@ -5,7 +5,7 @@ so that staging and production each have their own alerts and numbers, and Alert
 """
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from monitor.config.values import MINUTE
@@ -45,11 +45,15 @@ class Targets:
     namespace: str | None = None  # for an alert about a daemon that Prometheus has never seen
 
     def matchers(self, models: Sequence[str] = ()) -> list[str]:
-        """In the names of models, only a dot means something to a regular expression."""
         own = [f"{name}={quoted(value)}" for name, value in self.labels.items()]
         if len(models) > 1:
-            return [f"model=~{quoted('|'.join(models).replace('.', '[.]'))}", *own]
+            return [f"model=~{quoted(any_model_of(models))}", *own]
         return [*(f"model={quoted(model)}" for model in models), *own]
+
+
+def any_model_of(names: Iterable[str]) -> str:
+    """A regular expression. In the names of models, only a dot means something to one."""
+    return "|".join(names).replace(".", "[.]")
 
 
 def quoted(text: str) -> str:

@@ -32,7 +32,7 @@ class Channel:
     error: str | None = None  # of the last attempt
     failures: int = 0  # in a row
     retry_at: float = 0.0
-    _tried: set[tuple[str, int] | None] = field(default_factory=set)
+    _tried: set[tuple[str, int] | None] = field(default_factory=set)  # by key and revision; None is the report
 
     def succeed(self) -> None:
         self.counts["sent"] += 1
@@ -88,9 +88,8 @@ class Dispatcher:
         channels = {}
         for name, receiver in receivers.items():
             channel = self.channels.get(name) or Channel(receiver, before.get(name) or Mailbox())
-            if receiver != channel.receiver:
-                channel.error = None
             channel.receiver = receiver
+            channel.error = None
             channel.retry_at = 0.0
             channel.mailbox.reported_at = (channel.mailbox.reported_at or now) if receiver.report else None
             channels[name] = channel

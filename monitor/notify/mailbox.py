@@ -18,7 +18,8 @@ def is_owed(mailbox: Mailbox, receiver: Receiver, group: AlertGroup, may_open: b
     """Whoever was told of a group is told of its end, even if the filters have changed since."""
     if group.news == "ended":
         return group.key in mailbox.told
-    is_wanted = receiver.alerts and receiver.covers(group.model) and receiver.severity in ("warning", group.severity)
+    is_grave_enough = receiver.severity == "warning" or group.severity == "critical"
+    is_wanted = receiver.alerts and receiver.covers(group.model) and is_grave_enough
     return may_open and is_wanted and mailbox.told.get(group.key) != group.revision
 
 

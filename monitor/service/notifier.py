@@ -5,6 +5,7 @@ import logging
 import math
 from contextlib import suppress
 from copy import deepcopy
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from monitor.config.notify import Receiver
@@ -176,6 +177,9 @@ class Notifier:
             with suppress(StoreError):  # its status says what is wrong, and the other models are still reported
                 period = await daemon.read_history(model, read_period_report(model, since, by, now))
             seen = observe(daemon, model)
+            # A report that is tried again would otherwise tell of its own failure in place of the model's state.
+            of_receivers = self.dispatcher.notices(model.plan.name)
+            seen = replace(seen, notices=[notice for notice in seen.notices if notice not in of_receivers])
             history = daemon.worker.histories.by_model.get(model.plan.name)
             view = View(window=lead_window(seen.report))
             status = await asyncio.to_thread(describe, seen.report, history, seen=seen, view=view)  # with no row

@@ -1,1 +1,1 @@
-"""The ways in that fetch events themselves: Kafka and log files. Each runs in a thread of its own."""
+"""The ways in that fetch events themselves: Kafka, files and databases. Each runs in a thread of its own."""

@@ -9,8 +9,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from monitor.decode.batch import Batch
-from monitor.decode.events import Decoder
-from monitor.decode.records import Parsed
 from monitor.errors import UserError
 from monitor.pipeline.model import Model
 from monitor.pipeline.pipeline import Pipeline
@@ -47,7 +45,7 @@ class Source(ABC):
         self._thread = threading.Thread(target=self._run, name=f"source {model.plan.name}", daemon=True)
         self._retry = FIRST_RETRY
         self._logged_at = -math.inf
-        self.began_at = self.clock()  # to catch up
+        self.began_at = self.clock()  # when it began to catch up
 
     @abstractmethod
     def read(self) -> None:
@@ -77,12 +75,6 @@ class Source(ABC):
             self.stopping.wait(0.05)
         self.host.pipeline.check_room()
         return not self.stopping.is_set()
-
-    def decode(self, decoder: Decoder, parsed: Parsed, place: Callable[[int], str]) -> Batch:
-        """`place` says where a row came from, since nobody gets an answer that would."""
-        batch = decoder.decode(decoder.json.records(parsed.items), len(parsed.items), self.clock(), parsed.problems)
-        batch.place = place
-        return batch
 
     def commit(self, batch: Batch, checkpoints: Mapping[str, Checkpoint | None], into: Stream | None = None) -> None:
         now = self.clock()

@@ -9,7 +9,7 @@ from monitor.errors import missing_extra
 from monitor.pipeline.model import Model
 from monitor.pipeline.plan import Plan
 from monitor.sources.base import Host, Source
-from monitor.sources.files.source import Files
+from monitor.sources.files.source import FileFollower
 from monitor.sources.several import Several
 from monitor.sources.watermarks import Watermarks
 
@@ -70,11 +70,13 @@ class Sources:
 
             return Kafka(model, self._host, model.plan.config.kafka)
         if not model.plan.config.sql_sources:
-            return Files(model, self._host)
+            return FileFollower(model, self._host)
         from monitor.sources.sql.source import Sql
 
         marks = Watermarks(model.stream)
-        sources: list[Source] = [Files(model, self._host, marks.add())] if model.plan.config.file_patterns else []
+        sources: list[Source] = (
+            [FileFollower(model, self._host, marks.add())] if model.plan.config.file_patterns else []
+        )
         for position in range(len(model.plan.config.sql_sources)):
             sources.append(Sql(model, self._host, position, marks.add()))
         return Several(model, sources)

@@ -118,14 +118,18 @@ def test_reports_that_were_missed_are_one_report_on_the_whole_time(tmp_path):
     async def live():
         async with running(config, clock=lambda: START) as daemon:
             await feed(daemon, pairs(2))
-        async with running(config, clock=lambda: START + 30 * DAY):
-            await asyncio.to_thread(mail.wait_for, 1)
+        async with running(config, clock=lambda: START + 30 * DAY) as daemon:
+            channel = daemon.notifier.dispatcher.channels["mailto"]
+            await asyncio.to_thread(eventually, lambda: channel.error)
+            with mail:
+                channel.retry_at = 0
+                await asyncio.to_thread(mail.wait_for, 1)
 
-    with mail:
-        asyncio.run(live())
+    asyncio.run(live())
     (report,) = mail.received
     assert report["Subject"] == "Report on m"
-    assert "m: 100 pairs, RMSE 2.000" in report.get_body(["plain"]).get_content()
+    text = report.get_body(["plain"]).get_content()
+    assert "m: 100 pairs, RMSE 2.000" in text and "Sending to the receiver" not in text
     assert "Oslo" in next(report.iter_attachments()).get_content()
     assert load_notifications(tmp_path / "data").mailboxes["mailto"].reported_at == START + 30 * DAY
 

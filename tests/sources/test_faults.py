@@ -70,7 +70,7 @@ def test_a_partition_that_never_reaches_its_end_is_still_complete_up_to_a_moment
 
     def after(read, at, end):
         partition.offsets["t"] = read
-        partition.pursue(EndOffsets(at, {"t": 1}, {("t", 0): end}))
+        partition.advance_watermark(EndOffsets(at, {"t": 1}, {("t", 0): end}))
         return stream.rebuilding, stream.watermark
 
     assert after(read=0, at=9, end=0) == (True, 0)  # from before it was gained

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from monitor.errors import StoreError
 from monitor.sources.base import Host
 from monitor.sources.files import checkpoint
-from monitor.sources.files.source import COPY_SECONDS, QUIET_SECONDS, Files
+from monitor.sources.files.source import COPY_SECONDS, QUIET_SECONDS, FileFollower
 from monitor.store.checkpoints import FileCheckpoint
 from tests.support.daemon import eventually
 from tests.support.rig import DAY, HOUR, Rig
@@ -71,7 +71,7 @@ class Logs:
         assert self.rig.model.rejections.by_reason.total() == rejected
 
     def _start(self):
-        self.source = Files(self.rig.model, Host(self.rig.pipeline, None, lambda: None, 10**6))
+        self.source = FileFollower(self.rig.model, Host(self.rig.pipeline, None, lambda: None, 10**6))
         self.rig.model.source_status = self.source.source_status
         self._following.enter_context(self.source.resumed())
 

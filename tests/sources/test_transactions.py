@@ -44,7 +44,7 @@ def test_nothing_settles_until_the_consumer_is_past_the_transaction(rig, monkeyp
     poller.close()
 
     def defaulted():
-        partition.pursue(polled)
+        partition.advance_watermark(polled)
         stream.settle(rig.now)
         return stream.progress.counts.get("defaulted", 0)
 

@@ -12,6 +12,7 @@ from monitor.export.dashboard.panels import DATASOURCE, Json, Row, laid_out
 from monitor.export.dashboard.quality import over_time
 from monitor.export.dashboard.queries import of_models
 from monitor.export.dashboard.shown import shown_by_task
+from monitor.export.rule import select
 from monitor.pipeline.plan import Plan
 from monitor.series import SAMPLES
 
@@ -83,7 +84,7 @@ def _label_values(label: str, *matchers: str) -> Json:
         "label": label.capitalize(),
         "type": "query",
         "datasource": DATASOURCE,
-        "query": f"label_values({SAMPLES.name}{{{', '.join(matchers)}}}, {label})",
+        "query": f"label_values({select(SAMPLES.name, *matchers)}, {label})",
         "refresh": 2,  # whenever the time range changes
         "sort": 1,  # alphabetically
     }

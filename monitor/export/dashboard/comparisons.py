@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from monitor import series
 from monitor.detect.comparison.metrics import compared_metrics
-from monitor.export.dashboard.panels import Json, Query, Row, lines, style, timeline
+from monitor.export.dashboard.panels import DASHED, GREY, NO_POINTS, Json, Query, Row, lines, style, timeline
 from monitor.export.dashboard.queries import equals, of_models, picked
 from monitor.export.dashboard.shown import Shown
 from monitor.metrics.configured import ConfiguredMetric
@@ -15,16 +15,12 @@ _LEGEND = "{{model}} {{segment}} − {{against}}"
 
 # Of several daemons' verdicts, the last in this order is shown.
 _VERDICTS = {
-    "too_early": ("Too early", "#808080"),
+    "too_early": ("Too early", GREY),
     "better": ("Better", "green"),
     "equal": ("Equal", "blue"),
     "worse": ("Worse", "red"),
 }
-_BOUNDS = style(
-    "/ (lower|upper)$/",
-    {"custom.lineStyle": {"fill": "dash", "dash": [10, 10]}, "custom.lineWidth": 1, "custom.showPoints": "never"},
-    "byRegexp",
-)
+_BOUNDS = style("/ (lower|upper)$/", DASHED | NO_POINTS, "byRegexp")
 _KEY = (
     "The value minus the control's, over all their matched pairs. The dashes are its 95% interval, which stays valid "
     "however often it is looked at."
@@ -53,12 +49,9 @@ def _verdicts(plans: Sequence[Plan]) -> Json:
 
 def _difference(shown: Shown) -> Json:
     configured = shown.configured
-    metric = configured.metric
-    parameters = [equals(name, configured.labels.get(name, "")) for name in metric.parameters]
-    matchers = [of_models(shown.plans), equals("metric", metric.name), *parameters]
-    worst = "min" if metric.better == "higher" else "max"
+    matchers = [of_models(shown.plans), equals("metric", configured.metric.name), *shown.parameter_matchers]
     queries = [
-        Query(f"{worst} by ({_SIDE}) ({picked(series.COMPARISON_DIFFERENCE, *matchers)})", _LEGEND),
+        Query(f"{shown.worst} by ({_SIDE}) ({picked(series.COMPARISON_DIFFERENCE, *matchers)})", _LEGEND),
         Query(f"min by ({_SIDE}) ({picked(series.COMPARISON_LOWER, *matchers)})", _LEGEND + " lower"),
         Query(f"max by ({_SIDE}) ({picked(series.COMPARISON_UPPER, *matchers)})", _LEGEND + " upper"),
     ]

@@ -101,7 +101,7 @@ def _monitor(plans: Sequence[Plan]) -> list[Json]:
     ]
     if any(plan.config.sources for plan in plans):
         lag = Query(f"max by (model) ({picked(series.SOURCE_LAG)})", "{{model}}")
-        about = "How long ago the Kafka topics or the files were last read in full."
+        about = "How long ago the topics, files or queries were last read in full."
         panels.append(lines("Source lag", about, "s", [lag]))
     return panels
 

@@ -4,23 +4,22 @@ import math
 from collections.abc import Sequence
 
 from monitor import series
-from monitor.export.dashboard.panels import Json, Query, Row, tall, tiles, timeline
+from monitor.export.dashboard.panels import GREY, Json, Query, Row, tall, tiles, timeline
 from monitor.export.dashboard.queries import equals, of_daemons, of_models, picked
 from monitor.health.state import State
 from monitor.pipeline.plan import Plan
 
-_GREY = "#808080"
 _DOWN = ("Monitor down", "purple")  # the one state that the daemon cannot report itself
 _MODEL_STATES = {
     State.DEGRADED: ("Degraded", "red"),
     State.BLIND: ("Check the pipeline", "orange"),
     State.NOTICE: ("Healthy, with a notice", "blue"),
     State.HEALTHY: ("Healthy", "green"),
-    State.UNJUDGED: ("Too little data", _GREY),
-    State.NO_ALERTS: ("No alerts set", _GREY),
-    State.WAITING: ("Waiting for pairs", _GREY),
+    State.UNJUDGED: ("Too little data", GREY),
+    State.NO_ALERTS: ("No alerts set", GREY),
+    State.WAITING: ("Waiting for pairs", GREY),
 }
-_ALERT_STATES = [("Too little data", _GREY), ("OK", "green"), ("Breached", "red")]
+_ALERT_STATES = [("Too little data", GREY), ("OK", "green"), ("Breached", "red")]
 _MEANING = (
     "Every model, whichever is picked, as its status page has it.\n\n"
     "- Degraded: an alert is breached.\n"

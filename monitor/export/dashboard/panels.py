@@ -7,6 +7,9 @@ from typing import Any, NamedTuple
 Json = dict[str, Any]
 
 DATASOURCE = {"type": "prometheus", "uid": "${datasource}"}
+GREY = "#808080"
+DASHED: Json = {"custom.lineStyle": {"fill": "dash", "dash": [10, 10]}, "custom.lineWidth": 1}
+NO_POINTS: Json = {"custom.showPoints": "never"}
 _COLUMNS = 24  # of Grafana's grid
 _LATEST = {"calcs": ["lastNotNull"], "fields": "", "values": False}
 

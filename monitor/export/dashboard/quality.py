@@ -3,25 +3,24 @@
 from collections.abc import Iterator, Sequence
 from itertools import cycle
 
-from monitor.export.dashboard.panels import Json, Query, fixed, lines, style
+from monitor.export.dashboard.panels import DASHED, NO_POINTS, Json, Query, fixed, lines, style
 from monitor.export.dashboard.queries import WINDOW, equals, picked
 from monitor.export.dashboard.shown import Shown
+from monitor.export.rule import any_model_of
 from monitor.metrics.configured import ConfiguredMetric
 from monitor.pipeline.plan import Plan
 from monitor.series import SAMPLES, Companion, companion
 
 _COLOURS = ("blue", "purple", "orange", "green", "yellow", "#3cb8b2", "#d16ba5", "#a0785a")  # red is for limits
-_DASHED = {"custom.lineStyle": {"fill": "dash", "dash": [10, 10]}, "custom.lineWidth": 1}
-_NO_POINTS = {"custom.showPoints": "never"}
 _STYLES = [
     style(
         "/ (lower|upper)$/",
-        _NO_POINTS | {"custom.lineWidth": 0, "custom.hideFrom": {"legend": True, "tooltip": False, "viz": False}},
+        NO_POINTS | {"custom.lineWidth": 0, "custom.hideFrom": {"legend": True, "tooltip": False, "viz": False}},
         "byRegexp",
     ),
-    style("/ baseline$/", _NO_POINTS | _DASHED, "byRegexp"),
-    style("/ estimated$/", _NO_POINTS | {"custom.lineStyle": {"fill": "dot", "dash": [0, 10]}}, "byRegexp"),
-    style("/ limit$/", _NO_POINTS | _DASHED | {"color": fixed("red")}, "byRegexp"),
+    style("/ baseline$/", NO_POINTS | DASHED, "byRegexp"),
+    style("/ estimated$/", NO_POINTS | {"custom.lineStyle": {"fill": "dot", "dash": [0, 10]}}, "byRegexp"),
+    style("/ limit$/", NO_POINTS | DASHED | {"color": fixed("red")}, "byRegexp"),
 ]
 _KEY = (
     "The band is the 95% interval, the dashes are the baseline, the dots are the estimate from predictions without "
@@ -61,5 +60,5 @@ def _limits(plan: Plan, configured: ConfiguredMetric) -> Iterator[Query]:
 def _per_model(plans: Sequence[Plan]) -> Iterator[Json]:
     """The styles that give a model's lines one colour, and fill the band between its two bounds."""
     for plan, colour in zip(plans, cycle(_COLOURS)):
-        yield style(f"/^{plan.name.replace('.', '[.]')}( |$)/", {"color": fixed(colour)}, "byRegexp")
+        yield style(f"/^{any_model_of([plan.name])}( |$)/", {"color": fixed(colour)}, "byRegexp")
         yield style(f"{plan.name} upper", {"custom.fillBelowTo": f"{plan.name} lower", "custom.fillOpacity": 15})

@@ -1,8 +1,8 @@
 """PromQL as a dashboard holds it."""
 
-import json
 from collections.abc import Sequence
 
+from monitor.export.rule import any_model_of, quoted, select
 from monitor.pipeline.plan import Plan
 from monitor.series import Series
 
@@ -11,20 +11,18 @@ WINDOW = 'window="$window"'
 
 
 def equals(label: str, text: str) -> str:
-    """A matcher for any text. JSON's escapes suit PromQL; Grafana would take `$x` and `[[x]]` for its variables."""
-    quoted = json.dumps(text, ensure_ascii=False).replace("$", r"\u0024").replace("[", r"\u005b")
-    return f"{label}={quoted}"
+    """A matcher for any text. Grafana would take `$x` and `[[x]]` for its variables."""
+    escaped = quoted(text).replace("$", r"\u0024").replace("[", r"\u005b")
+    return f"{label}={escaped}"
 
 
 def of_models(plans: Sequence[Plan]) -> str:
-    """A matcher for these models. In their names, only a dot means something to a regular expression."""
-    names = "|".join(plan.name for plan in plans).replace(".", "[.]")
-    return f'model=~"{names}"'
+    return f'model=~"{any_model_of(plan.name for plan in plans)}"'
 
 
 def of_daemons(name: str, *matchers: str) -> str:
     """Selects a series of the daemons that the variables pick."""
-    return name + "{" + ", ".join([_DAEMONS, *matchers]) + "}"
+    return select(name, _DAEMONS, *matchers)
 
 
 def picked(series: Series, *matchers: str) -> str:

@@ -41,17 +41,20 @@ class Shown:
     def series(self) -> Series:
         return of_metric(self.configured.metric.name, self.configured.metric.help)
 
-    def query(self, series: Series, by: Sequence[str] = (), at: str = "") -> str:
-        """The query for one of the metric's series, by model and by the labels `by`. `at` is an `@` modifier.
+    @property
+    def parameter_matchers(self) -> list[str]:
+        """An empty label is an absent one, so `pinball` does not pick up `pinball{level=0.9}`."""
+        return [equals(name, self.configured.labels.get(name, "")) for name in self.configured.metric.parameters]
 
-        Where several daemons watch a model, it takes the worst of them: an average of ratios would mean nothing.
-        """
-        metric = self.configured.metric
-        # An empty label is an absent one, so `pinball` does not pick up `pinball{level=0.9}`.
-        own = [equals(name, self.configured.labels.get(name, "")) for name in metric.parameters]
-        found = picked(series, of_models(self.plans), WINDOW, *own)
-        worst = "min" if metric.better == "higher" else "max"
-        return f"{worst} by ({', '.join(['model', *by])}) ({found}{at})"
+    @property
+    def worst(self) -> str:
+        """The aggregation where several daemons watch a model: an average of ratios would mean nothing."""
+        return "min" if self.configured.metric.better == "higher" else "max"
+
+    def query(self, series: Series, by: Sequence[str] = (), at: str = "") -> str:
+        """The query for one of the metric's series, by model and by the labels `by`. `at` is an `@` modifier."""
+        found = picked(series, of_models(self.plans), WINDOW, *self.parameter_matchers)
+        return f"{self.worst} by ({', '.join(['model', *by])}) ({found}{at})"
 
     def where(self, holds: Callable[[Plan, ConfiguredMetric], object]) -> "Shown":
         """The same metric, of only the models for which this holds."""

@@ -34,8 +34,9 @@ def is_in(checkpoint: FileCheckpoint, file: BinaryIO) -> bool:
 
 def moved_to(checkpoint: FileCheckpoint, file: BinaryIO, offset: int) -> FileCheckpoint:
     status = os.fstat(file.fileno())
-    checkpoint = replace(checkpoint, size=status.st_size, modified_ns=status.st_mtime_ns)
-    return replace(checkpoint, offset=offset, head=head_hash(file, offset), tail=_tail_hash(file, offset))
+    head = head_hash(file, offset)
+    tail = _tail_hash(file, offset)
+    return replace(checkpoint, offset=offset, head=head, tail=tail, size=status.st_size, modified_ns=status.st_mtime_ns)
 
 
 def next_lines(checkpoint: FileCheckpoint, file: BinaryIO, is_final: bool) -> Lines | None:
@@ -53,7 +54,8 @@ def next_lines(checkpoint: FileCheckpoint, file: BinaryIO, is_final: bool) -> Li
     elif data.startswith(b"\0"):  # where a truncated part was, if the writer does not append
         end = len(data) - len(data.lstrip(b"\0"))
     elif not end and len(data) > MAX_LINE:
-        skipping = is_too_long = True
+        skipping = True
+        is_too_long = True
         end = len(data)
     else:
         if is_final or _is_whole(data[end:]):

@@ -100,6 +100,7 @@ def _plain_files(paths: Iterable[bytes]) -> dict[str, Found]:
     found = []
     for path in paths:
         with suppress(OSError):
-            if S_ISREG((status := os.stat(path)).st_mode):
+            status = os.stat(path)
+            if S_ISREG(status.st_mode):
                 found.append(Found(path, status))
     return {inode_of(one.status): one for one in sorted(found, key=lambda one: (one.status.st_mtime, one.path))}

@@ -21,7 +21,7 @@ _DAMAGED = (OSError, EOFError, zlib.error, lzma.LZMAError)
 _GENERATION = re.compile(rb"[-._][\d._T:-]*")  # what rotation adds to a name, as in `.1` or `-20270131`
 
 
-class Gap(NamedTuple):
+class LostLines(NamedTuple):
     path: bytes  # where the lines are, or else where they were
     lines: int | None  # None if nothing is left to count them in
     first_line: int = 1
@@ -36,20 +36,17 @@ class Gap(NamedTuple):
 
 def find_gaps(
     stored: Collection[FileCheckpoint], matching: Mapping[str, Found], patterns: Collection[str]
-) -> list[Gap]:
+) -> list[LostLines]:
     """Compares the checkpoints with the files as they are at a start. `matching` are those that will be read."""
-    gaps: list[Gap] = []
     by_folder: dict[bytes, list[FileCheckpoint]] = {}
     for checkpoint in stored:
         by_folder.setdefault(os.path.dirname(checkpoint.path), []).append(checkpoint)
-    for checkpoints in by_folder.values():
-        gaps += _in_folder(checkpoints, matching, patterns)
-    return gaps
+    return [gap for checkpoints in by_folder.values() for gap in _in_folder(checkpoints, matching, patterns)]
 
 
 def _in_folder(
     checkpoints: list[FileCheckpoint], matching: Mapping[str, Found], patterns: Collection[str]
-) -> Iterator[Gap]:
+) -> Iterator[LostLines]:
     files = beside(checkpoints[0].path, compressed=True)
     unread = {inode: found for inode, found in files.items() if inode not in matching}
     plain = {inode: found for inode, found in files.items() if not found.path.endswith(COMPRESSED)}
@@ -73,13 +70,13 @@ def _in_folder(
                 lines = _lines_after(path, begun.offset if begun else 0)
                 vanished = [one for one in vanished if one is not begun]
                 if lines != 0:
-                    yield Gap(path, lines, begun.lines + 1 if begun else 1)
+                    yield LostLines(path, lines, begun.lines + 1 if begun else 1)
 
     # An old log that was deleted had been read to its end. One that was in use may have had more.
     present = {found.path for found in matching.values()}
     for one in vanished:
         if one.size > one.offset or (one.offset and (one.path in present or one.modified_ns == last_read)):
-            yield Gap(one.path, None, one.lines + 1)
+            yield LostLines(one.path, None, one.lines + 1)
 
 
 def _is_rotated(path: bytes, followed: Collection[bytes], patterns: Collection[str]) -> bool:

@@ -29,14 +29,14 @@ from monitor.sources.files.checkpoint import (
 )
 from monitor.sources.files.drops import Drops
 from monitor.sources.files.finding import Found, beside, continuation, matching
-from monitor.sources.files.gaps import Gap, find_gaps
+from monitor.sources.files.gaps import LostLines, find_gaps
 from monitor.sources.watermarks import Watermark
 from monitor.store.checkpoints import FileCheckpoint, FileGaps
 
 log = logging.getLogger(__name__)
 
 POLL_SECONDS = 0.25
-SECONDS_A_FILE = 0.0005
+SECONDS_A_FILE = 0.0005  # the pause between polls, where that is longer
 QUIET_SECONDS = 300.0  # a file that has not changed for this long is closed, and given up if it no longer matches
 COPY_SECONDS = 5.0  # how long a new file that begins like a followed one waits for that one to be truncated
 MOST_OPEN = 256
@@ -52,7 +52,7 @@ class _Followed:
     changed_at: float = 0.0
 
 
-class Files(Source):
+class FileFollower(Source):
     def __init__(self, model: Model, host: Host, mark: Watermark | None = None) -> None:
         """It is given a `mark` of its own if other sources feed the model too."""
         super().__init__(model, host)
@@ -136,7 +136,7 @@ class Files(Source):
                         self._commit(followed, Lines(moved_to(followed.checkpoint, self._open[followed], 0)))
         assert self._drops
         half_read = self._drops.poll(dropped.values(), self._mark.watermark, now)
-        self._report_gaps([Gap(one.path, None, one.rows + 1, "row") for one in half_read])
+        self._report_gaps([LostLines(one.path, None, one.rows + 1, "row") for one in half_read])
         self._errors += self._drops.errors
         self.report(self._errors[0] if self._errors else None)
         if not self.stopping.is_set() and not self._drops.has_backlog(now):
@@ -152,7 +152,7 @@ class Files(Source):
             if not self._reopen(followed) and not self._move(followed, beside(path)):
                 checkpoint = followed.checkpoint
                 if followed.changed_at and checkpoint.size > checkpoint.offset:  # at a start, `find_gaps` has told
-                    self._report_gaps([Gap(path, None, checkpoint.lines + 1)])
+                    self._report_gaps([LostLines(path, None, checkpoint.lines + 1)])
                 self._forget(followed)
                 return
             status = os.fstat(self._open[followed].fileno())
@@ -173,7 +173,9 @@ class Files(Source):
     def _reopen(self, followed: _Followed) -> bool:
         """Whether the file is open now, and still holds what has been read."""
         with suppress(FileNotFoundError):
-            file = self._open[followed] = self._open.get(followed) or open(followed.checkpoint.path, "rb")  # noqa: SIM115
+            if followed not in self._open:
+                self._open[followed] = open(followed.checkpoint.path, "rb")  # noqa: SIM115
+            file = self._open[followed]
             if inode_of(os.fstat(file.fileno())) == followed.checkpoint.inode and is_in(followed.checkpoint, file):
                 return True
         self._close(followed)
@@ -219,7 +221,7 @@ class Files(Source):
         self.commit(batch, {followed.name: None if forget else lines.after})
         followed.checkpoint = lines.after
 
-    def _report_gaps(self, gaps: list[Gap]) -> None:
+    def _report_gaps(self, gaps: list[LostLines]) -> None:
         if not gaps:
             return
         listed = "; ".join(gap.describe() for gap in gaps[:LISTED_GAPS])

@@ -3,7 +3,6 @@
 import zlib
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping
-from functools import reduce
 
 from monitor.config.values import HOUR, format_duration
 
@@ -28,7 +27,9 @@ def murmur2(key: bytes) -> int:
 
 
 def fnv1a(key: bytes) -> int:
-    digest = reduce(lambda digest, byte: (digest ^ byte) * 0x01000193 & _U32, key, 0x811C9DC5)
+    digest = 0x811C9DC5
+    for byte in key:
+        digest = (digest ^ byte) * 0x01000193 & _U32
     return min(digest, (1 << 32) - digest)  # the magnitude of a signed number
 
 
@@ -44,10 +45,10 @@ class Faults:
 
     def __init__(self) -> None:
         self._placed_by: dict[str, deque[frozenset[str]]] = {}
-        self._noted: dict[str, tuple[float, str]] = {}
+        self._noted: dict[str, tuple[float, str]] = {}  # by fault: until when it stands, and its message
 
-    def note(self, fault: str, message: str, now: float, lasting: float = HOUR) -> None:
-        self._noted[fault] = now + lasting, message
+    def note(self, fault: str, message: str, now: float) -> None:
+        self._noted[fault] = now + HOUR, message
 
     def sample(self, topic: str, partition: int, count: int, keys: Iterable[bytes]) -> None:
         """Notes which partitioners would have put each key where it is."""
@@ -56,7 +57,8 @@ class Faults:
         )
 
     def found(self, count: int, now: float) -> dict[str, str]:
-        if count > 1 and (message := self._partitioners(count)):
+        message = self._partitioners(count) if count > 1 else None
+        if message:
             self.note("partitioners", message, now)
             self._placed_by.clear()
         return {fault: message for fault, (until, message) in self._noted.items() if now < until}

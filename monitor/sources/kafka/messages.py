@@ -28,8 +28,8 @@ def unread(by_topic: Mapping[str, Messages], offsets: Mapping[str, int]) -> tupl
     """Also returns the offsets after them. A batch that spans a rebalance may hold a message twice."""
     messages = []
     after = dict(offsets)
-    for topic in (topic for topic in offsets if topic in by_topic):
-        some = by_topic[topic]
+    for topic in offsets:
+        some = by_topic.get(topic, [])
         found = np.array([offsets[topic] - 1, *map(Message.offset, some)])
         is_new = found[1:] > np.maximum.accumulate(found[:-1])
         messages += some if is_new.all() else [some[row] for row in np.flatnonzero(is_new)]

@@ -13,7 +13,7 @@ class Partition:
         self.unchecked: set[str] = set()  # the topics that had no leader to say where they start
         self.waiting: dict[str, str] = {}  # by topic, why its next message cannot be read yet
         self.latest_arrival = max(stream.progress.times.values(), default=0.0)
-        self._goal: EndOffsets | None = None
+        self._goal: EndOffsets | None = None  # the end offsets that the watermark waits for
 
     def checkpoints(self, offsets: dict[str, int]) -> dict[str, int]:
         """Those worth storing. A 0 that is only a guess would later pass for messages that were deleted unread."""
@@ -22,17 +22,24 @@ class Partition:
     def lag(self, polled: EndOffsets) -> int:
         return sum(max(0, polled.ends.get((topic, self.number), 0) - at) for topic, at in self.offsets.items())
 
-    def pursue(self, polled: EndOffsets) -> None:
+    def advance_watermark(self, polled: EndOffsets) -> None:
         """A busy partition is never read to its end. Once past the end offsets of a moment, it is complete to then."""
-        covers = polled.at >= self._gained_at and all(polled.counts.values())
-        covers &= all((topic, self.number) in polled.ends for topic in self.offsets)
-        # A topic that has appeared or grown is not ours until the group has rebalanced.
-        covers &= all(topic in self.offsets for topic, count in polled.counts.items() if self.number < count)
-        for goal in self._goal, polled if covers else None:
-            self._goal = goal
-            if goal and self.lag(goal):
-                return
-            if goal:
-                self.stream.set_watermark(goal.at)
-                self.stream.end_rebuilding()
-        self._goal = None
+        self._check_goal()
+        if not self._goal and self._is_covered_by(polled):
+            self._goal = polled
+            self._check_goal()
+
+    def _check_goal(self) -> None:
+        if self._goal and not self.lag(self._goal):
+            self.stream.set_watermark(self._goal.at)
+            self.stream.end_rebuilding()
+            self._goal = None
+
+    def _is_covered_by(self, polled: EndOffsets) -> bool:
+        return (
+            polled.at >= self._gained_at
+            and all(polled.counts.values())
+            and all((topic, self.number) in polled.ends for topic in self.offsets)
+            # A topic that has appeared or grown is not ours until the group has rebalanced.
+            and all(topic in self.offsets for topic, count in polled.counts.items() if self.number < count)
+        )

@@ -42,14 +42,14 @@ class Kafka(Source):
         self._client_settings = client_settings(model.plan.name, kafka)
         self._parse = parser_for(model.plan.name, kafka, self.clock)
         self._faults = Faults()
-        self._found: dict[str, str] = {}
+        self._current_faults: dict[str, str] = {}
         self._partitions: dict[int, Partition] | None = None  # None until the group has decided
         self._poller: OffsetPoller | None = None
         self._consumer: Consumer | None = None  # one that is still leaving has no say any more
         self._cluster = ""
         self._trimmed: set[tuple[str, int]] = set()  # those whose first message will show how long they keep any
-        self._failure: Exception | None = None
-        self._refusal: str | None = None
+        self._failure: Exception | None = None  # of `_on_assign`, which may not raise it
+        self._consumer_error: str | None = None
 
     def source_status(self) -> SourceStatus:
         partitions = self._partitions
@@ -59,13 +59,14 @@ class Kafka(Source):
         lag = sum(one.lag(polled) for one in held) if polled and not self.error and partitions is not None else None
         expected = [self._name(number) for number in range(self._count)] if self._cluster else []
         behind = self.clock() - self.began_at if partitions is None else self.seconds_behind(one.stream for one in held)
-        return SourceStatus("kafka", self.error, rebuilding, lag, behind, len(held), expected, self._found)
+        return SourceStatus("kafka", self.error, rebuilding, lag, behind, len(held), expected, self._current_faults)
 
     def read(self) -> None:
         self.host.pipeline.check_room()  # a replica that cannot store stays out of the group, so that others take over
         self._failure = None
         self._poller = OffsetPoller(self._client_settings, self._topics, self.clock)
-        self._consumer = consumer = Consumer(self._client_settings)
+        consumer = Consumer(self._client_settings)
+        self._consumer = consumer
         try:
             consumer.subscribe(list(self._topics), on_assign=self._on_assign, on_revoke=self._on_revoke)
             self._consume(consumer, self._poller)
@@ -75,7 +76,7 @@ class Kafka(Source):
             self._consumer = None
             self._poller.close()
             leave(consumer)
-            self._let_go()
+            self._close_partitions()
 
     @property
     def _count(self) -> int:
@@ -86,17 +87,17 @@ class Kafka(Source):
         return f"partition {number} of {'+'.join(sorted(self._topics))} in cluster {self._cluster}"
 
     def _consume(self, consumer: Consumer, poller: OffsetPoller) -> None:
-        most = 100
+        most = 100  # messages in a batch. It grows as far as their size allows
         while self.wait_for_room():
             messages = consumer.consume(most, BATCH_SECONDS)
             if self._failure:
                 raise self._failure
             if messages:
                 sample = messages[:: len(messages) // 32 + 1]
-                size = 1 + sum(map(len, sample)) // len(sample)
-                most = max(1, min(BATCH_MESSAGES, BATCH_BYTES // size, 8 * most))
+                mean_bytes = 1 + sum(map(len, sample)) // len(sample)
+                most = max(1, min(BATCH_MESSAGES, BATCH_BYTES // mean_bytes, 8 * most))
                 self._distribute(consumer, messages)
-            self._take_stock(poller)
+            self._update_status(poller)
 
     def _distribute(self, consumer: Consumer, consumed: Messages) -> None:
         by_partition, notices = sort_out(consumed)
@@ -104,7 +105,7 @@ class Kafka(Source):
         for number in by_partition.keys() & held.keys():
             self._take_or_rewind(consumer, held[number], by_partition[number])
         for message in notices:
-            self._heed(message, held.get(message.partition()))
+            self._handle_notice(message, held.get(message.partition()))
         # Only so that the usual tools can show the lag. They are never read back.
         with suppress(KafkaException):
             read = [TopicPartition(topic, n, at) for n, one in held.items() for topic, at in one.offsets.items()]
@@ -113,7 +114,7 @@ class Kafka(Source):
         if any(one.waiting for one in held.values()):
             self.stopping.wait(BATCH_SECONDS)  # or the same messages would be fetched without a pause
 
-    def _heed(self, message: Any, partition: Partition | None) -> None:
+    def _handle_notice(self, message: Any, partition: Partition | None) -> None:
         error = message.error()
         topic = message.topic()
         if error.code() == KafkaError._PARTITION_EOF:
@@ -123,7 +124,7 @@ class Kafka(Source):
         elif error.fatal() or error.code() == KafkaError._AUTO_OFFSET_RESET:
             raise KafkaException(error)
         elif error.code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
-            self._refusal = f"Kafka: {error.str()}"
+            self._consumer_error = f"Kafka: {error.str()}"
 
     def _take_or_rewind(self, consumer: Consumer, partition: Partition, by_topic: dict[str, Messages]) -> None:
         """Messages that wait for a schema are fetched again. The replica keeps its partitions meanwhile."""
@@ -143,23 +144,20 @@ class Kafka(Source):
             return
         decoder = self.model.plan.decoder
         parsed = self._parse(decoder.json, messages)
+        batch = decoder.decode(decoder.json.records(parsed.items), len(messages), self.clock(), parsed.problems)
         place = "{}, partition {}, offset {}".format
-        batch = self.decode(
-            decoder,
-            parsed,
-            lambda row: place(messages[row].topic(), partition.number, messages[row].offset()),
-        )
+        batch.place = lambda row: place(messages[row].topic(), partition.number, messages[row].offset())
         good = [one for row, one in enumerate(messages) if row not in batch.problems] if batch.problems else messages
         if good:
             stamp(batch.rows, good, partition, decoder.model.settle)
-            self._inspect(batch, good, by_topic, partition.number)
+            self._look_for_faults(batch, good, by_topic, partition.number)
         reached = partition.checkpoints(after)
         checkpoints = {f"{self._cluster}/{topic}": KafkaCheckpoint(offset) for topic, offset in reached.items()}
         self.commit(batch, checkpoints, partition.stream)
         partition.offsets = after
-        self._refusal = None
+        self._consumer_error = None
 
-    def _inspect(self, batch: Batch, messages: Messages, by_topic: dict[str, Messages], number: int) -> None:
+    def _look_for_faults(self, batch: Batch, messages: Messages, by_topic: dict[str, Messages], number: int) -> None:
         """An event that holds a prediction and its outcome can be anywhere, and needs no other message."""
         rows = np.flatnonzero(batch.rows["kind"] != PREDICTION | OUTCOME)
         unpaired = messages if len(rows) == len(messages) else [messages[row] for row in rows]
@@ -171,7 +169,8 @@ class Kafka(Source):
             # Where only time limits a topic, its settings tell, and a young first message may just follow a silence.
             settings = self._poller.topic_settings.get(topic, {}) if self._poller else {}
             if kept < max_delay and settings.get("retention.bytes") != "-1":
-                self._faults.note("retention", short_retention(topic, kept - kept % HOUR or kept // 1, max_delay), now)
+                rounded = kept - kept % (HOUR if kept >= HOUR else 1)
+                self._faults.note("retention", short_retention(topic, rounded, max_delay), now)
         polled = self._poller and self._poller.latest
         if not unpaired or not polled or set(polled.counts.values()) != {self._count} or self._count < 2:
             return
@@ -180,25 +179,25 @@ class Kafka(Source):
             cause = f"Messages in {topic} have no key, so they land in any partition. Use the id as the key."
             self._faults.note("missing_keys", cause, now)
         for name, some in groupby(unpaired[:: len(unpaired) // KEYS_A_BATCH + 1], Message.topic):
-            self._faults.sample(str(name), number, self._count, {key for one in some if (key := one.key())})
+            self._faults.sample(str(name), number, self._count, set(filter(None, map(Message.key, some))))
 
-    def _take_stock(self, poller: OffsetPoller) -> None:
+    def _update_status(self, poller: OffsetPoller) -> None:
         polled = poller.latest
         found = self._faults.found(self._count, self.clock())
         if polled:
             found |= topic_faults(polled.counts, poller.topic_settings, self.model.plan.config.max_delay)
             for partition in (self._partitions or {}).values():
-                partition.pursue(polled)
+                partition.advance_watermark(polled)
         if any(self.model.stream.progress.counts.get(f"pending_{kind}") for kind in ("predictions", "outcomes")):
             found["posted_halves"] = "Predictions or outcomes were posted over HTTP, and cannot meet those from Kafka."
-        for fault in found.keys() - self._found.keys():
+        for fault in found.keys() - self._current_faults.keys():
             log.warning("model %s: %s", self.model.plan.name, found[fault])
-        self._found = found
+        self._current_faults = found
         if polled and self._partitions and not any(one.lag(polled) for one in self._partitions.values()):
-            self._refusal = None
+            self._consumer_error = None
         # An earlier error stands until the partitions are open again, so that one which recurs is a single incident.
         waiting = [cause for one in (self._partitions or {}).values() for cause in one.waiting.values()]
-        error = poller.error or min(waiting, default=None) or self._refusal
+        error = poller.error or min(waiting, default=None) or self._consumer_error
         if error or self._partitions is not None:
             self.report(error)
 
@@ -236,7 +235,7 @@ class Kafka(Source):
             if not stored and any(starts.values()):
                 self._check_baseline(consumer, partitions[number])
         self._partitions = partitions
-        self._refusal = None
+        self._consumer_error = None
         self._poller.logs = logs
         self._poller.wake.set()
         plan = self.model.plan
@@ -282,9 +281,9 @@ class Kafka(Source):
 
     def _on_revoke(self, consumer: Consumer, _: list[TopicPartition]) -> None:
         if consumer is self._consumer:
-            self._let_go()
+            self._close_partitions()
 
-    def _let_go(self) -> None:
+    def _close_partitions(self) -> None:
         if self._partitions is not None:
             self._partitions = None
             self.began_at = self.clock()
