@@ -89,6 +89,7 @@ COUNTERS = {
     "predictions": Series("model_predictions_total", "Predictions taken in, without duplicates and conflicts."),
     "outcomes": Series("model_outcomes_total", "Real outcomes taken in, corrections included."),
     "pairs": Series("model_pairs_total", "Pairs formed from a prediction and its outcome."),
+    "withdrawn": Series("model_withdrawn_pairs_total", "Pairs undone, since their outcome was another prediction's."),
     "duplicates": Series("model_duplicates_total", "Predictions and outcomes that had been received before."),
     "corrections": Series("model_corrections_total", "Outcomes that replaced an earlier one, or a default."),
     "conflicts": Series("model_conflicts_total", "Predictions dropped for another with their id and their time."),

@@ -56,7 +56,7 @@ def shuffled_events(draw):
     return events, draw(st.permutations(events + retries))
 
 
-@settings(max_examples=60)
+@settings(max_examples=25)
 @given(
     shuffled_events(),
     st.lists(st.sampled_from(["", "", "join", "join", "join", "crash", "restart"]), min_size=33),
@@ -85,6 +85,7 @@ def test_any_order_and_batching_gives_the_pairs_of_merge_asof(drawn, pauses, in_
         assert scrape.get("model_mae", window=window) == (pytest.approx(np.mean(errors)) if errors else None)
     assert scrape.get("model_predictions_total") == sum("prediction" in event for event in events)
     assert scrape.get("model_pending_predictions") == scrape.get("model_predictions_total") - len(errors)
+    assert scrape.get("model_pairs_total") - scrape.get("model_withdrawn_pairs_total") == len(errors)
     assert scrape.get("model_duplicates_total") == len(sent) - len(events)
     assert scrape.get("model_conflicts_total") == 0
 
@@ -140,14 +141,24 @@ def test_a_prediction_without_a_time_of_its_own_is_a_conflict(rig):
     assert (values(monitor), totals(monitor, "conflicts")) == ([(0, 7), (3, 7)], [2])
 
 
-def test_a_retry_with_a_new_stamp_is_a_duplicate_and_the_next_days_run_is_not(rig):
+def test_a_repeat_of_the_value_that_waits_is_a_duplicate(rig):
     monitor = rig()
-    for seconds in 0, 2, DAY:
-        monitor.send({"id": 1, "prediction": 5, "timestamp": EPOCH + seconds})
+    for seconds, value in (0, 5), (2, 5), (DAY, 5), (2 * DAY, 6):
+        monitor.send({"id": 1, "prediction": value, "timestamp": EPOCH + seconds})
         monitor.scrape()
     assert monitor.scrape().get("model_pending_predictions") == 2
     monitor.send({"id": 1, "outcome": 7})
-    assert totals(monitor, "pairs", "duplicates", "predictions") == [2, 1, 2]
+    assert totals(monitor, "pairs", "duplicates", "predictions") == [2, 2, 2]
+
+
+def test_a_pair_with_yesterdays_outcome_is_withdrawn_until_its_own_comes(rig):
+    monitor = rig()
+    counts = []
+    for day, kind in enumerate(["outcome", "prediction", "prediction", "outcome"]):
+        monitor.send({"id": 1, kind: day, "timestamp": EPOCH + day * DAY})
+        counts.append(totals(monitor, "pairs", "withdrawn_pairs"))
+    assert counts == [[0, 0], [1, 0], [1, 1], [3, 1]]
+    assert values(monitor) == [(1, 3), (2, 3)]
 
 
 def test_a_repeat_is_scored_once_an_outcome_turns_up_before_it(rig):

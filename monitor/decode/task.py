@@ -23,6 +23,7 @@ class TaskDecoder(ABC):
     number_fields: Sequence[str] = ()  # that mostly hold one number, and so may have a decimal comma in a CSV file
     number_or_class_fields: Sequence[str] = ()  # those of them in which `1` may be a class, where `1.0` is a number
     has_predictions = True  # False if that column only marks the events which an outcome can join
+    has_outcomes = True  # False if that column only marks the events which need no other
     is_scalar = False  # whether a prediction is one value, which a model server may wrap in lists, as in [[3.2]]
 
     # Where set, a second outcome for an id is combined with the present one instead of replacing it.

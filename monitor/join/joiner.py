@@ -104,7 +104,9 @@ class Joiner:
         takes_default = ~is_censored(due) & (default is not None)
         markers["kind"] = np.where(takes_default, MARKER | DEFAULTED, MARKER).astype(np.uint8)
         markers["arrival"] = np.full(size, now)
-        return self._join(markers if default is None else markers | {"outcome": default.repeat(size)})
+        if default is not None:
+            markers["outcome"] = default.repeat(size)
+        return self._join(markers)
 
     def expire_through(self, last: int) -> None:
         self._late_outcomes.sample_expiring(last)
@@ -125,8 +127,6 @@ class Joiner:
         rows["seq"] = np.arange(progress.last_seq + 1, progress.last_seq + 1 + length(rows))
         rows = with_stored_ids(rows, ledger.events, self._index)
         matched = self._match(rows)
-        if not self._decoder.task.has_predictions:  # nothing was foretold, so nothing can have leaked
-            del matched.counts["leaks"]
 
         ledger.events.append(matched.kept, matched.waiting["predictions"], matched.waiting["outcomes"])
         self._index.add(matched.kept)
@@ -141,7 +141,7 @@ class Joiner:
         ledger.withdrawals.append(withdrawn)
         ledger.pairs.append(matched.pairs)
         progress.last_seq += length(rows)
-        self._count_step(matched, length(withdrawn))
+        self._count_step(matched)
         return Step(matched.kept, matched.pairs, corrected, progress.last_seq, withdrawn)
 
     def _match(self, rows: Rows) -> Matched:
@@ -151,11 +151,13 @@ class Joiner:
             return self._match_with(seqs, rows)
         # Neighbours stay together, since their earlier events are likely to share blocks. So do the events of an id.
         _, first, which = np.unique(rows["id_high"], return_index=True, return_inverse=True)
-        shares = (take(rows, some) for _, some in split_by(first[which] * parts // length(rows)))
+        part_of_row = first[which] * parts // length(rows)
+        shares = (take(rows, some) for _, some in split_by(part_of_row))
         return merged([self._match_with(self._index.find(share), share) for share in shares])
 
     def _match_with(self, seqs: Ints, rows: Rows) -> Matched:
-        history = self._read_ahead.read(seqs, lambda: self._look_ahead(max(round(len(seqs) / length(rows)), 1)))
+        events_an_id = max(round(len(seqs) / max(length(rows), 1)), 1)
+        history = self._read_ahead.read(seqs, lambda: self._look_ahead(events_an_id))
         if history or "prediction" in rows:
             self._row_bytes = max(_bytes_a_row(history), _bytes_a_row(rows), self._row_bytes // 2)
             self._variants = max(_count_variants(history), _count_variants(rows), self._variants // 2)
@@ -172,15 +174,10 @@ class Joiner:
             joined += length(rows)
         return self._index.find(take(concat(ids), slice(most))) if ids else np.zeros(0, np.int64)
 
-    def _count_step(self, matched: Matched, withdrawn: int) -> None:
+    def _count_step(self, matched: Matched) -> None:
         counts = matched.counts
-        totals = self.progress.counts = dict(self.progress.counts)  # a report may hold the old ones
-        # A counter cannot fall, so a withdrawn pair is set against the next one that forms.
-        owed = totals.get("withdrawn", 0) + withdrawn
-        repaid = min(owed, length(matched.pairs))
-        counts["pairs"] = length(matched.pairs) - repaid
-        counts["withdrawn"] = withdrawn - repaid
-
+        totals = dict(self.progress.counts)  # a report may hold the old ones
+        self.progress.counts = totals
         note_loss(totals, "conflicts", counts["conflicts"], counts["conflicts"] + counts["predictions"])
         note_loss(totals, "excess", counts["excess"], counts["excess"] + counts["predictions"] + counts["outcomes"])
         self._late_outcomes.look_among(matched.kept, counts["pairs"])

@@ -9,13 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from monitor.columns import Ints, Mask, column, stable_order
-from monitor.config.values import HOUR
-from monitor.decode.batch import AGAIN, OUTCOME, REPEAT, STALE
+from monitor.decode.batch import OUTCOME, REPEAT, STALE
 from monitor.join.sifting import Sifted
 from monitor.join.stamps import StampOrder
-
-# The same value within this long of one that waits is a retry with a new stamp. Later it is the next day's run.
-REPEAT_SECONDS = 12 * HOUR
 
 
 @dataclass
@@ -35,9 +31,8 @@ def links_before_and_after(events: Sifted, settle: float | None) -> tuple[Links,
         order = events.stamp_order
         order = order.only(~order.is_outcome | (events.kind[order.row] & OUTCOME != 0))
         _link_by_stamps(after, events, events.is_repeated, order, settle)
-        was_repeated = events.of_ids_with(np.flatnonzero(events.kind[: events.stored] & AGAIN))
-        order = order.only(was_repeated[order.row] & (order.row < events.stored))
-        _link_by_stamps(before, events, was_repeated, order, settle)
+        order = order.only(events.was_repeated[order.row] & (order.row < events.stored))
+        _link_by_stamps(before, events, events.was_repeated, order, settle)
     return before, after
 
 
@@ -110,11 +105,9 @@ def _repeats(events: Sifted, predictions: Ints, first: Ints, settle: float | Non
         predictions = predictions[stable_order(variants)]
     earlier = predictions[:-1]
     later = predictions[1:]
-    time = events.prediction_time
     continues = (events.ids[earlier] == events.ids[later]) & (first[earlier] == first[later])
-    continues &= time[later] - time[earlier] < REPEAT_SECONDS
     if settle:  # or a value that never changes would settle only once
-        continues &= time[earlier] // settle == time[later] // settle
+        continues &= events.prediction_time[earlier] // settle == events.prediction_time[later] // settle
     continues[continues] = events.say_the_same(earlier[continues], later[continues])
     if not continues.any():
         return predictions[:0]

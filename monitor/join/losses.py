@@ -4,9 +4,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from monitor.columns import Floats, Mask, Rows, column, concat, filled, length, mix, take
+from monitor.columns import Floats, Mask, Rows, column, concat, length, mix, take
 from monitor.config.values import DAY
 from monitor.decode.batch import OUTCOME, PREDICTION, awaits_outcome
+from monitor.join.stamps import stamps
 from monitor.store.index import IdIndex
 from monitor.store.ledger import Ledger
 from monitor.store.records import ExpiredSample
@@ -22,6 +23,7 @@ _SAMPLE_SECONDS = 90 * DAY  # for which an expired prediction's outcome is looke
 
 
 def note_loss(counts: dict[str, int], cause: str, lost: float, among: float) -> None:
+    """Adds a step's events to the share, in which all earlier ones count as at most `_MEMORY`."""
     if not among:
         return
     part, whole = _keys(cause)
@@ -54,7 +56,7 @@ class LateOutcomes:
 
     def sample_expiring(self, last: int) -> None:
         """Call it before the events up to this `seq` are dropped."""
-        sample = self._sample
+        sample = self._sample  # its rate halves and doubles, to keep it between a quarter of its size and all of it
         for events in self._ledger.events.blocks.where({"waiting_predictions": 1}, {"last": last}):
             if length(sample.rows):
                 sample.rows = take(sample.rows, sample.rows["arrival"] > events["arrival"][-1] - self._lifetime)
@@ -84,7 +86,7 @@ class LateOutcomes:
         if not length(predictions):
             return {}
         rows = {name: predictions[name] for name in ("id_high", "seq", "arrival")}
-        rows["prediction_time"] = filled(predictions, "prediction_time", _sent(predictions))
+        rows["prediction_time"] = stamps(predictions, "prediction_time")
         return take(rows, ~_is_answered(rows, self._ledger.events.read(self._index.find(predictions))))
 
 
@@ -94,17 +96,12 @@ def _is_answered(predictions: Rows, events: Rows) -> Mask:
     ids, which = np.unique(predictions["id_high"], return_inverse=True)
     outcomes = take(events, (column(events, "kind", 0) & OUTCOME != 0) & np.isin(column(events, "id_high", 0), ids))
     if length(outcomes):
-        stamps = filled(outcomes, "outcome_time", _sent(outcomes))
-        np.maximum.at(latest, ids.searchsorted(outcomes["id_high"]), stamps)
+        np.maximum.at(latest, ids.searchsorted(outcomes["id_high"]), stamps(outcomes, "outcome_time"))
     is_answered: Mask = latest[which] >= predictions["prediction_time"]
     return is_answered
 
 
-def _sent(events: Rows) -> Floats:
-    return filled(events, "sent", events["arrival"])
-
-
 def _draws(rows: Rows) -> Floats:
     """A number from 0 to 1 for each row, which looks random."""
-    draws: Floats = (mix(rows["id_high"] ^ rows["seq"], 0 * rows["seq"]).view(np.uint64) >> 11) / 2.0**53
+    draws: Floats = (mix(rows["id_high"] ^ rows["seq"], np.zeros_like(rows["seq"])).view(np.uint64) >> 11) / 2.0**53
     return draws

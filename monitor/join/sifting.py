@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from monitor.columns import Floats, Ints, Mask, Rows, column, concat, filled, length, mix, ranks, select, take
+from monitor.columns import Floats, Ints, Mask, Rows, column, concat, length, mix, ranks, select, take
 from monitor.decode.batch import AGAIN, OUTCOME, PREDICTION, STALE
 from monitor.join.ids import digest, first_alike, number_ids, renumber_overdue
-from monitor.join.stamps import StampOrder
+from monitor.join.stamps import StampOrder, stamps
 from monitor.roles import Role
 
 # More than this for one id within `max_delay` is a mistake in the ids, and would slow every join.
@@ -21,18 +21,20 @@ _CONTENT = Role.PREDICTION | Role.SEGMENT
 class Sifted:
     """Its arrays have an entry for each row: first the `stored` ones, then the new, in the order of arrival."""
 
-    def __init__(self, history: Rows, new: Rows, first_seq: int) -> None:
+    def __init__(self, history: Rows, new: Rows, first_seq: int, has_outcomes: bool = True) -> None:
         """`first_seq` is where the store begins: earlier events have expired."""
         self.new = new
+        self._has_outcomes = has_outcomes  # see `TaskDecoder`
         self._contents = select(history, _CONTENT), select(new, _CONTENT)
         # Features may be many, so they are not copied until a pair needs them.
-        self.rows = rows = concat(select(part, ~_CONTENT, "censored") for part in (history, new))
+        rows = concat(select(part, ~_CONTENT, "censored") for part in (history, new))
+        self.rows = rows
         self.size = length(rows)
         self.stored = length(history)
         self.seq = rows["seq"]
         self.kind = rows["kind"].copy()
         self.ids = number_ids(rows["id_high"], rows["id_low"])
-        self.met = column(rows, "met", 0)
+        self.met = column(rows, "met", 0)  # the `seq` of the event that each was paired with when it came
         self.counts: Counter[str] = Counter()
 
         self.has_lost_partner = (self.met != 0) & (self.met < first_seq)
@@ -42,16 +44,18 @@ class Sifted:
 
         self._sift_predictions()
         self.predictions = np.flatnonzero(self.kind & PREDICTION)
-        self.is_repeated = self.of_ids_with(np.flatnonzero(self.kind & AGAIN))
+        again = np.flatnonzero(self.kind & AGAIN)
+        self.is_repeated = self.of_ids_with(again)  # whether a row's id is predicted again
+        self.was_repeated = self.of_ids_with(again[again < self.stored])  # and was so before the new events
         self._sift_outcomes()
 
     @cached_property
     def prediction_time(self) -> Floats:
-        return filled(self.rows, "prediction_time", self._sent)
+        return stamps(self.rows, "prediction_time")
 
     @cached_property
     def outcome_time(self) -> Floats:
-        return filled(self.rows, "outcome_time", self._sent)
+        return stamps(self.rows, "outcome_time")
 
     @cached_property
     def stamp_order(self) -> StampOrder:
@@ -70,7 +74,8 @@ class Sifted:
         if is_new.all():
             return take(new, rows - self.stored)
         both = concat([take(stored, rows[~is_new]), take(new, rows[is_new] - self.stored)])
-        return take(both, np.where(is_new, np.cumsum(is_new) + np.count_nonzero(~is_new), np.cumsum(~is_new)) - 1)
+        places = np.where(is_new, np.count_nonzero(~is_new) + np.cumsum(is_new), np.cumsum(~is_new)) - 1
+        return take(both, places)
 
     def say_the_same(self, these: Ints, those: Ints) -> Mask:
         """Whether these predictions have the content of those. Their times may differ."""
@@ -93,10 +98,6 @@ class Sifted:
     def count(self, what: str, where: Mask) -> None:
         self.counts[what] += int(np.count_nonzero(where))
 
-    @cached_property
-    def _sent(self) -> Floats:
-        return filled(self.rows, "sent", self.rows["arrival"])
-
     def _sift_predictions(self) -> None:
         rows = self._crowded(np.flatnonzero(self.kind & PREDICTION))
         if not len(rows):
@@ -104,7 +105,8 @@ class Sifted:
         first = rows[first_alike(self.ids[rows], column(self.rows, "variant", 0)[rows])]  # of its id and variant
         # A prediction is a new one if it states a time of its own. Any other is held against its rival.
         stated = column(self.rows, "prediction_time")
-        rival = np.where(np.isnan(stated[rows]), first, rows[first_alike(first, digest([stated[rows]], len(rows)))])
+        first_with_its_time = rows[first_alike(first, digest([stated[rows]], len(rows)))]
+        rival = np.where(np.isnan(stated[rows]), first, first_with_its_time)
         loses = rival != rows
         same = self.say_the_same(rows[loses], rival[loses])
         self._drop(rows[loses][same], PREDICTION, "duplicates")
@@ -135,7 +137,8 @@ class Sifted:
         copies = rows[~is_distinct]
         in_whole_pair = self.kind[copies] & PREDICTION != 0
         self._drop(copies[~in_whole_pair], OUTCOME, "duplicates")
-        self.count("duplicates", copies[in_whole_pair] >= self.stored)
+        if self._has_outcomes:
+            self.count("duplicates", copies[in_whole_pair] >= self.stored)
         self.kind[copies[in_whole_pair]] |= STALE
 
         distinct = rows[is_distinct]

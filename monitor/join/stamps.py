@@ -1,11 +1,16 @@
-"""The predictions and outcomes of some ids, in the order of their stamps."""
+"""When predictions and outcomes happened, and their order in that time."""
 
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from monitor.columns import Floats, Ints, Mask
+from monitor.columns import Floats, Ints, Mask, Rows, filled
+
+
+def stamps(events: Rows, name: str) -> Floats:
+    """Each event's `prediction_time` or `outcome_time`. Where it states none: when it was sent, or else arrived."""
+    return filled(events, name, filled(events, "sent", events["arrival"]))
 
 
 @dataclass(frozen=True)

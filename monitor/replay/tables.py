@@ -19,13 +19,14 @@ SEGMENT_METRICS = 5
 LISTED_ERRORS = 10
 
 _COUNTS = {
-    "pending_predictions": "predictions still wait for an outcome, or to settle",
+    "pending_predictions": "predictions still wait for their outcome, or to settle",
     "pending_outcomes": "outcomes found no prediction",
     "expired_predictions": "predictions got no outcome within `max_delay`",
     "expired_outcomes": "outcomes found no prediction within `max_delay`",
     "duplicates": "predictions or outcomes repeat earlier ones, and count once",
     "conflicts": "predictions were left out: their id had another, and they have no time of their own",
     "corrections": "outcomes corrected earlier ones",
+    "withdrawn": "of the pairs were undone, since their outcome belonged to another prediction of their id",
     "stale": "outcomes were older than their id's present one",
     "excess": "events were left out, because their id has too many",
     "defaulted": "predictions took the `default_outcome`",
@@ -53,9 +54,10 @@ def as_text(result: Result) -> str:
 
 def overview(result: Result, summary: dict[str, Any]) -> Iterator[str]:
     plan = result.report.plan
+    reword = plan.task.nouns.put_into
     counts = summary["counts"]
     rows = f"{result.accepted:,} rows accepted, {summary['rejected']:,} rejected, {counts.get('pairs', 0):,} pairs"
-    yield f"{plan.name} ({plan.config.task}): {rows}"
+    yield f"{plan.name} ({plan.config.task}): {reword(rows)}"
     if result.period:
         start, end = summary["period"]
         yield f"From {_short(start)} to {_short(end)} UTC. The windows are as they stood at the end."
@@ -65,7 +67,7 @@ def overview(result: Result, summary: dict[str, Any]) -> Iterator[str]:
         yield f"No row has a {plan.config.fields.timestamp!r}, so all count as one moment."
     if plan.config.fields.weight in result.contents.columns:
         yield f"Pairs are weighted by {plan.config.fields.weight!r}."
-    yield from (f"{counts[name]:,} {meaning}." for name, meaning in _COUNTS.items() if name in counts)
+    yield from (f"{counts[name]:,} {reword(meaning)}." for name, meaning in _COUNTS.items() if name in counts)
     yield from caveats(plan)
     yield from summary["warnings"]
 
