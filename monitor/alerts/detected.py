@@ -54,4 +54,4 @@ def _remark(alert: Alert, findings: Findings, evaluable: bool) -> str:
         return "nothing unusual"
     segments = f", and in {findings.segments:,} segments" if findings.segments > 1 else ""
     young = "" if findings.is_mature else "; until a week has been seen, only a gross fault pages"
-    return f"as usual after {findings.pairs:,} pairs{segments}{young}"
+    return f"as usual after {findings.pairs:,} samples{segments}{young}"

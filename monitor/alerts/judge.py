@@ -60,7 +60,7 @@ def judge(alerts: Iterable[Alert], aggregates: Aggregates, findings: Findings, b
 def _of_change(alert: Alert, aggregates: Aggregates, before: set[Segment]) -> Iterator[Verdict]:
     if not (change := latest_change(aggregates.changes)):
         # A stream that has seen no pair has been reset.
-        yield Verdict(alert, ALL, bool(before) and not aggregates.baseline, False, remark="no pairs yet")
+        yield Verdict(alert, ALL, bool(before) and not aggregates.baseline, False, remark="no samples yet")
         return
     evaluable = change.evaluable and change.samples >= alert.spec.min_samples
     breached = (change.still_worse if before else change.worse) if evaluable else bool(before) and change.evaluable

@@ -34,7 +34,7 @@ Z_BAD_HOURS = 2.0  # laxer than a window's 3: the detector would find even a fai
 class Change:
     """Replicas send these to each other by the names of the fields."""
 
-    signal: str  # mpe, log_loss or error_rate
+    signal: str  # see `Drifting.drift_signal`
     count: int
     at: float  # when the last was detected
     direction: int
@@ -52,7 +52,7 @@ class Change:
         text = f"{self.signal} {'rose' if self.direction > 0 else 'fell'} to {self.level:.4g}"
         if not math.isnan(self.usual):
             text += f" from a usual {self.usual:.4g}"
-        text += f" ({self.samples:,} pairs)"
+        text += f" ({self.samples:,} {'scores' if self.signal == 'score' else 'pairs'})"
         if self.signal == "mpe":
             text += f": the model now predicts {'lower' if self.direction > 0 else 'higher'}"
         return text
@@ -80,6 +80,7 @@ class Changes:
     def __init__(self, model: ModelConfig, clock: str, stored: DriftDetector | None) -> None:
         task = tasks.task_of(model)
         self._task = task if isinstance(task, Drifting) else None
+        self._loss_sign = task.loss_sign
         self._clock = clock
         self._signal = stored.signal if stored else None
         self._through = stored.through if stored else 0
@@ -116,11 +117,14 @@ class Changes:
         reference = memo[self] if baseline.is_ready else _Reference(*state.before or ())
         level, error, size = self._detector.level()
 
-        # mpe is worse on either side of 0, and a loss only above.
-        is_mpe = self._signal == "mpe"
-        sign = -1 if is_mpe and level < reference.mean else 1
-        worsening = sign * (level - reference.mean) if state.count and abs(level) > abs(reference.mean) else 0.0
-        margin = MPE_MARGIN if is_mpe else LOSS_MARGIN * reference.mean
+        sign = self._loss_sign
+        margin = LOSS_MARGIN * abs(reference.mean)
+        may_be_worse = state.count > 0
+        if self._signal == "mpe":  # it is worse on either side of 0
+            sign = -1 if level < reference.mean else 1
+            margin = MPE_MARGIN
+            may_be_worse &= abs(level) > abs(reference.mean)
+        worsening = sign * (level - reference.mean) if may_be_worse else 0.0
         allowance = Z * math.hypot(error, reference.error)
         if reference.hours and worsening > margin:
             hours = reference.hours._replace(badness=sign * reference.hours.badness)

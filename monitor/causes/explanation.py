@@ -50,8 +50,8 @@ class Explanation:
         if self.is_compared:
             return self.hard_times or "No slice stands out"
         if max(self.samples, self.predictions) < FEWEST_ROWS:
-            return "Too few pairs since then to explain"
-        return "Nothing to compare with: too few healthy pairs from before then are stored"
+            return "Too few samples since then to explain"
+        return "Nothing to compare with: too few healthy samples from before then are stored"
 
     def describe(self, write_time: Callable[[float], Any] = lambda moment: moment) -> dict[str, Any]:
         """As plain values, for JSON."""
@@ -195,7 +195,7 @@ def _of_finding(
         samples=losses.sides.count(found.inside),
     )
     rest = task.as_known(losses.means(~found.inside)[0])
-    text = words.of_loss(cause, task.mean_loss_name(rows), task.worsening.noun, losses.portions(found.inside), rest)
+    text = words.of_loss(cause, task.mean_loss_name(rows), task, losses.portions(found.inside), rest)
     benchmark = losses.benchmark_means(found.inside)
     if kind == "worse" and np.isfinite(benchmark).all():
         text += f", while {words.of_benchmark(*benchmark)}"
@@ -230,4 +230,4 @@ def _of_input(task: Task, evidence: CauseEvidence, fault: BrokenInput, losses: L
             share = losses.share(losses.excess(inside)) if losses.has_risen(inside) else 0.0
             cause = replace(cause, share=share, value=mean, baseline=baseline)
     loss_name = task.mean_loss_name(evidence.pairs.now.rows)
-    return replace(cause, text=words.of_input(cause, loss_name, task.worsening.noun, place, fault.now, value))
+    return replace(cause, text=words.of_input(cause, loss_name, task, place, fault.now, value))

@@ -3,17 +3,19 @@
 import numpy as np
 
 from monitor.store.causes import Cause, Where
+from monitor.tasks import Task
 from monitor.terminal import printable
 from monitor.windows.segments import MISSING
 
 LONGEST_TEXT = 40  # of one name or value
 
 
-def of_loss(cause: Cause, loss: str, change: str, portions: tuple[float, float], rest: float) -> str:
+def of_loss(cause: Cause, loss: str, task: Task, portions: tuple[float, float], rest: float) -> str:
     """`portions` are the slice's share of the pairs before and now; `rest` is the usual loss of the other pairs."""
     rows = slice_words(cause.where)
+    change = task.worsening.noun
     if cause.kind == "mix":
-        grown = f"{rows} is {_percent(portions[1])} of pairs against {_percent(portions[0])}"
+        grown = f"{rows} is {_percent(portions[1])} of {task.nouns.pair}s against {_percent(portions[0])}"
         harder = f"its usual {loss} is {number(cause.baseline)} against {number(rest)} elsewhere"
         return f"{_share_of(change, cause.share or 0)} a harder mix: {grown}, and {harder}"
     figures = _figures(cause, loss)
@@ -25,18 +27,18 @@ def of_benchmark(before: float, now: float) -> str:
     return f"the benchmark has {number(now)} against {number(before)}"
 
 
-def of_input(cause: Cause, loss: str, change: str, place: Where, portion: float, value: str | float) -> str:
+def of_input(cause: Cause, loss: str, task: Task, place: Where, portion: float, value: str | float) -> str:
     """`portion` of the predictions in `place` have the symptom. `value` is the stuck one, or the factor."""
     shown = _text(value) if isinstance(value, str) else number(value)
     state = {"missing": "missing", "stuck": f"stuck at {shown}", "rescaled": f"{shown} times its usual size"}
     fault = f"{_text(cause.feature or '')} is {state[cause.symptom or '']}"
     if portion < 0.995:
-        fault += f" in {_percent(portion)} of predictions"
+        fault += f" in {_percent(portion)} of {task.nouns.prediction}s"
     if place:
         fault += f" for {slice_words(place)}"
     if not cause.share:
         return f"Feature {fault}"
-    return f"{_share_of(change, cause.share)} where feature {fault}: {_figures(cause, loss)}"
+    return f"{_share_of(task.worsening.noun, cause.share)} where feature {fault}: {_figures(cause, loss)}"
 
 
 def slice_words(where: Where) -> str:

@@ -75,15 +75,16 @@ def _from_daemon(plan: "Plan", arguments: Namespace) -> Described:
 def _lines(plan: "Plan", found: Described) -> Iterator[str]:
     from monitor.causes.words import number
 
-    figures = "no pairs"
+    nouns = plan.task.nouns
+    figures = f"no {nouns.pair}s"
     if found["samples"]:
-        figures = f"{found['metric']} {number(found['value'])} in {found['samples']:,} pairs"
+        figures = f"{found['metric']} {number(found['value'])} in {found['samples']:,} {nouns.pair}s"
     if found["samples"] and found["baseline_samples"]:
         figures += f", against {number(found['baseline'])} in {found['baseline_samples']:,} healthy ones before"
     yield f"{plan.name} since {found['since']}: {figures}"
     for cause in found["causes"]:
-        rows = "predictions" if cause["kind"] == "input" else "pairs"
-        yield f"  {cause['text']} ({cause['samples']:,} {rows})"
+        noun = nouns.prediction if cause["kind"] == "input" else nouns.pair
+        yield f"  {cause['text']} ({cause['samples']:,} {noun}s)"
     if not found["causes"]:
         yield f"  {found['text']}."
     if not (plan.config.slicings or plan.config.features):

@@ -56,7 +56,7 @@ def follow_health(state: ModelAlerts, seen: Observation) -> list[AlertGroup]:
             alert = FiredAlert(
                 labels=_labels(condition.alert, model, condition.severity, dict(finding.labels)),
                 summary=condition.summary,
-                text=warning(condition, finding),
+                text=warning(condition, finding, seen.report.plan.task.nouns),
                 keep_firing_for=condition.keep_firing_for,
             )
             by_topic.setdefault(condition.alert, []).append(Holding(alert, condition.pending_for))

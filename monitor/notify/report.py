@@ -29,10 +29,11 @@ def report_message(sections: Sequence[ReportSection], since: float, root: str, n
 def _line(section: ReportSection) -> str:
     period = section.period
     status = section.status
-    figures = f"{period.samples:,} pairs{_values(period.metrics)}"
+    noun = period.plan.task.nouns.pair
+    figures = f"{period.samples:,} {noun}s{_values(period.metrics)}"
     window = status["windows"][0]
     if not period.samples and window["samples"]:  # a merger keeps no history, and outcomes may be stamped earlier
-        in_window = f"{window['samples']:,.0f} pairs{_values(window['metrics'])}"
+        in_window = f"{window['samples']:,.0f} {noun}s{_values(window['metrics'])}"
         figures = f"no history for this time; the window {window['window']} has {in_window}"
     incidents = f"{len(period.incidents)} incident{'' if len(period.incidents) == 1 else 's'}"
     return f"{period.plan.name}: {figures}; {incidents}. Now: {status['summary']}"

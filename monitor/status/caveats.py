@@ -20,7 +20,8 @@ def caveats(plan: Plan) -> list[str]:
         sentences.append(f"{hidden}, so the figures describe only those whose outcome could be seen.{unknown}")
     if config.settle and config.window_by != "prediction":
         wait = duration(config.settle)
-        sentences.append(f"A pair is dated when it settles, so each date stands for the predictions of {wait} before.")
+        dating = f"A pair is dated when it settles, so each date stands for the predictions of {wait} before."
+        sentences.append(plan.task.nouns.put_into(dating))
     return sentences
 
 
@@ -48,4 +49,5 @@ def about_days(plan: Plan, first: float, last: float) -> str:
     pattern = "%Y-%m-%d" if settle >= 2 * DAY else "%Y-%m-%d %H:%M %Z"
     start, end = (datetime.fromtimestamp(moment, plan.zone).strftime(pattern) for moment in (first, last))
     days = f"of {start}" if start == end else f"from {start} to {end}"
-    return f"Figures that need outcomes describe the predictions {days}. Each takes {duration(settle)} to settle."
+    figures = plan.task.nouns.put_into("Figures that need outcomes describe the predictions")
+    return f"{figures} {days}. Each takes {duration(settle)} to settle."

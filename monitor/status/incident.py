@@ -93,10 +93,11 @@ def downloads(plan: Plan, incident: Incident, start: float) -> list[tuple[str, s
         query = span | {"where": conditions} | more
         return f"v1/models/{quote(plan.name)}/pairs?{urlencode(query, doseq=True)}"
 
-    found = [(f"The pairs of {slice_words(cause.where)}", link(cause.where)) for cause in incident.causes]
-    found.append(("All its pairs", link({})))
+    nouns = plan.task.nouns
+    found = [(f"The {nouns.pair}s of {slice_words(cause.where)}", link(cause.where)) for cause in incident.causes]
+    found.append((f"All its {nouns.pair}s", link({})))
     if any(breach.symptom for breach in incident.breaches):  # a broken input shows before any outcome does
-        found.append(("Its predictions that still wait for an outcome", link({}, pending="true")))
+        found.append((f"Its {nouns.prediction}s that still wait for their {nouns.outcome}", link({}, pending="true")))
     return found
 
 

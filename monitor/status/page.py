@@ -21,6 +21,7 @@ from monitor.status.runbook import runbook_html
 from monitor.status.segments import THIN
 from monitor.status.trend import period_label
 from monitor.status.view import View
+from monitor.tasks import TASKS
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -127,7 +128,7 @@ def _environment() -> "Environment":
         "json": lambda value: msgspec.json.encode(value).decode(),
     }
     helpers = {"words": words, "headline": _headline, "incident_link": _incident_link}
-    helpers |= {"longest_bar": _longest_bar, "longest_of": _longest_of}
+    helpers |= {"longest_bar": _longest_bar, "longest_of": _longest_of, "nouns_of": lambda task: TASKS[task].nouns}
     frame = {"style": _STYLE, "script": _SCRIPT, "policy": _POLICY, "state": "", "address": "", "zone": "", "live": ""}
     environment.globals.update(helpers | frame, THIN=THIN)
     return environment

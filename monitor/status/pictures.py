@@ -165,7 +165,7 @@ def _pair_values(scope: Scope) -> Iterator[Picture]:
     values = scope.pairs.get("alone", np.empty(0))
     if len(values):
         name = scope.report.plan.task.pair_score_name
-        yield _plot("bars", f"Spread of {name}s", len(values), (name, "pairs"), _histogram(values))
+        yield _plot("bars", f"Spread of {name}s", len(values), (name, "count"), _histogram(values))
 
 
 _DRAW: dict[PictureKind, Callable[[Scope], Iterator[Picture]]] = {

@@ -7,11 +7,13 @@ from monitor.health.observation import Observation
 from monitor.health.state import Health, State
 from monitor.pipeline.report import Report
 from monitor.status.numbers import duration
+from monitor.tasks.base import Nouns
 
 
 def warnings(seen: Observation, health: Health) -> list[str]:
     """A sentence on each reason why the monitor may be blind."""
-    found = [warning(condition, finding) for condition, finding in health.findings if finding.holds]
+    nouns = seen.report.plan.task.nouns
+    found = [warning(condition, finding, nouns) for condition, finding in health.findings if finding.holds]
     # A source's notices repeat the causes of its conditions, in a merger after the replica's address.
     return [*seen.notices, *(one for one in found if not any(one in notice for notice in seen.notices))]
 
@@ -26,11 +28,12 @@ def summary(report: Report, state: State, alerts: list[dict[str, Any]], warnings
     paging = [alert for alert in alerts if alert["severity"] != "info"]
     breached = ", ".join(_breach(one) for one in (paging if state is State.DEGRADED else alerts) if one["breached"])
     unjudged = sum(alert["state"] == "unjudged" for alert in paging or alerts)
+    nouns = report.plan.task.nouns
     learning = ""
     if is_young(report):
         learning = " Until the model has a week of history, only a gross fault pages."
     elif not report.baseline_ready:
-        learning = f" The baseline is being learnt: {report.baseline_samples:,} pairs so far."
+        learning = f" The baseline is being learnt: {report.baseline_samples:,} {nouns.pair}s so far."
     match state:
         case State.DEGRADED:
             return f"Breached: {breached}"
@@ -49,16 +52,16 @@ def summary(report: Report, state: State, alerts: list[dict[str, Any]], warnings
         case State.NO_ALERTS:
             return "No alert is configured."
         case State.WAITING if report.counts.get("predictions"):
-            waits = "to settle" if report.plan.config.settle else "for their outcomes"
-            return f"Predictions are arriving, and wait {waits}."
+            waits = "to settle" if report.plan.config.settle else f"for their {nouns.outcome}s"
+            return f"{nouns.prediction.capitalize()}s are arriving, and wait {waits}."
         case State.WAITING:
-            return "No prediction has arrived yet."
+            return f"No {nouns.prediction} has arrived yet."
 
 
-def warning(condition: Condition, finding: Finding) -> str:
+def warning(condition: Condition, finding: Finding, nouns: Nouns) -> str:
     """The sentence on a condition that holds."""
     value = duration(finding.value) if condition.unit == "seconds" else f"{finding.value:.0%}"
-    return finding.cause or condition.text.format(value=value, **finding.labels)
+    return finding.cause or nouns.put_into(condition.text).format(value=value, **finding.labels)
 
 
 def _breach(alert: dict[str, Any]) -> str:

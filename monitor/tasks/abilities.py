@@ -35,11 +35,11 @@ class Drifting(ABC):
 
     @abstractmethod
     def drift_signal(self, pairs: Rows) -> str:
-        """Which value to watch, judging by a model's first pairs: `mpe`, `log_loss` or `error_rate`."""
+        """Which value to watch, judging by a model's first pairs: `mpe`, `log_loss`, `error_rate` or `score`."""
 
     @abstractmethod
     def drift_values(self, signal: str, pairs: Rows) -> Floats:
-        """The drift signal for each pair, or NaN. It is bounded, so that one wild pair is not a change."""
+        """The drift signal for each pair, or NaN. Bound it if possible, so that no wild pair sets the level."""
 
 
 class Estimable(ABC):

@@ -34,6 +34,18 @@ class Worsening(NamedTuple):
     comparative: str
 
 
+class Nouns(NamedTuple):
+    """What pages and alerts call a task's events. Each takes an s in the plural."""
+
+    prediction: str = "prediction"
+    outcome: str = "outcome"
+    pair: str = "pair"
+
+    def put_into(self, text: str) -> str:
+        """A text that was written with the default nouns. It must hold nothing of the user's."""
+        return re.sub(r"\b(prediction|outcome|pair)(?=s?\b)", lambda found: getattr(self, found[0]), text)
+
+
 _RISE = Worsening("rise", "rose", "risen", "higher")
 _FALL = Worsening("fall", "fell", "fallen", "lower")
 
@@ -57,6 +69,7 @@ class Task(TaskDecoder):
     distribution: ClassVar[Literal["numbers", "classes"] | None] = None  # what `prediction` holds, if PSI applies
 
     # The status page
+    nouns: ClassVar[Nouns] = Nouns()
     spellings: ClassVar[Mapping[str, str]] = {}  # of the words in its metrics' names that are not plain lower case
     pictures: ClassVar[tuple[PictureKind, ...]] = ()
     sampled_pairs: ClassVar[int] = 5000  # how many of the newest pairs the page reads

@@ -11,14 +11,16 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import Field, model_validator
 
-from monitor.columns import Column, Floats, Mask, Rows
+from monitor.columns import Column, Floats, Mask, Rows, length
 from monitor.config import ModelConfig
 from monitor.config.events import UNUSED, Fields
 from monitor.config.tasks import MetricSpec
 from monitor.config.values import Text, mistake
 from monitor.decode.cells import Cells, is_blank, number_or_boolean
+from monitor.metrics.custom.inputs import CustomInputs
 from monitor.metrics.registry import UNBOUNDED, Metric, Metrics, Parameter
-from monitor.tasks.base import Shown, Task
+from monitor.tasks.abilities import Drifting
+from monitor.tasks.base import Nouns, Shown, Task
 from monitor.windows.accumulators import Table, sums, weights
 from monitor.windows.accumulators.scores import Curves, Scores
 
@@ -103,7 +105,8 @@ def quantile(values: Table, level: float) -> Floats:
     return found
 
 
-class Score(Task):
+class Score(Task, CustomInputs, Drifting):
+    keys = ("custom_metrics",)
     schema = ScoreConfig
     model: ScoreConfig
     is_scalar = True
@@ -113,6 +116,9 @@ class Score(Task):
     loss_name = "mean score"
     worst_loss = None
     loss_is_signed = True
+    drift_subject = "score"
+    function_arguments = ("value",)
+    nouns = Nouns(prediction="request", outcome="score", pair="score")
     pictures = ("pair_values",)
     pair_metrics = ("mean",)
     pair_score_name = "score"
@@ -121,7 +127,7 @@ class Score(Task):
         super().__init__(model)
         self.number_fields = [model.fields.value]
         self.loss_sign = -1 if model.better == "higher" else 1
-        self._is_per_variant = bool(model.variant) and not model.delayed
+        self.has_outcomes = model.delayed or not model.variant
 
     def predictions(self, cells: dict[str, Cells]) -> Rows:
         if self.model.delayed:
@@ -130,11 +136,11 @@ class Score(Task):
         if not given:
             return {}
         values = given.numbers(number_or_boolean)
-        return {"prediction": values if self._is_per_variant else _zeros_for(values)}
+        return {"prediction": _zeros_for(values) if self.has_outcomes else values}
 
     def outcomes(self, cells: Cells) -> Column:
         values = cells.numbers(number_or_boolean)
-        return _zeros_for(values) if self._is_per_variant else values
+        return values if self.has_outcomes else _zeros_for(values)
 
     def why_empty(self) -> str:
         hint = "" if self.model.delayed else "; if that comes later under the same id, set `delayed: true`"
@@ -144,7 +150,8 @@ class Score(Task):
         return {"outcome": scores(rows).tolist()} if "outcome" in rows else {}
 
     def metric(self, name: str) -> Metric:
-        return replace(super().metric(name), better=self.model.better)
+        metric = super().metric(name)
+        return replace(metric, better=self.model.better) if name in self.metrics else metric
 
     def default_metrics(self) -> list[MetricSpec]:
         """Where lower is better, as for a latency, the tail matters as much as the mean."""
@@ -158,6 +165,15 @@ class Score(Task):
 
     def show(self, pair: Rows) -> tuple[Shown, Shown]:
         return "", float(scores(pair)[0])
+
+    def drift_signal(self, pairs: Rows) -> str:
+        return "score"
+
+    def drift_values(self, signal: str, pairs: Rows) -> Floats:
+        return scores(pairs)
+
+    def function_inputs(self, pairs: Rows) -> Rows:
+        return {"pair": np.arange(length(pairs)), "value": scores(pairs)}
 
     def _are_requests(self, cells: dict[str, Cells]) -> Mask:
         """An event without a score is one. So is an event that states both times, as an exported pair does."""

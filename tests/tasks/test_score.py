@@ -1,6 +1,7 @@
 """`task: score`: its events, its metrics, and what the other stages make of a loss without a zero."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -110,6 +111,7 @@ def test_silence_may_stand_for_a_score(rig):
         ({"task": "score", "fields": {"outcome": "y"}}, "outcome: a score has only a `value`"),
         ({"task": "score", "better": "more"}, "better: 'more' is not valid"),
         ({"task": "score", "settle": "1h", "default_outcome": 0}, "needs `delayed: true`"),
+        ({"task": "score", "custom_metrics": {"own": {"river": "MAE"}}}, "river's metrics need a prediction"),
         ({"task": "regression", "fields": {"value": "y"}}, "value: unknown key"),
     ],
 )
@@ -127,7 +129,36 @@ def test_the_client_logs_scores_under_the_standard_name(daemon):
         assert [row["rating"] for row in client.pairs()] == [1, 2, 3, 6]
     status = json.loads(monitor.request("GET", "/v1/models/m/status").body)
     assert status["largest_errors"]["pairs"][0]["value"] == 1
-    assert "Worst scores" in monitor.request("GET", "/").body.decode()
+    page = re.sub(r"(?s)<(script|style).*?</\1>|<[^>]*>", " ", monitor.request("GET", "/").body.decode())
+    assert "Worst scores" in page
+    assert not re.findall(r"(?i).*\b(?:pair|prediction|outcome)s?\b.*", page)
+
+
+def test_a_function_of_the_users_gets_the_scores(rig):
+    model = rig("score", custom_metrics={"root": {"function": "numpy.sqrt"}})
+    model.send({"value": 1}, {"value": 9})
+    assert model.scrape().get("model_root", window="last_1000") == 2
+    assert [one.better for one in model.model.plan.metrics if one.key in ("mean", "root")] == ["higher", "lower"]
+
+
+@pytest.mark.parametrize(("better", "step"), [("higher", -1), ("higher", 1), ("lower", -1), ("lower", 1)])
+def test_drift_is_breached_by_a_change_for_the_worse(rig, better, step):
+    model = rig("score", better=better, baseline={"first": 1000}, alerts=[{"metric": "drift"}])
+    for mean, size in (-3, 1500), (-3 + step, 500):
+        model.send(*({"value": value} for value in np.random.default_rng(size).normal(mean, 1, size).tolist()))
+        model.wait(60)
+    scrape = model.scrape()
+    assert scrape.get("model_drift_direction") == step
+    assert scrape.get("model_alert_breached", alert="ModelScoreDrift") == ((step > 0) == (better == "lower"))
+
+
+@pytest.mark.parametrize("apart", [0, 1, -1])
+def test_the_scores_of_variants_neither_correct_nor_repeat_each_other(rig, apart):
+    model = rig("score", variant="prompt")
+    model.send(*({"id": 1, "prompt": at, "value": at, "timestamp": START - 9 + apart * at} for at in range(3)))
+    model.scrape()
+    counts = model.model.report.counts
+    assert [counts.get(name, 0) for name in ("pairs", "corrections", "stale", "duplicates")] == [3, 0, 0, 0]
 
 
 def test_the_dashboard_ranks_each_direction_apart():

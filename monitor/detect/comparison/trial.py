@@ -164,7 +164,7 @@ class Trial:
         control = self._state.sides[self._state.control].name
         basis = "on the same ids" if self._design.by_id else "at the same times"
         text = (
-            f"{self._task.loss_name}{where(segment)} averages {loss:.4g} over {matches:,} pairs, "
+            f"{self._task.loss_name}{where(segment)} averages {loss:.4g} over {matches:,} {self._task.nouns.pair}s, "
             f"where {control} has {control_loss:.4g} {basis}"
         )
         breach = Breach(

@@ -138,19 +138,20 @@ class InputDetector:
         self.breaches.add(breach)
 
     def _describe(self, check: Check, place: str, rows: int, value: float) -> str:
+        latest = f"the last {rows:,} {self._task.nouns.prediction}s"
         if check.symptom == MISSING:
-            return f"feature {check.feature}{place} has been missing from the last {rows:,} predictions"
+            return f"feature {check.feature}{place} has been missing from {latest}"
         if check.symptom == FAR:
             low, high = self._range.usual
             return (
-                f"the last {rows:,} predictions{place} are far out of range: "
+                f"{latest}{place} are far out of range: "
                 f"the latest is {value:.4g}, where {low:.4g} to {high:.4g} is usual"
             )
         is_number = abs(value) < CATEGORY and (check.feature or self._task.distribution == "numbers")
         shown = f"{value:.4g}" if is_number else "the same"
         if check.feature:
-            return f"feature {check.feature}{place} has been {shown} in the last {rows:,} predictions"
-        return f"the last {rows:,} predictions{place} have all been {shown}"
+            return f"feature {check.feature}{place} has been {shown} in {latest}"
+        return f"{latest}{place} have all been {shown}"
 
     def _end_period(self, ends_day: bool, gap: float) -> None:
         state, periods = self._state, self._state.periods

@@ -153,7 +153,7 @@ class LossDetector:
         baseline = self._task.as_known(baseline)
         text = (
             f"{self._loss_name}{where(segment)} {self._task.worsening.past} to {value:.4g} "
-            f"over {episode.size:,} pairs, where {baseline:.4g} is usual{_REMARKS[episode.score]}"
+            f"over {episode.size:,} {self._task.nouns.pair}s, where {baseline:.4g} is usual{_REMARKS[episode.score]}"
         )
         ratio, usual_ratio = judged.against_benchmark(group, turn.row, episode.size)
         if np.isfinite([ratio, usual_ratio]).all():

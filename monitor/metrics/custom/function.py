@@ -27,7 +27,7 @@ def from_function(task: CustomInputs, spec: CustomMetric, arguments: dict[str, A
     if not callable(function):
         raise SettingError("is not a function; write the module and the function, as in costs.late")
     if inspect.isfunction(function):
-        inspect.signature(function).bind("outcome", "prediction", **spec.fields, **arguments)
+        inspect.signature(function).bind(*task.function_arguments, **spec.fields, **arguments)
 
     def losses(pairs: Rows) -> Floats:
         inputs = task.function_inputs(pairs)
@@ -39,8 +39,9 @@ def from_function(task: CustomInputs, spec: CustomMetric, arguments: dict[str, A
 
         def call(some: slice) -> object:
             # On copies, so that a function which writes into its arguments changes no stored pair.
+            arrays = [inputs[name][some].copy() for name in task.function_arguments]
             fields = {name: values[some].copy() for name, values in further.items()}
-            return function(inputs["outcome"][some].copy(), inputs["prediction"][some].copy(), **fields, **arguments)
+            return function(*arrays, **fields, **arguments)
 
         found = np.full(length(pairs), np.nan)
         found[inputs["pair"]] = guard.losses(call, length(inputs))

@@ -23,6 +23,8 @@ Make = Callable[[], Any]  # gives a new instance
 
 
 def from_river(task: CustomInputs, spec: CustomMetric, arguments: dict[str, Any], guard: Guard) -> dict[str, Any]:
+    if "prediction" not in task.function_arguments:
+        raise SettingError(f"river's metrics need a prediction, which a {task.model.task} model lacks; use `function`")
     from river.metrics import base
 
     name = (spec.river or "").removeprefix("river.").removeprefix("metrics.")

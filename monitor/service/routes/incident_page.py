@@ -44,6 +44,7 @@ async def get_incident_page(request: web.Request) -> web.Response:
         render_incident,
         model.plan.name,
         incident.describe(),
+        nouns=model.plan.task.nouns,
         now=report.at,
         start=start,
         metrics=charted_metrics(model.plan, incident),

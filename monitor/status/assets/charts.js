@@ -78,7 +78,7 @@ function overTime({ times, lines, limits, reach, ratio, breached, bare, shaded =
   const heading = (time, at) => {
     if (!periods) return clockTime(new Date(time * 1000));
     const [start, pairs] = periods[at];
-    return `${typeof start === "string" ? start : `from ${clockTime(new Date(start * 1000))}`}\npairs  ${pairs.toLocaleString("en")}`;
+    return `${typeof start === "string" ? start : `from ${clockTime(new Date(start * 1000))}`}\nsamples  ${pairs.toLocaleString("en")}`;
   };
   return {
     data: [times, ...names.map((name) => lines[name]), ...limits.map((limit) => times.map(() => limit))],
