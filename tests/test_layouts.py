@@ -159,6 +159,8 @@ def test_a_row_whose_outcome_is_not_in_yet(play):
             1,
         )
     assert play(rows + "2026-12-03,,4\n", **model)["rejected"] == 1
+    found = play(rows + '2026-12-03,1,\\N\n2026-12-04,1,<NA>\n2026-12-05,1,"1,000.5"\n', **model)
+    assert (found["rejected"], found["counts"]["pending_predictions"]) == (0, 3)
 
 
 def test_the_daemon_takes_the_layouts_from_every_sender(tmp_path):
@@ -179,6 +181,9 @@ def test_the_daemon_takes_the_layouts_from_every_sender(tmp_path):
         assert sent.returncode == 0 and "4 rows accepted" in sent.stdout
         losses = daemon.scrape().all("model_log_loss", window="last_1000")
         assert [one.value for one in losses] == [LOG_LOSS] * 2
+        for orient in "columns", "index", "split":
+            _, answer = daemon.post(FRAME.to_json(orient=orient).encode(), content_type="application/json")
+            assert 'orient="records"' in answer["errors"][0]["error"]
     finally:
         daemon.kill()
 

@@ -80,6 +80,7 @@ SPELLINGS = {
     "0 days 00:10:00": ["PT600S", "PT10M"],
     "-1 days 23:59:55": ["-PT5S", "P-1DT23H59M55S", "-1 days +23:59:55", "-1 day, 23:59:55"],
     "req-1": ["b'req-1'"],
+    "caf\u00e9": ["cafe\u0301"],
     "it's": ['b"it\'s"'],
     "/wA=": [r"b'\xff\x00'"],
 }
@@ -244,6 +245,10 @@ def test_bytes_that_are_no_text_are_their_base64(rig):
         ({"task": "binary"}, pd.Series({True: 0.8, False: 0.2}), True, 0.8),
         ({}, pd.Series({0.9: 30, 0.5: 20, 0.1: 5}), 1, 20),
         ({}, pd.Series({"trip-1": 3.5}), 1, 3.5),
+        ({"task": "binary"}, pd.Series({False: 0.75}), True, 0.25),
+        ({"task": "binary", "classes": ["no", "yes"]}, pd.Series({"no": 1.0}), "yes", 0),
+        ({"task": "binary"}, pd.Series({"row-1": 0.75}), True, 0.75),
+        ({"task": "multiclass", "classes": ["a", "b", "c"]}, pd.Series({"c": 1.0}), "c", 2),
         ({}, pd.DataFrame({"eta": [3.5]}, index=[17]), pd.DataFrame({0: [1]}), 3.5),
         *[({}, one, 1, 600) for one in (timedelta(seconds=600), pd.Timedelta("10min"), "0:10:00", "PT10M")],
         *[({}, np.timedelta64(600, "s").astype(f"m8[{unit}]"), 1, 600) for unit in ("ns", "s", "m")],
@@ -255,6 +260,45 @@ def test_predictions_as_libraries_give_them(rig, model, prediction, outcome, exp
     model = rig(**model)
     assert by_calls(model, {"prediction": prediction, "outcome": outcome}) == []
     assert column(model, "prediction") == [expected]
+
+
+def test_a_series_of_one_item_keeps_its_label(rig):
+    model = rig("ranking", metrics=["mrr"])
+    assert by_calls(model, {"prediction": pd.Series({"book": 0.9}), "outcome": ["book"]}) == []
+    assert model.scrape().get("model_mrr", window="1h") == 1
+
+
+@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("container", [list, np.array])
+@pytest.mark.parametrize(
+    ("model", "prediction", "outcome", "metric", "expected"),
+    [
+        ({"task": "ranking"}, ["a b", "it's", "c, 1 2"], "c, 1 2", "mrr", 1 / 3),
+        ({"task": "multiclass", "classes": [0, 1, 2]}, [0.75, 0.0, 0.25], 2, "log_loss", np.log(4)),
+    ],
+)
+def test_a_column_of_lists(rig, way, container, model, prediction, outcome, metric, expected):
+    model = rig(**model, metrics=[metric])
+    outcome = [outcome] if metric == "mrr" else outcome
+    assert way(model, pd.DataFrame({"prediction": [container(prediction)], "outcome": [outcome]})) == []
+    assert model.scrape().get(f"model_{metric}", window="1h") == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("way", [by_file, by_sent_file])
+def test_an_index_of_consecutive_ids_and_categorical_durations_in_parquet(rig, way):
+    model = rig()
+    frame = pd.DataFrame({"prediction": pd.Categorical(pd.to_timedelta([540, 550], unit="s"))})
+    frame.set_axis(pd.RangeIndex(5, 9, 2, name="id")).to_parquet(model.folder / "table")
+    assert way(model, model.folder / "table") == []
+    by_calls(model, {"id": 7, "outcome": 600})
+    assert column(model, "prediction") == [550]
+
+
+def test_an_id_that_a_spreadsheet_has_rounded_is_rejected(rig):
+    model = rig()
+    (error,) = by_csv(model, pd.DataFrame({"id": ["1.23457E+17", "1.2345678E12"], "prediction": 1, "outcome": 2}))
+    assert "save the column as text" in error
+    assert column(model, "id") == ["1234567800000"]
 
 
 @pytest.mark.parametrize("way", WAYS)
@@ -308,6 +352,7 @@ def test_periods_in_parquet_are_those_of_the_client(rig, frequency):
         (20261201, None, DECEMBER),
         (20261201.0, None, DECEMBER),
         (202612010000, None, DECEMBER),
+        (20261201000005, None, DECEMBER + 5),
         (202612.0, "%Y%m", DECEMBER),
         (46357, "excel", DECEMBER),
         (46095, "unix", 46095),

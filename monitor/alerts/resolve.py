@@ -10,7 +10,7 @@ from monitor.config import ModelConfig
 from monitor.config.alerts import DEFAULT, AlertSpec
 from monitor.config.tasks import MetricSpec
 from monitor.config.windows import Window
-from monitor.decode.spelling import segment_name
+from monitor.decode.spelling import spelling
 from monitor.errors import SettingError, suggest
 from monitor.metrics.configured import ConfiguredMetric
 from monitor.metrics.registry import SHARE, Metric
@@ -72,7 +72,7 @@ def find_segment(model: ModelConfig, values: dict[str, str], *place: str | int) 
         return None
     for fields in model.slicings:
         if set(fields) == values.keys():
-            return segment_of(fields, [segment_name(values[name]) for name in fields])
+            return segment_of(fields, [spelling(values[name]) for name in fields])
     raise SettingError(f"add [{', '.join(values)}] to the model's `segments` first", *place)
 
 

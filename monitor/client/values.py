@@ -17,6 +17,8 @@ Event = dict[str, Any]
 
 # An event's note of the values that version 0.1.0 wrote differently, by field, so that ids stored then still join.
 FORMERLY = "_formerly"
+# Its note of the label of each series of one score. Only the daemon can tell a class or an item from a row's name.
+LABELS = "_labels"
 
 _MISSING_TYPES = ("NAType", "NaTType")  # pandas' NA and NaT
 # Far quicker than numpy's own conversion.
@@ -112,7 +114,9 @@ def _check_order(columns: Mapping[str, Any]) -> None:
 
 def _has_labels(values: Any) -> bool:
     """Whether it is from pandas, and its index is other than the default 0, 1, 2."""
-    return hasattr(values, "iloc") and not values.index.equals(values.reset_index(drop=True).index)
+    if not hasattr(values, "iloc"):
+        return False
+    return values.index.dtype.kind == "b" or not values.index.equals(values.reset_index(drop=True).index)
 
 
 def _cells(values: Any) -> Iterable[Any]:
@@ -129,7 +133,7 @@ def _is_float(value: Any) -> bool:
 
 
 def _with_texts(event: Event) -> Event:
-    """The event with its bytes and durations as text, and a note of what they were."""
+    """The event with its bytes and durations as text, and with its notes."""
     changed = {}
     formerly = {}
     for name, value in event.items():
@@ -140,7 +144,17 @@ def _with_texts(event: Event) -> Event:
             changed[name] = _as_text(given)
             if changed[name] is not given and name not in ("prediction", "outcome"):
                 formerly[name] = given
-    return event | changed | ({FORMERLY: formerly} if formerly else {})
+    if formerly:
+        changed[FORMERLY] = formerly
+    labels = {name: _lone_label(event[name]) for name in ("prediction", "outcome") if hasattr(event.get(name), "iloc")}
+    if any(label is not None for label in labels.values()):
+        changed[LABELS] = labels
+    return event | changed
+
+
+def _lone_label(value: Any) -> Any:
+    series = _squeezed(value)
+    return series.index.tolist()[0] if series.shape == (1,) and _is_by_label(series) else None
 
 
 def _as_text(value: Any) -> Any:
@@ -184,12 +198,14 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Mapping):
         return _as_text(dict(value))
     value = _squeezed(value)
-    return _as_text(dict(zip(value.index, value.tolist())) if _is_by_label(value) else _contents(value))
+    if _is_by_label(value) and len(value) > 1:
+        return _as_text(dict(zip(value.index, value.tolist())))
+    return _as_text(_contents(value))
 
 
 def _is_by_label(series: Any) -> bool:
     """Whether it holds a score for each class, item or level. Otherwise its index only says which rows it came from."""
-    if getattr(series, "ndim", 0) != 1 or len(series) < 2 or not _has_labels(series):
+    if getattr(series, "ndim", 0) != 1 or not _has_labels(series):
         return False
     series = series.infer_objects()  # a part of a frame's row has the dtype of the whole row
     if series.index.dtype.kind not in "iu":

@@ -2,7 +2,6 @@
 
 import math
 import reprlib
-import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -22,6 +21,7 @@ Records = dict[str, Values]
 MAX_TEXT = 256
 MAX_NUMBER = 1e38  # keeps sums of fourth powers finite
 _BLANKS = frozenset(["", "n/a", "na", "#n/a", "null", "none"])
+_LIST_FOR_NUMBER = "is not a number; `fields` can name an item of a list by its place, as in `score.0`"
 
 T = TypeVar("T")
 
@@ -49,10 +49,7 @@ class Cells:
     problems: Problems
 
     def as_list(self) -> list[Any]:
-        if isinstance(self.values, list):
-            return self.values
-        plain: list[Any] = self.values.tolist()
-        return [None if value != value else value for value in plain] if self.values.dtype.kind == "f" else plain
+        return as_list(self.values)
 
     def reject(self, row: int, cause: str, reason: str = "invalid_value") -> None:
         value = self.values[row]
@@ -101,6 +98,14 @@ class Cells:
             return list(map(str, values)) if whole_numbers else self.each(text)
 
 
+def as_list(values: Values) -> list[Any]:
+    """The values as Python's own, with None for the absent."""
+    if isinstance(values, list):
+        return values
+    plain: list[Any] = values.tolist()
+    return [None if value != value else value for value in plain] if values.dtype.kind == "f" else plain
+
+
 def is_blank(value: object) -> bool:
     return isinstance(value, str) and value.strip().lower() in _BLANKS
 
@@ -114,7 +119,8 @@ def number(value: Any) -> float | None:
     except (TypeError, ValueError, OverflowError):
         seconds = seconds_of(value.strip()) if isinstance(value, str) else None
         if seconds is None:
-            raise Invalid("is not a number") from None
+            is_list = isinstance(value, list) or (isinstance(value, str) and value.startswith("["))
+            raise Invalid(_LIST_FOR_NUMBER if is_list else "is not a number") from None
         result = seconds
     if not math.isfinite(result):
         raise Invalid("is not a finite number")
@@ -154,7 +160,7 @@ class Classes:
 
     @staticmethod
     def _loosely(name: str) -> object:
-        folded = unicodedata.normalize("NFC", spelling(name.strip())).casefold()
+        folded = spelling(name.strip()).casefold()
         try:
             return float({"true": "1", "false": "0"}.get(folded, folded))
         except ValueError:

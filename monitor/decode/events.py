@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from functools import lru_cache, partial
-from itertools import compress
+from itertools import chain, compress
 from operator import itemgetter
 
 import numpy as np
@@ -25,7 +25,7 @@ from monitor.decode.features import feature_column, feature_values, name_keys
 from monitor.decode.ids import read_event_ids
 from monitor.decode.layouts import gather_prediction
 from monitor.decode.records import JsonReader
-from monitor.decode.spelling import segment_name
+from monitor.decode.spelling import spelling
 from monitor.decode.task import TaskDecoder
 from monitor.decode.times import read_times
 from monitor.errors import SettingError
@@ -38,13 +38,17 @@ class Decoder:
         self.task = task
         model = task.model
         self.model = model
-        self._segment_fields = list(dict.fromkeys(name for slicing in model.slicings for name in slicing))
+        self._segment_fields = list(dict.fromkeys(chain(*model.slicings)))
         names = model.fields
         common = [*names.id, names.prediction, names.outcome, names.timestamp, names.outcome_timestamp, names.weight]
         common += [names.censored] if names.censored else []
         common += [*names.outcome_id, *names.prediction_columns.values()]
         common += task.carried_numbers.values()
         self.fields = list(dict.fromkeys([*common, *self.task.further_fields, *self._segment_fields, *model.features]))
+        self.text_fields = {*names.all_ids, *self._segment_fields}  # whose spelling a reader of files must keep
+        numbers = [*task.number_fields, *names.prediction_columns.values(), names.weight]
+        numbers += task.carried_numbers.values()
+        self.number_fields = [name for name in numbers if name not in self.text_fields]
         self.json = JsonReader([*self.fields, FORMERLY])
         self.default_outcome = self._default_outcome()
         self._check_prediction_columns()
@@ -92,7 +96,8 @@ class Decoder:
         texts = Texts(ids if predicts.any() else [], {})
         if texts.ids:
             beside = Problems()  # these fields mean nothing on an outcome, so there they cannot be wrong
-            rows |= self._companions({name: Cells(name, v, beside) for name, v in records.items()}, rows, texts)
+            companions = {name: Cells(name, values, beside) for name, values in records.items()}
+            rows |= self._companions(companions, rows, texts)
             problems.update({row: found for row, found in beside.items() if predicts[row] and row not in problems})
 
         if problems:
@@ -214,7 +219,7 @@ def _flags(cells: Cells) -> Floats:
 
 @lru_cache(4096)
 def _segment(value: str | None) -> tuple[int, str]:
-    name = segment_name(value or "")
+    name = spelling(value or "")
     return segment_hash(name), name
 
 

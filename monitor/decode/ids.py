@@ -1,5 +1,6 @@
 """Reads each event's id, from one field or several."""
 
+import re
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,9 @@ from monitor.decode.spelling import spellings
 
 Parts = list[list[str | None]]  # for each field of the id, its text in every row
 
+# How a spreadsheet saves a number of 12 digits or more. Thousands of ids become the same text.
+_ROUNDED = re.compile(r"[1-9]\.\d{1,5}E\+(1[1-9]|[2-9]\d)")
+
 
 class EventIds(NamedTuple):
     texts: list[str | None]
@@ -24,6 +28,8 @@ def read_event_ids(names: Fields, cells: dict[str, Cells], predicts: Mask, probl
     as_sent = _parts(names, cells, predicts, problems)
     spelled = list(map(spellings, as_sent))
     ids = _joined(spelled)
+    if as_sent != spelled:
+        _reject_rounded(names, as_sent, predicts, problems)
     if FORMERLY in cells:
         as_sent = _parts(names, _as_formerly_sent(names, cells), predicts, Problems())
     return EventIds(ids, None if as_sent == spelled else _former_hashes(_joined(as_sent), ids))
@@ -39,6 +45,17 @@ def _parts(names: Fields, cells: dict[str, Cells], predicts: Mask, problems: Pro
         else:
             return [[None] * len(predicts)]
     return parts
+
+
+def _reject_rounded(names: Fields, parts: Parts, predicts: Mask, problems: Problems) -> None:
+    cause = "has lost its last digits, as a long number does in a spreadsheet; save the column as text"
+    for place, texts in enumerate(parts):
+        if "E+" not in "".join(filter(None, texts)):
+            continue
+        for row, text in enumerate(texts):
+            if text and _ROUNDED.fullmatch(text):
+                fields = names.id if predicts[row] else names.outcome_id
+                problems.add(row, fields[place], "invalid_value", cause, repr(text))
 
 
 def _joined(parts: Parts) -> list[str | None]:

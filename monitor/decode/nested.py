@@ -146,7 +146,7 @@ def read_probabilities(values: Cells) -> Floats:
 
 
 def hashes(names: Cells) -> Ints:
-    """A 63-bit hash of each item's one spelling. None may be absent."""
+    """A 63-bit hash of each item's text. None may be absent."""
     values = names.as_list()
     try:
         return _hashed(values)

@@ -13,7 +13,7 @@ from weakref import WeakKeyDictionary
 import msgspec
 
 from monitor.decode.batch import Problems
-from monitor.decode.cells import Cells, Records
+from monitor.decode.cells import Records, as_list
 from monitor.decode.paths import follow, root_of
 
 MAX_RECORDS = 500_000
@@ -121,7 +121,7 @@ class JsonReader:
     def items(self, records: Records, size: int) -> list[Any]:
         """The reverse of `records`, for bodies that are parsed into columns."""
         columns = (records.get(name, [None] * size) for name in self._fields)
-        return list(map(self._record, *(Cells("", one, Problems()).as_list() for one in columns)))
+        return list(map(self._record, *map(as_list, columns)))
 
     def _all_lines(self, body: bytes) -> list[Any]:
         """Parses every line. A long body is first tried with only the fields of its first line, which is quicker."""

@@ -117,6 +117,8 @@ _SOME_LINE = re.compile(rf"\n(?:{'|'.join(_FORMS)})\n", re.ASCII)
 
 def spelling(text: str) -> str:
     """`7.0` is `7`, and `2026-12-01 00:00:00` is `2026-12-01`. Text in no known form stays as it is."""
+    if not text.isascii():
+        return unicodedata.normalize("NFC", text)  # é may be one character or two
     found = _ANY_FORM.fullmatch(text)
     if found and found.lastindex:
         with suppress(ValueError, OverflowError):  # such as the 31st of February
@@ -133,11 +135,7 @@ def spellings(texts: list[str | None]) -> list[str | None]:
         lines = "\n".join(texts)  # type: ignore[arg-type]
     except TypeError:
         lines = "\n".join(filter(None, texts))
-    if not any(map(lines.__contains__, _MARKS)) or not _SOME_LINE.search(f"\n{lines}\n"):
+    has_forms = any(mark in lines for mark in _MARKS) and _SOME_LINE.search(f"\n{lines}\n")
+    if not has_forms and unicodedata.is_normalized("NFC", lines):
         return texts
     return [text and _recent_spelling(text) for text in texts]
-
-
-def segment_name(text: str) -> str:
-    """The spelling of a segment's value, whether an event, the config or a query states it."""
-    return unicodedata.normalize("NFC", spelling(text))

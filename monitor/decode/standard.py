@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
-from monitor.client.values import FORMERLY
+from monitor.client.values import FORMERLY, LABELS
 from monitor.config.events import Fields
 from monitor.decode.batch import Problems
 from monitor.decode.cells import Invalid
@@ -16,6 +16,7 @@ from monitor.decode.records import JsonReader, Parsed
 from monitor.decode.task import TaskDecoder
 
 _STANDARD = Fields()
+_LABELS_KEY = f'"{LABELS}":'.encode()
 _reader = lru_cache(64)(JsonReader)
 
 Columns = dict[str, list[Any]]
@@ -25,14 +26,17 @@ def parse_standard(decoder: Decoder, reader: JsonReader, body: bytes) -> Parsed:
     """NDJSON, in which a field under the config's own name wins over the standard one."""
     model = decoder.model
     unwraps = decoder.task.is_scalar and b"[" in body
-    if dict(model.fields) == dict(_STANDARD) and model.fields.all_ids == _STANDARD.id and not unwraps:
+    is_standard = dict(model.fields) == dict(_STANDARD) and model.fields.all_ids == _STANDARD.id
+    if is_standard and not unwraps and _LABELS_KEY not in body:
         return reader.ndjson(body)
-    both_names = _reader((*decoder.fields, *dict(model.fields), FORMERLY))
+    both_names = _reader((*decoder.fields, *dict(model.fields), FORMERLY, LABELS))
     parsed = both_names.ndjson(body)
     given = {name: list(values) for name, values in both_names.records(parsed.items).items()}
     columns = given | _renamed(given, model.fields)
     if FORMERLY in given:
         columns[FORMERLY] = [_renamed_note(note, model.fields) for note in given[FORMERLY]]
+    if LABELS in given:
+        _restore_labels(columns, given[LABELS], decoder.task)
     if unwraps:
         _unwrap(columns, decoder.task, parsed.problems)
     return replace(parsed, items=reader.items(dict(columns), len(parsed.items)))
@@ -69,6 +73,20 @@ def _renamed_note(note: Any, fields: Fields) -> dict[str, Any] | None:
 
 def _either(preferred: list[Any], others: list[Any]) -> list[Any]:
     return [other if one in (None, "") else one for one, other in zip(preferred, others, strict=True)]
+
+
+def _restore_labels(columns: Columns, notes: list[Any], task: TaskDecoder) -> None:
+    """Makes a series of one score `{label: score}`, unless its label only says which row of a frame it came from."""
+    for role in "prediction", "outcome":
+        values = columns.get(getattr(task.model.fields, role), [])
+        for row, (scores, note) in enumerate(zip(values, notes, strict=False)):
+            label = note.get(role) if isinstance(note, dict) else None
+            if label is None or not isinstance(scores, list) or len(scores) != 1:
+                continue
+            is_class = isinstance(label, bool) or label in (task.model.classes or ())
+            is_level = isinstance(label, float) and 0 < label < 1
+            if not task.is_scalar or (role == "prediction" and (is_class or is_level)):
+                values[row] = {str(label): scores[0]}
 
 
 def _unwrap(columns: Columns, task: TaskDecoder, problems: Problems) -> None:

@@ -60,8 +60,10 @@ def read_times(cells: Cells, zone: tzinfo | None, now: Floats | float, pattern: 
 
 def needs_a_look(numbers: Any) -> Any:
     """The numbers that may not be Unix times. A reader must hand over a date among them as text."""
-    # As milliseconds, the twelve digits of 202612011200 would lie in 1976.
-    return (abs(numbers) < _SMALLEST_UNIX_TIME) | ((numbers > 1.9e11) & (numbers < 2.2e11))
+    # As milliseconds, 202612011200 would lie in 1976, and 20261201120000 in 2612.
+    to_the_minute = (numbers > 1.9e11) & (numbers < 2.2e11)
+    to_the_second = (numbers > 1.9e13) & (numbers < 2.2e13)
+    return (abs(numbers) < _SMALLEST_UNIX_TIME) | to_the_minute | to_the_second
 
 
 def read_moment(name: str, spelled: str, zone: tzinfo, now: float) -> float:
@@ -124,7 +126,7 @@ def _finite(value: Any) -> float:
 def _from_digits(stated: float) -> datetime:
     """The date that a number such as 20261201 spells. Any other that `needs_a_look` is refused."""
     digits = text(stated) or ""
-    pattern = {8: "%Y%m%d", 12: "%Y%m%d%H%M"}.get(len(digits))
+    pattern = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}.get(len(digits))
     moment = by_pattern(digits, pattern) if pattern and digits.startswith(("19", "20")) else None
     if not moment:
         raise Invalid(

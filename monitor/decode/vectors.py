@@ -18,11 +18,11 @@ class Vector(msgspec.Struct):
 
     @property
     def length(self) -> int:
-        return self.size or 0 if self.type == _SPARSE else len(self.values)
+        return (self.size or 0) if self.type == _SPARSE else len(self.values)
 
     def entries(self) -> dict[int, float]:
         """The values by their index. A sparse vector leaves out its zeros."""
-        indices = self.indices or [] if self.type == _SPARSE else range(len(self.values))
+        indices = (self.indices or []) if self.type == _SPARSE else range(len(self.values))
         return dict(zip(indices, self.values, strict=True))
 
 

@@ -67,7 +67,8 @@ class ExternalSort:
                 yield ready
                 held = [later]
                 held_over = length(later)
-                new_rows = new_bytes = 0
+                new_rows = 0
+                new_bytes = 0
             held.append(self._read(stored))
             new_rows += length(held[-1])
             new_bytes += memory_of(held[-1])

@@ -66,7 +66,7 @@ def read_files(
     return contents
 
 
-def check_columns(paths: Sequence[Path], decoder: Decoder, contents: Contents, needs_outcomes: bool) -> None:
+def check_files(paths: Sequence[Path], decoder: Decoder, contents: Contents, needs_outcomes: bool) -> None:
     """Refuses files that all lack a column which the config needs or names.
 
     Outcomes are not needed where there can be defaults, or estimates from a baseline file.

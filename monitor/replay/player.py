@@ -21,8 +21,10 @@ class Player:
         self._model = model
         self._timeline = timeline
         self._paces = paces_of(model.plan, timeline.size, every)
-        self._fed = self._fed_at_evaluation = 0
-        self._evaluated_at, self._due = -np.inf, np.inf
+        self._fed = 0
+        self._fed_at_evaluation = 0
+        self._evaluated_at = -np.inf
+        self._due = np.inf  # when the next regular evaluation is
         self._barriers = np.union1d(find_barriers(timeline, model.plan.decoder), settlements(model.plan, timeline))
         self._barriers_passed = 0
         self.firings = Firings()  # of the alerts on windows
@@ -34,7 +36,8 @@ class Player:
                 arrival = rows["arrival"]
                 self._plan_evaluation(arrival)
                 moment = min([self._due, *(firing.due for firing in self.firings.pending)])
-                if ready := int(arrival.searchsorted(moment, "right")):
+                ready = int(arrival.searchsorted(moment, "right"))
+                if ready:
                     self._feed(take(rows, slice(ready)))
                 if ready < len(arrival):
                     self._evaluate(moment, regular=moment == self._due)
@@ -61,7 +64,9 @@ class Player:
             self._accept(take(rows, which))
 
     def _accept(self, rows: Rows) -> None:
-        model, config, now = self._model, self._model.plan.config, float(rows["arrival"][-1])
+        model = self._model
+        config = model.plan.config
+        now = float(rows["arrival"][-1])
         del rows["place"]
         rows["id_low"] = self._timeline.repeats.id_low(rows)
         ids = [name and name.decode() for name in rows.pop("id").tolist()] if "id" in rows else [None] * length(rows)
@@ -98,5 +103,7 @@ class Player:
         verdicts = [verdict for verdict in self._model.report.verdicts if not verdict.alert.is_detected]
         self.firings.observe(verdicts, now, may_open=regular)
         if regular:
-            self._evaluated_at, self._fed_at_evaluation, self._due = now, self._fed, np.inf
+            self._evaluated_at = now
+            self._fed_at_evaluation = self._fed
+            self._due = np.inf
             self.evaluations += 1

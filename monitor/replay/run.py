@@ -17,7 +17,7 @@ from monitor.pipeline.pipeline import Pipeline
 from monitor.pipeline.plan import Plan
 from monitor.pipeline.report import Report
 from monitor.replay.firings import Firing, firings_of_detector
-from monitor.replay.loading import Contents, check_columns, read_files
+from monitor.replay.loading import Contents, check_files, read_files
 from monitor.replay.page_parts import PageParts, page_parts
 from monitor.replay.player import Player
 from monitor.replay.timeline import Timeline
@@ -97,7 +97,7 @@ def loaded(
         folder = Path(stack.enter_context(TemporaryDirectory(prefix="model-monitor-")))
         timeline = stack.enter_context(closing(Timeline(folder / "timeline.sqlite")))
         contents = read_files(paths, plan.decoder, timeline, now, keep_ids, progress)
-        check_columns(paths, plan.decoder, contents, needs_outcomes)
+        check_files(paths, plan.decoder, contents, needs_outcomes)
 
         plan = replace(plan, config=plan.config.model_copy(update={"sources": ()}))
         start = min(timeline.start, now)

@@ -142,7 +142,8 @@ def how_often_checked(result: Result) -> Iterator[str]:
 def rejections(result: Result) -> Iterator[str]:
     listed = result.contents.first_rejected[:LISTED_ERRORS]
     yield from (describe_rejection(path, line, problem.field, problem.error) for path, line, problem in listed)
-    if more := result.contents.rejected - len(listed):
+    more = result.contents.rejected - len(listed)
+    if more:
         by_reason = result.contents.rejections.by_reason
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in by_reason.most_common())
         yield f"... and {more:,} more rejected rows (in all: {reasons})"

@@ -13,7 +13,7 @@ from monitor.config import ModelConfig
 from monitor.decode.batch import Problems, segment_column, segment_hash
 from monitor.decode.cells import Cells
 from monitor.decode.features import CATEGORY, feature_column, feature_values
-from monitor.decode.spelling import segment_name
+from monitor.decode.spelling import spelling
 from monitor.errors import UserError, suggest
 from monitor.windows.segments import MISSING, OTHER
 
@@ -59,7 +59,7 @@ def _has(rows: Rows, name: str, value: str, model: ModelConfig) -> Mask:
     """Where a field has this value: a text, or for a feature also a number or a range `FROM..TO`."""
     found = np.zeros(length(rows), bool)
     if name in chain(*model.slicings):
-        found |= column(rows, segment_column(name), 0) == segment_hash(segment_name(value))
+        found |= column(rows, segment_column(name), 0) == segment_hash(spelling(value))
     if name in model.features:
         stored = column(rows, feature_column(name))
         wanted = feature_values(Cells(name, [value], Problems()), {})[0]

@@ -13,6 +13,8 @@ from typing import Any
 
 from monitor.decode.batch import Batch, Problem, Problems
 from monitor.decode.events import Decoder
+from monitor.decode.files.frames import is_frame
+from monitor.decode.files.opened import TO_JSON_LINES
 from monitor.decode.kserve import is_compressed
 from monitor.decode.records import JsonReader, Parsed, TooMany, Unreadable
 from monitor.errors import StoreError
@@ -125,20 +127,20 @@ class Intake:
             if isinstance(body, Refusal):
                 results.append(body)
             elif job.dry_run:
-                results.append(self._check(model, decoder, body))
+                results.append(self._check(model, decoder, body, job.body))
             else:
                 failure = failures[body.shape]
-                results.append(Refusal(503, failure) if failure else _answer(body))
+                results.append(Refusal(503, failure) if failure else _answer(body, job.body))
         return results
 
-    def _check(self, model: Model, decoder: Decoder, body: Parsed) -> Answer | Refusal:
+    def _check(self, model: Model, decoder: Decoder, body: Parsed, sent: bytes) -> Answer | Refusal:
         now = self._pipeline.clock()
         try:
             _decode(decoder, [body], now)
         except Exception:
             log.exception("model %s: could not check events", model.plan.name)
             return Refusal(400, "the body could not be read")
-        answer = _answer(body)
+        answer = _answer(body, sent)
         model.last_dry_run = DryRun(now, answer["accepted"], answer["rejected"])
         return answer | {"dry_run": True}
 
@@ -189,10 +191,12 @@ def _parse(job: Job, reader: JsonReader) -> Parsed | Refusal:
         return Refusal(400, "the body could not be read")
 
 
-def _answer(parsed: Parsed) -> Answer:
+def _answer(parsed: Parsed, sent: bytes) -> Answer:
     errors: list[Answer] = []
     if parsed.problems:
         lines = parsed.lines()
         first: list[tuple[int, Problem]] = sorted(parsed.problems.items())[:LISTED_ERRORS]
         errors = [{"line": lines[row], "field": problem.field, "error": problem.error} for row, problem in first]
+        if len(parsed.items) == 1 and is_frame(sent):
+            errors[0]["error"] += f". The body looks like a whole table; {TO_JSON_LINES}"
     return {"accepted": len(parsed.items) - len(parsed.problems), "rejected": len(parsed.problems), "errors": errors}

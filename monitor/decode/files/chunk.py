@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from monitor.decode.batch import Batch, Problem, Problems
-from monitor.decode.cells import Cells, Records
+from monitor.decode.cells import Records, as_list
 from monitor.decode.events import Decoder
 from monitor.decode.paths import follow
 
@@ -54,9 +54,7 @@ class Chunk:
 def by_field(columns: Records, holders: Mapping[str, str]) -> Records:
     """Each field's values, from the column that holds it."""
     return {
-        name: columns[name]
-        if name == holder
-        else follow(name, holder, Cells(holder, columns[holder], Problems()).as_list())
+        name: columns[name] if name == holder else follow(name, holder, as_list(columns[holder]))
         for name, holder in holders.items()
     }
 

@@ -7,16 +7,17 @@ from typing import Any
 import numpy as np
 
 from monitor.decode.batch import Problems
-from monitor.decode.cells import Cells, Records, Values
+from monitor.decode.cells import Records, Values, as_list
 from monitor.decode.events import Decoder
 from monitor.decode.files.chunk import Chunk, by_field
 from monitor.decode.files.escapes import NO_ID, NO_TEXT, TOTAL, unescaped
 from monitor.decode.files.expected import holders
 from monitor.decode.files.header import UNCLOSED, Header, regular_cells, rows_of
 from monitor.decode.files.marks import Ambiguous, decimal_mark, floats, plain
+from monitor.decode.files.printed import as_json
 
 _LONGEST_ABSENT = max(map(len, NO_ID))
-_NO_NUMBER = frozenset(["", "N/A", "n/a", "#N/A", "NA", "NULL", "null", "None"])
+_NO_NUMBER = NO_ID - {"NaN", "nan"}  # these two are rejected, since they may show a broken model
 
 
 class CsvParser:
@@ -31,10 +32,9 @@ class CsvParser:
         self.columns = list(dict.fromkeys([*header.columns, *self.fields]))
         self.places = {name: header.columns.index(name) for name in self.fields.values()}
         nested = [holder for name, holder in self.fields.items() if holder != name]
-        needed_as_text = {*model.fields.all_ids, *chain(*model.slicings), *nested}
-        numbers = [*self.task.number_fields, *model.fields.prediction_columns.values(), model.fields.weight]
-        numbers += self.task.carried_numbers.values()
-        self.numeric = [name for name in numbers if name in self.places and name not in needed_as_text]
+        needed_as_text = decoder.text_fields.union(nested)
+        self.numeric = [name for name in decoder.number_fields if name in self.places and name not in nested]
+        self._may_hold_lists = {model.fields.prediction, model.fields.outcome} - decoder.text_fields
         self._features = [name for name in model.features if name not in [*self.numeric, *needed_as_text]]
         times = [] if model.timestamp_format else [model.fields.timestamp, model.fields.outcome_timestamp]
         self._times = [name for name in times if name not in needed_as_text]
@@ -86,7 +86,8 @@ class CsvParser:
         """Notes the decimal mark that these cells show, if their column has shown none."""
         if name not in self._marks:
             mark = decimal_mark(cells)
-            self._marks |= {name: mark} if mark else {}
+            if mark:
+                self._marks[name] = mark
 
     def _mark(self, name: str) -> str | None:
         """A column's decimal mark. One that has not shown its own takes another's."""
@@ -94,8 +95,14 @@ class CsvParser:
 
     def _values(self, name: str, cells: list[str], problems: Problems) -> Values:
         values = self._numbers(name, cells, problems) if name in self.numeric else self._texts(name, cells)
-        if isinstance(values, list) and "'" in "".join(cells):
-            return [unescaped(value) if isinstance(value, str) else value for value in values]
+        if not isinstance(values, list):
+            return values
+        text = "".join(cells)
+        if name in self._may_hold_lists and ("[" in text or "{" in text):
+            classes = set(self.model.classes or ())
+            values = [as_json(one) if isinstance(one, str) and one not in classes else one for one in values]
+        if "'" in text:
+            values = [unescaped(one) if isinstance(one, str) else one for one in values]
         return values
 
     def _texts(self, name: str, cells: list[str]) -> Values:
@@ -123,10 +130,13 @@ class CsvParser:
             unread = [row for row in whole if cells[row].isdigit() or cells[row] in classes]
             if not unread:
                 return numbers
-            values = Cells(name, numbers, problems).as_list()
+            values = as_list(numbers)
         for row in unread:
+            if cells[row] in classes:
+                values[row] = cells[row]
+                continue
             try:
-                values[row] = cells[row] if cells[row] in classes else plain(cells[row], mark) or None
+                values[row] = None if cells[row] in _NO_NUMBER else plain(cells[row], mark)
             except Ambiguous as error:
                 problems.add(row, name, "invalid_value", str(error))
                 values[row] = None

@@ -3,7 +3,7 @@
 import re
 
 # `NA` and `None` can name a segment, but are nobody's id.
-NO_TEXT = frozenset(["", "N/A", "n/a", "#N/A", "NULL", "null", "\\N"])
+NO_TEXT = frozenset(["", "N/A", "n/a", "#N/A", "NULL", "null", "\\N", "<NA>", "NaT"])
 NO_ID = NO_TEXT | {"NA", "None", "NaN", "nan"}
 TOTAL = re.compile(r"(grand )?(totals?|sum|average|mean):?", re.IGNORECASE)
 

@@ -35,6 +35,14 @@ def json_pieces(opened: OpenedFile, size: int) -> Iterator[JsonPiece]:
         yield JsonPiece(text, False)
 
 
+def is_frame(body: bytes) -> bool:
+    """Whether the body of a request is a whole frame, which is no event."""
+    try:
+        return _frame_rows(body.decode(errors="replace")) is not None
+    except Unreadable:
+        return True
+
+
 def _frame_rows(text: str) -> list[Record] | None:
     """The rows, if the text is one object that holds a frame. Its index is the field `index`."""
     try:

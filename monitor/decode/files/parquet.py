@@ -1,10 +1,10 @@
 """Reads Parquet with duckdb, a range of rows at a time."""
 
 import shutil
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import duckdb
 import msgspec
@@ -23,59 +23,78 @@ _NESTED = ("list", "array", "struct", "map")
 _NUMPY = ("float", "double", "tinyint", "smallint", "integer", "bigint", "utinyint", "usmallint", "uinteger", "ubigint")
 
 
+class _ParquetColumn(NamedTuple):
+    name: str
+    kind: str  # its type in duckdb
+    stored: str  # SQL for its values as they are stored
+    meant: str  # and as they are meant: see `typed_cells`
+    is_inner: bool = False  # whether it is a field of a struct
+
+    @property
+    def is_time(self) -> bool:
+        return self.kind.startswith(("timestamp", "date"))
+
+    def sql(self, as_number: bool) -> str:
+        if as_number and self.is_time:
+            return f"epoch({self.meant})"
+        if as_number and self.kind == "decimal":
+            return f"{self.stored}::DOUBLE"
+        if self.kind in _NESTED:
+            return f"to_json({self.meant})::VARCHAR"
+        return self.meant if self.kind in (*_NUMPY, "boolean") else f"{self.meant}::VARCHAR"
+
+
 class Parquet:
     """An open Parquet file. A field of a struct is a column too, under its dotted path."""
 
     def __init__(self, duck: Duck) -> None:
         self._connection = duck.connection
         self._from = f"read_parquet({literal(duck.file)}, hive_partitioning = false)"
-        relation = self._connection.sql(f"FROM {self._from}")
-        found = list(_columns(list(zip(relation.columns, relation.types, strict=True))))
-        self.columns = [name for name, _, _ in found]
-        self._typed: list[tuple[str, str]] = [(sql, kind.id) for _, sql, kind in found]
-        in_arrow = arrow_fields(self._connection, duck.file)
-        self._with_texts = [with_texts(sql, kind, in_arrow.get(name)) for name, sql, kind in found]
         self.size: int = self._connection.execute(f"SELECT count(*) FROM {self._from}").fetchall()[0][0]
+        metadata = dict(
+            self._connection.execute(f"SELECT key, value FROM parquet_kv_metadata({literal(duck.file)})").fetchall()
+        )
+        relation = self._connection.sql(f"FROM {self._from}")
+        fields = zip(relation.columns, relation.types, strict=True)
+        self._columns = list(_columns(fields, arrow_fields(metadata.get(b"ARROW:schema"))))
+        index = _range_index(metadata.get(b"pandas", b"{}"), self.size)
+        if index and index.name not in relation.columns:
+            self._columns.append(index)
+        self.names = [one.name for one in self._columns]
 
     def is_nested(self, place: int) -> bool:
-        return self._typed[place][1] in _NESTED
+        return self._columns[place].kind in _NESTED
 
-    def read(self, places: Sequence[int], start: int, stop: int, unix_times: Sequence[int] = ()) -> list[Values]:
-        """Some columns of a range of rows. Times come as ISO 8601 text, except in the columns `unix_times`."""
-        selected = ", ".join(f"{self._sql(place, place in unix_times)} AS v{at}" for at, place in enumerate(places))
-        query = f"SELECT {selected} FROM {self._from} WHERE file_row_number >= {start} AND file_row_number < {stop}"
-        found: Any = self._connection.execute(query).fetchnumpy().values()
-        columns = list(zip(places, found, strict=True))
-        if any(self._is_time(place) and needs_a_look(column).any() for place, column in columns if place in unix_times):
-            return self.read(places, start, stop)
-        return [_values(column, self.is_nested(place)) for place, column in columns]
+    def read(
+        self, places: Sequence[int], start: int, stop: int, unix_times: Sequence[int] = (), numbers: Sequence[int] = ()
+    ) -> list[Values]:
+        """Some columns of a range of rows. Times come as text except in `unix_times`, and decimals except in `numbers`."""
+        selected = []
+        for at, place in enumerate(places):
+            one = self._columns[place]
+            selected.append(f"{one.sql(place in (unix_times if one.is_time else numbers))} AS v{at}")
+        rows = f"file_row_number >= {start} AND file_row_number < {stop}"
+        query = f"SELECT {', '.join(selected)} FROM {self._from} WHERE {rows}"
+        found: dict[int, Any] = dict(zip(places, self._connection.execute(query).fetchnumpy().values(), strict=True))
+        if any(self._columns[place].is_time and needs_a_look(found[place]).any() for place in unix_times):
+            return self.read(places, start, stop, numbers=numbers)
+        return [_values(found[place], self.is_nested(place)) for place in places]
 
     def json_lines(self) -> Iterator[bytes]:
         """Each row as an object. NaN stands for an absent value, as it does in `read`."""
         fields = {}
         formerly = {}
-        for name, (sql, kind), rewritten in zip(self.columns, self._typed, self._with_texts, strict=True):
-            if sql == identifier(name):
-                fields[name] = f"nullif({sql}::DOUBLE, 'nan')" if kind in ("float", "double") else rewritten
-            if rewritten != sql and kind not in _NESTED:
-                formerly[name] = f"if(octet_length({sql}) <= {MAX_TEXT}, {sql}, NULL)" if kind == "blob" else sql
+        for name, kind, stored, meant, is_inner in self._columns:
+            if not is_inner:
+                fields[name] = f"nullif({stored}::DOUBLE, 'nan')" if kind in ("float", "double") else meant
+            if meant != stored and kind not in _NESTED:
+                is_short = f"octet_length({stored}) <= {MAX_TEXT}"
+                formerly[name] = f"if({is_short}, {stored}, NULL)" if kind == "blob" else stored
         if formerly:
             fields[FORMERLY] = struct(formerly)
         result = self._connection.execute(f"SELECT to_json({struct(fields)})::VARCHAR FROM {self._from}")
         while rows := result.fetchmany(2048):
             yield from (line.encode() for (line,) in rows)
-
-    def _is_time(self, place: int) -> bool:
-        return self._typed[place][1].startswith(("timestamp", "date"))
-
-    def _sql(self, place: int, as_unix_time: bool) -> str:
-        sql = self._with_texts[place]
-        _, kind = self._typed[place]
-        if as_unix_time and self._is_time(place):
-            return f"epoch({sql})"
-        if kind in _NESTED:
-            return f"to_json({sql})::VARCHAR"
-        return sql if kind in (*_NUMPY, "boolean") else f"{sql}::VARCHAR"
 
 
 @contextmanager
@@ -93,12 +112,27 @@ def open_parquet(path: Path, opened: OpenedFile) -> Iterator[Parquet]:
             raise Unreadable(f"cannot be read as Parquet: {cause}") from None
 
 
-def _columns(fields: list[tuple[str, Any]], path: str = "", sql: str = "") -> Iterator[tuple[str, str, Any]]:
+def _columns(
+    fields: Iterable[tuple[str, Any]], in_arrow: dict[str, Any], parent: _ParquetColumn | None = None
+) -> Iterator[_ParquetColumn]:
     for name, kind in fields:
-        inner = f"struct_extract({sql}, {literal(name)})" if sql else identifier(name)
-        yield path + name, inner, kind
+        path = f"{parent.name}.{name}" if parent else name
+        stored = f"struct_extract({parent.stored}, {literal(name)})" if parent else identifier(name)
+        column = _ParquetColumn(path, kind.id, stored, with_texts(stored, kind, in_arrow.get(path)), bool(parent))
+        yield column
         if kind.id == "struct":
-            yield from _columns(kind.children, f"{path}{name}.", inner)
+            yield from _columns(kind.children, in_arrow, column)
+
+
+def _range_index(pandas_metadata: bytes, size: int) -> _ParquetColumn | None:
+    """A named index of evenly spaced numbers, such as ids from 1 up. Of those, pandas stores only the range."""
+    with suppress(msgspec.DecodeError, LookupError, TypeError, ValueError):
+        (index,) = msgspec.json.decode(pandas_metadata)["index_columns"]
+        numbers = range(index["start"], index["stop"], index["step"])
+        if isinstance(index["name"], str) and len(numbers) == size:
+            sql = f"({numbers.start} + {numbers.step} * file_row_number)"
+            return _ParquetColumn(index["name"], "bigint", sql, sql)
+    return None
 
 
 def _values(column: Column, is_json: bool) -> Values:

@@ -122,17 +122,19 @@ def _parquet(path: Path, opened: OpenedFile, decoder: Decoder, check: _Check) ->
     model = decoder.model
     names = model.fields
     with open_parquet(path, opened) as file:
-        columns = respelled(file.columns, decoder.fields)
+        columns = respelled(file.names, decoder.fields)
         fields = holders(decoder.fields, columns)
         places = {name: columns.index(name) for name in fields.values()}
         columns = list(dict.fromkeys([*columns, *fields]))
         check(columns)
-        times = {names.timestamp, names.outcome_timestamp}.difference(names.all_ids, *model.slicings)
+        times = {names.timestamp, names.outcome_timestamp} - decoder.text_fields
         in_utc = [] if model.timezone or model.timestamp_format else [places[name] for name in times & places.keys()]
+        numbers = [places[name] for name in decoder.number_fields if name in places]
         is_flat = fields.keys() == places.keys() and not names.prediction_columns
         step = PARQUET_ROWS if is_flat and not any(map(file.is_nested, places.values())) else NESTED_ROWS
         for start in range(0, file.size, step):
             stop = min(start + step, file.size)
-            records = dict(zip(places, file.read(list(places.values()), start, stop, in_utc), strict=True))
+            found = file.read(list(places.values()), start, stop, in_utc, numbers)
+            records = dict(zip(places, found, strict=True))
             lines = partial(range, start + 1, stop + 1)
             yield Chunk(by_field(records, fields), stop - start, lines, columns, progress=stop / file.size)

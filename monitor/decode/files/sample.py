@@ -8,8 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from monitor.decode.batch import Problems
-from monitor.decode.cells import Cells
+from monitor.decode.cells import as_list
 from monitor.decode.files.folders import files_in, partition_of
 from monitor.decode.files.frames import JsonPiece, json_pieces
 from monitor.decode.files.header import find_header, rows_of
@@ -56,13 +55,12 @@ def _sample(path: Path, most: int) -> dict[str, list[Any]]:
             from monitor.decode.files.parquet import open_parquet
 
             with open_parquet(path, opened) as file:
-                found = file.read(range(len(file.columns)), 0, most)
-                return {
-                    name: Cells(name, one, Problems()).as_list() for name, one in zip(file.columns, found, strict=True)
-                }
+                found = file.read(range(len(file.names)), 0, most)
+                return dict(zip(file.names, map(as_list, found), strict=True))
         if opened.form == "csv":
             return _csv_sample(opened.block(SAMPLE_CHARACTERS), most)
-        records = list(json_records(*next(json_pieces(opened, SAMPLE_CHARACTERS), JsonPiece("", False)), most))
+        first = next(json_pieces(opened, SAMPLE_CHARACTERS), JsonPiece("", False))
+        records = list(json_records(first.text, first.is_array, most))
         keys = islice(dict.fromkeys(key for record in records for key in record), MOST_KEYS)
         return {key: [record.get(key) for record in records] for key in keys}
 

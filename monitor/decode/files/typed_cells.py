@@ -7,10 +7,8 @@ store bare integers, and say what they count in an Arrow schema beside the data.
 import base64
 import re
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import Any
 
-import duckdb
 import nanoarrow
 
 from monitor.decode.files.duck import literal, struct
@@ -34,16 +32,17 @@ _PERIODS = {
 }
 
 
-def arrow_fields(connection: duckdb.DuckDBPyConnection, file: Path) -> dict[str, Any]:
+def arrow_fields(stored_schema: bytes | None) -> dict[str, Any]:
     """The fields of a file's Arrow schema by their dotted paths; none if the file has no such schema."""
-    query = f"SELECT value FROM parquet_kv_metadata({literal(file)}) WHERE key = 'ARROW:schema'"
-    found = connection.execute(query).fetchall()
-    if not found:
+    if not stored_schema:
         return {}
     try:
-        schema = nanoarrow.ArrayStream.from_readable(base64.b64decode(found[0][0])).schema
+        schema = nanoarrow.ArrayStream.from_readable(base64.b64decode(stored_schema)).schema
     except (RuntimeError, ValueError) as error:
-        raise Unreadable(f"has an Arrow schema that cannot be read, so its units are unknown: {error}") from None
+        remedy = "; cast its `list_view` columns to `list`" if "ListView" in str(error) else ""
+        raise Unreadable(
+            f"has an Arrow schema that cannot be read ({error}), so its units are unknown{remedy}"
+        ) from None
     return dict(_by_path(schema.fields))
 
 
@@ -61,6 +60,8 @@ def with_texts(column: str, kind: Any, arrow_field: Any) -> str:
         return _duration(f"epoch({column})")
     if kind.id != "bigint" or arrow_field is None:
         return column
+    if arrow_field.type == nanoarrow.Type.DICTIONARY:  # a categorical column
+        arrow_field = arrow_field.value_type
     if arrow_field.type == nanoarrow.Type.DURATION:
         return _duration(f"({column} / {_PER_SECOND[arrow_field.unit.name]})")
     if arrow_field.type == nanoarrow.Type.EXTENSION and arrow_field.extension.name == "pandas.period":

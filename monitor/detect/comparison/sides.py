@@ -8,7 +8,7 @@ import numpy as np
 from monitor.columns import Column, Rows, column, mix
 from monitor.config import ModelConfig
 from monitor.decode.batch import segment_column, segment_hash
-from monitor.decode.spelling import segment_name
+from monitor.decode.spelling import spelling
 from monitor.detect.groups import LONGEST_SILENCE, SILENCE
 from monitor.store.comparison import SideState, TrialState
 from monitor.windows.segments import NameFinder, segment_of
@@ -36,7 +36,7 @@ def designs(model: ModelConfig) -> list[Design]:
     for fields in model.slicings:
         by_id = fields == (model.variant,)
         if set(fields) == baseline.keys():
-            found.append(Design(fields, by_id, tuple(segment_name(baseline[name]) for name in fields)))
+            found.append(Design(fields, by_id, tuple(spelling(baseline[name]) for name in fields)))
         elif by_id:
             found.append(Design(fields, by_id, ()))
     return found
