@@ -264,7 +264,7 @@ def test_predictions_as_libraries_give_them(rig, model, prediction, outcome, exp
 
 def test_a_series_of_one_item_keeps_its_label(rig):
     model = rig("ranking", metrics=["mrr"])
-    assert by_calls(model, {"prediction": pd.Series({"book": 0.9}), "outcome": ["book"]}) == []
+    assert by_calls(model, {"prediction": ["book"], "outcome": pd.Series({"book": 3})}) == []
     assert model.scrape().get("model_mrr", window="1h") == 1
 
 

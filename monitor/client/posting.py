@@ -38,13 +38,12 @@ class Answer(msgspec.Struct):
 
 
 class NotDelivered(UserError):
-    """A failed request. `status` is None if no answer came. If `maybe_kept`, a retry may double events without ids."""
+    """A failed request. `status` is None if no answer came."""
 
-    def __init__(self, cause: str, status: int | None = None, retry_after: float = 0, maybe_kept: bool = False) -> None:
+    def __init__(self, cause: str, status: int | None = None, retry_after: float = 0) -> None:
         super().__init__(cause)
         self.status = status
         self.retry_after = retry_after
-        self.maybe_kept = maybe_kept
 
     @property
     def passing(self) -> bool:
@@ -115,15 +114,12 @@ class Endpoint:
         """
         headers = {"Content-Type": content_type, **self._headers, **({"Idempotency-Key": key} if key else {})}
         connection = self._connection()
-        connected = False
         try:
-            connection.connect()
-            connected = True
             connection.request("POST", self.path, body, headers)
             response = connection.getresponse()
             return self._answer(response, response.read())
         except (OSError, http.client.HTTPException) as error:
-            raise NotDelivered(f"no answer from {self.url}: {error}", maybe_kept=connected) from None
+            raise NotDelivered(f"no answer from {self.url}: {error}") from None
         finally:
             connection.close()
 
@@ -167,16 +163,13 @@ class Endpoint:
     def _refusal(self, response: http.client.HTTPResponse, body: bytes) -> NotDelivered:
         try:
             cause = msgspec.json.decode(body, type=_Refusal).error
-            from_daemon = True
         except (ValueError, msgspec.DecodeError):
             cause = f"{response.reason}, which is not an answer of model-monitor"
-            from_daemon = False
         wait = response.getheader("Retry-After", "")
         return NotDelivered(
             f"{self.url} answered {response.status}: {cause}",
             response.status,
             retry_after=min(int(wait), 60) if wait.isdecimal() else 0,
-            maybe_kept=not from_daemon,
         )
 
 

@@ -57,7 +57,8 @@ class Sender:
             self._is_closing = True
             outboxes = [self._leftovers, *self._outboxes]
         for outbox in outboxes:
-            timeout = timeout if outbox.close(timeout) else 0
+            if not outbox.close(timeout):
+                timeout = 0
 
     def _run(self) -> None:
         while True:

@@ -1,4 +1,4 @@
-"""The command line. Each module here is a command, with its docstring as the help.
+"""The command line. Each module here but `_options` is a command, with its docstring as the help.
 
 A command has `add_arguments(parser)` and `run(arguments)`. It imports what it needs inside `run`, so that each one
 starts without paying for the others.
@@ -19,6 +19,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="model-monitor", description="Tells you when a production model gets worse.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for found in pkgutil.iter_modules(__path__):
+        if found.name.startswith("_"):
+            continue
         module = importlib.import_module(f"{__name__}.{found.name}")
         command = commands.add_parser(found.name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(command)

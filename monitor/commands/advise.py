@@ -3,7 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from monitor.errors import UserError, suggest
+from monitor.commands._options import chosen_plans
+from monitor.errors import UserError
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -32,12 +33,7 @@ def run(arguments: Namespace) -> None:
     from monitor.pipeline.plan import load
 
     config, plans = load(arguments.config)
-    if arguments.model and arguments.model not in config.models:
-        raise UserError(f"--model: no model is called {arguments.model!r}; {suggest(arguments.model, config.models)}")
-    if arguments.model:
-        plans = [plan for plan in plans if plan.name == arguments.model]
-    else:
-        plans = [plan for plan in plans if can_advise(plan)]
+    plans = chosen_plans(plans, arguments.model) if arguments.model else list(filter(can_advise, plans))
     if not plans:
         raise UserError(f"advice is for binary models, and {arguments.config} has none")
 

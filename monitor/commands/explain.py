@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from monitor.commands.send import add_daemon_arguments
+from monitor.commands._options import add_daemon_arguments, load_plans
 
 if TYPE_CHECKING:
     from monitor.pipeline.plan import Plan
@@ -28,18 +28,14 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from monitor.commands.replay import chosen_model
-    from monitor.pipeline.plan import load
     from monitor.terminal import printable
 
-    plans = {plan.name: plan for plan in load(arguments.config)[1]}
-    names = [chosen_model(arguments.model, list(plans))] if arguments.model or arguments.files else plans
     find = _from_files if arguments.files else _from_daemon
-    found = {name: find(plans[name], arguments) for name in names}
+    found = [(plan, find(plan, arguments)) for plan in load_plans(arguments)]
     if arguments.json:
-        print(json.dumps(found, indent=2))
+        print(json.dumps({plan.name: described for plan, described in found}, indent=2))
     else:
-        print("\n\n".join("\n".join(map(printable, _lines(plans[name], found[name]))) for name in found))
+        print("\n\n".join("\n".join(map(printable, _lines(plan, described))) for plan, described in found))
     return 0
 
 
@@ -56,7 +52,8 @@ def _from_files(plan: "Plan", arguments: Namespace) -> Described:
     tune_process()
     with progress_bar() as progress:
         explanation, contents = explain_files(plan, arguments.files, time.time(), progress, arguments.since)
-    for path, line, problem, *_ in contents.first_rejected[:1]:
+    if contents.first_rejected:
+        path, line, problem = contents.first_rejected[0]
         first = describe_rejection(path, line, problem.field, problem.error)
         print(printable(f"Rejected rows are left out: {contents.rejected:,}, as in {first}"), file=sys.stderr)
     return explanation.describe(iso_time)

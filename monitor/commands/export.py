@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from monitor.commands.send import add_daemon_arguments
+from monitor.commands._options import add_daemon_arguments
 from monitor.errors import UserError
 
 _FORMATS = {".csv": "csv", ".ndjson": "ndjson", ".jsonl": "ndjson", ".parquet": "parquet"}
@@ -39,8 +39,9 @@ def run(arguments: Namespace) -> int:
     form = arguments.format or _FORMATS.get(Path(path.name.lower().removesuffix(".gz")).suffix)
     if not form and str(path) != "-":
         raise UserError(f"-o: end the name of {path} in .csv, .ndjson or .parquet, or give --format")
-    for condition in (condition for condition in arguments.where if "=" not in condition):
-        raise UserError(f"--where: write {condition!r} as FIELD=VALUE")
+    for condition in arguments.where:
+        if "=" not in condition:
+            raise UserError(f"--where: write {condition!r} as FIELD=VALUE")
     query = {name: getattr(arguments, name) for name in ("since", "until", "limit", "pending")}
     query |= {"format": form, "where": [condition.replace("=", ":", 1) for condition in arguments.where]}
     endpoint = Endpoint(arguments.model, arguments.url, ca_file=arguments.ca_file)

@@ -4,7 +4,7 @@ import json
 import sys
 from argparse import ArgumentParser, Namespace
 
-from monitor.commands.send import add_daemon_arguments
+from monitor.commands._options import add_daemon_arguments
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -6,7 +6,8 @@ import time
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from monitor.errors import UserError, suggest
+from monitor.commands._options import check_output, duration_option, load_plans, write_page
+from monitor.errors import UserError
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -22,8 +23,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from monitor.config.values import parse_duration
-    from monitor.pipeline.plan import load
     from monitor.replay.page import as_html
     from monitor.replay.run import replay
     from monitor.replay.summary import summarise
@@ -31,19 +30,15 @@ def run(arguments: Namespace) -> int:
     from monitor.service.tuning import tune_process
     from monitor.terminal import printable, progress_bar
 
-    try:
-        every = None if arguments.every is None else max(parse_duration(arguments.every), 1)
-    except ValueError as error:
-        raise UserError(f"--every: {error}") from None
-    plans = {plan.name: plan for plan in load(arguments.config)[1]}
-    name = chosen_model(arguments.model, list(plans))
+    every = None if arguments.every is None else max(duration_option("--every", arguments.every), 1)
+    (plan,) = load_plans(arguments)
     if arguments.html:
         check_output("--html", arguments.html, [arguments.config, *arguments.files])
     tune_process()
     with progress_bar() as progress:
-        result = replay(plans[name], arguments.files, time.time(), progress, every, bool(arguments.html), arguments.by)
+        result = replay(plan, arguments.files, time.time(), progress, every, bool(arguments.html), arguments.by)
     if arguments.json:
-        print(json.dumps({name: summarise(result)}, indent=2), flush=True)
+        print(json.dumps({plan.name: summarise(result)}, indent=2), flush=True)
         sys.stderr.writelines(f"{printable(line)}\n" for line in [*rejections(result), *result.warnings])
     else:
         print(as_text(result), flush=True)
@@ -52,23 +47,3 @@ def run(arguments: Namespace) -> int:
     if not result.accepted and not result.contents.rejected:
         raise UserError(f"{', '.join(map(str, arguments.files))}: no rows of data")
     return 1 if result.contents.rejected else 0
-
-
-def check_output(option: str, path: Path, inputs: list[Path]) -> None:
-    if path.resolve() in map(Path.resolve, inputs):
-        raise UserError(f"{option}: {path} is one of the files to read")
-
-
-def write_page(option: str, path: Path, page: str) -> None:
-    try:
-        path.write_text(page, encoding="utf-8")
-    except OSError as error:
-        raise UserError(f"{option}: {path}: {error.strerror}") from None
-
-
-def chosen_model(wanted: str | None, models: list[str]) -> str:
-    if wanted is None and len(models) > 1:
-        raise UserError(f"the config has several models; pick one with --model: {', '.join(models)}")
-    if wanted is not None and wanted not in models:
-        raise UserError(f"--model: no model is called {wanted!r}; {suggest(wanted, models)}")
-    return wanted or models[0]

@@ -6,7 +6,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from monitor.commands.replay import check_output, chosen_model, write_page
+from monitor.commands._options import add_daemon_arguments, check_output, load_plans, write_page
 from monitor.errors import UserError
 
 if TYPE_CHECKING:
@@ -20,21 +20,17 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--model", metavar="NAME", help="only this model; with files, whose events they are")
     parser.add_argument("--since", metavar="TIME", help="ISO 8601, or as in 90d (default: all that is known)")
     parser.add_argument("--by", choices=("hour", "day", "week", "month"), help="the table's rows (default: to suit)")
-    parser.add_argument("--url", help="the daemon (default: $MODEL_MONITOR_URL, or http://127.0.0.1:10464)")
-    parser.add_argument("--ca-file", metavar="FILE", help="the certificates to trust, for https")
-    parser.epilog = "The token, if the daemon has one, comes from $MODEL_MONITOR_TOKEN."
+    add_daemon_arguments(parser)
 
 
 def run(arguments: Namespace) -> None:
     from monitor.decode.times import read_moment
-    from monitor.pipeline.plan import load
 
-    plans = {plan.name: plan for plan in load(arguments.config)[1]}
-    names = [chosen_model(arguments.model, list(plans))] if arguments.model or arguments.files else list(plans)
+    plans = load_plans(arguments)
     check_output("--output", arguments.output, [arguments.config, *arguments.files])
     if arguments.since is not None:
-        read_moment("--since", arguments.since, plans[names[0]].zone, time.time())  # so that a mistake shows at once
-    page = _from_files(plans[names[0]], arguments) if arguments.files else _from_daemon(names, arguments)
+        read_moment("--since", arguments.since, plans[0].zone, time.time())  # so that a mistake shows at once
+    page = _from_files(plans[0], arguments) if arguments.files else _from_daemon(plans, arguments)
     write_page("--output", arguments.output, page)
     print(f"Wrote {arguments.output}")
 
@@ -55,10 +51,10 @@ def _from_files(plan: "Plan", arguments: Namespace) -> str:
     return as_html(result)
 
 
-def _from_daemon(names: list[str], arguments: Namespace) -> str:
+def _from_daemon(plans: list["Plan"], arguments: Namespace) -> str:
     from monitor.client.posting import Endpoint
 
-    query = {"model": names, "since": arguments.since, "by": arguments.by}
-    endpoint = Endpoint(names[0], arguments.url, ca_file=arguments.ca_file)
+    query = {"model": [plan.name for plan in plans], "since": arguments.since, "by": arguments.by}
+    endpoint = Endpoint(plans[0].name, arguments.url, ca_file=arguments.ca_file)
     with endpoint.ask("GET", "/report", query) as answer:
         return answer.read().decode(errors="replace")

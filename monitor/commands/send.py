@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from monitor.commands._options import add_daemon_arguments, duration_option
 from monitor.errors import UserError
 
 if TYPE_CHECKING:
@@ -23,23 +24,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_daemon_arguments(parser)
 
 
-def add_daemon_arguments(parser: ArgumentParser) -> None:
-    """How a command finds its daemon."""
-    parser.add_argument("--url", help="the daemon (default: $MODEL_MONITOR_URL, or http://127.0.0.1:10464)")
-    parser.add_argument("--ca-file", metavar="FILE", help="the certificates to trust, for https")
-    parser.epilog = "The token, if the daemon has one, comes from $MODEL_MONITOR_TOKEN."
-
-
 def run(arguments: Namespace) -> int:
     from monitor.client.posting import Endpoint
-    from monitor.config.values import parse_duration
     from monitor.decode.files.folders import files_in
     from monitor.terminal import progress_bar
 
-    try:
-        patience = parse_duration(arguments.retry_for)
-    except ValueError as error:
-        raise UserError(f"--retry-for: {error}") from None
+    patience = duration_option("--retry-for", arguments.retry_for)
     endpoint = Endpoint(arguments.model, arguments.url, ca_file=arguments.ca_file)
     with progress_bar() as progress:
         rejected = [

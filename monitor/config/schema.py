@@ -73,7 +73,10 @@ class Config(ServerSettings, NotifySettings):
     @model_validator(mode="after")
     def _each_model_gets_all_its_messages(self) -> Self:
         readers: dict[tuple[frozenset[str], str, str], str] = {}
-        for name, kafka in ((name, model.kafka) for name, model in self.models.items() if model.kafka):
+        for name, model in self.models.items():
+            kafka = model.kafka
+            if not kafka:
+                continue
             for topic in kafka.topics:
                 other = readers.setdefault((frozenset(kafka.brokers), kafka.group_of(name), topic), name)
                 if other != name:

@@ -112,10 +112,10 @@ def test_a_lost_answer_doubles_nothing(daemon, faulty_proxy):
         assert client.stats == Stats(accepted=3)
     assert served.scrape().by("model", "model_pairs_total") == dict.fromkeys(ids, 3)
 
-    for url, maybe_kept in (faulty_proxy(served, [None]), True), (f"127.0.0.1:{free_port()}", False):
+    for url in faulty_proxy(served, [None]), f"127.0.0.1:{free_port()}":
         with pytest.raises(NotDelivered) as failure:
             Endpoint("plain", url).post(b"{}", NDJSON)
-        assert (failure.value.passing, failure.value.maybe_kept) == (True, maybe_kept)
+        assert failure.value.passing
 
 
 def test_over_tls_events_wait_until_the_daemon_knows_their_token_and_model(daemon, tmp_path, caplog):

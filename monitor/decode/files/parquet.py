@@ -51,9 +51,8 @@ class Parquet:
         self._connection = duck.connection
         self._from = f"read_parquet({literal(duck.file)}, hive_partitioning = false)"
         self.size: int = self._connection.execute(f"SELECT count(*) FROM {self._from}").fetchall()[0][0]
-        metadata = dict(
-            self._connection.execute(f"SELECT key, value FROM parquet_kv_metadata({literal(duck.file)})").fetchall()
-        )
+        query = f"SELECT key, value FROM parquet_kv_metadata({literal(duck.file)})"
+        metadata = dict(self._connection.execute(query).fetchall())
         relation = self._connection.sql(f"FROM {self._from}")
         fields = zip(relation.columns, relation.types, strict=True)
         self._columns = list(_columns(fields, arrow_fields(metadata.get(b"ARROW:schema"))))
@@ -68,7 +67,7 @@ class Parquet:
     def read(
         self, places: Sequence[int], start: int, stop: int, unix_times: Sequence[int] = (), numbers: Sequence[int] = ()
     ) -> list[Values]:
-        """Some columns of a range of rows. Times come as text except in `unix_times`, and decimals except in `numbers`."""
+        """Some columns of a range of rows. Times and decimals come as text, except in `unix_times` and `numbers`."""
         selected = []
         for at, place in enumerate(places):
             one = self._columns[place]

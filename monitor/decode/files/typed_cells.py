@@ -40,9 +40,7 @@ def arrow_fields(stored_schema: bytes | None) -> dict[str, Any]:
         schema = nanoarrow.ArrayStream.from_readable(base64.b64decode(stored_schema)).schema
     except (RuntimeError, ValueError) as error:
         remedy = "; cast its `list_view` columns to `list`" if "ListView" in str(error) else ""
-        raise Unreadable(
-            f"has an Arrow schema that cannot be read ({error}), so its units are unknown{remedy}"
-        ) from None
+        raise Unreadable(f"its Arrow schema, which has the units, cannot be read: {error}{remedy}") from None
     return dict(_by_path(schema.fields))
 
 
