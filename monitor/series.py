@@ -95,6 +95,7 @@ COUNTERS = {
     "conflicts": Series("model_conflicts_total", "Predictions dropped for another with their id and their time."),
     "stale": Series("model_stale_outcomes_total", "Outcomes dropped because one stamped later was already there."),
     "excess": Series("model_excess_halves_total", "Predictions or outcomes dropped past the limit for one id."),
+    "set_aside": Series("model_set_aside_events_total", "Accepted events that could not be processed."),
     "defaulted": Series("model_defaulted_outcomes_total", "Pairs that settled with default_outcome."),
     "censored": Series("model_censored_total", "Predictions whose own decision keeps their outcome from being seen."),
     "expired_predictions": Series("model_expired_predictions_total", "Predictions with no outcome within max_delay."),

@@ -104,6 +104,8 @@ CASES = [
     blind("ModelMonitorCannotStore", "a cannot store", fleet=FleetStatus({"a": IntakeStatus(0, "Full.")}, {}, 0)),
     blind("ModelMonitorDiskFilling", "under 512 MiB left", disk_free=500 << 20),
     blind("ModelMetricFailing", "The metric own raises", model=FAILING_METRIC),
+    blind("ModelValuesStale", "are 10 min old", age=10 * MINUTE),
+    blind("ModelEventsSetAside", "set aside 1 min ago", times={"last_set_aside": START}),
     blind("ModelSourceDown", "No broker.", intake=kafka(error="No broker.", behind=900.0)),
     blind("ModelSourceBehind", "for 15 min", fleet=FleetStatus({"a": kafka(behind=900.0)}, {}, 0)),
     blind(
@@ -133,7 +135,8 @@ def test_the_page_the_rules_and_the_dashboard_agree(rig, tmp_path, shown, alerts
     rig.pipeline.refresh()
     history.record(rig.model.report, rig.model.rejections.by_reason.total())
     plan = plan_model("m", ModelConfig.model_validate({"sources": KAFKA} | rig.settings))
-    report = replace(rig.model.report, plan=plan)
+    times = rig.model.report.times | facts.pop("times", {})
+    report = replace(rig.model.report, plan=plan, at=rig.now - facts.pop("age", 0), times=times)
     seen = Observation(report, rig.now, START, history.growth(RECENT), **facts)
 
     status = describe(report, history, seen=seen)

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
-from monitor.config.values import RelativePath, Section, Text, listed, mistake
+from monitor.config.values import Duration, RelativePath, Section, Text, listed, mistake
 
 MAX_CLASSES = 50_000
 
@@ -62,6 +62,7 @@ class CustomMetric(Section):
     fields: Annotated[dict[Text, Text], BeforeValidator(_by_argument), Field(max_length=32)] = {}  # by argument
     better: Literal["lower", "higher", "zero"] | None = None
     help: Text | None = None
+    timeout: Duration = 10.0  # of one call of a function
     folder: Annotated[RelativePath, Field(validate_default=True)] = Path()
 
     @model_validator(mode="after")
@@ -78,6 +79,11 @@ class CustomMetric(Section):
     def failures(self) -> Counter[str]:
         """The metric's failures by kind. Every use of it, in an alert too, shares this count."""
         return Counter()
+
+    @cached_property
+    def rests_until(self) -> list[float]:
+        """Once its function has been cut off: when it may be called again, on the monotonic clock."""
+        return []
 
 
 class TaskSettings(Section):

@@ -17,6 +17,7 @@ from monitor.store.folder import RESERVE_BYTES
 
 DEFAULT_MAX_SILENCE = DAY + HOUR  # a model that runs once a day, give or take an hour, is not silent
 MAX_UNJUDGED = 2 * DAY  # beyond the baseline's own span. A model with a pair an hour is judged by then
+MAX_REPORT_AGE = 2 * MINUTE  # each scrape asks for a report, but may have to show that of the one before
 MAX_SOURCE_LAG = 5 * MINUTE  # a second or two is normal, and a restart or a rebalance takes well under this
 LOW_DISK_BYTES = 4 * RESERVE_BYTES
 DISK_FILLING = "ModelMonitorDiskFilling"
@@ -107,6 +108,32 @@ def _cannot_store(seen: Observation) -> Iterator[Finding]:
 def _disk_filling(seen: Observation) -> Iterator[Finding]:
     """A model's monitor is running out of disk."""
     yield Finding(seen.disk_free < LOW_DISK_BYTES)
+
+
+@condition(
+    "ModelValuesStale",
+    text="The monitor is behind: the model's values and verdicts are {value} old.",
+    unit="seconds",
+    among="each",
+    severity="critical",
+)
+def _values_stale(seen: Observation) -> Iterator[Finding]:
+    """A model's values are out of date."""
+    age = max(seen.now - seen.report.at, 0.0)
+    yield Finding(age > MAX_REPORT_AGE and not seen.intake.storage_failure, age)
+
+
+@condition(
+    "ModelEventsSetAside",
+    text="An accepted event could not be processed, and was set aside {value} ago. The monitor's log says why.",
+    unit="seconds",
+    pending_for=0,
+)
+def _events_set_aside(seen: Observation) -> Iterator[Finding]:
+    """A model's events have been set aside."""
+    last = seen.report.times.get("last_set_aside")
+    if last:
+        yield Finding(seen.now - last < HOUR, seen.now - last)
 
 
 @condition(

@@ -16,6 +16,7 @@ from monitor.join.read_ahead import AHEAD_BYTES, ReadAhead
 from monitor.store.inbox import Inbox
 from monitor.store.index import IdIndex
 from monitor.store.ledger import Ledger
+from monitor.store.set_aside import set_aside_next
 
 STEP_ROWS = 65_536
 STEP_BYTES = 8 << 20
@@ -77,9 +78,9 @@ class Joiner:
         self._variants = _count_variants(ledger.events.newest_waiting())  # an outcome may complete a pair with each
         self.progress = ledger.progress
 
-    def take_accepted(self) -> Step:
+    def take_accepted(self, most: int = STEP_ROWS) -> Step:
         progress = self.progress
-        most_rows = min(STEP_ROWS, PAIR_BYTES // (self._row_bytes * self._variants) + 1)
+        most_rows = min(most, PAIR_BYTES // (self._row_bytes * self._variants) + 1)
         waiting = self._inbox.after(progress.joined, most_rows, STEP_BYTES)
         rows = waiting.rows
         ends = np.array(waiting.batch_ends)
@@ -94,6 +95,13 @@ class Joiner:
         if progress.joined == self._inbox.accepted:
             self._read_ahead.release()
         return step
+
+    def set_aside(self, now: float) -> str | None:
+        """Keeps the next event out of the join. Returns its id, if that is stored."""
+        event = set_aside_next(self._inbox, self._ledger)
+        self.progress.times["last_set_aside"] = now
+        self.count({"set_aside": 1})
+        return next(iter(event.texts.ids), None)
 
     def settle(self, now: float) -> Step:
         """Sends a marker through the join for each prediction that is due."""

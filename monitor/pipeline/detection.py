@@ -11,9 +11,10 @@ from monitor.detect.findings import Findings
 from monitor.join.early import early_pairs_of_step
 from monitor.join.joiner import Step
 from monitor.pipeline.budget import SECONDS_A_ROW, Budget
+from monitor.pipeline.opened import Opened
 from monitor.pipeline.plan import Plan
 from monitor.pipeline.predictions import predictions_in
-from monitor.pipeline.stream import Opened, Stream
+from monitor.pipeline.stream import Stream
 from monitor.pipeline.time_order import in_time_order
 from monitor.store.detection import DetectionRecord
 from monitor.store.records import BaselineReset

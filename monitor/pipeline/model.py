@@ -59,7 +59,8 @@ class Model:
         self.work_failures: dict[str, str] = {}  # by kind of work, so that one succeeding hides no other failing
         self.is_opening = True  # until then, its report says nothing about it
         self.is_closed = False
-        self._partition_damage: str | None = None  # of one that has been closed since
+        self.survived: set[str] = set()  # the kinds of work that have ended well in this process
+        self.halted: str | None = None  # why it is stopped until a reload, unless an open stream says so
         self._durable = durable
         self._alerting: Alerting | None = None
         self._detection: Detection | None = None
@@ -95,7 +96,7 @@ class Model:
     @property
     def damage(self) -> str | None:
         """What is damaged in one of its stores. That stops the model until a reload."""
-        return next((stream.damage for stream in self.streams if stream.damage), self._partition_damage)
+        return next((stream.damage for stream in self.streams if stream.damage), self.halted)
 
     @property
     def work_failure(self) -> str | None:
@@ -203,7 +204,7 @@ class Model:
         self.remote_parts = []
         self.work_failures = {}
         self.write_failure = None
-        self._partition_damage = None
+        self.halted = None
         self._stop_detecting()
         self._remote_findings = None
         self._alerting = None
@@ -239,7 +240,7 @@ class Model:
 
     def close_partitions(self, now: float) -> None:
         streams = self.partitions.values()
-        self._partition_damage = self.damage
+        self.halted = self.damage
         self.partitions = {}
         with ExitStack() as closing:
             for stream in streams:

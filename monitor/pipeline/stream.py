@@ -1,22 +1,23 @@
 """One store with its join and its windows."""
 
+import logging
 import math
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
 
 import numpy as np
 
 from monitor.decode.batch import Batch
 from monitor.errors import DamageError, StoreError
 from monitor.history.history import StreamHistory
-from monitor.join.joiner import STEP_ROWS, Joiner, Step, stored_steps
+from monitor.join.joiner import STEP_ROWS, Joiner, Step
+from monitor.pipeline.opened import Consumer, Opened, feed_stored
 from monitor.pipeline.parts import Part
 from monitor.pipeline.plan import Plan
 from monitor.pipeline.schema import check_schema, schema_of
+from monitor.pipeline.suspects import Suspects
 from monitor.pipeline.views import Views
 from monitor.store.cache import Cache
 from monitor.store.checkpoints import Checkpoint
@@ -27,33 +28,12 @@ from monitor.store.ledger import LEDGER, Ledger
 from monitor.store.migration import migrate
 from monitor.store.records import Identity, IncidentSpan, IncidentSpans, Progress, Schema
 from monitor.store.rewriting import remove_draft
+from monitor.store.set_aside import retry_after_upgrade
+
+log = logging.getLogger(__name__)
 
 # Unless someone asks for a report, events wait this long for the join: fewer, larger blocks are cheaper to keep.
 JOIN_SECONDS = 5.0
-
-
-class Consumer(Protocol):
-    """Reads every step of one stream, and keeps its state elsewhere. Its positions are that stream's `seq`."""
-
-    through: int  # how far it has read. The stream sets it
-    saved_through: int  # how far its saved state has. Nothing after that expires
-
-    def take_in(self, step: Step, opened: "Opened") -> None:
-        """Steps read again from the store have no `corrected` pairs."""
-
-    def save(self, now: float) -> None:
-        """Brings `saved_through` up to `through`. It is called outside any transaction."""
-
-
-@dataclass(frozen=True)
-class Opened:
-    identity: str
-    ledger: Ledger
-    cache: Cache
-    index: IdIndex
-    joiner: Joiner
-    views: Views
-    history: StreamHistory
 
 
 class Stream:
@@ -74,6 +54,7 @@ class Stream:
         self._inbox: Inbox | None = None
         self._opened: Opened | None = None
         self._consumers: list[Consumer] = []
+        self._suspects = Suspects(folder)
         self._joined_at = now
         self._last_failure = f"the store in {folder} is not open"
         self.damage: str | None = None  # once it is found, the files are left alone until a reload
@@ -123,7 +104,7 @@ class Stream:
     def add_consumer(self, consumer: Consumer, now: float) -> None:
         """It first gets the stored events and pairs after its `through`."""
         with self.opened(now) as opened:
-            _catch_up(consumer, opened)
+            feed_stored(consumer, opened)
         self._consumers.append(consumer)
 
     def remove_consumer(self, consumer: Consumer) -> None:
@@ -169,7 +150,18 @@ class Stream:
     def join_step(self, now: float) -> None:
         """Call it only while some events are unprocessed."""
         with self.opened(now) as opened:
-            self._step(opened, opened.joiner.take_accepted, now)
+            joined = self.progress.joined
+            if not self._durable:
+                self._step(opened, opened.joiner.take_accepted, now)
+            elif self._suspects.is_guilty(joined):
+                with opened.ledger.transaction():
+                    id = opened.joiner.set_aside(now)
+                log.error(
+                    "%s: event %d (id %.200r) is set aside: %.300r", self.folder, joined + 1, id, self._suspects.cause
+                )
+            else:
+                with self._suspects.attempt(joined, self.unprocessed) as most:
+                    self._step(opened, lambda: opened.joiner.take_accepted(most), now)
             self.inbox.discard(self.progress.joined)
         self._joined_at = now
 
@@ -239,6 +231,15 @@ class Stream:
             counts = self.progress.counts | {"events": self.progress.joined}
             return Part(name or opened.identity, aggregates, counts, times, rebuilding, watermark)
 
+    def release_files(self, now: float) -> None:
+        """They are opened again when they are next used. The inbox stays open while events keep coming."""
+        if self._opened:
+            with self.opened(now) as opened:
+                opened.ledger.release()
+                opened.cache.file.release()
+                last_event = max(self.progress.times.values(), default=-math.inf)
+                self.inbox.release(keep_log=self.unprocessed > 0 or 0 <= now - last_event < JOIN_SECONDS)
+
     def check(self, plan: Plan) -> None:
         """Refuses a config under which the stored events would be misread."""
         if self.accepted and not self.damage:
@@ -284,6 +285,7 @@ class Stream:
             progress = ledger.progress
             inbox.check_continues(progress.joined)
             identity = self._claim(ledger, inbox)
+            retry_after_upgrade(inbox, ledger, now)
             cache = Cache(self.folder, identity, self._durable)
             undo.callback(cache.close)
             index = IdIndex(cache, ledger)
@@ -292,7 +294,7 @@ class Stream:
             history = StreamHistory(ledger, self._plan.layout, self._plan.zone)
             opened = Opened(identity.id, ledger, cache, index, joiner, views, history)
             for consumer in self._consumers:
-                _catch_up(consumer, opened)
+                feed_stored(consumer, opened)
             undo.pop_all()
         self.progress = progress
         self._inbox = inbox
@@ -314,17 +316,20 @@ class Stream:
         return identity
 
     def _step(self, opened: Opened, join: Callable[[], Step], now: float) -> None:
+        """It commits last, so that the ledger never holds an event on which the windows or the detector fail."""
         layout = self._plan.layout
         with opened.ledger.transaction():
             step = join()
             if layout.timed and not self.rebuilding:
                 late = np.count_nonzero(step.pairs[layout.clock] < step.pairs["arrival"] - layout.reach)
                 opened.joiner.count({"late_pairs": int(late)})
-        opened.views.take_in(step, now)
-        opened.history.correct(step.corrected)
-        opened.history.correct(step.withdrawn)
+            opened.views.take_in(step, now)
+            opened.history.correct(step.corrected)
+            opened.history.correct(step.withdrawn)
+            for consumer in self._consumers:
+                consumer.take_in(step, opened)
         for consumer in self._consumers:
-            _feed(consumer, step, opened)
+            consumer.through = step.through
 
     def _save_through(self, opened: Opened, seq: int, now: float) -> None:
         """Saves whatever would otherwise need the events up to `seq` after a restart."""
@@ -348,14 +353,3 @@ class Stream:
             self._opened.ledger.close()
             self._opened.cache.close()
         self._opened = None
-
-
-def _catch_up(consumer: Consumer, opened: Opened) -> None:
-    for step in stored_steps(opened.ledger, consumer.through):
-        _feed(consumer, step, opened)
-    consumer.through = opened.ledger.progress.last_seq
-
-
-def _feed(consumer: Consumer, step: Step, opened: Opened) -> None:
-    consumer.take_in(step, opened)
-    consumer.through = step.through

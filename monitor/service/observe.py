@@ -10,8 +10,6 @@ from monitor.store.folder import RESERVE_BYTES
 if TYPE_CHECKING:
     from monitor.service.daemon import Daemon
 
-STALE_SECONDS = 30.0  # a report is made for each request, so one this old means that the worker is behind
-
 
 def observe(daemon: "Daemon", model: Model) -> Observation:
     # Read before the report, which may be replaced meanwhile: better to overstate what it lacks.
@@ -19,8 +17,6 @@ def observe(daemon: "Daemon", model: Model) -> Observation:
     report = model.report
     now = daemon.pipeline.clock()
     notices = list(model.notices)
-    if now - report.at > STALE_SECONDS:
-        notices.append(f"The monitor is behind: these figures are {now - report.at:.0f} s old.")
     if model.is_opening:
         notices.append("Its store is still being opened.")
     if not daemon.reload_ok:

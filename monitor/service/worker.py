@@ -52,7 +52,10 @@ class Worker:
         def job() -> T:
             if model.is_closed:
                 raise StoreError(f"a reload has removed {model.plan.name}")
-            return work()
+            try:
+                return work()
+            finally:
+                self._pipeline.release_files(model)
 
         return self._turns.submit(model.plan.name, job)
 

@@ -2,10 +2,10 @@
 
 import shutil
 import sqlite3
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -25,6 +25,13 @@ _NOT_DAMAGE = tuple(f"SQLITE_{name}" for name in ("FULL", "IOERR", "CANTOPEN", "
 _ARRAY = 1  # the msgpack extension type of a numpy array
 
 
+class _Released(NamedTuple):
+    """How a file stood when its connection was closed."""
+
+    stamp: tuple[int, ...]
+    free_pages: int
+
+
 class Database:
     """Not for two threads at once."""
 
@@ -32,21 +39,31 @@ class Database:
         """`journal` is WAL for many small commits; PERSIST for few large ones, whose new pages it writes just once."""
         self.path = path
         self.is_read_only = journal == READ_ONLY
+        self._durable = durable
+        self._journal = journal if durable else "OFF"
+        self._released: _Released | None = None
         with self.naming_errors():
             is_new = not path.exists() or not path.stat().st_size
-            address = path.absolute().as_uri() + ("?immutable=1" if self.is_read_only else "")
-            self._connection = sqlite3.connect(address, isolation_level=None, check_same_thread=False, uri=True)
-        self.execute = self._connection.execute
-        self.executemany = self._connection.executemany
+            self._connection = self._connect(is_new)
         if not self.is_read_only:
             with self.closed_on_error():
-                self._prepare(schema, is_new, durable, journal if durable else "OFF")
+                self._connection.executescript(f"BEGIN IMMEDIATE; {schema} COMMIT;")
+
+    def execute(self, query: str, parameters: Sequence[Any] = ()) -> sqlite3.Cursor:
+        if self._released:
+            self._reconnect()
+        return self._connection.execute(query, parameters)
+
+    def executemany(self, query: str, rows: Iterable[Sequence[Any]]) -> None:
+        """Call it inside a transaction."""
+        self._connection.executemany(query, rows)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        with self.naming_errors(), self._connection:
+        with self.naming_errors():
             self.execute("BEGIN")
-            yield
+            with self._connection:
+                yield
 
     @contextmanager
     def naming_errors(self) -> Iterator[None]:
@@ -81,34 +98,67 @@ class Database:
 
     def give_back_space(self) -> None:
         """Free pages go back to the disk, a share at a time. Unless space is short, some are kept for reuse."""
-        free = self.one("PRAGMA freelist_count")
+        free = self._released.free_pages if self._released else self.one("PRAGMA freelist_count")
         if not free:
             return
         with self.naming_errors():
             spare = 0 if shutil.disk_usage(self.path).free < 2 * RESERVE_BYTES else SPARE_PAGES
             if free > spare:
                 pages = min(free - spare // 2, SPARE_PAGES)
+                if self._released:
+                    self._reconnect()
                 self._connection.executescript(f"PRAGMA incremental_vacuum({pages}); PRAGMA wal_checkpoint(TRUNCATE);")
 
+    def release(self) -> None:
+        """Frees its descriptors and its cache until it is next used. Call it outside any transaction or scan."""
+        if not self._released:
+            free_pages = self.one("PRAGMA freelist_count")
+            self._connection.close()
+            self._released = _Released(self._stamp(), free_pages)
+
     def close(self) -> None:
+        self._released = None
         self._connection.close()
 
-    def _prepare(self, schema: str, is_new: bool, durable: bool, journal: str) -> None:
+    def _stamp(self) -> tuple[int, ...]:
+        with suppress(OSError):
+            found = self.path.stat()
+            return found.st_ino, found.st_size, found.st_mtime_ns
+        return ()
+
+    def _reconnect(self) -> None:
+        with self.naming_errors():
+            if self._released and self._stamp() != self._released.stamp:
+                raise self.damage("another program has changed or removed it")
+            self._connection = self._connect(is_new=False)
+        self._released = None
+
+    def _connect(self, is_new: bool) -> sqlite3.Connection:
+        address = self.path.absolute().as_uri() + ("?immutable=1" if self.is_read_only else "")
+        connection = sqlite3.connect(address, isolation_level=None, check_same_thread=False, uri=True)
+        try:
+            if not self.is_read_only:
+                connection.executescript(self._settings(is_new))
+        except BaseException:
+            connection.close()
+            raise
+        return connection
+
+    def _settings(self, is_new: bool) -> str:
         # An exclusive lock spares a WAL its shared-memory file, but would cost a journal one more open descriptor.
-        self._connection.executescript(f"""
+        return f"""
             PRAGMA page_size = {PAGE_BYTES};
-            PRAGMA locking_mode = {"NORMAL" if journal == "PERSIST" else "EXCLUSIVE"};
+            PRAGMA locking_mode = {"NORMAL" if self._journal == "PERSIST" else "EXCLUSIVE"};
             {"PRAGMA auto_vacuum = INCREMENTAL;" if is_new else ""}
-            PRAGMA journal_mode = {journal};
-            PRAGMA synchronous = {"FULL" if durable else "OFF"};
+            PRAGMA journal_mode = {self._journal};
+            PRAGMA synchronous = {"FULL" if self._durable else "OFF"};
             PRAGMA fullfsync = ON;  -- on macOS, a plain sync leaves the pages in the drive's cache
             PRAGMA secure_delete = OFF;
             PRAGMA cell_size_check = ON;
             PRAGMA cache_size = -512;
             PRAGMA wal_autocheckpoint = 256;
             PRAGMA journal_size_limit = {32 << 20};
-            BEGIN IMMEDIATE; {schema} COMMIT;
-        """)
+        """
 
 
 def damage(path: Path, cause: str) -> DamageError:

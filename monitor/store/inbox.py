@@ -136,6 +136,14 @@ class Inbox:
         with self._lock:
             self._file.give_back_space()
 
+    def release(self, keep_log: bool) -> None:
+        """Frees its descriptors until it is next used. To close its log takes several syncs."""
+        with self._lock:
+            if self._receipt:
+                self._receipt.close()
+            if not keep_log:
+                self._file.release()
+
     def close(self) -> None:
         with self._lock:
             self._file.close()

@@ -154,3 +154,25 @@ def test_a_river_metric_forgets_an_outlier_and_survives_a_pair_that_it_cannot_ta
     scrape = model.scrape()
     assert (scrape.get("model_own"), scrape.get("model_logs")) == (1, np.log(2))
     assert scrape.get("model_metric_failures_total", metric="logs") >= 1
+
+
+@pytest.mark.parametrize(
+    ("hang", "logged"),
+    [
+        ("__import__('time').sleep(999)", "did not return within 1 s"),
+        ("[0 for _ in iter(int, 1) if _]", "did not return within 1 s"),
+        ("sum(range(10**15))", "did not return within 1 s"),  # one C call, which holds the GIL
+        ("__import__('os')._exit(3)", "ended with status 3"),
+    ],
+)
+def test_a_function_that_hangs_or_crashes_is_cut_off_until_a_reload(with_loss, caplog, hang, logged):
+    model = with_loss(f"return {hang} if 13 in y else y", timeout="1s")
+    for outcome in 13, 2:
+        model.send_pairs([outcome], [1])
+        scrape = model.scrape()
+    assert (scrape.get("model_own"), scrape.get("model_mae")) == (None, 6.5)
+    assert scrape.get("model_excluded_samples", metric="own") == 2
+    assert logged in caplog.text
+    model.reload()
+    model.send_pairs([4], [1])
+    assert model.scrape().get("model_own") == 4

@@ -59,6 +59,29 @@ spec:
       annotations:
         summary: A model's monitor is running out of disk.
         description: The disk that holds eta has {{ $value | humanize1024 }}B left, and will soon be full.
+    - alert: ModelValuesStale
+      expr: max without (alert) (last_over_time(model_monitor_blind_value{model="eta", alert="ModelValuesStale"}[5m])) and
+        max without (alert) (last_over_time(model_monitor_blind{model="eta", alert="ModelValuesStale"}[5m])) == 1
+      for: 5m
+      keep_firing_for: 15m
+      labels:
+        severity: critical
+      annotations:
+        summary: A model's values are out of date.
+        description: '{{ $labels.model }}: The monitor is behind: the model''s values and verdicts are {{ $value | humanizeDuration
+          }} old.'
+    - alert: ModelEventsSetAside
+      expr: max without (alert, instance, pod) (last_over_time(model_monitor_blind_value{model="eta", alert="ModelEventsSetAside"}[5m]))
+        and max without (alert, instance, pod) (last_over_time(model_monitor_blind{model="eta", alert="ModelEventsSetAside"}[5m]))
+        == 1
+      for: 0s
+      keep_firing_for: 15m
+      labels:
+        severity: warning
+      annotations:
+        summary: A model's events have been set aside.
+        description: '{{ $labels.model }}: An accepted event could not be processed, and was set aside {{ $value | humanizeDuration
+          }} ago. The monitor''s log says why.'
     - alert: ModelFleetIncomplete
       expr: max without (alert, instance, pod) (last_over_time(model_monitor_blind{model="eta", alert="ModelFleetIncomplete"}[5m]))
         == 1

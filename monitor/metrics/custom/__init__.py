@@ -15,7 +15,7 @@ from monitor.metrics.registry import UNBOUNDED, Metric
 def custom_metric(task: CustomInputs, name: str) -> Metric:
     spec = task.model.custom_metrics[name]
     path = "custom_metrics", name, "function" if spec.function else "river"
-    guard = Guard(name, spec.failures)
+    guard = Guard(name, spec)
     try:
         arguments = _typed(spec.arguments)
         build = from_function if spec.function else from_river

@@ -11,12 +11,13 @@ from typing import Any
 import numpy as np
 from xxhash import xxh3_64_hexdigest
 
-from monitor.columns import Floats, Rows, column, length, take
+from monitor.columns import Column, Floats, Rows, column, length, take
 from monitor.config.tasks import CustomMetric
 from monitor.decode.task import field_column
 from monitor.errors import SettingError
 from monitor.metrics.custom.guard import Guard
 from monitor.metrics.custom.inputs import CustomInputs
+from monitor.metrics.custom.processes import call_apart
 from monitor.windows.accumulators.sums import Mean, mean
 
 
@@ -28,6 +29,7 @@ def from_function(task: CustomInputs, spec: CustomMetric, arguments: dict[str, A
         raise SettingError("is not a function; write the module and the function, as in costs.late")
     if inspect.isfunction(function):
         inspect.signature(function).bind(*task.function_arguments, **spec.fields, **arguments)
+    version = _version(function)
 
     def losses(pairs: Rows) -> Floats:
         inputs = task.function_inputs(pairs)
@@ -37,18 +39,16 @@ def from_function(task: CustomInputs, spec: CustomMetric, arguments: dict[str, A
             inputs = take(inputs, is_whole)
             further = take(further, is_whole)
 
-        def call(some: slice) -> object:
-            # On copies, so that a function which writes into its arguments changes no stored pair.
-            arrays = [inputs[name][some].copy() for name in task.function_arguments]
-            fields = {name: values[some].copy() for name, values in further.items()}
-            return function(*arrays, **fields, **arguments)
+        def call(some: slice) -> Column:
+            arrays = [inputs[name][some] for name in task.function_arguments]
+            return call_apart(spec.function or "", version, spec.timeout, arrays, take(further, some) | arguments)
 
         found = np.full(length(pairs), np.nan)
         found[inputs["pair"]] = guard.losses(call, length(inputs))
         return found
 
     settings = f"{arguments}, {spec.fields}" if spec.fields else arguments
-    accumulator = Mean(f"function({guard.name}, {spec.function}, {settings}, {_version(function)})", losses)
+    accumulator = Mean(f"function({guard.name}, {spec.function}, {settings}, {version})", losses)
     return {
         "help": f"Mean of {spec.function}.",
         "formula": f"mean {spec.function}(y, p)",

@@ -5,7 +5,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 from monitor.store.erasure.learned import erase_learned, names_in_baselines, saved_rows
-from monitor.store.erasure.rows import WaitingOutcomes, erase_events, erase_pairs, erase_texts
+from monitor.store.erasure.rows import WaitingOutcomes, erase_events, erase_pairs, erase_set_aside, erase_texts
 from monitor.store.erasure.traces import Traces, find_traces, names_used_by_others
 from monitor.store.ledger import LEDGER, Ledger
 from monitor.store.rewriting import rewrite
@@ -26,6 +26,7 @@ def erase(folders: Sequence[Path], ids: Collection[str], waiting_outcomes: Waiti
             with ledger.transaction():
                 paired = erase_pairs(ledger, found)
                 erase_events(ledger, found, paired, waiting_outcomes)
+                erase_set_aside(ledger, found)
                 erase_texts(ledger, ids, private)
                 erase_learned(ledger, found, their_own)
     # Also if nothing was found: free pages may hold ids that have expired, or that an earlier try has erased.

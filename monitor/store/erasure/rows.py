@@ -10,6 +10,7 @@ from monitor.decode.batch import Texts, awaits_outcome
 from monitor.store.database import dumps
 from monitor.store.erasure.traces import Traces, batches_with
 from monitor.store.ledger import Ledger
+from monitor.store.set_aside import drop_set_aside, read_set_aside
 
 # Among all the stored events of some ids, the outcomes that wait for a prediction. Only the join can tell.
 WaitingOutcomes = Callable[[Rows], Mask]
@@ -26,6 +27,13 @@ def erase_pairs(ledger: Ledger, traces: Traces) -> Ints:
             paired += pairs["event"][owned].tolist()
             blocks.rewrite(last, take(pairs, ~owned))
     return np.array(paired, np.int64)
+
+
+def erase_set_aside(ledger: Ledger, traces: Traces) -> None:
+    for number, event in read_set_aside(ledger).items():
+        if event.row["id_high"][0] in traces.highs:
+            drop_set_aside(ledger, number)
+            traces.ids.update(filter(None, event.texts.ids))
 
 
 def erase_events(ledger: Ledger, traces: Traces, paired: Ints, waiting_outcomes: WaitingOutcomes) -> None:
