@@ -159,6 +159,19 @@ def test_stacking_lines_up_variants_by_id(rig, b_knows):
     assert advice["stacking"]["parameters"]["slopes"] == pytest.approx({"a": 1, "b": 1 * b_knows}, abs=0.15)
 
 
+def test_stacking_takes_the_latest_pairs_of_ids_that_are_predicted_again(rig):
+    rig = rig("binary", variant="version")
+    for day, versions in enumerate(["a", "ab"]):
+        rows = population(500, day)
+        rig.wait(86400)
+        for version in versions:
+            scores = rows["score"] if version == "b" else np.full(500, 0.3 + day / 100)
+            made = {"version": version, "timestamp": rig.now - 10}
+            rig.send(*(made | {"id": id, "prediction": score} for id, score in enumerate(scores.tolist())))
+        rig.send(*({"id": id, "outcome": int(y), "timestamp": rig.now} for id, y in enumerate(rows["outcome"])))
+    assert advice_of(rig, "f1")["stacking"]["best_variant_log_loss"] < 0.56
+
+
 def test_raw_scores_get_a_second_stage(rig):
     rig = rig("binary", scores="raw", threshold=0)
     rig.send(*events(population(3000, distort=lambda chance: 1e6 + 100 * logit(chance))))

@@ -9,6 +9,7 @@ import numpy as np
 from monitor.advice.calibration import advise_calibration, advise_stacking
 from monitor.advice.threshold import advise_threshold
 from monitor.columns import Rows, column, length, take
+from monitor.config import ModelConfig
 from monitor.decode.batch import is_censored, segment_column
 from monitor.errors import UserError
 from monitor.metrics.folds import with_stratified_folds
@@ -50,39 +51,49 @@ def read_request(plan: Plan, goals: Iterable[str] = (), pairs: str | None = None
 def advise(sample: Sample, goals: Sequence[Goal]) -> dict[str, Any]:
     """The advice for each variant, since each has scores of its own, and for stacking them."""
     config = sample.plan.config
-    raw = config.scores == "raw"
-    by_variant = scored_by_variant(sample)
-    variants = []
-    for name, rows in by_variant.items():
-        unavailable = _why_unavailable(rows)
-        rows = rows if unavailable else with_stratified_folds(rows)
-        # The decisions that hide their outcomes are part of every goal, so no threshold can be judged.
-        seen = _range_of_scores(rows) if config.fields.censored and not unavailable else None
-        variants.append(
-            {
-                "variant": name,
-                "pairs": length(rows),
-                "positives": round(column(rows, "outcome").sum()),
-                "unavailable": unavailable,
-                "seen_scores": seen,
-                "thresholds": [] if unavailable or seen else [advise_threshold(rows, goal) for goal in goals],
-                "calibration": None if unavailable else advise_calibration(rows, raw, seen),
-            }
-        )
-    advised = {str(one["variant"]): by_variant[one["variant"]] for one in variants if one["calibration"]}
-    shared = _side_by_side(list(advised.values())) if len(advised) > 1 and not config.fields.censored else {}
+    by_variant = _scored_by_variant(sample)
+    advised = {str(name): rows for name, rows in by_variant.items() if not _why_unavailable(rows)}
     return {
         "model": sample.plan.name,
         "threshold": config.threshold,
         "scores": config.scores,
-        "variants": variants,
-        "stacking": None
-        if _why_unavailable(shared)
-        else advise_stacking(with_stratified_folds(shared), tuple(advised), raw),
+        "variants": [_advise_variant(config, name, rows, goals) for name, rows in by_variant.items()],
+        "stacking": _stacking(config, advised),
     }
 
 
-def scored_by_variant(sample: Sample) -> dict[Any, Rows]:
+def _advise_variant(config: ModelConfig, name: str | None, rows: Rows, goals: Sequence[Goal]) -> dict[str, Any]:
+    advice: dict[str, Any] = {
+        "variant": name,
+        "pairs": length(rows),
+        "positives": round(column(rows, "outcome").sum()),
+        "unavailable": _why_unavailable(rows),
+        "seen_scores": None,
+        "thresholds": [],
+        "calibration": None,
+    }
+    if advice["unavailable"]:
+        return advice
+    rows = with_stratified_folds(rows)
+    if config.fields.censored:
+        # The decisions that hide their outcomes are part of every goal, so no threshold can be judged.
+        advice["seen_scores"] = {"from": float(rows["score"].min()), "to": float(rows["score"].max())}
+    else:
+        advice["thresholds"] = [advise_threshold(rows, goal) for goal in goals]
+    advice["calibration"] = advise_calibration(rows, config.scores == "raw", advice["seen_scores"])
+    return advice
+
+
+def _stacking(config: ModelConfig, by_variant: dict[str, Rows]) -> dict[str, Any] | None:
+    if len(by_variant) < 2 or config.fields.censored:
+        return None
+    shared = _side_by_side(list(by_variant.values()))
+    if _why_unavailable(shared):
+        return None
+    return advise_stacking(with_stratified_folds(shared), tuple(by_variant), config.scores == "raw")
+
+
+def _scored_by_variant(sample: Sample) -> dict[str | None, Rows]:
     """The pairs that have scores, under their variant's name or else under None."""
     pairs = take(sample.pairs, ~is_censored(sample.pairs))  # the few outcomes that these get are no fair sample
     config = sample.plan.config
@@ -97,10 +108,6 @@ def scored_by_variant(sample: Sample) -> dict[Any, Rows]:
     return {name: take(rows, has_score(pairs) & (hashes == code)) for name, code in named}
 
 
-def _range_of_scores(rows: Rows) -> dict[str, float]:
-    return {"from": float(rows["score"].min()), "to": float(rows["score"].max())}
-
-
 def _why_unavailable(rows: Rows) -> str | None:
     if not length(rows):
         return "no stored pair has a score"
@@ -112,7 +119,11 @@ def _why_unavailable(rows: Rows) -> str | None:
 
 
 def _side_by_side(variants: list[Rows]) -> Rows:
-    """A row for each id that every variant has scored, with a column of scores for each."""
+    """A row for each id that every variant has scored, with a column of scores for each.
+
+    Of an id that is predicted again it takes the latest pairs: a variant that began later lacks the first.
+    """
+    variants = [take(rows, slice(None, None, -1)) for rows in variants]
     keys = reduce(np.intersect1d, (rows["id_high"] for rows in variants))
     aligned = [take(rows, np.intersect1d(rows["id_high"], keys, return_indices=True)[1]) for rows in variants]
     return aligned[0] | {"score": np.column_stack([rows["score"] for rows in aligned])}

@@ -31,15 +31,16 @@ def advise_calibration(rows: Rows, raw: bool, seen: dict[str, float] | None = No
     now = np.full(len(rows["score"]), _mean(rows, rows["outcome"])) if raw else rows["score"]
     calibrated = {name: _calibrated(rows, fit) for name, fit in fits.items()}
     tried = [{"repair": name, **_judge(rows, fits[name], calibrated[name], now)} for name in fits]
-    for one in tried if seen else ():
-        one["formula"] += " for p from {from:.4g} to {to:.4g} only".format_map(seen or {})
+    if seen:
+        for one in tried:
+            one["formula"] += " for p from {from:.4g} to {to:.4g} only".format_map(seen)
     tried.sort(key=lambda one: one["log_loss"])
     best = next((one["repair"] for one in tried if one["helps"]), None)
     return {
         "log_loss": _log_loss(rows, now),
         "best": best,
         "repairs": tried,
-        "reliability": reliability(rows, calibrated[best] if best else None),
+        "reliability": _reliability(rows, calibrated[best] if best else None),
     }
 
 
@@ -62,11 +63,11 @@ def advise_stacking(rows: Rows, names: tuple[str, ...], raw: bool) -> dict[str, 
         "best_variant": name,
         "best_variant_log_loss": _log_loss(rows, rival),
         **_judge(rows, fit, stacked, rival),
-        "reliability": reliability(rows | {"score": stacked}),
+        "reliability": _reliability(rows | {"score": stacked}),
     }
 
 
-def reliability(rows: Rows, calibrated: Floats | None = None) -> list[dict[str, Any]]:
+def _reliability(rows: Rows, calibrated: Floats | None = None) -> list[dict[str, Any]]:
     """The rows of a reliability diagram, whose bins hold equal numbers of pairs."""
     score = rows["score"]
     weight = rows["weight"]

@@ -12,16 +12,13 @@ from monitor.metrics.thresholds import Goal
 from monitor.pipeline.plan import Plan
 from monitor.pipeline.sample import newest_pairs_in_folder
 
-_ANY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
-
 
 def from_folder(data_dir: Path, plan: Plan, goals: list[Goal], pairs: int) -> Advice:
     return advise(newest_pairs_in_folder(data_dir, plan, pairs), goals)
 
 
 def from_daemon(config: Config, url: str | None, plan: Plan, goals: list[Goal], pairs: int) -> Advice:
-    listen = config.listen._replace(host=_ANY_ADDRESS.get(config.listen.host, config.listen.host))
-    base = url or f"{'https' if config.tls else 'http'}://{listen}"
+    base = url or f"{'https' if config.tls else 'http'}://{config.listen.local}"
     certificate = str(config.tls.cert_file) if config.tls and not url else None
     endpoint = Endpoint(plan.name, base, config.token, certificate, pinned=bool(certificate))
     with endpoint.ask("GET", "advice", {"goal": [goal.name for goal in goals], "pairs": pairs}) as response:

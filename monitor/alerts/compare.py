@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.alerts.sampling import of_parts, standard_error, values
+from monitor.alerts.sampling import Values, of_parts, remembered, sizes_of, standard_error, values
 from monitor.baseline.baseline import BASELINE, progress_of
 from monitor.baseline.bins import BINS, bin_counts, bins_of, psi, table_name
 from monitor.baseline.cycle import FEWEST_ROWS, Hours, cycle_allowance
@@ -15,14 +15,13 @@ from monitor.config.values import DAY
 from monitor.metrics.configured import ConfiguredMetric
 from monitor.metrics.measure import samples
 from monitor.windows.accumulators import Table
-from monitor.windows.accumulators.sums import SAMPLES
 from monitor.windows.aggregates import Aggregates
 from monitor.windows.parts import BLOCKS
 from monitor.windows.segments import Segment
 
 FALSE_ALARMS = 0.00135  # three standard errors, on one side
 
-# Given the number of standard errors and the groups that matter: the worsening that is no news. It is costly.
+# How much worsening chance could explain in some groups, at so many standard errors. It is costly, so it is lazy.
 Allowance = Callable[[float, Ints], Floats]
 
 
@@ -43,7 +42,7 @@ def strictness(judged: int) -> float:
 
 
 def matching(aggregates: Aggregates, baseline: Aggregates, by_group: Floats) -> Floats:
-    """The baseline's values in the reading's order of groups; NaN where it lacks the segment."""
+    """The baseline's values in the aggregates' order of groups; NaN where it lacks the segment."""
     padded = np.concatenate([by_group, np.full((1, *by_group.shape[1:]), np.nan)])
     key = "matching", id(baseline)
     if key not in aggregates.memo:  # which keeps the baseline too, so that no other takes its id
@@ -78,10 +77,11 @@ def with_baseline(
     configured: ConfiguredMetric, aggregates: Aggregates, window: str, baseline: Aggregates
 ) -> WindowComparison:
     value, support = values(configured, aggregates, window)
-    usual, usual_support = (matching(aggregates, baseline, one) for one in values(configured, baseline, BASELINE))
+    usual, usual_support = baseline_values(configured, aggregates, baseline)
 
     def allowance(z: float, groups: Ints) -> Floats:
-        progress, size = progress_of(baseline), samples(aggregates, window)
+        progress = progress_of(baseline)
+        size = samples(aggregates, window)
         taken = matching(aggregates, baseline, progress.total("taken"))
         kept = matching(aggregates, baseline, samples(baseline, BASELINE))
         usual_error = matching(aggregates, baseline, standard_error(configured, baseline, BASELINE).size)
@@ -92,14 +92,20 @@ def with_baseline(
         floor = usual_error**2 * BLOCKS / np.maximum(blocks, 1) + own**2 * np.maximum(1 - blocks, 0)
         allowed = (z * np.sqrt(np.maximum(own**2, floor) + usual_error**2))[groups]
         days = matching(aggregates, baseline, _days(progress))
+        worse, rows = remembered(baseline, ("hours", configured), lambda: _hours(configured, baseline))
         for at, group in enumerate(groups.tolist()):
-            worse, rows = (one[:, baseline.groups[aggregates.segments[group]]] for one in _hours(configured, baseline))
-            share = kept[group] * days[group] / taken[group]
-            allowed[at] = cycle_allowance(allowed[at], Hours(worse, rows, share), size[group], own[group], 3.0)
+            theirs = baseline.groups[aggregates.segments[group]]
+            hours = Hours(worse[:, theirs], rows[:, theirs], kept[group] * days[group] / taken[group])
+            allowed[at] = cycle_allowance(allowed[at], hours, size[group], own[group], 3.0)
         return allowed
 
     worsening = badness(configured, value) - badness(configured, usual)
     return WindowComparison(value, support, usual, usual_support, worsening, allowance)
+
+
+def baseline_values(configured: ConfiguredMetric, aggregates: Aggregates, baseline: Aggregates) -> Values:
+    value, support = values(configured, baseline, BASELINE)
+    return Values(matching(aggregates, baseline, value), matching(aggregates, baseline, support))
 
 
 def follows_baseline(aggregates: Aggregates, window: str, baseline: Aggregates) -> Mask:
@@ -109,15 +115,19 @@ def follows_baseline(aggregates: Aggregates, window: str, baseline: Aggregates) 
 
 def distribution(feature: str, aggregates: Aggregates, window: str, baseline: Aggregates) -> WindowComparison:
     """The PSI of predictions or of a feature."""
-    counts, usual = bin_counts(bins_of(aggregates, window, feature)), bin_counts(bins_of(baseline, BASELINE, feature))
+    counts = bin_counts(bins_of(aggregates, window, feature))
+    usual = bin_counts(bins_of(baseline, BASELINE, feature))
     expected = matching(aggregates, baseline, usual)
-    index, size, kept = psi(counts, expected), counts.sum(1), expected.sum(1)
+    index = psi(counts, expected)
+    size = counts.sum(1)
+    kept = expected.sum(1)
 
     def allowance(z: float, groups: Ints) -> Floats:
         # By chance alone, the index is a chi-squared variable times 1/n + 1/m.
         freedom = np.maximum((counts + expected > 0).sum(1) - 1, 1)
         noise = (freedom + z * np.sqrt(2 * freedom) + z**2) * (1 / size + 1 / kept)
-        progress, table = progress_of(baseline), baseline.parts[f"{BASELINE}/hours"][table_name(feature)]
+        progress = progress_of(baseline)
+        table = baseline.parts[f"{BASELINE}/hours"][table_name(feature)]
         daily = matching(aggregates, baseline, progress.total("taken") / _days(progress))
         cells = table | {"group": table["part"] * len(usual) + table["group"]}
         hourly = bin_counts(Table(cells, 24 * len(usual))).reshape(24, len(usual), BINS)
@@ -139,10 +149,6 @@ def _days(progress: Table) -> Floats:
 
 def _hours(configured: ConfiguredMetric, baseline: Aggregates) -> tuple[Floats, Floats]:
     """By hour of the day, then group: how bad the baseline was, and its rows."""
-    if (key := ("hours", configured)) not in baseline.memo:
-        parts, groups = baseline.parts[f"{BASELINE}/hours"], len(baseline.segments)
-        sizes, worse = parts[SAMPLES.name], badness(configured, of_parts(configured, parts, groups).value)
-        rows = np.bincount(sizes["part"] * groups + sizes["group"], sizes["samples"], worse.size)
-        baseline.memo[key] = worse, rows.reshape(worse.shape)
-    found: tuple[Floats, Floats] = baseline.memo[key]
-    return found
+    parts = baseline.parts[f"{BASELINE}/hours"]
+    groups = len(baseline.segments)
+    return badness(configured, of_parts(configured, parts, groups).value), sizes_of(parts, groups)

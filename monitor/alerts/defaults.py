@@ -26,7 +26,8 @@ def camel_case(text: str) -> str:
 
 def detector_alerts(task: Task) -> list[Alert]:
     """The alerts that page. The detector has weighed its evidence already, so they need no `for`."""
-    model, loss = task.model, task.loss_name
+    model = task.model
+    loss = task.loss_name
     worse = task.worsening
     grounds = "its history and its benchmark give" if model.fields.benchmark else "its history gives"
     alerts = [

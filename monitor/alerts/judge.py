@@ -47,8 +47,11 @@ def judge(alerts: Iterable[Alert], aggregates: Aggregates, findings: Findings, b
         if alert.is_detected:
             verdicts += verdicts_of_detector(alert, findings, breached)
             continue
-        with np.errstate(all="ignore"):
-            found = list((_of_change if alert.subject.kind == "drift" else _of_windows)(alert, aggregates, breached))
+        if alert.subject.kind == "drift":
+            found = [_of_change(alert, aggregates, breached)]
+        else:
+            with np.errstate(all="ignore"):
+                found = list(_of_windows(alert, aggregates, breached))
         if alert.describes_incident and aggregates.baseline and not findings.current:
             # A breach from before there was a detector stands until that has had one of its own.
             standing = set() if findings.breaches else breached
@@ -57,14 +60,15 @@ def judge(alerts: Iterable[Alert], aggregates: Aggregates, findings: Findings, b
     return verdicts
 
 
-def _of_change(alert: Alert, aggregates: Aggregates, before: set[Segment]) -> Iterator[Verdict]:
-    if not (change := latest_change(aggregates.changes)):
+def _of_change(alert: Alert, aggregates: Aggregates, before: set[Segment]) -> Verdict:
+    change = latest_change(aggregates.changes)
+    if not change:
         # A stream that has seen no pair has been reset.
-        yield Verdict(alert, ALL, bool(before) and not aggregates.baseline, False, remark="no samples yet")
-        return
+        return Verdict(alert, ALL, bool(before) and not aggregates.baseline, False, remark="no samples yet")
     evaluable = change.evaluable and change.samples >= alert.spec.min_samples
-    breached = (change.still_worse if before else change.worse) if evaluable else bool(before) and change.evaluable
-    yield Verdict(alert, ALL, breached, evaluable, change.level, change.samples, change.usual, remark=change.text)
+    is_worse = change.still_worse if before else change.worse
+    breached = is_worse if evaluable else bool(before) and change.evaluable
+    return Verdict(alert, ALL, breached, evaluable, change.level, change.samples, change.usual, remark=change.text)
 
 
 def _of_windows(alert: Alert, whole: Aggregates, before: set[Segment]) -> Iterator[Verdict]:
@@ -75,7 +79,8 @@ def _of_windows(alert: Alert, whole: Aggregates, before: set[Segment]) -> Iterat
     was = np.array([segment in before for segment in aggregates.segments])
     findings = [_find(alert, aggregates, window.label, baseline or NOTHING, judged, was) for window in alert.windows]
     for segment in dict.fromkeys(segments):
-        if (group := aggregates.groups.get(segment)) is None:
+        group = aggregates.groups.get(segment)
+        if group is None:
             yield Verdict(alert, segment, segment in before, False)
             continue
         found = max(findings, key=lambda one: (one.breached[group], one.evaluable[group], one.support[group] > 0))
@@ -95,7 +100,9 @@ def _scope(alert: Alert, aggregates: Aggregates) -> list[Segment]:
 
 
 def _find(alert: Alert, aggregates: Aggregates, window: str, baseline: Aggregates, judged: Ints, was: Mask) -> _Finding:
-    spec, found = alert.spec, _compare(alert, aggregates, window, baseline)
+    """`judged` are the groups in the alert's scope, and `was` says which groups were breached."""
+    spec = alert.spec
+    found = _compare(alert, aggregates, window, baseline)
     evaluable = (found.support >= spec.min_samples) & ~np.isnan(found.value)
     if not spec.worse_by:
         low, high = spec.outside or (spec.below, spec.above)
@@ -106,8 +113,10 @@ def _find(alert: Alert, aggregates: Aggregates, window: str, baseline: Aggregate
     if alert.subject.kind == "metric" and not alert.against:
         evaluable &= compare.follows_baseline(aggregates, window, baseline)
     excess = found.worsening - spec.worse_by.amount * (np.abs(found.baseline) if spec.worse_by.relative else 1)
-    judged, breached = judged[evaluable[judged]], np.zeros(len(evaluable), bool)
-    if len(suspects := judged[excess[judged] > 1e-12 * np.abs(found.value[judged])]):
+    judged = judged[evaluable[judged]]
+    suspects = judged[excess[judged] > 1e-12 * np.abs(found.value[judged])]
+    breached = np.zeros(len(evaluable), bool)
+    if len(suspects):
         allowance = found.allowance(compare.strictness(len(judged) * len(alert.windows)), suspects)
         breached[suspects] = excess[suspects] > allowance * np.where(was[suspects], RELEASE, 1)
         evaluable[suspects] = ~np.isnan(allowance)
@@ -115,14 +124,13 @@ def _find(alert: Alert, aggregates: Aggregates, window: str, baseline: Aggregate
 
 
 def _compare(alert: Alert, aggregates: Aggregates, window: str, baseline: Aggregates) -> WindowComparison:
-    if not (configured := alert.subject.configured):
+    configured = alert.subject.configured
+    if not configured:
         return compare.distribution(alert.subject.feature, aggregates, window, baseline)
     if alert.against:
         return compare.with_segment(configured, aggregates, window, alert.against)
     if alert.spec.worse_by:
         return compare.with_baseline(configured, aggregates, window, baseline)
     value, support = values(configured, aggregates, window)
-    usual, usual_support = (
-        compare.matching(aggregates, baseline, one) for one in values(configured, baseline, BASELINE)
-    )
+    usual, usual_support = compare.baseline_values(configured, aggregates, baseline)
     return WindowComparison(value, support, usual, usual_support, value, lambda _, groups: np.zeros(len(groups)))

@@ -1,5 +1,6 @@
 """Checks a model's alerts against its metrics, windows and segments."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 from monitor.alerts.alert import Alert, Subject
@@ -59,9 +60,7 @@ def _resolve(task: Task, spec: AlertSpec, spelled: dict[Window, Window], place: 
 def _slicing(model: ModelConfig, spec: AlertSpec, against: Segment | None, place: Place) -> str:
     if isinstance(spec.per_segment, bool):
         return ""
-    found = next((",".join(fields) for fields in model.slicings if set(fields) == set(spec.per_segment)), None)
-    if not found:
-        raise SettingError(f"add [{', '.join(spec.per_segment)}] to the model's `segments` first", *place)
+    found = ",".join(_find_slicing(model, spec.per_segment, place))
     if against and against.field != found:
         raise SettingError(f"the baseline is a segment of {against.field}, so `worse_by` compares only those", *place)
     return found
@@ -70,13 +69,18 @@ def _slicing(model: ModelConfig, spec: AlertSpec, against: Segment | None, place
 def find_segment(model: ModelConfig, values: dict[str, str], *place: str | int) -> Segment | None:
     if not values:
         return None
+    fields = _find_slicing(model, values, place)
+    return segment_of(fields, [spelling(values[name]) for name in fields])
+
+
+def _find_slicing(model: ModelConfig, names: Collection[str], place: Place) -> tuple[str, ...]:
     for fields in model.slicings:
-        if set(fields) == values.keys():
-            return segment_of(fields, [spelling(values[name]) for name in fields])
-    raise SettingError(f"add [{', '.join(values)}] to the model's `segments` first", *place)
+        if set(fields) == set(names):
+            return fields
+    raise SettingError(f"add [{', '.join(names)}] to the model's `segments` first", *place)
 
 
-def missing_share(model: ModelConfig, feature: str) -> ConfiguredMetric:
+def _missing_share(model: ModelConfig, feature: str) -> ConfiguredMetric:
     accumulators = (histogram(model, feature),)
     metric = Metric(
         name="feature_missing_ratio",
@@ -115,7 +119,7 @@ def _subject(task: Task, spec: MetricSpec, place: Place) -> Subject:
         key = f"{spec.name}{{feature={feature}}}"
         if spec.name == "feature_psi":
             return Subject("psi", key, feature=feature)
-        return Subject("prediction", key, missing_share(model, feature), feature)
+        return Subject("prediction", key, _missing_share(model, feature), feature)
     for configured in task.of_predictions():
         if spec.name == configured.key and not spec.parameters:
             return Subject("prediction", configured.key, configured)
@@ -124,8 +128,8 @@ def _subject(task: Task, spec: MetricSpec, place: Place) -> Subject:
     if not task.can_know(name):
         known = ", ".join(task.censorable_metrics or ())
         raise SettingError(f"{name} cannot be known where `fields.censored` hides outcomes; these can: {known}", *place)
-    if labels := configured.metric.labels:
-        picked = ", ".join(f"{label}: NAME" for label in labels)
+    if configured.metric.labels:
+        picked = ", ".join(f"{label}: NAME" for label in configured.metric.labels)
         raise SettingError(f"has a series per class; pick one, as in {{{name}: {{{picked}}}}}", *place)
     if name == spec.name:
         return Subject("metric", configured.key, configured)

@@ -1,6 +1,7 @@
 """The sampling error of any metric, from how it varies between the parts of its window."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -16,6 +17,8 @@ from monitor.windows.segments import ALL
 FEWEST_PARTS = 5
 JACKKNIFE_ROWS = 50_000  # past this, each part is large enough to be measured alone, which is cheaper
 
+T = TypeVar("T")
+
 
 class Values(NamedTuple):
     value: Floats
@@ -29,11 +32,16 @@ class Error(NamedTuple):
     parts: Floats  # how many it rests on
 
 
-def measured(configured: ConfiguredMetric, aggregates: Aggregates, window: str) -> Measured:
-    if (key := ("measured", configured, window)) not in aggregates.memo:
-        aggregates.memo[key] = measure(configured, aggregates, window)
-    found: Measured = aggregates.memo[key]
+def remembered(aggregates: Aggregates, key: object, work_out: Callable[[], T]) -> T:
+    """Works it out only once for these aggregates."""
+    if key not in aggregates.memo:
+        aggregates.memo[key] = work_out()
+    found: T = aggregates.memo[key]
     return found
+
+
+def measured(configured: ConfiguredMetric, aggregates: Aggregates, window: str) -> Measured:
+    return remembered(aggregates, ("measured", configured, window), lambda: measure(configured, aggregates, window))
 
 
 def values(configured: ConfiguredMetric, aggregates: Aggregates, window: str) -> Values:
@@ -47,50 +55,68 @@ def of_parts(configured: ConfiguredMetric, parts: Parts, groups: int, leaving_ou
     count = int(parts[SAMPLES.name]["part"].max()) + 1 + leaving_out
     tables = {}
     for accumulator in (SAMPLES, *configured.accumulators):
-        if length(table := dict(parts.get(accumulator.name, {}))):
-            part, group = table.pop("part"), table.pop("group")
-            if leaving_out:
-                rows, part = np.nonzero(part[:, None] != np.arange(count))
-                table, group = take(table, rows), group[rows]
-            tables[accumulator.name] = accumulator.merge(table, part * groups + group)
+        table = dict(parts.get(accumulator.name, {}))
+        if not length(table):
+            continue
+        part = table.pop("part")
+        group = table.pop("group")
+        if leaving_out:
+            rows, part = np.nonzero(part[:, None] != np.arange(count))
+            table = take(table, rows)
+            group = group[rows]
+        tables[accumulator.name] = accumulator.merge(table, part * groups + group)
     found = values(configured, Aggregates([ALL] * (count * groups), {"": tables}), "")
     return Values(found.value.reshape(count, groups), found.support.reshape(count, groups))
 
 
+def sizes_of(parts: Parts, groups: int) -> Floats:
+    """By part, then group: the number of rows."""
+    sizes = parts[SAMPLES.name]
+    count = int(sizes["part"].max()) + 1
+    cells = np.bincount(sizes["part"] * groups + sizes["group"], sizes["samples"], count * groups)
+    return np.asarray(cells, float).reshape(count, groups)
+
+
 def standard_error(configured: ConfiguredMetric, aggregates: Aggregates, window: str) -> Error:
     """The larger of those from the window's blocks of rows and from its spans of time."""
-    if (key := ("error", configured, window)) not in aggregates.memo:
+
+    def work_out() -> Error:
         support = values(configured, aggregates, window).support
-        size, count = np.full(len(support), np.nan), np.zeros(len(support))
+        size = np.full(len(support), np.nan)
+        count = np.zeros(len(support))
         for way in "blocks", "spans":
-            if length((parts := aggregates.parts.get(f"{window}/{way}", {})).get(SAMPLES.name, {})):
-                with np.errstate(all="ignore"):
-                    found, covered = _between(configured, parts)
-                    known = slice(len(covered))
-                    size[known] = np.fmax(size[known], found.size * np.sqrt(covered / support[known]))
+            parts = aggregates.parts.get(f"{window}/{way}", {})
+            if length(parts.get(SAMPLES.name, {})):
+                found, covered = _between(configured, parts)
+                known = slice(len(covered))
+                size[known] = np.fmax(size[known], found.size * np.sqrt(covered / support[known]))
                 count[known] += np.where(np.isnan(found.size), 0, found.parts)
-        aggregates.memo[key] = Error(size, count)
-    error: Error = aggregates.memo[key]
-    return error
+        return Error(size, count)
+
+    with np.errstate(all="ignore"):
+        return remembered(aggregates, ("error", configured, window), work_out)
 
 
 def _between(configured: ConfiguredMetric, parts: Parts) -> tuple[Error, Floats]:
     """For the groups up to the last one in `parts`: the error, and the support that the parts cover."""
     parts = {one.name: parts.get(one.name, {}) for one in (SAMPLES, *configured.accumulators)}
     sizes = parts[SAMPLES.name]
-    groups, count = int(sizes["group"].max()) + 1, int(sizes["part"].max()) + 1
+    groups = int(sizes["group"].max()) + 1
+    count = int(sizes["part"].max()) + 1
     rows = sum(length(parts.get(accumulator.name, {})) for accumulator in configured.accumulators)
-    if rows * count > JACKKNIFE_ROWS and rows > 8 * length(sizes):
+    if rows * count > JACKKNIFE_ROWS and rows > 8 * length(sizes):  # batch means
         value, support = of_parts(configured, parts, groups)
-        share = np.where(np.isnan(value), 0, support)
-        share, value, covered = share / share.sum(0), np.nan_to_num(value), support.sum(0)
+        weight = np.where(np.isnan(value), 0, support)
+        share = weight / weight.sum(0)
+        value = np.nan_to_num(value)
         variance = (share**2 / (1 - share) * (value - (share * value).sum(0)) ** 2).sum(0)
-    else:
+        covered = support.sum(0)
+    else:  # the jackknife
         value, support = of_parts(configured, parts, groups, leaving_out=True)
-        share = np.bincount(sizes["part"] * groups + sizes["group"], sizes["samples"], count * groups)
-        share, covered = share.reshape(count, groups), support[-1]
-        share = share / share.sum(0)
+        weight = sizes_of(parts, groups)
+        share = weight / weight.sum(0)
         variance = ((1 - share) * (value[:-1] - value[-1]) ** 2).sum(0)
+        covered = support[-1]
     effective = 1 / (share**2).sum(0)
     enough = (effective > FEWEST_PARTS - 0.5) & (covered >= FEWEST_PARTS)
     return Error(np.where(enough, np.sqrt(variance), np.nan), effective), covered

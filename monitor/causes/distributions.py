@@ -37,7 +37,9 @@ def distribution(feature: str, sides: Sides, find_texts: TextFinder) -> dict[str
             label = f"{values[0]:,.12g}"
         else:
             value = field.describe(np.arange(field.size) == at, sides.rows, find_texts)
-            label = range_words(value) if isinstance(value, dict) else "missing" if value == MISSING else str(value)
+            label = range_words(value) if isinstance(value, dict) else str(value)
+            if value == MISSING:
+                label = "missing"
         described.append({"label": label, "before": float(before[at]), "now": float(now[at])})
     return {"feature": feature, "bins": described}
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from monitor.causes import words
 from monitor.causes.distributions import distribution
 from monitor.causes.evidence import FEWEST_ROWS, CauseEvidence, Side, Sides
-from monitor.causes.fields import Binned, binned_fields, plain, text_of
+from monitor.causes.fields import Binned, binned_fields, just_above, plain, text_of
 from monitor.causes.inputs import NEARLY_ALL, BrokenInput, broken_inputs
 from monitor.causes.losses import FoundSlice, Losses
 from monitor.causes.mix import harder_mix
@@ -216,7 +216,8 @@ def _of_input(task: Task, evidence: CauseEvidence, fault: BrokenInput, losses: L
         values = value
     else:
         numbers = sides.rows[source][affected]
-        values = {"from": plain(numbers.min()), "to": float(numbers.max() + 1e-12 * (abs(numbers.max()) or 1))}
+        values = {"from": plain(numbers.min()), "to": just_above(numbers.max())}
+    # The feature's own values are a condition too, unless there is no room for one or the slice needs none.
     is_enough = len(place) == 2 or (place and fault.now >= NEARLY_ALL)
     where: Where = place if is_enough else place | {fault.feature: values}
 

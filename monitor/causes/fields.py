@@ -61,13 +61,13 @@ class Field:
 
     def describe(self, bins: Mask, rows: Rows, find_texts: TextFinder) -> str | list[str] | dict[str, float]:
         """A condition as `where` gives it. The texts of categories are looked up with some of `rows`."""
-        chosen = np.flatnonzero(bins) - len(self.edges)
-        if chosen[0] >= 0:
-            texts = [text_of(int(key), rows, self.source, find_texts) for key in self.keys[chosen]]
-            texts.sort(key=natural_order)
+        chosen = np.flatnonzero(bins)
+        if chosen[0] >= len(self.edges):
+            keys = self.keys[chosen - len(self.edges)].tolist()
+            texts = sorted((text_of(key, rows, self.source, find_texts) for key in keys), key=natural_order)
             return texts if len(texts) > 1 else texts[0]
         edges = np.append(self.edges, np.inf)
-        bounds = {"from": edges[chosen[0] - 1], "to": edges[chosen[-1]]}
+        bounds = {"from": edges[chosen[0]], "to": edges[chosen[-1] + 1]}
         return {name: plain(bound) for name, bound in bounds.items() if np.isfinite(bound)}
 
 
@@ -114,6 +114,11 @@ def text_of(key: int, rows: Rows, source: str, find_texts: TextFinder) -> str:
 def plain(number: float) -> float:
     """For JSON, in which 1400 reads better than 1400.0."""
     return int(number) if float(number).is_integer() and abs(number) < 2**53 else float(number)
+
+
+def just_above(number: float) -> float:
+    """The end of a range that includes this number."""
+    return float(number + 1e-12 * (abs(number) or 1))
 
 
 def _split(rows: Rows, source: str) -> tuple[Floats, Mask, Ints]:

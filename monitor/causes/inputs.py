@@ -101,7 +101,8 @@ class _Feature:
     def _factor(self, logs: Floats, inside: Mask, present: Ints) -> float | None:
         """By which all but one of the quantiles have moved, if that is further than they ever did."""
         healthy = inside & ~self._now
-        before, now = logs[healthy], logs[present]
+        before = logs[healthy]
+        now = logs[present]
         if min(len(before), len(now)) < 3 * FEWEST_ROWS or len(np.unique(now)) < 5:
             return None
         shifts = np.quantile(now, _LEVELS) - np.quantile(before, _LEVELS)
@@ -158,18 +159,23 @@ class _Feature:
         if found.score - found.cost < SURE:
             return [ALL_ROWS]
         inside = found.holds(self._sides.rows)
-        parts = inside & kept, ~inside & kept
-        if not all((part & ~self._now).any() for part in parts):
+        own = inside & kept
+        rest = ~inside & kept
+        if not ((own & ~self._now).any() and (rest & ~self._now).any()):
             return [ALL_ROWS]
-        own, rest = (target[part & self._now].mean() - target[part & ~self._now].mean() for part in parts)
-        # Where a stuck value was the rule, it cannot rise.
-        is_confined = rest < own / 3 and target[parts[1] & self._now].mean() != target[parts[0] & self._now].mean()
+        own_now = target[own & self._now].mean()
+        rest_now = target[rest & self._now].mean()
+        own_rise = own_now - target[own & ~self._now].mean()
+        rest_rise = rest_now - target[rest & ~self._now].mean()
+        # The others may be stuck too without a rise, if that value was always their rule.
+        is_confined = rest_rise < own_rise / 3 and rest_now != own_now
         return [found, ALL_ROWS] if is_confined else [ALL_ROWS]
 
     def _longest_stay(self, part: Slice) -> float:
         """The largest share that any one value had in a healthy stretch."""
         inside = part.holds(self._sides.rows)[~self._now]
-        stretches, values = self._sides.stretches[inside], self._values[~self._now][inside]
+        stretches = self._sides.stretches[inside]
+        values = self._values[~self._now][inside]
         order = np.lexsort((values, stretches))
         starts = run_starts(stretches[order], values[order])
         sizes = np.maximum(np.bincount(stretches), FEWEST_ROWS)

@@ -82,9 +82,12 @@ class Losses:
 
     def _means(self, loss: Floats, inside: Mask) -> tuple[float, float]:
         before = inside & ~self._now
-        sides = before if np.count_nonzero(before) >= FEWEST_ROWS else ~self._now, inside & self._now
-        first, second = (np.average(loss[one], weights=self._weight[one]) if one.any() else np.nan for one in sides)
-        return float(first), float(second)
+        if np.count_nonzero(before) < FEWEST_ROWS:
+            before = ~self._now
+        return self._mean(loss, before), self._mean(loss, inside & self._now)
+
+    def _mean(self, loss: Floats, rows: Mask) -> float:
+        return float(np.average(loss[rows], weights=self._weight[rows])) if rows.any() else np.nan
 
 
 def _capped(loss: Floats) -> Floats:

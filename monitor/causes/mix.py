@@ -7,7 +7,7 @@ import numpy as np
 from monitor.causes.evidence import FEWEST_ROWS, Sides
 from monitor.causes.fields import Binned
 from monitor.causes.losses import SURE, FoundSlice, Losses
-from monitor.causes.search import Search, Slice, Totals
+from monitor.causes.search import BEFORE, NOW, SUM_BEFORE, SUM_NOW, Search, Slice, Totals
 from monitor.columns import Floats, Mask
 
 SEARCHES = 3
@@ -37,15 +37,16 @@ def harder_mix(losses: Losses, fields: Sequence[Binned], kept: Mask) -> FoundSli
 def _growth(inside: Totals, whole: Totals) -> Floats:
     """Scores the growth of a slice's share by a G-test, if that explains much of the rise."""
     outside = whole - inside
-    grown = inside[1] / whole[1] - inside[0] / whole[0]
-    harder = inside[2] / inside[0] - outside[2] / outside[0]
-    explains = grown * harder >= LEAST_SHARE * (whole[3] / whole[1] - whole[2] / whole[0])
-    share = (inside[0] + inside[1]) / (whole[0] + whole[1])
+    grown = inside[NOW] / whole[NOW] - inside[BEFORE] / whole[BEFORE]
+    harder = inside[SUM_BEFORE] / inside[BEFORE] - outside[SUM_BEFORE] / outside[BEFORE]
+    rise = whole[SUM_NOW] / whole[NOW] - whole[SUM_BEFORE] / whole[BEFORE]
+    explains = grown * harder >= LEAST_SHARE * rise
+    share = (inside[BEFORE] + inside[NOW]) / (whole[BEFORE] + whole[NOW])
     score = 0.0
-    for side in 0, 1:
+    for side in BEFORE, NOW:
         for count, expected in (inside[side], share), (outside[side], 1 - share):
             score += count * np.log(np.maximum(count, 1) / whole[side] / expected)
-    return np.where((grown > 0) & explains & (inside[0] >= FEWEST_ROWS), 2 * score, 0.0)
+    return np.where((grown > 0) & explains & (inside[BEFORE] >= FEWEST_ROWS), 2 * score, 0.0)
 
 
 def _unsteadiness(found: Slice, sides: Sides) -> float:

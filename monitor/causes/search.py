@@ -26,6 +26,7 @@ PRIOR_ROWS = 50
 
 # Along the first axis: the number of healthy rows, that of present ones, and the sum of the target in each.
 Totals = Floats
+BEFORE, NOW, SUM_BEFORE, SUM_NOW = range(4)
 
 # Twice the log-likelihood ratio of slices, from the totals inside each and those of all rows. 0 for one of no interest.
 Scorer = Callable[[Totals, Totals], Floats]
@@ -133,7 +134,7 @@ class Search:
 
     def _score(self, inside: Totals) -> Floats:
         whole = self._all.reshape(4, *[1] * (inside.ndim - 1))
-        is_fair = (inside[1] >= FEWEST_ROWS) & (whole[1] - inside[1] >= FEWEST_ROWS)
+        is_fair = (inside[NOW] >= FEWEST_ROWS) & (whole[NOW] - inside[NOW] >= FEWEST_ROWS)
         with np.errstate(all="ignore"):
             return np.where(is_fair, np.nan_to_num(self._scorer(inside, whole)), 0.0)
 
@@ -146,7 +147,7 @@ class Search:
 
 def rise(inside: Totals, whole: Totals) -> Floats:
     """Scores a target with a variance of 1 that has risen more inside the slice than outside it."""
-    usual = whole[2] / whole[0]
+    usual = whole[SUM_BEFORE] / whole[BEFORE]
     changes = []
     variance = 0.0
     for before, now, sum_before, sum_now in inside, whole - inside:

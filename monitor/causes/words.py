@@ -1,7 +1,8 @@
 """A cause as one sentence."""
 
-import numpy as np
+import math
 
+from monitor.causes.fields import just_above
 from monitor.store.causes import Cause, Where
 from monitor.tasks import Task
 from monitor.terminal import printable
@@ -18,9 +19,8 @@ def of_loss(cause: Cause, loss: str, task: Task, portions: tuple[float, float], 
         grown = f"{rows} is {_percent(portions[1])} of {task.nouns.pair}s against {_percent(portions[0])}"
         harder = f"its usual {loss} is {number(cause.baseline)} against {number(rest)} elsewhere"
         return f"{_share_of(change, cause.share or 0)} a harder mix: {grown}, and {harder}"
-    figures = _figures(cause, loss)
     lead = _share_of(change, cause.share) if cause.share else "Worse only for"
-    return f"{lead} {rows}: {figures}"
+    return f"{lead} {rows}: {_figures(cause, loss)}"
 
 
 def of_benchmark(before: float, now: float) -> str:
@@ -48,7 +48,7 @@ def slice_words(where: Where) -> str:
 def range_words(bounds: dict[str, float]) -> str:
     """Bounds are given in full, since they define the rows."""
     low, high = (f"{bounds[name]:,.12g}" if name in bounds else None for name in ("from", "to"))
-    if low and bounds.get("to") == np.nextafter(bounds["from"], np.inf):  # which holds one number
+    if low and bounds.get("to") == just_above(bounds["from"]):  # which holds one number
         return low
     if low and high:
         return f"from {low} to under {high}"
@@ -57,7 +57,7 @@ def range_words(bounds: dict[str, float]) -> str:
 
 def number(value: float | None) -> str:
     """Three significant digits, or all those before the point."""
-    value = np.nan if value is None else value
+    value = math.nan if value is None else value
     return f"{value:,.0f}" if 100 <= abs(value) < 1e12 else f"{value:.3g}"
 
 

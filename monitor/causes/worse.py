@@ -99,8 +99,10 @@ def _likeness(healthy: Floats) -> float:
 def _widened(found: Slice, losses: Losses, target: Floats, present: Mask, least: float) -> Slice:
     """The slice without one of its conditions, if the pairs that this shuts out have this share of its lead too."""
     rows = losses.sides.rows
+    if len(found.conditions) < 2:
+        return found
     inside = found.holds(rows)
-    for condition in found.conditions if len(found.conditions) > 1 else ():
+    for condition in found.conditions:
         wider = replace(found, conditions=(condition,))
         around = wider.holds(rows)
         own, shut_out, rest = (target[one & present] for one in (inside, around & ~inside, ~around))

@@ -14,6 +14,11 @@ class Address(NamedTuple):
     host: str
     port: int
 
+    @property
+    def local(self) -> Self:
+        """Where a program on the same machine reaches a daemon that listens here."""
+        return self._replace(host={"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host))
+
     def __str__(self) -> str:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 

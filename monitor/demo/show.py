@@ -41,8 +41,7 @@ async def _run(listen: Address, fault_after: float, keep_running: bool) -> None:
         config.write_text(CONFIG.read_text() + _auth(listen))
         models = [ChickWeight(), Phishing()]
         daemon = await stack.enter_async_context(running(config, listen))
-        address = daemon.listen._replace(host="127.0.0.1") if listen.host == "0.0.0.0" else daemon.listen
-        url = f"http://{address}"
+        url = f"http://{daemon.listen.local}"
         clients = {model: Client(model.name, url) for model in models}
         for client in clients.values():
             stack.push_async_callback(asyncio.to_thread, client.close)
@@ -93,10 +92,11 @@ async def _feed(
             live.console.print(live.renderable)
         for report in reports:
             for verdict in report.verdicts:
-                key = report.plan.name, verdict.alert.name
+                name = verdict.alert.name
+                key = report.plan.name, name
                 if verdict.breached and verdict.alert.pages and key not in announced:
                     announced.add(key)
-                    live.console.print(f"{key[1]} is breached in {key[0]}: {verdict.text}", style="bold red")
+                    live.console.print(f"{name} is breached in {report.plan.name}: {verdict.text}", style="bold red")
         if len(causes) < len(clients):
             causes = _causes(reports)
             if len(causes) == len(clients):

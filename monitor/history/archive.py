@@ -78,8 +78,10 @@ class Archive:
             distinct, sizes = np.unique(periods, return_counts=True)
             counts.update(dict(zip(distinct.tolist(), sizes.tolist(), strict=True)))
             is_kept = periods >= first
-            for field, adder in adders.items() if is_kept.any() else ():
-                adder.add(take(pairs, is_kept), periods[is_kept], partial(totals_of, field))
+            if is_kept.any():
+                kept_pairs = take(pairs, is_kept)
+                for field, adder in adders.items():
+                    adder.add(kept_pairs, periods[is_kept], partial(totals_of, field))
 
         for (period, field), totals in changed.items():
             ledger.put(totals, _key(unit, period, field))

@@ -79,7 +79,10 @@ class StreamHistory:
         self._lent: list[StoredTotals] = []
 
     def correct(self, corrected: Rows) -> None:
-        for stored in [*self._stored.values(), *self._lent] if length(corrected) else ():
+        """For pairs that have changed, or been withdrawn."""
+        if not length(corrected):
+            return
+        for stored in *self._stored.values(), *self._lent:
             stored.spoil(np.unique(stored.unit.keys(corrected[self._layout.clock])).tolist())
 
     def expire_through(self, last: int, latest_time: float, now: float) -> None:

@@ -54,7 +54,7 @@ class Adder:
 
     def _groups(self, totals: Totals, hashes: Column, positions: Ints, pairs: Rows) -> Ints:
         """The groups of one period's pairs. New segments take its free places, the largest first."""
-        distinct, first, which, counts = np.unique(hashes, True, True, True)
+        distinct, first, which, counts = np.unique(hashes, return_index=True, return_inverse=True, return_counts=True)
         new = np.flatnonzero(~np.isin(distinct, totals.hashes))
         # Once some are pooled no further one is named, since it may have earlier pairs among them.
         room = 0 if _OTHER in totals.hashes else max(0, self._layout.max_segments - np.count_nonzero(totals.hashes))

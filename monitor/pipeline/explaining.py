@@ -6,6 +6,7 @@ from monitor.alerts.incidents import Incident
 from monitor.causes.explanation import Explanation, explain
 from monitor.pipeline.evidence import Span, read_evidence, span_of
 from monitor.pipeline.model import Model
+from monitor.pipeline.open_stores import without_pauses
 from monitor.store.causes import Explained
 
 # An open incident is explained again once the new events are this share of its evidence. So the work, and the
@@ -39,12 +40,8 @@ def as_stored(incident: Incident, explanation: Explanation, events: int) -> Expl
 
 def explanation_of(model: Model, span: Span, now: float) -> Explanation:
     """All at once, on the pipeline's thread. A daemon uses `monitor.service.explainer` instead."""
-    reading = read_evidence(model, span, now, lambda work: work())
-    try:
-        while True:
-            next(reading)
-    except StopIteration as end:
-        return explain(model.plan.task, end.value, span.suspects)
+    evidence = without_pauses(read_evidence(model, span, now, lambda work: work()))
+    return explain(model.plan.task, evidence, span.suspects)
 
 
 def explain_incidents(model: Model, incidents: Sequence[Incident], now: float) -> None:

@@ -107,7 +107,8 @@ def _measure_all(
         return parts
 
     found: list[Period] = []
-    pooled: list[tuple[float, float, list[Totals]]] = []
+    pooled: list[Totals] = []
+    bounds: list[float] = []  # of the pooled periods
     read = 0
     for period, held in members.items():
         start = calendar.start(period)
@@ -117,7 +118,8 @@ def _measure_all(
         by_key = [parts_of(key) for key in held]
         parts = [part for of_key in by_key for part in of_key or ()]
         if all(by_key) and query.pooled:
-            pooled.append((start, end, parts))
+            pooled += parts
+            bounds += [start, end]
         elif all(by_key):
             found += measure_period(plan, query, start, end, parts)
         read += len(held)
@@ -126,7 +128,7 @@ def _measure_all(
             found = []
             read = 0
     if pooled:
-        found = measure_period(plan, query, pooled[0][0], pooled[-1][1], [one for *_, of in pooled for one in of])
+        found = measure_period(plan, query, bounds[0], bounds[-1], pooled)
     yield found
 
 

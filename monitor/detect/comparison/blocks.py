@@ -24,7 +24,9 @@ COMPACT_EVERY = 4096  # matches. Compaction loses detail, so it must not follow 
 
 ROWS_AT_ONCE = 100_000  # of the jackknife's copies of the tables
 
-CHALLENGER, CONTROL = 1, 2  # their groups. Group 0, that of all pairs, would be compacted less
+# The groups of the two sides. Group 0, that of all pairs, would be compacted less.
+CHALLENGER = 1
+CONTROL = 2
 GROUPS = 3
 
 
@@ -133,7 +135,8 @@ class MatchBlocks:
         measured = [measure(configured, aggregates, "") for configured in self._metrics]
         values = np.array([one.value for one in measured]).T
         support = np.array([one.support for one in measured]).T
-        own, control = slice(CHALLENGER, None, GROUPS), slice(CONTROL, None, GROUPS)
+        own = slice(CHALLENGER, None, GROUPS)
+        control = slice(CONTROL, None, GROUPS)
         return Figures(values[own], values[control], np.minimum(support[own], support[control]))
 
     def _merged(self, parts: list[Tables]) -> Tables:

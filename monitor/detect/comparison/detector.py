@@ -44,7 +44,8 @@ class ComparisonDetector:
         return next(filter(None, (trial.run() for trial in self._trials)), None)
 
     def _open_trials(self) -> list[Trial]:
-        task, state = self._task, self._state
+        task = self._task
+        state = self._state
         planned = designs(task.model)
         metrics = [one.configured for one in compared_metrics(task)] if planned else []
         tables = sorted(accumulator.name for accumulator in accumulators_of(metrics))

@@ -49,9 +49,8 @@ class SideRegistry:
         self._state = state
         if design.control and not state.sides:
             parts = [segment_hash(value) for value in design.control]
-            self._add(
-                int(reduce(mix, np.array(parts)[:, None])[0]), parts, dict(zip(parts, design.control, strict=True))
-            )
+            key = reduce(mix, np.array(parts)[:, None])  # as `admit` hashes a row
+            self._add(int(key[0]), parts, dict(zip(parts, design.control, strict=True)))
 
     @property
     def challengers(self) -> dict[int, SideState]:

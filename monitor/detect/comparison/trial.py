@@ -94,7 +94,8 @@ class Trial:
             own, control = self._match(rows, keys, key, side.bit)
             completed = np.maximum(rows["position"][own], rows["position"][control])
             at = np.maximum(completed - traffic.position[0], 0)  # old rows can match once the control has changed
-            own_pairs, control_pairs = take(rows, own), take(rows, control)
+            own_pairs = take(rows, own)
+            control_pairs = take(rows, control)
             self._blocks_of(key).add(own_pairs, control_pairs)
             if side.blocks.since is None and len(at):
                 side.blocks.since = float(traffic.time[at[0]])
@@ -181,7 +182,8 @@ class Trial:
         self._breaches.add(breach)
 
     def _end_period(self) -> None:
-        state, periods = self._state, self._state.periods
+        state = self._state
+        periods = state.periods
         if state.period_began is not None:
             state.recent_seconds = state.recent_seconds / 2 + min(periods.time - state.period_began, LONGEST_SILENCE)
             state.recent_rows = state.recent_rows / 2 + periods.position - periods.start
@@ -210,12 +212,13 @@ class Trial:
         state.waiting["used"] = state.waiting["used"] & ~side.bit
 
     def _thin_out(self) -> None:
-        state, periods = self._state, self._state.periods
+        state = self._state
+        periods = state.periods
         waiting = state.waiting
         most = MOST_WAITING
-        if length(waiting):
-            while most > 256 and most * size_in_bytes(waiting) > MOST_WAITING_BYTES * length(waiting):
-                most //= 2
+        row_bytes = size_in_bytes(waiting) / max(length(waiting), 1)
+        while most > 256 and most * row_bytes > MOST_WAITING_BYTES:
+            most //= 2
         if length(waiting) > most:
             state.waiting = take(waiting, survivors(waiting["position"], periods.position, waiting["used"] != 0, most))
         periods.doubles_from = max(0, periods.position - most // 2)  # periods grow no longer than that
