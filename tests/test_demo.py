@@ -35,4 +35,5 @@ def test_the_wheel_holds_every_file_of_the_package(tmp_path):
     subprocess.run([program("uv"), "build", "--quiet", "--wheel", "--out-dir", tmp_path], cwd=ROOT, check=True)
     (wheel,) = tmp_path.glob("*.whl")
     files = {path for path in ROOT.glob("monitor/**/*") if path.is_file() and path.suffix != ".pyc"}
+    files -= {ROOT / "monitor/client" / name for name in ("pyproject.toml", "standalone.py")}  # of the client's wheel
     assert {str(path.relative_to(ROOT)) for path in files} <= set(zipfile.ZipFile(wheel).namelist())

@@ -143,7 +143,7 @@ def test_an_export_survives_expiry_and_fails_on_a_reload(tmp_path):
     rig = Rig(tmp_path, task="regression", alerts=[])
     for number in range(100):
         rig.send({"id": number, "prediction": 1, "outcome": 1})
-        rig.pipeline.refresh()
+        rig.model.stream.catch_up(rig.now)
     reloaded, expired = (read_rows(rig.model, Selection(), rig.now) for _ in range(2))
     next(reloaded)
     next(expired)

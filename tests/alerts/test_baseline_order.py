@@ -47,7 +47,7 @@ def stray(timestamp):
 def test_a_few_pairs_stamped_long_ago_are_left_out(rig, setting, size, position):
     rig = rig(baseline=setting, alerts=[])
     events = history()
-    events[position:position] = [stray(1), stray(2), stray(1e9)]
+    events[position:position] = [stray("1980-01-01T00:00:01Z"), stray("1980-01-01T00:00:02Z"), stray(1e9)]
     feed(rig, events)
     assert baseline(rig) == of_first(size)
 

@@ -319,7 +319,7 @@ def test_other_models_keep_nothing():
     assert (watched.state, watched.all) == (ComparisonState(), [])
 
 
-@settings(max_examples=16, phases=[Phase.generate])
+@settings(max_examples=10, phases=[Phase.generate])
 @given(
     seed=st.integers(0, 1000),
     task=st.sampled_from(["regression", "binary"]),

@@ -1,11 +1,9 @@
 """Data folders that version 0.1.0 wrote, each with the series that it gave, as `kill -9` left them."""
 
-import signal
 import subprocess
 import sys
 import tarfile
 from contextlib import closing
-from itertools import count
 from pathlib import Path
 
 import pytest
@@ -25,16 +23,18 @@ from tests.support.scrape import Scrape
 RECORDED = Path(__file__).parent / "recorded" / "format-1.tar.gz"
 RECORDED_AT = START + 2 * HOUR + MINUTE
 
-# Migrates a model, and kills itself just before the commit of the given transaction.
+# Migrates copies of a folder, named 1, 2, …, each in a child that dies just before the commit of that transaction.
+# It ends with the first child that gets through. Forking spares each one the imports.
 KILLED_MIGRATION = """
-import os, signal, sys
+import os, shutil, signal, sys
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from monitor.store.database import Database
 from monitor.store.migration import migrate, rows
 
 rows.STEP_BYTES = 1
-left, transaction = int(sys.argv[2]), Database.transaction
+transaction = Database.transaction
 
 @contextmanager
 def doomed(database):
@@ -47,7 +47,13 @@ def doomed(database):
             os.kill(os.getpid(), signal.SIGKILL)
 
 Database.transaction = doomed
-migrate(Path(sys.argv[1]))
+for left in count(1):
+    folder = shutil.copytree(sys.argv[1], Path(sys.argv[2], str(left)))
+    if not os.fork():
+        sys.exit(migrate(folder / "data/models/m"))
+    status = os.waitstatus_to_exitcode(os.wait()[1])
+    if status != -signal.SIGKILL:
+        sys.exit(status)
 """
 
 
@@ -95,15 +101,13 @@ def test_an_upgrade_with_an_edited_baseline_keeps_the_breach(tmp_path):
 
 
 def test_a_migration_carries_on_after_kill_9(tmp_path):
-    for transactions in count(1):
-        folder = unpack(RECORDED, tmp_path / str(transactions))
-        command = [sys.executable, "-c", KILLED_MIGRATION, folder / "data/models/m", str(transactions)]
-        status = subprocess.run(command, timeout=60).returncode
+    killed = tmp_path / "killed"
+    subprocess.run([sys.executable, "-c", KILLED_MIGRATION, unpack(RECORDED, tmp_path), killed], check=True, timeout=60)
+    folders = list(killed.iterdir())
+    assert len(folders) > 10
+    for folder in folders:
         with closing(open_recorded(folder)) as rig:
             assert_same_series(rig.scrape(), folder)
-        if status != -signal.SIGKILL:
-            break
-    assert status == 0 and transactions > 10
 
 
 def test_a_reader_sees_every_pair_and_migrates_nothing(tmp_path):
