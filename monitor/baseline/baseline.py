@@ -157,10 +157,11 @@ class Baseline:
         incidents = (ledger.get(IncidentSpans) or IncidentSpans()).spans
         stored = read_baseline(ledger, self._name)
         can_relearn = not incidents and ledger.progress.first_seq <= self._name.since + 1
+        largest = None if stored or can_relearn else read_largest_baseline(ledger, self._name.of, self._name.since)
         if stored:
             sample = FirstRows(*stored, clock)
             sample.rows_are_saved = True
-        elif not can_relearn and (largest := read_largest_baseline(ledger, self._name.of, self._name.since)):
+        elif largest:
             sample = FirstRows(*largest, clock)
             sample.resize(first, ledger.progress.last_seq)
         else:

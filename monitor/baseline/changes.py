@@ -11,7 +11,7 @@ import numpy as np
 from monitor import tasks
 from monitor.baseline.baseline import Baseline, hour_of_day
 from monitor.baseline.cycle import Hours, cycle_allowance
-from monitor.baseline.detector import BLOCK, Detector, State, block_scale
+from monitor.baseline.detector import BLOCK, ChangeDetector, ChangeState, block_scale
 from monitor.columns import Rows, length, take
 from monitor.config import ModelConfig
 from monitor.config.values import DAY
@@ -84,7 +84,9 @@ class Changes:
         self._clock = clock
         self._signal = stored.signal if stored else None
         self._through = stored.through if stored else 0
-        self._detector = Detector(msgspec.convert(stored, State, from_attributes=True) if stored else State())
+        self._detector = ChangeDetector(
+            msgspec.convert(stored, ChangeState, from_attributes=True) if stored else ChangeState()
+        )
 
     def add(self, pairs: Rows) -> None:
         if not self._task:
@@ -99,7 +101,7 @@ class Changes:
 
     def relearn(self, ordered: Iterable[Rows]) -> None:
         """Forgets what it has seen, and reads these pairs instead."""
-        self._detector = Detector(State())
+        self._detector = ChangeDetector(ChangeState())
         for pairs in filter(length, ordered) if self._signal else ():
             known = self._known_values(pairs, self._clock)
             self._detector.add(known["value"], known["time"])

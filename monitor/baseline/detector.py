@@ -21,7 +21,7 @@ CLIP = 3.0  # so that it takes at least five blocks to reach the threshold, howe
 SUDDEN_SECONDS = 60.0  # no daily cycle moves far in this time
 
 
-class State(msgspec.Struct):
+class ChangeState(msgspec.Struct):
     """A detector's state. Its test is not stored: feeding it `means` again restores it."""
 
     rest: list[float] = []  # values that do not fill a block yet
@@ -47,8 +47,8 @@ def block_scale(means: Floats) -> float:
     return max(scales, default=0.0)
 
 
-class Detector:
-    def __init__(self, state: State) -> None:
+class ChangeDetector:
+    def __init__(self, state: ChangeState) -> None:
         self.state = state
         self._restart()
 

@@ -45,7 +45,7 @@ def read_holdout(path: Path, decoder: Decoder) -> Holdout:
         parts.append(dict(sorted(rows.items())))
         segments |= batch.texts.segments
         digest.update(pack(parts[-1]))
-        size = size + length(rows)
+        size += length(rows)
         if size > MAX_BASELINE:
             raise UserError(f"{path}: has more than the limit of {MAX_BASELINE:,} pairs; use a sample of them")
     if not size:

@@ -8,12 +8,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from monitor.baseline import thinning
+from monitor.baseline.kept_rows import as_kept, earliest_times, kept_columns, latest_times
 from monitor.baseline.strays import FEWEST_ROWS, MOST_STRAYS, SHORTEST_GAP, count_strays
-from monitor.columns import Column, Floats, Ints, Mask, Rows, column, concat, length, select, split_by, take
+from monitor.columns import Floats, Ints, Mask, Rows, column, concat, length, split_by, take
 from monitor.config.alerts import First
 from monitor.config.values import DAY
 from monitor.packed import Packed
-from monitor.roles import Role
 from monitor.store.pairs import corrected_outcomes
 from monitor.store.records import BaselineState, IncidentSpan, SegmentName, new_progress
 from monitor.windows.segments import ALL, Segment
@@ -34,10 +34,7 @@ def new_state(first: First) -> BaselineState:
 
 
 class FirstRows:
-    """Rows that it has seen before change nothing. `BaselineState` explains `state`, which is changed in place.
-
-    A kept row has `group` (its position in `segments`) and `time`.
-    """
+    """Rows that it has seen before change nothing. `BaselineState` explains `state`, which is changed in place."""
 
     def __init__(self, state: BaselineState, rows: Rows, clock: str) -> None:
         self.state = state
@@ -96,7 +93,7 @@ class FirstRows:
         """Serves another `first` with the rows that it has. If it needs more, they are those after `last_seq`."""
         state = self.state
         progress = self.progress
-        self.progress["rate"] = thinning.rates(self.state)
+        self._note_rates()
         state.first_rows = first.rows
         state.first_seconds = first.seconds
         state.overall_limit = thinning.overall_limit(state)
@@ -133,12 +130,12 @@ class FirstRows:
         held = np.bincount(rows["group"], minlength=length(progress))
         lost = np.bincount(rows["group"][dropped], minlength=length(progress))
         groups = lost > 0
-        self.progress["rate"] = thinning.rates(self.state)
+        self._note_rates()
         self._note_changes(groups, 0)
         rows = take(rows, ~dropped)
         self._parts = [Packed(rows)]
         progress["taken"] -= progress["taken"] * lost // np.maximum(held, 1)
-        progress["end"][groups] = np.maximum(_latest(rows, len(groups)), progress["start"])[groups]
+        progress["end"][groups] = np.maximum(latest_times(rows, len(groups)), progress["start"])[groups]
         progress["ready"][groups & progress["done"]] = False
         progress["done"][groups] = False
         progress["beyond"][groups] = 0
@@ -204,14 +201,14 @@ class FirstRows:
         progress = self.progress
         size = len(self.segments)
         counts = np.bincount(new["group"], minlength=size)
-        earliest = _earliest(new, size)
+        earliest = earliest_times(new, size)
         resumes = progress["paused"] & (counts > 0)
         progress["pause"][resumes] += np.maximum(earliest - progress["end"], 0)[resumes]
         progress["paused"][resumes] = False
 
         had_rows = progress["taken"] > 0
         start = np.minimum(earliest, np.where(had_rows, progress["start"], np.inf))
-        end = np.maximum(_latest(new, size), np.where(had_rows, progress["end"], -np.inf))
+        end = np.maximum(latest_times(new, size), np.where(had_rows, progress["end"], -np.inf))
         total = progress["taken"] + counts
         may_end = (total >= self._fewest_rows) & (end >= start + self._spans)
         has_new_start = (progress["taken"] < FEWEST_ROWS) | (start < progress["start"] - SHORTEST_GAP)
@@ -221,13 +218,13 @@ class FirstRows:
         progress["changed_at"][counts > 0] = rows["arrival"][-1]
 
         if needs_order.any():
-            self._merge(_kept(rows, take(new, needs_order[new["group"]])), needs_order)
+            self._merge(as_kept(rows, take(new, needs_order[new["group"]])), needs_order)
             new = take(new, grows[new["group"]])
         progress["taken"][grows] = total[grows]
         progress["start"][grows] = start[grows]
         progress["end"][grows] = end[grows]
         drawn = take(new, thinning.is_kept(self.state, rows["event"][new["row"]], new["group"]))
-        self._parts.append(Packed(_kept(rows, drawn)))
+        self._parts.append(Packed(as_kept(rows, drawn)))
         self._added += length(drawn) + _PART_COST
         self._note_changes(counts > 0, int(counts[0]))
 
@@ -237,7 +234,7 @@ class FirstRows:
         rows = concat([held, new])
         if not length(rows):
             return
-        self.progress["rate"] = thinning.rates(self.state)
+        self._note_rates()
         keep = np.ones(length(rows), bool)
         affected = np.flatnonzero(groups[rows["group"]])
         spans = self._spans
@@ -282,6 +279,10 @@ class FirstRows:
         progress["done"][group] |= span_is_over and progress["taken"][group] >= self._fewest_rows
         return keep
 
+    def _note_rates(self) -> None:
+        """Call it before a group's count falls, since the rows that were thinned out cannot come back."""
+        self.progress["rate"] = thinning.rates(self.state)
+
     def _note_changes(self, groups: Mask, new_overall_rows: int) -> None:
         state = self.state
         progress = self.progress
@@ -305,7 +306,7 @@ class FirstRows:
         """For each of the caller's groups, the own one or -1."""
         state = self.state
         if not state.affordable_rows:
-            state.affordable_rows = thinning.affordable_rows(take(_kept_columns(rows), slice(1)))
+            state.affordable_rows = thinning.affordable_rows(take(kept_columns(rows), slice(1)))
             state.overall_limit = thinning.overall_limit(state)
         new = [segment for segment in dict.fromkeys(named.values()) if segment not in self._groups]
         if new:
@@ -342,27 +343,3 @@ class FirstRows:
         self.segments = segments
         self._groups = {segment: group for group, segment in enumerate(segments)}
         self.state.segments = [SegmentName(*segment) for segment in segments]
-
-
-def _earliest(rows: Rows, groups: int) -> Column:
-    times = np.full(groups, np.inf)
-    np.minimum.at(times, rows["group"], rows["time"])
-    return times
-
-
-def _latest(rows: Rows, groups: int) -> Column:
-    times = np.full(groups, -np.inf)
-    np.maximum.at(times, rows["group"], rows["time"])
-    return times
-
-
-def _kept_columns(rows: Rows) -> Rows:
-    return select(rows, Role.PREDICTION | Role.SEGMENT | Role.OUTCOME, "event")
-
-
-def _kept(rows: Rows, chosen: Rows) -> Rows:
-    """The rows that `_wanted` has chosen, as they are kept."""
-    return take(_kept_columns(rows), chosen["row"]) | {
-        "group": chosen["group"].astype(np.int32),
-        "time": chosen["time"],
-    }

@@ -16,7 +16,7 @@ COHORTS_WORSE = "ModelYoungCohortsWorse"
 MOST_KEPT = 2000  # years of them, unless hundreds of segments break at once
 
 
-class Breaches:
+class BreachList:
     """In the order of their opening. Those of a slicing or a feature that the config no longer lists lie dormant."""
 
     def __init__(self, entries: list[Breach], model: ModelConfig) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from monitor.columns import Column, Floats, Rows, length, take
 from monitor.config.values import DAY
-from monitor.detect.breaches import Breaches, trimmed
+from monitor.detect.breaches import BreachList, trimmed
 from monitor.detect.clock import (
     LATE,
     LEAP,
@@ -184,7 +184,7 @@ class Detector:
     def _closed(self) -> list[Breach]:
         return self._state.earlier + [breach for some, _ in self._breaches() for breach in some.closed]
 
-    def _breaches(self) -> list[tuple[Breaches, ClockState]]:
+    def _breaches(self) -> list[tuple[BreachList, ClockState]]:
         return [
             (self._inputs.breaches, self._state.prediction_clock),
             (self._loss.breaches, self._state.pair_clock),

@@ -43,5 +43,6 @@ def split_into_periods(state: PeriodState, times: Floats, end_period: EndPeriod)
 
 def restart_doubling(state: PeriodState) -> None:
     """Begins a period now, and makes the next ones short again, as for a new model."""
-    state.start = state.doubles_from = state.position
+    state.start = state.position
+    state.doubles_from = state.position
     state.doubles_at = state.position + PeriodState().doubles_at

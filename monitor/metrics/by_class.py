@@ -15,7 +15,7 @@ from monitor.windows.accumulators import Table
 PerClass = Callable[[Table], Table]
 
 
-class Score(NamedTuple):
+class ClassScore(NamedTuple):
     name: str
     title: str
     formula: str
@@ -30,7 +30,7 @@ def class_f1(rows: Table) -> Floats:
 
 
 CLASS_SCORES = (
-    Score(
+    ClassScore(
         "precision",
         "precision",
         "TP / (TP+FP)",
@@ -38,7 +38,7 @@ CLASS_SCORES = (
         lambda rows: rows["tp"] / (rows["tp"] + rows["fp"]),
         lambda rows: rows["predictions"],
     ),
-    Score(
+    ClassScore(
         "recall",
         "recall",
         "TP / (TP+FN)",
@@ -46,7 +46,7 @@ CLASS_SCORES = (
         lambda rows: rows["tp"] / (rows["tp"] + rows["fn"]),
         lambda rows: rows["outcomes"],
     ),
-    Score(
+    ClassScore(
         "f1",
         "F1",
         "2TP / (2TP+FP+FN)",
@@ -63,23 +63,23 @@ def macro(rows: Table, values: Floats) -> Floats:
     return rows.total(np.nan_to_num(values)) / rows.total(occurs)
 
 
-def _macro(table: Table, per_class: PerClass, score: Score) -> Floats:
+def _macro(table: Table, per_class: PerClass, score: ClassScore) -> Floats:
     rows = per_class(table)
     return macro(rows, score.of(rows))
 
 
-def _weighted(table: Table, per_class: PerClass, score: Score) -> Floats:
+def _weighted(table: Table, per_class: PerClass, score: ClassScore) -> Floats:
     rows = per_class(table)
     weight = rows["tp"] + rows["fn"]
     return rows.total(weight * np.nan_to_num(score.of(rows))) / rows.total(weight)
 
 
-def _micro(table: Table, per_class: PerClass, score: Score) -> Floats:
+def _micro(table: Table, per_class: PerClass, score: ClassScore) -> Floats:
     rows = per_class(table)
     return score.of(Table({name: rows.total(name) for name in ("tp", "fp", "fn")}, table.size))
 
 
-def _each(table: Table, classes: tuple[str, ...], per_class: PerClass, score: Score) -> Breakdown:
+def _each(table: Table, classes: tuple[str, ...], per_class: PerClass, score: ClassScore) -> Breakdown:
     rows = per_class(table)
     names = [classes[position] for position in rows["class"].tolist()]
     return Breakdown(rows["group"], {"class": names}, score.of(rows), score.support(rows))

@@ -71,6 +71,7 @@ class IdIndex:
                 break
 
     def _mending(self, work: Callable[[], T]) -> T:
+        """Does the work, and does it again on rebuilt pages if it finds damage."""
         try:
             return work()
         except CacheDamageError as error:
@@ -157,7 +158,8 @@ class IdIndex:
 
     def _rebuild(self) -> None:
         """An external sort. Sweeps would rewrite every page again and again, at a cost of the store's size squared."""
-        state = self._state = IndexState()
+        state = IndexState()
+        self._state = state
         spilled = self._file.table("id_spills")
         with self._file.transaction():
             self._file.delete(IndexState)
@@ -176,7 +178,8 @@ class IdIndex:
                 state.swept_through = int(events["seq"][-1])
         if not spills:
             return
-        state.new_shift = state.old_shift = min(_shift_for(state.entries), _BUCKET_SHIFT)
+        state.new_shift = min(_shift_for(state.entries), _BUCKET_SHIFT)
+        state.old_shift = state.new_shift
         for start in _BUCKETS.tolist():
             entries = np.sort(_joined(spilled.get_many(list(range(start, start + spills)))))
             with self._file.transaction():
@@ -197,6 +200,7 @@ class IdIndex:
 
 
 def _shift_for(entries: int) -> int:
+    """A page covers 2**shift hashes."""
     return 32 - (entries // PAGE_ENTRIES).bit_length()
 
 
@@ -212,6 +216,7 @@ def _joined(blobs: list[bytes]) -> Column:
 
 
 def _page(hashes: Column, shift: Column | int) -> Column:
+    """The key of each hash's page."""
     first: Column = ((hashes - _FIRST) >> shift << shift) + _FIRST
     return first
 

@@ -221,7 +221,7 @@ class Features(Record, tag="features"):
 
 
 class DriftDetector(Record, tag="drift detector"):
-    """`baseline.detector.State` explains the fields from `rest` on."""
+    """`baseline.detector.ChangeState` explains the fields from `rest` on."""
 
     signal: str | None
     through: int

@@ -5,7 +5,7 @@ from monitor.errors import SettingError, suggest
 from monitor.series import collision
 from monitor.tasks.base import Task
 from monitor.tasks.binary.task import Binary
-from monitor.tasks.detection import Detection
+from monitor.tasks.detection import ObjectDetection
 from monitor.tasks.multiclass.task import Multiclass
 from monitor.tasks.multilabel import Multilabel
 from monitor.tasks.ranking import Ranking
@@ -21,7 +21,7 @@ TASKS: dict[str, type[Task]] = {
     "multiclass": Multiclass,
     "multilabel": Multilabel,
     "ranking": Ranking,
-    "detection": Detection,
+    "detection": ObjectDetection,
     "segmentation": Segmentation,
     "score": Score,
 }

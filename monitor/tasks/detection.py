@@ -37,7 +37,7 @@ _FLAG = Classes(("0", "1"))
 METRICS = Metrics()
 
 
-class Detection(Vision):
+class ObjectDetection(Vision):
     metrics = METRICS
     main_metrics = ("map",)
     loss_name = "1 − F1"

@@ -6,7 +6,7 @@ from river import drift
 from sklearn.isotonic import IsotonicRegression
 
 from monitor.baseline.calibration import UNCHANGED, calibration, isotonic
-from monitor.baseline.detector import Detector, State
+from monitor.baseline.detector import ChangeDetector, ChangeState
 from monitor.baseline.page_hinkley import PageHinkley
 from tests.support.outside import shared_rows
 from tests.support.rig import DAY, HOUR
@@ -50,7 +50,7 @@ def test_unit_batching_and_restarts_leave_the_detector_alone(rig):
 
 
 def test_a_million_heavy_tailed_pairs_show_no_change():
-    values, detector = 0.1 * np.random.default_rng(0).standard_t(3, 1_000_000), Detector(State())
+    values, detector = 0.1 * np.random.default_rng(0).standard_t(3, 1_000_000), ChangeDetector(ChangeState())
     detector.add(values.clip(-1, 1), np.zeros(len(values)))
     assert detector.state.count == 0
     detector.add(values[:2000].clip(-1, 1) + 0.05, np.zeros(2000))

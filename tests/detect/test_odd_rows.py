@@ -1,13 +1,15 @@
 """No accepted value, time or segment makes the detection fail, since that would stop the model's join."""
 
 import json
+import re
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from monitor.pipeline.reset import reset_baseline
-from tests.support.logs import incidents, post
+from tests.support.logs import during, incidents, log, post, replayed
 from tests.support.rig import DAY, START, Rig
 
 VALUES = {
@@ -59,3 +61,15 @@ def test_odd_rows_are_judged_without_failing(tmp_path_factory, task, spells):
         elif spell["then"] == "other segments":
             rig.reload(segments=[] if rig.settings["segments"] else ["region"], max_segments=9)
     rig.close()
+
+
+@pytest.mark.parametrize(("task", "noise"), [("regression", 0), ("regression", 1e-13), ("binary", 0)])
+def test_the_first_errors_of_a_flawless_model_are_told_at_their_size(tmp_path, task, noise):
+    columns = log(4, task=task)
+    flawless = columns["outcome"] + noise if task == "regression" else columns["outcome"]
+    broken = flawless + 3 if task == "regression" else 1 - flawless
+    columns["prediction"] = np.where(during(columns, 3), broken, flawless)
+    (incident,) = replayed(tmp_path, columns, every=10 * DAY, task=task)["incidents"]
+    value, usual = re.search(r"rose to (\S+) .* where (\S+) is usual", incident["alerts"][0]["text"]).groups()
+    assert 0.1 < float(value) <= 5
+    assert float(usual) == pytest.approx(noise, rel=0.2, abs=0)

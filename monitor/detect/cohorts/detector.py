@@ -12,7 +12,7 @@ from monitor.columns import Column, Floats, Ints, Mask, Rows, concat, length, ru
 from monitor.config import ModelConfig
 from monitor.config.values import DAY, HOUR
 from monitor.decode.batch import is_censored
-from monitor.detect.breaches import COHORTS_WORSE, Breaches
+from monitor.detect.breaches import COHORTS_WORSE, BreachList
 from monitor.detect.clock import LATE, LEAP_PAUSE
 from monitor.detect.cohorts.triangle import EVIDENCE, MARGIN, REFERENCE_DAYS, WEEK, Stretch, Triangle
 from monitor.fingerprint import fingerprint
@@ -48,7 +48,7 @@ class CohortDetector:
         self._ages = int((task.model.settle or 0) // DAY)
         self._lengths = sorted({min(days, self._ages) for days in LENGTHS})
         self._reach = REFERENCE_DAYS + 3 * self._ages  # back from the onset of a breach, or from a day without one
-        self.breaches = Breaches(state.breaches, task.model)
+        self.breaches = BreachList(state.breaches, task.model)
 
     def add(self, predictions: Rows, early: Rows) -> None:
         """`early` are the pairs that would have formed without `settle`, with the time of their outcome."""
@@ -169,7 +169,8 @@ class CohortDetector:
             ]
             stretch, count = max(zip(stretches, counts, strict=True), key=lambda one: one[0].evidence(one[1]))
             if stretch.evidence(count) >= EVIDENCE:
-                self._state.breaches.append(_breach(day, stretch, float(count), (hour + 1.0) * HOUR))
+                noun = self._task.nouns.prediction
+                self._state.breaches.append(_breach(day, stretch, float(count), (hour + 1.0) * HOUR, noun))
                 return
 
     def _drop_before(self, day: int) -> None:
@@ -186,7 +187,7 @@ def restarted_if_edited(model: ModelConfig, state: CohortState) -> CohortState:
         return state
     if not state.breaches:
         return CohortState(setting)
-    Breaches(state.breaches, model).close(state.judged_until)
+    BreachList(state.breaches, model).close(state.judged_until)
     return CohortState(setting, breaches=state.breaches, reset_at=max(one.closed_at or 0 for one in state.breaches))
 
 
@@ -198,10 +199,10 @@ def _is_mended(day: int, stretches: list[Stretch], triangle: Triangle, breach: B
     return any(triangle.misses(one.days) <= MARGIN * one.expected for one in new)
 
 
-def _breach(day: int, stretch: Stretch, misses: float, at: float) -> Breach:
+def _breach(day: int, stretch: Stretch, misses: float, at: float, noun: str) -> Breach:
     onset = day - stretch.days
     text = (
-        f"{misses:,.0f} of the {stretch.predictions:,.0f} predictions since {np.datetime64(onset, 'D')} "
+        f"{misses:,.0f} of the {stretch.predictions:,.0f} {noun}s since {np.datetime64(onset, 'D')} "
         f"have turned out wrong so far, where {stretch.expected:,.0f} is usual at that age"
     )
     return Breach(

@@ -1,7 +1,7 @@
 """Compares a model's canaries and variants with their control."""
 
 from monitor.columns import Rows
-from monitor.detect.breaches import Breaches
+from monitor.detect.breaches import BreachList
 from monitor.detect.comparison.blocks import accumulators_of
 from monitor.detect.comparison.metrics import compared_metrics
 from monitor.detect.comparison.runs import Run
@@ -21,7 +21,7 @@ class ComparisonDetector:
     def __init__(self, task: Task, state: ComparisonState) -> None:
         self._task = task
         self._state = state
-        self.breaches = Breaches(state.breaches, task.model)
+        self.breaches = BreachList(state.breaches, task.model)
         self._trials = self._open_trials()
 
     def add(self, pairs: Rows, find_names: NameFinder) -> None:

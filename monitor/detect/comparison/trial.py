@@ -5,7 +5,7 @@ import numpy as np
 from monitor.columns import Floats, Ints, Rows, column, concat, length, select, size_in_bytes, take
 from monitor.config.values import MINUTE
 from monitor.decode.batch import segment_column
-from monitor.detect.breaches import CANARY_WORSE, Breaches, where
+from monitor.detect.breaches import CANARY_WORSE, BreachList, where
 from monitor.detect.comparison.blocks import MatchBlocks
 from monitor.detect.comparison.canary import Canary, CanaryTurn, Traffic
 from monitor.detect.comparison.matching import draws, match_any, match_neighbours, survivors
@@ -34,7 +34,7 @@ LONGEST_GAP = 5 * MINUTE  # between two rows; the rest of a longer one is no tim
 
 class Trial:
     def __init__(
-        self, task: Task, design: Design, metrics: list[ConfiguredMetric], state: TrialState, breaches: Breaches
+        self, task: Task, design: Design, metrics: list[ConfiguredMetric], state: TrialState, breaches: BreachList
     ) -> None:
         self._task = task
         self._design = design

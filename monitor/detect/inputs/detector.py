@@ -8,16 +8,18 @@ from xxhash import xxh3_64_intdigest
 
 from monitor.columns import Column, Floats, Ints, Mask, Rows, column, length, padded, run_starts, stable_order, take
 from monitor.decode.features import CATEGORY, feature_column
-from monitor.detect.breaches import FEATURE_BROKEN, PREDICTIONS_BROKEN, Breaches, where
+from monitor.detect.breaches import FEATURE_BROKEN, PREDICTIONS_BROKEN, BreachList, where
 from monitor.detect.groups import OVERALL, Groups
 from monitor.detect.inputs.ranges import Range
-from monitor.detect.inputs.runs import Grouped, Runs, Turn
+from monitor.detect.inputs.runs import Grouped, Runs, RunTurn
 from monitor.detect.periods import MATURE_DAYS, split_into_periods
 from monitor.store.detection import Breach, InputState
 from monitor.tasks import Task
 from monitor.windows.segments import NameFinder, Segment
 
-STUCK, MISSING, FAR = "stuck", "missing", "far"
+STUCK = "stuck"
+MISSING = "missing"
+FAR = "far"
 
 # A limit is at least this many times the longest healthy run. A feature's is higher, since one that follows the
 # calendar, such as the weekday, has runs as long as the traffic is heavy.
@@ -47,7 +49,7 @@ class InputDetector:
         self._task = task
         self._state = state
         self.groups = Groups(task.model, state.groups)
-        self.breaches = Breaches(state.breaches, task.model)
+        self.breaches = BreachList(state.breaches, task.model)
         self._range = Range(state.range)
         self._checks = [Check(STUCK, ""), Check(FAR, "")] if task.has_predictions else []
         self._checks += [Check(symptom, name) for name in task.model.features for symptom in (STUCK, MISSING)]
@@ -114,7 +116,7 @@ class InputDetector:
             if feature:
                 yield Check(MISSING, feature), np.isnan(own)
 
-    def _record(self, segment: Segment, check: Check, turn: Turn, at: float, value: float) -> None:
+    def _record(self, segment: Segment, check: Check, turn: RunTurn, at: float, value: float) -> None:
         if not check.feature:
             self._range.taint()
         if not turn.length:
@@ -154,7 +156,8 @@ class InputDetector:
         return f"{latest}{place} have all been {shown}"
 
     def _end_period(self, ends_day: bool, gap: float) -> None:
-        state, periods = self._state, self._state.periods
+        state = self._state
+        periods = state.periods
         if ends_day:
             state.days += 1
             state.day_rows = periods.position - periods.day_start

@@ -43,7 +43,7 @@ class Grouped(NamedTuple):
     burst: float  # a run of this many rows counts however quickly it came
 
 
-class Turn(NamedTuple):
+class RunTurn(NamedTuple):
     row: int
     group: int
     length: int  # of the run that opens a breach, or 0 where one closes
@@ -58,7 +58,7 @@ class Runs:
         for name, new in _COLUMNS.items():
             state[name] = padded(state.get(name, np.zeros(0)), (groups,), new)
 
-    def add(self, rows: Grouped, has_symptom: Mask) -> list[Turn]:
+    def add(self, rows: Grouped, has_symptom: Mask) -> list[RunTurn]:
         state = self._state
         starts = run_starts(has_symptom, rows.group)
         group = rows.group[starts]
@@ -130,7 +130,7 @@ class Runs:
         state["rows"] += np.bincount(group, lengths, len(state["rows"]))
         np.maximum.at(state["longest"], group, lengths)
 
-    def _follow(self, group: int, rows: Grouped, has_symptom: Mask) -> Iterator[Turn]:
+    def _follow(self, group: int, rows: Grouped, has_symptom: Mask) -> Iterator[RunTurn]:
         """Goes through one group row by row."""
         state = self._state
         first, end = rows.group.searchsorted([group, group + 1])
@@ -150,4 +150,4 @@ class Runs:
         state["calm"][group] = min(calm[-1], CLEAN_TO_CLOSE)
         for at in np.flatnonzero(is_open[1:] != is_open[:-1]).tolist():
             opened = int(length[at]) if is_open[at + 1] else 0
-            yield Turn(int(first) + at, group, opened, float(began[at]))
+            yield RunTurn(int(first) + at, group, opened, float(began[at]))

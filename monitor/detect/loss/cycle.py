@@ -6,7 +6,7 @@ import numpy as np
 
 from monitor.columns import Floats, run_starts
 from monitor.config.values import HOUR
-from monitor.detect.loss.history import History, added, exact
+from monitor.detect.loss.history import HealthySums, added, exact
 from monitor.store.detection import CycleState
 
 WEEK_HOURS = 7 * 24
@@ -20,7 +20,7 @@ class Cycle:
     def __init__(self, state: CycleState, zone: tzinfo | None) -> None:
         self._state = state
         self._zone = zone or UTC
-        self._history = History(state.history)
+        self._history = HealthySums(state.history)
         self._effects = self._learn()
 
     def remove(self, scores: list[Floats], made_at: Floats) -> list[Floats]:

@@ -4,14 +4,14 @@ import numpy as np
 
 from monitor.columns import Floats, Rows, select, take
 from monitor.config.values import DAY, HOUR
-from monitor.detect.breaches import MUCH_WORSE, WORSE, Breaches, where
+from monitor.detect.breaches import MUCH_WORSE, WORSE, BreachList, where
 from monitor.detect.groups import OVERALL, Groups
 from monitor.detect.loss.benchmark import beside_benchmark
 from monitor.detect.loss.cycle import Cycle
 from monitor.detect.loss.episodes import ACTUAL, EXPECTED, TIME, Turn
-from monitor.detect.loss.fit import MOST_RATIO
+from monitor.detect.loss.fit import MOST_RATIO, without_guard
 from monitor.detect.loss.scores import LOSS, NAIVE, TRACKING, Scorer
-from monitor.detect.loss.watch import Judged, Pairs, Watch
+from monitor.detect.loss.watch import Judged, PeriodPairs, Watch
 from monitor.detect.periods import restart_doubling, split_into_periods
 from monitor.roles import Role
 from monitor.store.detection import Breach, LossState, WatchState
@@ -19,9 +19,6 @@ from monitor.tasks import Task
 from monitor.windows.segments import NameFinder
 
 MOST_SUSPECTS = 0.05  # of a period's pairs, if it is to be learned from
-
-# Losses are summed for the alert's text. One of over this many times the mean would cost all later sums their digits.
-MOST_REPORTED = 1e7
 
 _REMARKS = {
     LOSS: "",
@@ -38,7 +35,7 @@ class LossDetector:
         self._scorer = Scorer(state.scorer, task.worst_loss, task.loss_is_signed)
         self._cycle = Cycle(state.cycle, task.model.timezone)
         self.groups = Groups(task.model, state.groups)
-        self.breaches = Breaches(state.breaches, task.model)
+        self.breaches = BreachList(state.breaches, task.model)
         self.watches = {
             slicing: Watch(state.watches.setdefault(slicing, WatchState()), slicing != OVERALL, task)
             for slicing in self.groups.slicings
@@ -118,13 +115,13 @@ class LossDetector:
         scored = scorer.add(rows, position)
         if not scored:
             return
-        most = MOST_REPORTED * (max(abs(scorer.mean_loss), 1) if self._task.loss_is_signed else scorer.mean_loss)
+        most = scorer.most_reported
         losses = rows["loss"].clip(-most, most)
         expected = np.minimum(scored.expected, most)
         rivals = []
         if "benchmark_loss" in rows:
             rivals = beside_benchmark(rows["loss"], rows["benchmark_loss"], MOST_RATIO * expected)
-        pairs = Pairs(position, rows["time"], losses, expected, scorer.mean_loss, scorer.sizes, rivals)
+        pairs = PeriodPairs(position, rows["time"], losses, expected, scorer.mean_loss, scorer.sizes, rivals)
         scores = self._cycle.remove(scored.scores, rows["prediction_time"])
         turns = []
         for slicing, group in self.groups.assign(rows, position, find_names).items():
@@ -150,7 +147,7 @@ class LossDetector:
         if slicing != OVERALL:
             baseline = self.watches[slicing].learner.usual_loss(group, baseline)
         value = self._task.as_known(value)
-        baseline = self._task.as_known(baseline)
+        baseline = self._task.as_known(without_guard(baseline))
         text = (
             f"{self._loss_name}{where(segment)} {self._task.worsening.past} to {value:.4g} "
             f"over {episode.size:,} {self._task.nouns.pair}s, where {baseline:.4g} is usual{_REMARKS[episode.score]}"
@@ -174,7 +171,8 @@ class LossDetector:
 
     def _end_period(self, ends_day: bool, gap: float) -> None:
         """Any breach keeps the period out of what is learned of all pairs; one of all pairs, out of every segment's."""
-        state, periods = self._state, self._state.periods
+        state = self._state
+        periods = state.periods
         self._excuse_habits()
         overall = self.watches[OVERALL].learner
         onset = overall.onset

@@ -33,7 +33,7 @@ ESCALATION_AFTER = 32
 MOST_UNEXCUSED = 64  # a stretch of so many pairs can always end an excuse
 
 
-class Evidence(NamedTuple):
+class GroupStretches(NamedTuple):
     """One group's stretches, in the order of their last rows and then the strongest first."""
 
     row: Ints
@@ -58,7 +58,7 @@ class Turn(NamedTuple):
     healthy_from: float = 0.0  # where one closes: the position at which the recovery began
 
 
-def follow(episodes: list[Episode], seen: Evidence, since: float, sizes: Sizes) -> Iterator[Turn]:
+def follow(episodes: list[Episode], seen: GroupStretches, since: float, sizes: Sizes) -> Iterator[Turn]:
     """Changes `episodes`, which has the open breach and then its escalation, if there are such.
 
     Stretches that begin before the position `since` belong to an earlier breach. One that a benchmark excuses opens
@@ -98,7 +98,7 @@ def follow(episodes: list[Episode], seen: Evidence, since: float, sizes: Sizes) 
             yield Turn(row, False, None, healthy_from=since)
 
 
-def _episode(seen: Evidence, at: int, score: int, base: float | None = None) -> Episode:
+def _episode(seen: GroupStretches, at: int, score: int, base: float | None = None) -> Episode:
     is_excused = bool(seen.is_excused[at])
     return Episode(score, int(seen.size[at]), seen.start[at].copy(), seen.end[at].copy(), base, is_excused)
 
@@ -108,12 +108,12 @@ def _mean_excess(start: Floats, end: Floats, score: int) -> Floats:
     return sums[:, SCORES][:, score] / np.maximum(sums[:, POSITION], 1)
 
 
-def _excess_so_far(episode: Episode, seen: Evidence) -> Floats:
+def _excess_so_far(episode: Episode, seen: GroupStretches) -> Floats:
     """From the breach's opening to the start of each stretch."""
     return np.maximum(_mean_excess(episode.opened, seen.start, LOSS), 0)
 
 
-def _rise(episode: Episode, seen: Evidence, sizes: Sizes) -> Floats:
+def _rise(episode: Episode, seen: GroupStretches, sizes: Sizes) -> Floats:
     """How much worse each stretch is than the breach so far, where 1 is much worse."""
     rise = seen.excess[:, LOSS] - _excess_so_far(episode, seen)
     lasted = seen.start[:, POSITION] - episode.opened[POSITION]
@@ -122,7 +122,7 @@ def _rise(episode: Episode, seen: Evidence, sizes: Sizes) -> Floats:
     return np.where(is_known & ~seen.is_excused, rise / much, 0)
 
 
-def _has_no_excuse(excused: Episode, seen: Evidence) -> Mask:
+def _has_no_excuse(excused: Episode, seen: GroupStretches) -> Mask:
     """The longer hard times last, the more short stretches have had a lucky benchmark, so the longer one must be."""
     lasted = seen.end[:, POSITION] - excused.onset[POSITION]
     is_telling = (seen.size <= lasted) & (seen.size >= np.minimum(lasted / 4, MOST_UNEXCUSED))
@@ -130,7 +130,7 @@ def _has_no_excuse(excused: Episode, seen: Evidence) -> Mask:
     return unexcused
 
 
-def _has_recovered(episode: Episode, seen: Evidence) -> Mask:
+def _has_recovered(episode: Episode, seen: GroupStretches) -> Mask:
     """A stretch after the opening looks healthy, and is either clearly better than the breach has been, or long."""
     score = episode.score
     is_escalation = episode.base is not None

@@ -71,6 +71,11 @@ def expected_loss(fit: Fit, signals: Floats) -> Floats:
     return expected
 
 
+def without_guard(loss: float) -> float:
+    """For people: 0 if a fitted loss is only what guards against a division by zero."""
+    return loss if abs(loss) > 1e6 * _TINY else 0.0
+
+
 def _power(signals: Floats, losses: Floats) -> float:
     """The slope of the curve's upper half, on log scales: 0 if errors keep their size, 1 if they keep their share."""
     middle = len(signals) // 2

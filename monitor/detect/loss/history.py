@@ -8,7 +8,7 @@ from monitor.store.detection import Span
 Sums = dict[str, Column]  # the first axis of each goes by group
 
 
-class History:
+class HealthySums:
     """Spans grow with their age, so their number follows the log of the history's length."""
 
     def __init__(self, spans: list[Span]) -> None:
@@ -18,7 +18,7 @@ class History:
         spans = self._spans
         spans.append(Span(start, end, sums))
         for at in reversed(range(len(spans) - 1)):
-            older, newer = spans[at], spans[at + 1]
+            older, newer = spans[at : at + 2]
             if 2 * (newer.end - older.start) <= end - newer.end:
                 spans[at : at + 2] = [Span(older.start, newer.end, added(older.sums, newer.sums))]
 
@@ -28,12 +28,12 @@ class History:
             total = added(total, span.sums)
         return total
 
-    def forget(self, groups: slice, since: float = -np.inf, names: tuple[str, ...] = ()) -> None:
-        """Takes back these groups' sums, or the named ones, in the spans that lie mostly after a position."""
+    def forget(self, groups: slice, since: float = -np.inf) -> None:
+        """Takes back these groups' sums in the spans that lie mostly after a position."""
         for span in self._spans:
             if (span.start + span.end) / 2 > since:
-                for name in span.sums.keys() & (names or span.sums):
-                    span.sums[name][groups] = 0
+                for values in span.sums.values():
+                    values[groups] = 0
 
 
 def added(one: Sums, other: Sums) -> Sums:

@@ -6,10 +6,10 @@ from monitor.columns import Floats, Ints, Mask, padded, run_starts
 from monitor.detect.loss.episodes import ACTUAL, EXPECTED
 from monitor.detect.loss.fit import MOST_RATIO
 from monitor.detect.loss.held import held_down, note_limits, release
-from monitor.detect.loss.history import History, Sums, added, exact
+from monitor.detect.loss.history import HealthySums, Sums, added, exact
 from monitor.detect.loss.limits import Limits, learn_limits
 from monitor.detect.loss.scores import LOSS, Sizes
-from monitor.detect.loss.stretches import POSITION, Ended
+from monitor.detect.loss.stretches import POSITION, EndedStretches
 from monitor.store.detection import WatchState
 
 FEWEST_FOR_MEAN = 16  # pairs
@@ -44,7 +44,7 @@ class Learner:
         self._state = state
         self._by_segment = by_segment
         self._is_signed = is_signed
-        self._history = History(state.history)
+        self._history = HealthySums(state.history)
         self._means = np.zeros(0)  # by group and score
         self._limits = _NO_LIMITS
         self._rival_factors = np.zeros(0)
@@ -126,7 +126,9 @@ class Learner:
         sums = np.stack([np.bincount(group, values, self.group_count) for values in rivals], axis=1)
         self._state.period = added(self._state.period, {"rivals": sums})
 
-    def add_stretches(self, ended: Ended, is_new: Mask, is_healthy: Mask, excess: Floats, limit: Floats) -> None:
+    def add_stretches(
+        self, ended: EndedStretches, is_new: Mask, is_healthy: Mask, excess: Floats, limit: Floats
+    ) -> None:
         """`is_new` leaves out those that reach into an earlier breach, and `is_healthy` those after today's opening."""
         state = self._state
         shape = self._limits.limit.shape
@@ -164,14 +166,16 @@ class Learner:
         return among_all * (float(actual / expected) if expected > 0 else 1.0)
 
     def end_period(self, start: int, end: int, ends_day: bool, is_healthy: bool, overall_onset: float) -> None:
-        state, by_group = self._state, self._state.by_group
+        state = self._state
+        by_group = state.by_group
         onsets = np.minimum(by_group["onset"], overall_onset)
         for group in np.flatnonzero(onsets < np.inf).tolist():
             self._history.forget(slice(group, group + 1), onsets[group])
         by_group["onset"][:] = np.inf
 
         is_bad = (by_group["tainted"] > 0) | (not is_healthy)
-        sums, state.period = state.period, {}
+        sums = state.period
+        state.period = {}
         if sums:
             sums["losses"] = self._end_losses()
             sums |= self._end_day(is_bad) if ends_day else {}
@@ -248,7 +252,8 @@ class Learner:
 
     def _end_day(self, is_bad: Mask) -> Sums:
         """The sums that count days: each one's worst stretches, and the step from the last day's mean."""
-        state, by_group = self._state, self._state.by_group
+        state = self._state
+        by_group = state.by_group
         has_peak = np.isfinite(state.peaks)
         peaks = np.where(has_peak, state.peaks, 0)
         has_pairs = by_group["day_pairs"] > 0

@@ -31,6 +31,10 @@ REFIT_GROWTH = 1.1  # the history must have grown by this factor, so that fits c
 NAIVE_ROWS = 16  # a power of two
 MOST_SPIKE = 8.0
 
+# Losses are summed for the alert's text. One of over this many times the mean would cost all later sums their digits.
+MOST_REPORTED = 1e7
+_LEAST_MEAN = 1e-4  # of the predictions' size, so that the first errors of a flawless model are not cut down
+
 # Added to ratios, so that errors near zero, which say nothing, cannot swing their logarithm or their quotient.
 _LOG_SHIFT = 0.5
 _NAIVE_SHIFT = 0.4
@@ -80,6 +84,16 @@ class Scorer:
         return self._state.fit.mean_loss
 
     @property
+    def most_reported(self) -> float:
+        """The largest loss that goes into the sums."""
+        assert self._state.fit
+        if self._is_signed:
+            return MOST_REPORTED * max(abs(self.mean_loss), 1)
+        if self._worst_loss is not None:
+            return np.inf
+        return MOST_REPORTED * max(self.mean_loss, _LEAST_MEAN * float(np.abs(self._state.fit.signals).max()))
+
+    @property
     def sizes(self) -> Sizes:
         assert self._state.fit
         means = self._state.fit.means
@@ -126,7 +140,8 @@ class Scorer:
             kept = np.sort(np.argsort(state.sample["draw"], kind="stable")[:RESET_ROWS])
             state.sample = take(state.sample, kept)
             state.sample["draw"] = state.sample["draw"] / state.sample["draw"].max()
-            state.sampled = state.fitted_at = RESET_ROWS
+            state.sampled = RESET_ROWS
+            state.fitted_at = RESET_ROWS
 
     def refit(self) -> None:
         state = self._state
@@ -197,9 +212,11 @@ def _bounded(pairs: Rows, fit: Fit) -> Scored:
     scores = [pairs["loss"] - claimed]
     if "error" in pairs:
         # Positive where the signal moved against the outcome, or moved much while the outcome did not.
-        missed, move = pairs["missed_move"], pairs["move"]
+        missed = pairs["missed_move"]
+        move = pairs["move"]
         scores += [_naive(pairs, fit), missed**2 - move**2 - (missed - move) ** 2 / 2, _fall_in_rank(pairs, fit)]
-    actual, usually_claimed = fit.means["loss"], fit.means.get("claimed_loss", 0.0)
+    actual = fit.means["loss"]
+    usually_claimed = fit.means.get("claimed_loss", 0.0)
     expected = claimed + actual - usually_claimed if actual >= usually_claimed else claimed * (actual / usually_claimed)
     return Scored(scores, expected)
 

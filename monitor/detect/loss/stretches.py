@@ -17,7 +17,7 @@ def size_of(level: Ints) -> Ints:
     return SHORTEST << level
 
 
-class Ended(NamedTuple):
+class EndedStretches(NamedTuple):
     """The stretches that some rows completed, by group, then level, then row."""
 
     row: Ints  # the last
@@ -45,7 +45,9 @@ class Stretches:
         self._state.totals[groups] = 0
         self._state.marks[groups] = np.nan
 
-    def add(self, group: Ints, counts: Ints, summed: list[Floats], stamps: list[Floats], lowest: Ints) -> Ended:
+    def add(
+        self, group: Ints, counts: Ints, summed: list[Floats], stamps: list[Floats], lowest: Ints
+    ) -> EndedStretches:
         """By group: `counts` has its number of these rows, and `lowest` the level of its shortest stretches."""
         state = self._state
         state.totals = padded(state.totals, (len(counts), 1 + len(summed) + len(stamps)))
@@ -85,7 +87,9 @@ class Stretches:
 
         # A mark is missing at first, and out of date at a level that has been out of use.
         whole = np.flatnonzero(start[:, POSITION] == positions - sizes)
-        return Ended(rows[whole], groups[whole], levels[whole], start.take(whole, axis=0), end.take(whole, axis=0))
+        return EndedStretches(
+            rows[whole], groups[whole], levels[whole], start.take(whole, axis=0), end.take(whole, axis=0)
+        )
 
     def _make_room(self, groups: int, most_rows: int) -> None:
         shape = groups, max(most_rows.bit_length(), self.levels if self._state.marks.size else 0), OVERLAP

@@ -7,18 +7,18 @@ import numpy as np
 
 from monitor.columns import Floats, Ints, Mask
 from monitor.detect.loss.benchmark import BenchmarkStretches, Rivalry
-from monitor.detect.loss.episodes import ACTUAL, ALL_PAIRS, ALL_SCORE, EXPECTED, SCORES, Evidence, Turn, follow
+from monitor.detect.loss.episodes import ACTUAL, ALL_PAIRS, ALL_SCORE, EXPECTED, SCORES, GroupStretches, Turn, follow
 from monitor.detect.loss.learner import Learner
 from monitor.detect.loss.limits import Limits
 from monitor.detect.loss.scores import LOSS, NAIVE, TRACKING, Sizes
-from monitor.detect.loss.stretches import POSITION, Ended, Stretches, size_of
+from monitor.detect.loss.stretches import POSITION, EndedStretches, Stretches, size_of
 from monitor.store.detection import WatchState
 from monitor.tasks import Task
 
 RISE = 1.2  # `NAIVE` and `TRACKING` count only where the loss is this many times the usual one
 
 
-class Pairs(NamedTuple):
+class PeriodPairs(NamedTuple):
     """Some pairs of one period."""
 
     position: int  # of the first, among all the model's
@@ -33,7 +33,7 @@ class Pairs(NamedTuple):
 class Judged(NamedTuple):
     excesses: list[Floats]  # by score: each pair's, less its group's healthy mean
     turns: list[tuple[int, Turn]]  # each with its group
-    ended: Ended
+    ended: EndedStretches
     rivalry: Rivalry | None  # of those stretches
 
     @np.errstate(all="ignore")
@@ -56,8 +56,9 @@ class Watch:
         self._benchmark = BenchmarkStretches(state.benchmark, state.stretches) if task.model.fields.benchmark else None
         self.learner = Learner(state, by_segment, task.loss_is_signed)
 
-    def add(self, pairs: Pairs, group: Ints, scores: list[Floats]) -> Judged:
-        state, learner = self._state, self.learner
+    def add(self, pairs: PeriodPairs, group: Ints, scores: list[Floats]) -> Judged:
+        state = self._state
+        learner = self.learner
         counts = np.bincount(group, minlength=learner.group_count)
         excesses = learner.add_pairs(group, counts, scores)
         all_score = state.all_score + np.cumsum(excesses[LOSS])
@@ -115,7 +116,8 @@ class Watch:
 
     def accept_present(self, position: int, overall_shift: float) -> float:
         """Ends every breach, and takes the level that it had for healthy. Returns the first group's shift in `LOSS`."""
-        state, totals = self._state, self._stretches.totals
+        state = self._state
+        totals = self._stretches.totals
         if not totals.size:
             return 0.0
         shifts = np.zeros_like(totals[:, SCORES])
@@ -130,7 +132,7 @@ class Watch:
         return float(shifts[0, LOSS])
 
     def _follow(
-        self, ended: Ended, excess: Floats, strength: Floats, is_excused: Mask, limits: Limits, sizes: Sizes
+        self, ended: EndedStretches, excess: Floats, strength: Floats, is_excused: Mask, limits: Limits, sizes: Sizes
     ) -> Iterator[tuple[int, Turn]]:
         """Only a group that has a breach, or a stretch past its limit, needs a closer look."""
         state = self._state
@@ -139,7 +141,7 @@ class Watch:
         for group in sorted(set(ended.group[past_limit].tolist()) | state.episodes.keys()):
             first, end = ended.group.searchsorted([group, group + 1])
             order = first + np.lexsort((-strength[first:end].max(axis=1), ended.row[first:end]))
-            seen = Evidence(
+            seen = GroupStretches(
                 row=ended.row[order],
                 start=ended.start[order],
                 end=ended.end[order],
