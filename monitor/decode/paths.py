@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+from monitor.decode.printed import as_json
 from monitor.decode.vectors import as_vector
 
 
@@ -64,7 +65,7 @@ def _opened(text: str) -> Any:
         return msgspec.structs.asdict(vector)
     with suppress(msgspec.DecodeError, RecursionError, csv.Error):
         if text.startswith(("{", "[")):
-            return msgspec.json.decode(text)
+            return msgspec.json.decode(as_json(text))
         if "\n" not in text:
             return next(csv.reader([text], skipinitialspace=True))
     return text

@@ -14,7 +14,8 @@ from monitor.columns import Floats, Mask
 from monitor.decode.batch import Problems
 from monitor.decode.cells import Cells, Classes, Invalid, is_blank, text
 from monitor.decode.files.expected import folded
-from monitor.decode.spelling import spellings
+from monitor.decode.printed import as_json
+from monitor.decode.spelling import spelling, spellings
 from monitor.starter import names
 
 MOSTLY = 0.9  # real files have some bad rows
@@ -153,8 +154,9 @@ class SampledColumn:
 
 
 def in_order(labels: Collection[str]) -> list[str]:
+    """Each label once. Numbers go by size; `1.0` is `1`, but `01` is not."""
     try:
-        return [text(number) or "" for number in sorted(set(map(float, labels)))]
+        return sorted(set(map(spelling, labels)), key=lambda label: (float(label), label))
     except ValueError:
         return sorted(set(labels))
 
@@ -177,5 +179,5 @@ def _is_nothing(value: Any) -> bool:
 def _unpacked(value: Any) -> Any:
     if isinstance(value, str) and value.startswith(("[", "{")):
         with suppress(ValueError, RecursionError):
-            return json.loads(value)
+            return json.loads(as_json(value))
     return value

@@ -44,7 +44,7 @@ class Companions:
 
     def fields(self) -> Iterator[Setting]:
         """Columns that would be read by their name alone are spelled out, so that it is no surprise."""
-        found = [*self._weight(), *self._decision(), *self._censored(), *self._yardsticks()]
+        found = [*self._weight(), *self._decision(), *self._censored(), *self._benchmark_and_scale()]
         self._left = [one for one in self._left if one.name not in [setting.value for setting in found]]
         yield from found
 
@@ -73,9 +73,8 @@ class Companions:
     def _decision(self) -> Iterator[Setting]:
         if TASKS[self._reading.fit.task].class_count != "two":
             return
-        chosen = next(
-            filter(self._is_decision, sorted(self._left, key=lambda one: not one.is_called("decision"))), None
-        )
+        likeliest_first = sorted(self._left, key=lambda one: not one.is_called("decision"))
+        chosen = next(filter(self._is_decision, likeliest_first), None)
         if chosen:
             yield Setting("decision", chosen.name, "the class that the model chose; it overrides `threshold`")
         elif any(one.is_called("decision") for one in [*self._beside, self._reading.outcome]):
@@ -88,9 +87,8 @@ class Companions:
         chosen = column.positions(found.classes)
         if np.isnan(chosen[column.is_present]).any():
             return False
-        return (
-            column.is_called("decision") or follows_prediction(found, chosen[self._reading.pairing.predictions]) > 0.9
-        )
+        paired = chosen[self._reading.pairing.predictions]
+        return column.is_called("decision") or follows_prediction(found, paired) > 0.9
 
     def _censored(self) -> Iterator[Setting]:
         """A flag that is named so, and whose rows mostly have no outcome."""
@@ -103,7 +101,7 @@ class Companions:
                 yield Setting("censored", one.name, "true where the decision keeps the outcome from being seen")
                 return
 
-    def _yardsticks(self) -> Iterator[Setting]:
+    def _benchmark_and_scale(self) -> Iterator[Setting]:
         """What a forecast's error is measured against."""
         found = self._reading.fit
         if "relative_mae" not in TASKS[found.task].metrics:

@@ -12,15 +12,22 @@ from monitor.starter.pairing import Pairing
 
 _SAME = 0.9995  # the correlation of a column with its formula, after rounding
 _ENOUGH_PAIRS = 1000
-_LEAST_PAIRS = 8  # fewer fit a formula by chance
+_LEAST_PAIRS = 8  # fewer fit one of the many formulas by chance, so only the commonest is tried
 
 
 def functions_of_both(found: Fit, pairing: Pairing, columns: Sequence[SampledColumn]) -> set[SampledColumn]:
     """Those of the columns that hold an error, a loss or a flag that says "was right", in any unit."""
-    if len(found.observed) < _LEAST_PAIRS or pairing.id:
+    if pairing.id:
         return set()
-    with np.errstate(all="ignore"):
-        formulas = [one for one in _formulas(found) if not _is_same(one, found.predicted, found.observed)]
+    if len(found.observed) < _LEAST_PAIRS:
+        is_score = len(found.classes) == 2 and not found.is_raw and (found.predicted % 1 > 0).any()
+        formulas = [_was_right(found)] if is_score else []
+    else:
+        with np.errstate(all="ignore"):
+            formulas = list(_formulas(found))
+    if not formulas:
+        return set()
+    formulas = [one for one in formulas if not _is_same(one, found.predicted, found.observed)]
     step = len(found.observed) // _ENOUGH_PAIRS + 1
     formulas = [one[::step].copy() for one in formulas]
     return {one for one in columns if _is_same(_as_numbers(one, pairing.predictions[::step]), *formulas)}
@@ -53,13 +60,17 @@ def explained_share(column: SampledColumn, inputs: Sequence[SampledColumn]) -> f
     return float(1 - left @ left / (len(matrix) - matrix.shape[1]))
 
 
+def _was_right(found: Fit) -> Floats:
+    chosen = found.predicted >= 0.5 if len(found.classes) == 2 else found.predicted
+    return np.where(np.isnan(found.predicted + found.observed), np.nan, chosen == found.observed)
+
+
 def _formulas(found: Fit) -> Iterator[Floats]:
     predicted = found.predicted
     observed = found.observed
     error = observed - predicted
     if found.classes:
-        chosen = predicted >= 0.5 if len(found.classes) == 2 else predicted
-        yield np.where(np.isnan(error), np.nan, chosen == observed)
+        yield _was_right(found)
     if len(found.classes) > 2:
         return
     yield from (error, np.abs(error), error**2)

@@ -1,6 +1,6 @@
 """How well a candidate predicts an outcome, and as which task."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -34,6 +34,7 @@ class Fit:
     why: str
     prediction: Any  # as `fields` has it
     classes: list[str] = field(default_factory=list)
+    _: KW_ONLY
     is_raw: bool = False
     # By pair: two numbers, or a score and a class's position, or two such positions.
     predicted: Floats = field(default_factory=lambda: np.empty(0))
@@ -123,7 +124,8 @@ def _regression(candidate: Candidate, outcome: SampledColumn, pairing: Pairing) 
     named = dict(zip(candidate.keys, (one.name for one in columns), strict=True)) if candidate.keys else columns[0].name
     why = "the predictions are quantiles" if candidate.keys else "the outcomes are numbers"
     evidence = of_numbers(predicted, observed)
-    return Fit("regression", why, named, [], False, predicted, observed, evidence, bool(candidate.keys))
+    found = Fit("regression", why, named, has_quantiles=bool(candidate.keys))
+    return replace(found, predicted=predicted, observed=observed, evidence=evidence)
 
 
 def _binary(candidate: Candidate, outcome: SampledColumn, pairing: Pairing) -> Fit | None:
@@ -173,10 +175,11 @@ def _labels(candidate: Candidate, outcome: SampledColumn, pairing: Pairing) -> F
     classes = in_order(outcome.classes + further)
     chosen = column.positions(classes)[pairing.predictions]
     observed = outcome.positions(classes)[pairing.outcomes]
-    why = (
-        "both hold few whole numbers; for counts, write regression" if outcome.is_numeric else "the outcomes are labels"
-    )
-    return Fit("multiclass", why, column.name, classes, False, chosen, observed, of_classes(chosen, observed))
+    why = "the outcomes are labels"
+    if outcome.is_numeric:
+        why = "both hold few whole numbers; for counts, write regression"
+    evidence = of_classes(chosen, observed)
+    return Fit("multiclass", why, column.name, classes, predicted=chosen, observed=observed, evidence=evidence)
 
 
 def _probabilities(candidate: Candidate, outcome: SampledColumn, pairing: Pairing, task: str | None) -> Fit | None:
@@ -197,9 +200,8 @@ def _probabilities(candidate: Candidate, outcome: SampledColumn, pairing: Pairin
         return _one_of_two(candidate, outcome, classes, matrix, observed)
     mapping = dict(zip(classes, (one.name for one in columns), strict=True)) if len(columns) > 1 else columns[0].name
     chosen = np.where(np.isnan(matrix[:, 0]), np.nan, matrix.argmax(axis=1))
-    why = "the predictions are probabilities of classes"
-    evidence = of_probabilities(matrix, observed)
-    return Fit("multiclass", why, mapping, classes, False, chosen, observed, evidence, probabilities=matrix)
+    found = Fit("multiclass", "the predictions are probabilities of classes", mapping, classes, probabilities=matrix)
+    return replace(found, predicted=chosen, observed=observed, evidence=of_probabilities(matrix, observed))
 
 
 def _one_of_two(
@@ -217,4 +219,5 @@ def _one_of_two(
         order = outcome.two_classes
     scores = matrix[:, positive]
     hits = observed if is_second else 1 - observed
-    return Fit("binary", "the outcomes are of two classes", named, order, False, scores, hits, of_numbers(scores, hits))
+    found = Fit("binary", "the outcomes are of two classes", named, order)
+    return replace(found, predicted=scores, observed=hits, evidence=of_numbers(scores, hits))

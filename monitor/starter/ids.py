@@ -33,12 +33,11 @@ class Identity:
         own = _spelled(self.parts)
         theirs = _spelled([part.of_outcome for part in self._reading.pairing.id])
         why = "joins a prediction with its outcome"
-        all_have_outcomes = self._reading.outcome.is_present[self._predicts].all() if not theirs else False
         if theirs and not all(one.is_called(other.name) for one, other in self._reading.pairing.id):
             yield Setting("id", {"prediction": own, "outcome": theirs}, why)
         elif theirs or len(self.parts) > 1 or self.variant or (self.parts and self.parts[0].is_called("id")):
             yield Setting("id", own, why)
-        elif self.parts and not all_have_outcomes:
+        elif self.parts and not self._reading.outcome.is_present[self._predicts].all():
             yield Setting("id", own, "joins the outcomes that are not in yet")
         elif self._is_called_id:
             yield Setting("id", UNUSED, "the column called id repeats, so it does not identify a prediction")

@@ -100,17 +100,19 @@ class Pairings:
 
     def _parts(self, prediction: SampledColumn, outcome: SampledColumn) -> list[IdPart]:
         """The columns that both kinds of row have, and ids or dates that differ in name but share values."""
-        ours, theirs = (self._beside(one) for one in (prediction, outcome))
+        ours = self._beside(prediction)
+        theirs = self._beside(outcome)
         parts = [IdPart(one, other) for one in ours for other in theirs if one.is_called(other.name)]
         parts = [part for part in parts if not _is_row_number(part.of_outcome) or len(parts) == 1]
         shared = {part: _shared_values(part, prediction, outcome) for part in parts}
         joining = [part for part in parts if shared[part]]
-        for other in (one for one in theirs if one not in [part.of_outcome for part in joining]):
+        for other in theirs:
+            if other in [part.of_outcome for part in joining]:
+                continue
             alike = [IdPart(one, other) for one in ours if self._are_alike(one, other)]
             # An `id` in both may be each file's own row number, where `prediction_id` names the other file's.
-            if any(names.is_id(part.of_outcome.name) for part in joining) and not names.hints_at(
-                other.name, {"prediction", "request", "inference"}
-            ):
+            has_id = any(names.is_id(part.of_outcome.name) for part in joining)
+            if has_id and not names.hints_at(other.name, {"prediction", "request", "inference"}):
                 alike = [part for part in alike if other in self._timed]
             best = max(alike, key=lambda part: _shared_values(part, prediction, outcome), default=None)
             if best and _shared_values(best, prediction, outcome):

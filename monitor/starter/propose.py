@@ -77,8 +77,8 @@ class Proposal:
         own = self.reading.columns
         if column in own or any(column.is_inside(one) or one.is_inside(column) for one in own):
             return False
-        tables = [names for names in self._files.names if folded(self._prediction.name) in names]
-        is_everywhere = all(folded(column.name) in names for names in tables)
+        tables = [table for table in self._files.names if folded(self._prediction.name) in table]
+        is_everywhere = all(folded(column.name) in table for table in tables)
         return is_everywhere and bool((column.is_present & self._prediction.is_present).any())
 
     def _refuse_a_row_for_each_quantile(self, beside: list[SampledColumn]) -> None:

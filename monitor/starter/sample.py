@@ -12,7 +12,7 @@ from monitor.columns import Floats
 from monitor.config import ModelConfig
 from monitor.config.events import UNUSED
 from monitor.decode.batch import Problems, id_hashes
-from monitor.decode.cells import Cells, Values
+from monitor.decode.cells import Cells, Values, as_list
 from monitor.decode.events import Decoder
 from monitor.decode.files import Chunk, read_file
 from monitor.decode.files.expected import folded
@@ -125,12 +125,13 @@ class _Draw:
     def add(self, chunk: Chunk) -> None:
         self.rows += chunk.size
         tickets = self._tickets(chunk)
-        priorities = np.where(np.isin(tickets, self._wanted), tickets - 1, tickets) + 1
+        priorities = tickets + ~np.isin(tickets, self._wanted)  # the wanted come before all others
         priorities[self._rows_with_new_values(chunk)] = _ALWAYS
         priorities = np.concatenate([self._priorities, priorities])
         ordinary = np.sort(priorities[priorities != _ALWAYS])
         is_kept = priorities <= (ordinary[SAMPLE_ROWS - 1] if len(ordinary) > SAMPLE_ROWS else np.inf)
-        old, new = map(np.flatnonzero, np.split(is_kept, [len(self.tickets)]))
+        old = np.flatnonzero(is_kept[: len(self.tickets)])
+        new = np.flatnonzero(is_kept[len(self.tickets) :])
         for name, values in self.values.items():
             further = _picked(chunk.records[name], new.tolist()) if name in chunk.records else [None] * len(new)
             self.values[name] = _picked(values, old.tolist()) + further
@@ -149,7 +150,7 @@ class _Draw:
     def _rows_with_new_values(self, chunk: Chunk) -> list[int]:
         rows: list[int] = []
         for name in self._seen.keys() & chunk.records.keys():
-            values = Cells(name, chunk.records[name], Problems()).as_list()
+            values = as_list(chunk.records[name])
             new = None
             with suppress(TypeError):  # a list among the values
                 new = set(values) - self._seen[name]
@@ -179,7 +180,7 @@ def _size(paths: Sequence[Path]) -> int:
 
 
 def _picked(values: Values, rows: list[int]) -> list[Any]:
-    return [values[row] for row in rows] if isinstance(values, list) else Cells("", values[rows], Problems()).as_list()
+    return [values[row] for row in rows] if isinstance(values, list) else as_list(values[rows])
 
 
 def _columns(values: dict[str, list[Any]], table: int) -> list[SampledColumn]:

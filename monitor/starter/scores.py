@@ -35,7 +35,8 @@ class ScoreProposal:
         self._better = "lower" if self._value.hints_at(_LOW) else "higher"
 
     def settings(self) -> Iterator[Setting]:
-        value, clocks = self._value, self._clocks
+        value = self._value
+        clocks = self._clocks
         yield Setting("task", "score")
         yield Setting("better", self._better, "by its name; only a change for the worse pages")
         if self._request:

@@ -25,7 +25,7 @@ _HINTS = {"timestamp", "time", "date", "datetime", "ts", "at", "day", "dt", "ds"
 _LENGTHS = ("1h", "24h", "7d", "30d", "365d")
 _UNIX_TIMES = (6e8, 4e9)  # from 1989 to 2096
 _EXCEL_DAYS = (30_000, 60_000)  # from 1982 to 2064
-ENOUGH_PAIRS = 100  # in a window: a few times an alert's default `min_samples`
+_WINDOW_PAIRS = 100  # in a window: a few times an alert's default `min_samples`
 
 
 @dataclass(eq=False)
@@ -59,7 +59,8 @@ def find_clocks(
     """A forecast's target date may lie ahead, and is then no event's time."""
     ahead = {one.column.name for one in times if np.nanmax(one.seconds) > now + MAX_AHEAD}
     past = [one for one in times if one.column.name not in ahead]
-    ours, theirs = ([one for one in past if _is_beside(one.column, side)] for side in (prediction, outcome))
+    ours = [one for one in past if _is_beside(one.column, prediction)]
+    theirs = [one for one in past if _is_beside(one.column, outcome)]
     made = min(
         ours, key=lambda one: (one.column.hints_at(names.LATE), not one.column.hints_at(names.EARLY)), default=None
     )
@@ -109,7 +110,7 @@ def suitable_windows(seconds: Floats | None, rows: float) -> list[int | str]:
     if seconds is None:
         return [count, *_LENGTHS[:2]]
     early, late = np.nanquantile(seconds, [0.05, 0.95])
-    lengths = [one for one in _LENGTHS if 0.9 * rows * parse_duration(one) >= ENOUGH_PAIRS * (late - early)]
+    lengths = [one for one in _LENGTHS if 0.9 * rows * parse_duration(one) >= _WINDOW_PAIRS * (late - early)]
     return [count, *(lengths[:2] or _LENGTHS[-1:])]
 
 

@@ -186,3 +186,22 @@ def test_odd_tables_get_a_config_or_a_message(start, seed):
         assert start(*files, task=task)[0].task == task or not task
     except UserError as error:
         assert re.search(r"file\d|c.yaml", str(error))
+
+
+@pytest.mark.parametrize("flag", ["predicted_ok / 1 / 1 / 1 / 0", "prediction_hit / yes / yes / yes / no"])
+def test_a_flag_that_says_was_right_is_told_by_its_values_in_a_few_rows(start, flag):
+    rows = ["score,label", "0.9,1", "0.2,0", "0.1,0", "0.3,1"]
+    _, found = start(" / ".join(map(",".join, zip(rows, flag.split(" / "), strict=True))))
+    assert found["metrics"]["all"]["accuracy"] == 0.75
+
+
+def test_classes_that_are_codes_keep_their_zeros(start):
+    model, found = start("predicted_class,true_class" + " / 007,007 / 07,7 / 7,7 / 10,10" * 5)
+    assert (model.classes, found["metrics"]["all"]["accuracy"]) == (("007", "07", "7", "10"), 0.75)
+
+
+def test_lists_as_pandas_writes_them_in_csv(start):
+    model, _ = start(pd.DataFrame({"recommended": [["a", "b"], ["c", "d"]], "clicked": [["a"], ["d"]]}))
+    assert model.task == "ranking"
+    _, found = start(pd.DataFrame({"probability": list(np.array([[0.25, 0.75], [0.9, 0.1]])), "label": [1, 0]}))
+    assert found["metrics"]["all"]["auc"] == 1

@@ -14,7 +14,7 @@ from monitor.decode.files.escapes import NO_ID, NO_TEXT, TOTAL, unescaped
 from monitor.decode.files.expected import holders
 from monitor.decode.files.header import UNCLOSED, Header, regular_cells, rows_of
 from monitor.decode.files.marks import Ambiguous, decimal_mark, floats, plain
-from monitor.decode.files.printed import as_json
+from monitor.decode.printed import as_json
 
 _LONGEST_ABSENT = max(map(len, NO_ID))
 _NO_NUMBER = NO_ID - {"NaN", "nan"}  # these two are rejected, since they may show a broken model
