@@ -6,6 +6,9 @@ import subprocess
 
 import pytest
 
+from monitor.config.server import Tls
+from monitor.errors import UserError
+from monitor.service.tls import Certificate
 from tests.support.certificates import self_signed
 from tests.support.daemon import eventually, run
 from tests.support.outside import program
@@ -56,13 +59,16 @@ def test_a_reload_takes_a_renewed_certificate_and_refuses_half_of_one(daemon, tm
     assert eventually(lambda: request(monitor, certificate, "/-/ready"))[0] == 200
 
 
-@pytest.mark.parametrize("key", ["absent.key", "other.key", "tls.crt", "locked.key"])
-def test_an_unusable_key_stops_the_start_and_is_named(tmp_path, key):
-    self_signed(tmp_path)
+def test_an_unusable_key_stops_the_start_and_is_named(tmp_path):
+    certificate, _ = self_signed(tmp_path)
     self_signed(tmp_path, "other")
+    for key in "absent.key", "other.key", "tls.crt":
+        with pytest.raises(UserError, match=f"with .*{key}"):
+            Certificate(Tls(cert_file=certificate, key_file=tmp_path / key))
+
     lock = ["pkey", "-in", "tls.key", "-out", "locked.key", "-aes256", "-passout", "pass:secret"]
     subprocess.run([program("openssl"), *lock], cwd=tmp_path, check=True)
     config = tmp_path / "config.yaml"
-    config.write_text(f"tls: {{cert_file: tls.crt, key_file: {key}}}\nmodels: {{m: {{task: regression}}}}")
+    config.write_text("tls: {cert_file: tls.crt, key_file: locked.key}\nmodels: {m: {task: regression}}")
     done = run("serve", config, "--listen", "127.0.0.1:0", stdin=subprocess.DEVNULL, start_new_session=True)
-    assert done.returncode == 1 and key in done.stderr and "Traceback" not in done.stderr
+    assert done.returncode == 1 and "locked.key is encrypted" in done.stderr and "Traceback" not in done.stderr

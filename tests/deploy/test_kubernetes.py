@@ -7,12 +7,16 @@ from functools import cache
 import pytest
 import yaml
 
+from monitor.commands import main
+from monitor.export.rules import rule_groups
+from monitor.pipeline.plan import load
 from tests.generated import TOKENS
 from tests.support import kubernetes
 from tests.support.daemon import eventually, run
 from tests.support.outside import ROOT, program
 
 FOLDERS = {path.parent.name: path.parent for path in sorted((ROOT / "deploy").rglob("kustomization.yaml"))}
+URL = "https://monitor.example.org"
 
 
 @cache
@@ -107,12 +111,6 @@ def test_the_api_server_accepts_rules_with_a_namespace_and_labels(cluster):
     assert cluster.create(resource, namespace) is None
 
 
-def rules_of(folder, models, *options):
-    config = {"external_url": "https://monitor.example.org", "models": models}
-    (folder / "config.yaml").write_text(yaml.safe_dump(config))
-    return run("rules", folder / "config.yaml", *options, check=True).stdout
-
-
 @pytest.mark.parametrize("own_features", [0, 4])
 def test_the_rules_of_100_models_fit_kubectl_apply_and_the_operator(cluster, tmp_path, own_features):
     models = {
@@ -123,16 +121,19 @@ def test_the_rules_of_100_models_fit_kubectl_apply_and_the_operator(cluster, tmp
         }
         for number in range(100)
     }
-    resources = list(yaml.safe_load_all(rules_of(tmp_path, models, "--format=operator")))
+    config = tmp_path / "config.yaml"
+    config.write_text(json.dumps({"external_url": URL, "models": models}))
+    printed = run("rules", config, "--format=operator", check=True).stdout
+    resources = list(yaml.load_all(printed, yaml.CSafeLoader))
     namespace = restricted_namespace(cluster, f"large-{own_features}")
     assert (len(resources) > 1) == bool(own_features)
     for resource in resources:
-        assert len(yaml.safe_dump(resource["spec"])) < 512 << 10
+        assert len(yaml.dump(resource["spec"], Dumper=yaml.CSafeDumper)) < 512 << 10
         applied = re.sub("[<>&]", r"\\u0000", json.dumps(resource, separators=(",", ":")))  # as long as Go writes it
         resource["metadata"]["annotations"] = {"kubectl.kubernetes.io/last-applied-configuration": applied}
         assert cluster.create(resource, namespace) is None
     rules = [rule for resource in resources for rule in resource["spec"]["groups"][0]["rules"]]
-    assert rules == yaml.safe_load(rules_of(tmp_path, models))["groups"][0]["rules"]
+    assert rules == rule_groups(load(config)[1], URL)["groups"][0]["rules"]
 
 
 @pytest.mark.parametrize(
@@ -147,13 +148,16 @@ def test_the_rules_of_100_models_fit_kubectl_apply_and_the_operator(cluster, tmp
         ("--format operator --name My_Rules", "lower-case"),
     ],
 )
-def test_rules_refuses_what_kubernetes_would(options, cause):
-    done = run("rules", FOLDERS["config"] / "config.yaml", *options.split())
-    assert done.returncode and cause in done.stderr and not done.stdout
+def test_rules_refuses_what_kubernetes_would(options, cause, monkeypatch, capsys):
+    monkeypatch.setattr("sys.argv", ["model-monitor", "rules", "config.yaml", *options.split()])
+    with pytest.raises(SystemExit) as stopped:
+        main()
+    printed = capsys.readouterr()
+    assert stopped.value.code and cause in f"{stopped.value.code}{printed.err}" and not printed.out
 
 
 @pytest.mark.parametrize("name", [name for name in FOLDERS if name not in ("config", "operator")])
-def test_the_monitor_is_configured_reachable_scraped_and_durable(name, tmp_path):
+def test_the_monitor_is_configured_reachable_scraped_and_durable(name, tmp_path, monkeypatch):
     (pod_monitor,) = of_kind("operator", "PodMonitor")
     (endpoint,) = pod_monitor["spec"]["podMetricsEndpoints"]
     configs = {one["metadata"]["name"]: one["data"] for one in of_kind(name, "ConfigMap")}
@@ -169,8 +173,10 @@ def test_the_monitor_is_configured_reachable_scraped_and_durable(name, tmp_path)
         assert monitor["securityContext"]["readOnlyRootFilesystem"]
         assert "persistentVolumeClaim" in mounts["/var/lib/model-monitor"]
         (tmp_path / "config.yaml").write_text(configs[mounts["/etc/model-monitor"]["configMap"]["name"]]["config.yaml"])
-        done = run("check", tmp_path / "config.yaml", env=os.environ | {name: name for name in variables})
-        assert done.returncode == 0, done.stderr
+        with monkeypatch.context() as environment:
+            for variable in variables:
+                environment.setenv(variable, variable)
+            assert load(tmp_path / "config.yaml")[0].token
     for service in of_kind(name, "Service"):
         (pod,) = [pod for pod in pods(name) if selects(service["spec"]["selector"], pod)]
         ports = {value for one in containers(pod) for port in one["ports"] for value in port.values()}

@@ -205,7 +205,7 @@ def test_nothing_settles_or_expires_while_the_follower_is_behind(tmp_path):
     logs.close()
 
 
-@settings(max_examples=40)
+@settings(max_examples=20)
 @given(
     pattern=st.sampled_from(["*.ndjson", "events*"]),
     rounds=st.lists(

@@ -136,43 +136,26 @@ def test_set_ups_that_break_the_join_are_reported(kafka, daemon):
 
 
 @built_in_only
-def test_messages_that_the_topic_has_dropped_are_reported(kafka, daemon):
+def test_messages_that_the_topic_has_dropped_are_reported_and_so_is_a_new_baseline(kafka, daemon):
+    """The client's own log is on, since it must be able to follow a rebalance."""
     (topic,) = kafka.topics(1)
-    kafka.send(topic, halves("prediction", [0]))
-    behind = daemon(model(kafka.source([topic])))
-    showing(behind, "model_predictions_total", 1)
-    behind.stop()
-    for n in range(1, 12):  # a partition keeps 5 MiB
-        kafka.send(topic, [{"id": n, "prediction": 1, "padding": "x" * 600_000}])
-    new = kafka.source([topic])
-    new["kafka"]["group"] += "-new"
-    showing(daemon(model(new)), "model_monitor_kafka_misconfigured", 1, cause="retention")
-    showing(behind.start(), "model_monitor_kafka_misconfigured", 1, cause="skipped_messages")
-    assert "were deleted before they were read" in behind.log
-
-
-@built_in_only
-def test_a_partition_that_moves_does_not_learn_a_new_baseline_in_silence(kafka, daemon):
-    (topic,) = kafka.topics(1)
-    config = model(kafka.source([topic]), alerts=[{"metric": "mae", "worse_by": "5%"}])
+    config = model(kafka.source([topic], debug="cgrp"), alerts=[{"metric": "mae", "worse_by": "5%"}])
     kafka.send(topic, halves("prediction", [0]))
     first = daemon(config)
     scrape = showing(first, "model_predictions_total", 1)
-    assert scrape.get("model_monitor_kafka_misconfigured", cause="baseline_relearned") == 0
-    first.stop()
+    assert not any(scrape.by("cause", "model_monitor_kafka_misconfigured").values())
+    assert first.stop() == 0
     for n in range(1, 12):  # a partition keeps 5 MiB
         kafka.send(topic, [{"id": n, "prediction": 1, "padding": "x" * 600_000}])
+
     second = daemon(config)
-    showing(second, "model_monitor_kafka_misconfigured", 1, cause="baseline_relearned")
+    for cause in "baseline_relearned", "retention":
+        showing(second, "model_monitor_kafka_misconfigured", 1, cause=cause)
     assert "its baseline is learned again" in second.log
+    second.stop()
 
-
-def test_the_clients_own_log_can_follow_a_rebalance(kafka, daemon):
-    (topic,) = kafka.topics(1)
-    kafka.send(topic, halves("prediction", [0]))
-    running = daemon(model(kafka.source([topic], debug="cgrp")))
-    showing(running, "model_predictions_total", 1)
-    assert running.stop() == 0
+    showing(first.start(), "model_monitor_kafka_misconfigured", 1, cause="skipped_messages")
+    assert "were deleted before they were read" in first.log
 
 
 def test_a_reload_adds_keeps_and_removes_a_source(kafka, daemon):

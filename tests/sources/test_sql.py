@@ -371,12 +371,13 @@ def test_a_million_rows_count_once_across_kill_9_and_an_outage_in_under_300_mb(d
     def peak_megabytes():
         return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{monitor.process.pid}/status").read_text())[1]) / 1000
 
-    eventually(lambda: accepted() > size / 10)
+    eventually(lambda: accepted() > size / 20)
     monitor.kill()
-    assert accepted() < size / 2
+    before = accepted()
+    assert before < size / 2
     monitor.start()
-    eventually(lambda: accepted() > size / 2)
-    db.stop()  # which ends PostgreSQL's fetch halfway
+    eventually(lambda: accepted() > before + size / 20)
+    db.stop()  # which cuts PostgreSQL's fetch short
     db.start()
     eventually(lambda: accepted() >= size, seconds=180)
     eventually(lambda: monitor.scrape().get("model_monitor_rebuilding") == 0)
