@@ -1,8 +1,11 @@
 """Rows in less memory, without loss. Most columns hold small whole numbers, short decimals or a few distinct values."""
 
-from collections.abc import Callable
-from functools import partial
-from typing import NamedTuple
+from array import array
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Mapping
+from functools import lru_cache, partial
+from itertools import accumulate, count
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,9 +23,6 @@ class _Coded(NamedTuple):
     decode: Callable[[Column], Column] = np.asarray
 
 
-Known = dict[object, _Coded]
-
-
 class Packed:
     """Rows whose values never change. They are held as they came until `shrink` is called. Any thread may read them."""
 
@@ -33,22 +33,23 @@ class Packed:
         self._columns = {name: _Coded(values) for name, values in rows.items()}
         self.is_shrunk = False
 
-    def shrink(self, known: Known | None = None) -> "Packed":
-        """A few rows are not worth coding. They share the columns that are equal to one in `known`, and add theirs."""
-        if self.is_shrunk:
-            return self
-        if self.size >= FEWEST_ROWS:
-            self._columns = {name: _encode(coded.codes) for name, coded in self._columns.items()}
-        else:
-            known = {} if known is None else known
-            columns = {name: coded.codes for name, coded in self._columns.items()}
-            self._columns = {name: known.setdefault(_key(one), _as_is(one)) for name, one in columns.items()}
-        self.is_shrunk = True
+    def shrink(self) -> "Packed":
+        if not self.is_shrunk:
+            encode = _encode if self.size >= FEWEST_ROWS else _as_is  # a few rows are not worth coding
+            self._columns = {name: encode(coded.codes) for name, coded in self._columns.items()}
+            self.is_shrunk = True
         return self
 
     def column(self, name: str) -> Column:
         codes, decode = self._columns[name]
         return decode(codes)
+
+    def count_below(self, name: str, value: int) -> int:
+        """For a column that ascends. It decodes only the rows that a binary search visits."""
+        codes, decode = self._columns[name]
+        if decode is np.asarray:
+            return int(codes.searchsorted(value))
+        return bisect_left(range(self.size), value, key=lambda row: decode(codes[row : row + 1])[0])
 
     def rows(self, which: Column | slice = _ALL) -> Rows:
         """Only the rows that are asked for are decoded."""
@@ -57,8 +58,48 @@ class Packed:
         return {name: decode(codes[which]) for name, (codes, decode) in self._columns.items()}
 
 
-def _key(values: Column) -> object:
-    return values.dtype, values.shape, values.tobytes()
+class Bundle(Mapping[str, Packed]):
+    """Small tables of numbers in one buffer, since the headers of their arrays would take more memory than they do."""
+
+    __slots__ = ("_buffer", "_layout", "_starts")
+
+    def __init__(self, tables: Mapping[str, Rows]) -> None:
+        columns = [values for table in tables.values() for values in table.values()]
+        self._buffer = b"".join([values.tobytes() for values in columns])
+        self._starts = array("I", accumulate((values.nbytes for values in columns), initial=0))
+        shapes = (tuple((key, one.dtype, one.shape[1:]) for key, one in table.items()) for table in tables.values())
+        self._layout = _layout(tuple(tables), tuple(shapes))
+
+    @staticmethod
+    def suits(tables: Mapping[str, Rows]) -> bool:
+        columns = [values for table in tables.values() for values in table.values()]
+        return all(len(values) < FEWEST_ROWS and values.size and not values.dtype.hasobject for values in columns)
+
+    def __getitem__(self, name: str) -> Packed:
+        buffer = memoryview(self._buffer)
+        starts = self._starts
+        return Packed(
+            {key: np.frombuffer(buffer[starts[at] : starts[at + 1]], kind) for key, at, kind in self._layout[name]}
+        )
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._layout
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._layout)
+
+    def __len__(self) -> int:
+        return len(self._layout)
+
+
+@lru_cache(256)  # so that bundles share it
+def _layout(names: tuple[str, ...], shapes: tuple[Any, ...]) -> dict[str, list[tuple[str, int, np.dtype[Any]]]]:
+    """By table: each column's name, its position in the buffer, and the type of one row of it."""
+    positions = count()
+    return {
+        name: [(key, next(positions), np.dtype((dtype, shape))) for key, dtype, shape in columns]
+        for name, columns in zip(names, shapes, strict=True)
+    }
 
 
 def _encode(values: Column) -> _Coded:

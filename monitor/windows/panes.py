@@ -1,13 +1,13 @@
 """A time window, as accumulators of sixty equal spans of time."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 
 from monitor.columns import Floats, Ints, Mask, Rows, split_by, take
 from monitor.config.windows import TimeWindow
 from monitor.decode.times import MAX_AHEAD
-from monitor.packed import Known, Packed
+from monitor.packed import Bundle, Packed
 from monitor.windows.accumulators import Accumulator, Tables
 from monitor.windows.accumulators.base import InexactError
 from monitor.windows.accumulators.parts import accumulate_parts
@@ -26,9 +26,11 @@ Refill = Callable[[Spans], Iterable[tuple[Rows, Floats, list[Ints]]]]
 class Pane:
     """The tables of one span of time. They never change, so a report may read them later."""
 
+    __slots__ = ("_is_shrunk", "packed")
+
     def __init__(self, tables: Tables) -> None:
-        self.packed = {name: Packed(table) for name, table in tables.items()}
-        self._overall: dict[str, slice] = {}
+        self.packed: Mapping[str, Packed] = {name: Packed(table) for name, table in tables.items()}
+        self._is_shrunk = False
 
     @property
     def groups(self) -> Ints:
@@ -42,14 +44,18 @@ class Pane:
         table = self.packed.get(name)
         if not table or segments:
             return table.rows() if table else {}
-        if name not in self._overall:
-            self._overall[name] = slice(int(table.column("group").searchsorted(1)))
-        return table.rows(self._overall[name])
+        return table.rows(slice(table.count_below("group", 1)))
 
     def shrink(self) -> None:
-        known: Known = {}  # most of its tables have the same groups and weights
-        for table in self.packed.values():
-            table.shrink(known)
+        if self._is_shrunk:
+            return
+        self._is_shrunk = True
+        tables = self.tables()
+        if Bundle.suits(tables):
+            self.packed = Bundle(tables)
+        else:
+            for table in self.packed.values():
+                table.shrink()
 
 
 _EMPTY = Pane({})
