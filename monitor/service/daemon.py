@@ -141,7 +141,7 @@ class Daemon:
         async with AsyncExitStack() as undo:
             for model in added:
                 undo.push_async_callback(self.worker.close_model, model)
-                await self.worker.open(model)
+            await self.worker.open(added)
             await self._sources.stop_all_but(plans)
             undo.pop_all()
         self.pipeline.models = models

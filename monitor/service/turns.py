@@ -18,6 +18,7 @@ T = TypeVar("T")
 class _Job(NamedTuple):
     work: Callable[[], Any]
     result: asyncio.Future[Any]
+    takes_turn: bool
 
 
 class Turns:
@@ -35,9 +36,9 @@ class Turns:
         self._virtual_time = 0.0
         self._served_until: defaultdict[str, float] = defaultdict(float)  # in virtual time
 
-    def submit(self, queue: str, work: Callable[[], T]) -> asyncio.Future[T]:
-        """Cancelling the result drops a job that has not started."""
-        job = _Job(work, asyncio.get_running_loop().create_future())
+    def submit(self, queue: str, work: Callable[[], T], takes_turn: bool = True) -> asyncio.Future[T]:
+        """Cancelling the result drops a job that has not started. One that mostly waits need not take a turn."""
+        job = _Job(work, asyncio.get_running_loop().create_future(), takes_turn)
         self._queues.setdefault(queue, deque()).append(job)
         self._start_next()
         return job.result
@@ -68,7 +69,8 @@ class Turns:
         self._served_until[queue] = self._virtual_time
         self._running.add(queue)
         # Jobs that run side by side slow each other down, which must not make every further one seem long.
-        self._turn = loop.call_later(min(TURN_SECONDS * len(self._running), LONGEST_TURN), self._end_turn)
+        seconds = min(TURN_SECONDS * len(self._running), LONGEST_TURN)
+        self._turn = loop.call_later(seconds if job.takes_turn else 0, self._end_turn)
         done.add_done_callback(partial(self._finish, queue, job, self._turn, time.monotonic()))
 
     def _end_turn(self) -> None:

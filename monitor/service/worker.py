@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Generator, Iterable
 from functools import partial
@@ -19,6 +20,7 @@ TICK_SECONDS = 1.0
 REFRESH_WAIT = 2.0
 SHARED_WAIT = 1.0  # for several models at once, since the slowest holds back the reports of the others
 OPEN_WAIT = 5.0
+CREATED_AT_ONCE = 16  # stores. Each waits for some twenty syncs, and needs little CPU or memory
 HEARTBEAT_SECONDS = 10.0
 CLOCK_JUMP = 60.0
 
@@ -46,7 +48,7 @@ class Worker:
     def start(self) -> None:
         self._spawn(self._tick_forever())
 
-    def run(self, model: Model, work: Callable[[], T]) -> asyncio.Future[T]:
+    def run(self, model: Model, work: Callable[[], T], takes_turn: bool = True) -> asyncio.Future[T]:
         """Runs `work` with the model to itself, after its earlier jobs."""
 
         def job() -> T:
@@ -57,7 +59,7 @@ class Worker:
             finally:
                 self._pipeline.release_files(model)
 
-        return self._turns.submit(model.plan.name, job)
+        return self._turns.submit(model.plan.name, job, takes_turn)
 
     async def run_in_slices(self, model: Model, work: Generator[None, None, T]) -> T:
         """Runs long work that pauses now and then. The model's joins and scrapes get their turn at each pause."""
@@ -84,20 +86,14 @@ class Worker:
 
         return asyncio.run_coroutine_threadsafe(run(), self._loop).result()
 
-    async def open(self, model: Model) -> None:
-        """Raises if the store does not suit the config. One that takes long goes on opening in the background."""
-
-        def open_store() -> None:
-            self._pipeline.open_model(model)
-            self.histories.record(model)
-
-        opening = self.run(model, open_store)
-        await asyncio.wait([opening], timeout=OPEN_WAIT)
-        if opening.done():
-            opening.result()
-        else:
-            log.info("model %s: its store is still being opened, and the other models do not wait", model.plan.name)
-            opening.add_done_callback(asyncio.Future.exception)  # the next tick meets it again, and reports it
+    async def open(self, models: list[Model]) -> None:
+        """Raises if a store does not suit the config. One that takes long goes on opening in the background."""
+        new = [model for model in models if not os.path.exists(model.stream.folder)]
+        for model in models:
+            if model not in new:
+                await self._open(model, takes_turn=True)
+        for start in range(0, len(new), CREATED_AT_ONCE):
+            await asyncio.gather(*(self._open(one, takes_turn=False) for one in new[start : start + CREATED_AT_ONCE]))
 
     async def refresh(self, *models: Model) -> None:
         """Waits a while for reports that hold every event accepted so far. After that, the last ones must do.
@@ -126,6 +122,19 @@ class Worker:
         for failure in filter(None, await asyncio.gather(*closing, return_exceptions=True)):
             log.error("a store was not closed: %s", failure)
         self._turns.close()
+
+    async def _open(self, model: Model, takes_turn: bool) -> None:
+        def open_store() -> None:
+            self._pipeline.open_model(model)
+            self.histories.record(model)
+
+        opening = self.run(model, open_store, takes_turn)
+        await asyncio.wait([opening], timeout=OPEN_WAIT)
+        if opening.done():
+            opening.result()
+        else:
+            log.info("model %s: its store is still being opened, and the other models do not wait", model.plan.name)
+            opening.add_done_callback(asyncio.Future.exception)  # the next tick meets it again, and reports it
 
     def _spawn(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(work)
