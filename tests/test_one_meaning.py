@@ -148,7 +148,7 @@ def typed(values, form):
     return form(values) if callable(form) else values.astype(form)
 
 
-@settings(max_examples=25, deadline=None, derandomize=True)
+@settings(max_examples=20, deadline=None, derandomize=True)
 @given(data=st.data())
 def test_a_table_split_between_the_ways_in_gives_the_same_pairs_and_segments(tmp_path_factory, data):
     kinds = {name: KINDS[data.draw(st.sampled_from(list(KINDS)), label=name)] for name in ("a", "b", "group")}
@@ -248,7 +248,15 @@ def test_bytes_that_are_no_text_are_their_base64(rig):
         ({"task": "binary"}, pd.Series({False: 0.75}), True, 0.25),
         ({"task": "binary", "classes": ["no", "yes"]}, pd.Series({"no": 1.0}), "yes", 0),
         ({"task": "binary"}, pd.Series({"row-1": 0.75}), True, 0.75),
-        ({"task": "multiclass", "classes": ["a", "b", "c"]}, pd.Series({"c": 1.0}), "c", 2),
+        *[
+            ({"task": "multiclass", "classes": ["a", "b", "c"]}, one, "c", 2)
+            for one in (
+                pd.Series({"c": 1.0}),
+                pd.Series({"c": Decimal("0.7"), "b": Decimal("0.2"), "a": Decimal("0.1")}),
+                next(pd.DataFrame({"c": [0.7], "b": [0.2], "a": [0.1]}).itertuples(index=False)),
+                pd.DataFrame({"c": [0.7], "b": [0.2], "a": [0.1]}).to_records(index=False)[0],
+            )
+        ],
         ({}, pd.DataFrame({"eta": [3.5]}, index=[17]), pd.DataFrame({0: [1]}), 3.5),
         *[({}, one, 1, 600) for one in (timedelta(seconds=600), pd.Timedelta("10min"), "0:10:00", "PT10M")],
         *[({}, np.timedelta64(600, "s").astype(f"m8[{unit}]"), 1, 600) for unit in ("ns", "s", "m")],

@@ -7,6 +7,7 @@ import math
 from base64 import b64encode
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, MappingView
+from contextlib import suppress
 from datetime import date, datetime, timedelta
 from itertools import chain, repeat
 from typing import Any
@@ -17,7 +18,7 @@ Event = dict[str, Any]
 
 # An event's note of the values that version 0.1.0 wrote differently, by field, so that ids stored then still join.
 FORMERLY = "_formerly"
-# Its note of the label of each series of one score. Only the daemon can tell a class or an item from a row's name.
+# Its note of the labels of values that are written as a list. Only the daemon can tell whether they are classes.
 LABELS = "_labels"
 
 _MISSING_TYPES = ("NAType", "NaTType")  # pandas' NA and NaT
@@ -136,25 +137,33 @@ def _with_texts(event: Event) -> Event:
     """The event with its bytes and durations as text, and with its notes."""
     changed = {}
     formerly = {}
+    labels = {}
     for name, value in event.items():
         if _is_float(value) or type(value).__name__ in _SCALARS:
             _simple_types.add(type(value))
         elif type(value) not in _simple_types:
             given = _contents(value) if type(value).__name__ in ("bytes_", "timedelta64") else value
             changed[name] = _as_text(given)
-            if changed[name] is not given and name not in ("prediction", "outcome"):
-                formerly[name] = given
+            if name not in ("prediction", "outcome"):
+                if changed[name] is not given:
+                    formerly[name] = given
+            elif type(value) not in (list, dict) and (found := _labels_of(value)):
+                labels[name] = found
     if formerly:
         changed[FORMERLY] = formerly
-    labels = {name: _lone_label(event[name]) for name in ("prediction", "outcome") if hasattr(event.get(name), "iloc")}
-    if any(label is not None for label in labels.values()):
+    if labels:
         changed[LABELS] = labels
     return event | changed
 
 
-def _lone_label(value: Any) -> Any:
-    series = _squeezed(value)
-    return series.index.tolist()[0] if series.shape == (1,) and _is_by_label(series) else None
+def _labels_of(value: Any) -> list[Any]:
+    """Those of a named tuple, of a record of numpy, or of a series of one score."""
+    if isinstance(value, tuple):
+        return list(getattr(value, "_fields", ()))
+    if type(value).__name__ in ("void", "record"):
+        return list(value.dtype.names or ())
+    series = _squeezed(value) if hasattr(value, "iloc") else None
+    return list(series.index.tolist()) if series is not None and series.shape == (1,) and _is_by_label(series) else []
 
 
 def _as_text(value: Any) -> Any:
@@ -208,8 +217,11 @@ def _is_by_label(series: Any) -> bool:
     if getattr(series, "ndim", 0) != 1 or not _has_labels(series):
         return False
     series = series.infer_objects()  # a part of a frame's row has the dtype of the whole row
+    if series.dtype.kind == "O":  # decimals, or the numbers of a row that was read as text
+        with suppress(TypeError, ValueError):
+            return bool((series.astype(float) % 1 > 0).any())
     if series.index.dtype.kind not in "iu":
-        return series.dtype.kind in "fiub"
+        return series.dtype.kind in "fiubm"
     # Beside row numbers, whole numbers are the ids of items.
     return series.dtype.kind == "f" and not ((series % 1 == 0).all() and series.max() > 1)
 

@@ -76,17 +76,23 @@ def _either(preferred: list[Any], others: list[Any]) -> list[Any]:
 
 
 def _restore_labels(columns: Columns, notes: list[Any], task: TaskDecoder) -> None:
-    """Makes a series of one score `{label: score}`, unless its label only says which row of a frame it came from."""
+    """Makes a list `{label: value}` if its labels are classes, levels or items, and not a row's name."""
     for role in "prediction", "outcome":
         values = columns.get(getattr(task.model.fields, role), [])
         for row, (scores, note) in enumerate(zip(values, notes, strict=False)):
-            label = note.get(role) if isinstance(note, dict) else None
-            if label is None or not isinstance(scores, list) or len(scores) != 1:
+            labels = note.get(role) if isinstance(note, dict) else None
+            if not isinstance(labels, list) or not isinstance(scores, list) or len(scores) != len(labels):
                 continue
-            is_class = isinstance(label, bool) or label in (task.model.classes or ())
-            is_level = isinstance(label, float) and 0 < label < 1
-            if not task.is_scalar or (role == "prediction" and (is_class or is_level)):
-                values[row] = {str(label): scores[0]}
+            is_item = len(labels) == 1 and not task.is_scalar and not isinstance(scores[0], str)
+            takes_mapping = role == "prediction" or not task.is_scalar
+            if is_item or (takes_mapping and all(_is_class_or_level(label, task) for label in labels)):
+                values[row] = dict(zip(map(str, labels), scores, strict=True))
+
+
+def _is_class_or_level(label: Any, task: TaskDecoder) -> bool:
+    if isinstance(label, float):
+        return 0 < label < 1
+    return isinstance(label, bool) or label in (task.model.classes or ())
 
 
 def _unwrap(columns: Columns, task: TaskDecoder, problems: Problems) -> None:
