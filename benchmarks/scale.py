@@ -1,5 +1,6 @@
-"""Time and memory when idle, with a large store, and with many series. Name cases to run only those."""
+"""Time and memory when idle, and with many events, series, segments or classes. Name cases to run only those."""
 
+import signal
 import statistics
 import sys
 import threading
@@ -8,6 +9,8 @@ import time
 import numpy as np
 import traffic
 from harness import Server, ndjson, row, timed, value
+
+from monitor.series import RELOADED
 
 MODEL = {"m": {"task": "regression", "segments": ["region"]}}
 
@@ -94,24 +97,102 @@ def series(models=20, per_pane=2000):
             server.post((pairs(task, step, age) for step, age in enumerate(ages)), name, connections=1)
         server.scrape()
         scrapes, answers = [], []
+        costs = []
         for step in range(len(ages), len(ages) + 5):
             for name, task in tasks.items():
                 server.post([pairs(task, step, 0)], name)
+            before = server.cpu_seconds()
             (scraper := threading.Thread(target=lambda: scrapes.append(timed(server.scrape)))).start()
             while scraper.is_alive():
                 answers.append(timed(lambda: server.post([b""], "m0"))[0])
                 time.sleep(0.02)
+            costs.append(server.cpu_seconds() - before)
         seconds, lines = statistics.median(seconds for seconds, _ in scrapes), scrapes[-1][1].count("\nmodel_")
         row(
             f"{models} models × 100 segments × 3 windows, full panes",
-            f"{lines:,} series; a scrape {seconds:.2f} s; slowest answer meanwhile {1000 * max(answers):.0f} ms;"
+            f"{lines:,} series; a scrape {seconds:.2f} s, or {statistics.median(costs):.2f} CPU-s;"
+            f" slowest answer meanwhile {1000 * max(answers):.0f} ms;"
             f" {server.peak_megabytes():.0f} MB",
         )
 
 
+def _binary(random, times, segments, **columns):
+    """Bodies of pairs with these times."""
+    scores = random.random(len(times)).round(5)
+    columns |= {"prediction": scores, "outcome": (random.random(len(times)) < scores) * 1, "timestamp": times}
+    return _bodies(columns | {"region": random.integers(0, segments, len(times))})
+
+
+def _bodies(columns, size=10_000):
+    for start in range(0, len(columns["outcome"]), size):
+        rows = zip(*(values[start : start + size].tolist() for values in columns.values()), strict=True)
+        yield ndjson([dict(zip(columns, values, strict=True)) for values in rows])
+
+
+def _report(case, server, news):
+    """Prints the CPU time of a scrape after each list of bodies, and the peak before and after a reload."""
+    server.scrape()
+    costs = []
+    for bodies in news:
+        before = server.cpu_seconds()
+        server.post(bodies)
+        server.scrape()
+        costs.append(server.cpu_seconds() - before)
+    peak = server.peak_megabytes()
+    reloaded = value(server.scrape(), RELOADED.name)
+    server.process.send_signal(signal.SIGHUP)
+    while value(server.scrape(), RELOADED.name) == reloaded:
+        time.sleep(1)
+    row(case, f"{statistics.median(costs):.2f} s | {peak:.0f} MB | {server.peak_megabytes():.0f} MB")
+
+
+def segments(count=5000, pairs=1_000_000):
+    random = np.random.default_rng(0)
+    with Server({"m": {"task": "binary", "segments": ["region"], "max_segments": count}}) as server:
+        server.post(_binary(random, time.time() - np.linspace(95_000, 0, pairs), count), connections=1)
+        news = (_binary(random, np.full(200, time.time()), count) for _ in range(3))
+        _report(f"Binary, {count:,} segments, {pairs:,} pairs", server, news)
+
+
+def count_window(size=1_000_000, pairs=3_000_000):
+    random = np.random.default_rng(0)
+    with Server({"m": {"task": "binary", "segments": ["region"], "windows": [size]}}) as server:
+        server.post(_binary(random, time.time() - np.linspace(95_000, 0, pairs), 10), connections=1)
+        news = (_binary(random, np.full(200, time.time()), 10) for _ in range(3))
+        _report(f"Binary, a count window of {size:,}, 10 segments, {pairs:,} pairs", server, news)
+
+
+def classes(count=1000, pairs=10_000):
+    random = np.random.default_rng(0)
+
+    def bodies(times):
+        for some in np.array_split(times, len(times) // 200):
+            chances = random.dirichlet(np.ones(count), len(some)).round(6)
+            columns = {"prediction": chances, "outcome": random.integers(0, count, len(some)), "timestamp": some}
+            yield from _bodies(columns | {"region": random.integers(0, 10, len(some))})
+
+    with Server(
+        {"m": {"task": "multiclass", "classes": list(map(str, range(count))), "segments": ["region"]}}
+    ) as server:
+        server.post(bodies(time.time() - np.linspace(800_000, 0, pairs)), connections=1)
+        news = (bodies(np.full(200, time.time())) for _ in range(3))
+        _report(f"{count:,} classes with probabilities, 10 segments, {pairs:,} pairs", server, news)
+
+
+def corrections(pairs=3_000_000):
+    random = np.random.default_rng(0)
+    model = {"task": "binary", "segments": ["region"], "windows": [1000, "24h", "90d"], "max_delay": "90d"}
+    with Server({"m": model}) as server:
+        times = time.time() - random.uniform(3600, 89 * 86_400, pairs)
+        server.post(_binary(random, times, 10, id=np.arange(pairs)), connections=1)
+        news = (_bodies({"id": random.choice(pairs, 200), "outcome": np.arange(200) % 2}) for _ in range(3))
+        _report(f"Binary, {pairs:,} pairs of 90 days in any order; the events are further outcomes", server, news)
+
+
 CASES = [idle, waiting, series, stored]
+SIZING = [segments, count_window, classes, corrections]  # the table of memory in docs/sizing.md
 
 if __name__ == "__main__":
-    for case in CASES:
+    for case in CASES + SIZING:
         if case.__name__ in sys.argv[1:] or not sys.argv[1:]:
             case()

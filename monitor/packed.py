@@ -40,6 +40,18 @@ class Packed:
             self.is_shrunk = True
         return self
 
+    def shrink_repeats(self, key: str) -> None:
+        """As `shrink`, where rows with the same `key` are mostly alike. What they have in common is held once."""
+        if self.is_shrunk or self.size < FEWEST_ROWS:
+            self.shrink()
+            return
+        _, first, which = np.unique(self.column(key), return_index=True, return_inverse=True)
+        if len(first) < 0.75 * self.size:
+            which = which.astype(np.min_scalar_type(len(first)))
+            self._columns = {name: _encode_once(one.codes, first, which) for name, one in self._columns.items()}
+            self.is_shrunk = True
+        self.shrink()
+
     def column(self, name: str) -> Column:
         codes, decode = self._columns[name]
         return decode(codes)
@@ -111,6 +123,14 @@ def _encode(values: Column) -> _Coded:
             if coded and coded.codes.itemsize < values.itemsize:
                 return coded
     return _as_is(values)
+
+
+def _encode_once(values: Column, first: Column, which: Column) -> _Coded:
+    distinct = values[first]
+    if not np.array_equal(distinct[which], values, equal_nan=values.dtype.kind == "f"):
+        return _encode(values)
+    codes, decode = _encode(distinct)
+    return _Coded(which, lambda some: decode(codes[some]))
 
 
 def _as_is(values: Column) -> _Coded:

@@ -35,3 +35,13 @@ def test_shrunk_rows_read_as_they_came(values, bytes_a_row):
     assert packed._columns["x"].codes.itemsize == bytes_a_row
     for which in slice(None), slice(5, 9), np.arange(SIZE) % 3 == 1, np.array([SIZE - 1, 0]):
         np.testing.assert_array_equal(packed.rows(which)["x"], values[which], strict=True)
+
+
+def test_repeated_rows_are_held_once():
+    key = np.tile(np.arange(SIZE), 2)
+    rows = {"key": key, "own": np.arange(2 * SIZE), "same": with_last(RANDOM.random(SIZE), np.nan)[key]}
+    rows["list"] = np.array([b"item %d" % one for one in key], object)
+    packed = Packed(rows)
+    packed.shrink_repeats("key")
+    np.testing.assert_equal(packed.rows(), rows)
+    assert len(set(map(id, packed.column("list")))) == SIZE

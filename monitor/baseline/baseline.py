@@ -45,6 +45,7 @@ class Baseline:
         self._layout = layout
         self._from_file = isinstance(source, Holdout)
         self.sample = self._load(source) if isinstance(source, Holdout) else self._restore(source)
+        self.sample.shrink()
         self._accumulators: Sequence[Accumulator] | None = None
         self._aggregates = Aggregates([], {})
         self._curves = [Curve(curve.scores, curve.probabilities) for curve in self.sample.state.curves]

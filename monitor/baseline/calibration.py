@@ -23,15 +23,21 @@ UNCHANGED = Curve(np.array([0.0, 1.0]), np.array([0.0, 1.0]))
 
 
 def isotonic(scores: Floats, outcomes: Floats, weights: Floats) -> Curve:
-    from scipy.optimize import isotonic_regression
-
+    if not len(scores):
+        return UNCHANGED
     order = np.argsort(scores)
     starts = run_starts(scores[order])
     weight = np.add.reduceat(weights[order], starts)
     positive = np.add.reduceat((weights * outcomes)[order], starts)
-    fit = isotonic_regression(positive / weight, weights=weight)
-    knots = np.union1d(fit.blocks[:-1], fit.blocks[1:] - 1)
-    return Curve(scores[order][starts][knots], fit.x[knots])
+    # Adjacent violators are pooled here, since importing scipy's function for it takes a daemon 30 MB and a second.
+    firsts = np.arange(len(starts))
+    while (falls := np.diff(positive / weight) <= 0).any():
+        kept = np.flatnonzero(np.append(True, ~falls))
+        weight = np.add.reduceat(weight, kept)
+        positive = np.add.reduceat(positive, kept)
+        firsts = firsts[kept]
+    knots = np.union1d(firsts, np.append(firsts[1:], len(starts)) - 1)
+    return Curve(scores[order][starts][knots], (positive / weight)[firsts.searchsorted(knots, "right") - 1])
 
 
 def calibration(scores: Floats, outcomes: Floats, weights: Floats) -> Curve:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from monitor.columns import Floats, Rows, select, take
+from monitor.columns import Column, Floats, Rows, select, take
 from monitor.roles import Role
 
 
@@ -26,3 +26,8 @@ def latest_times(rows: Rows, groups: int) -> Floats:
     times = np.full(groups, -np.inf)
     np.maximum.at(times, rows["group"], rows["time"])
     return times
+
+
+def of_rarest(outcomes: Column) -> int:
+    """How many rows have the rarest outcome. Lists count as all different."""
+    return int(np.unique(outcomes, return_counts=True)[1].min()) if len(outcomes) and outcomes.dtype != object else 1

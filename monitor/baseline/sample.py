@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from monitor.baseline import thinning
-from monitor.baseline.kept_rows import as_kept, earliest_times, kept_columns, latest_times
+from monitor.baseline.kept_rows import as_kept, earliest_times, kept_columns, latest_times, of_rarest
 from monitor.baseline.strays import FEWEST_ROWS, MOST_STRAYS, SHORTEST_GAP, count_strays
 from monitor.columns import Floats, Ints, Mask, Rows, column, concat, length, split_by, take
 from monitor.config.alerts import First
@@ -24,6 +24,7 @@ SEAL_SECONDS = DAY
 # Bins and calibrators are fitted again at once if this share of the rows is new or corrected. For fewer, their owner
 # chooses the moment, since each fit rebuilds some windows.
 REFIT_SHARE = 0.1
+CORRECTED_SHARE = 0.002  # of the rows with the rarest outcome: fewer corrections call for no new fit
 
 _PART_COST = 500  # what a part's arrays cost, in rows
 
@@ -40,8 +41,9 @@ class FirstRows:
         self.state = state
         self._clock = clock
         self._name([Segment(one.field, one.value) for one in state.segments])
-        self._parts = [Packed(rows).shrink()] if rows else []
+        self._parts = [Packed(rows)] if rows else []
         self._added = 0  # rows since the parts were last thinned and joined
+        self._corrected = 0  # overall rows that do not count as unfitted yet
         self.incidents: Sequence[IncidentSpan] = ()
         self.changed: set[int] = set()  # the groups whose rows in `ready_rows` have changed since this was cleared
         self.rows_are_saved = False
@@ -66,7 +68,7 @@ class FirstRows:
         if self._parts and self._added > self._parts[0].size // 4:
             self.rows()
         for part in self._parts:
-            part.shrink()
+            part.shrink_repeats("event")  # a row is kept overall, and again for each of its segments
 
     def close(self) -> None:
         """Completes every group that has rows, as at the end of a file."""
@@ -83,7 +85,11 @@ class FirstRows:
             if len(groups):
                 self._parts[at] = Packed(part.rows() | {"outcome": outcomes})
                 counts = np.bincount(groups, minlength=len(self.segments))
-                self._note_changes(counts > 0, int(counts[0]))
+                self._corrected += int(counts[0])
+                matters = self._corrected >= CORRECTED_SHARE * of_rarest(outcomes[part.column("group") == 0])
+                self._note_changes(counts > 0, self._corrected if matters else 0)
+                if matters:
+                    self._corrected = 0
 
     def start_generation(self) -> None:
         self.state.generation += 1

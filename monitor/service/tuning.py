@@ -9,6 +9,7 @@ import sys
 _TRIM_THRESHOLD = -1
 _TOP_PAD = -2
 _MMAP_THRESHOLD = -3
+_ARENA_MAX = -8
 
 
 def tune_process() -> None:
@@ -18,3 +19,4 @@ def tune_process() -> None:
         # Each step frees arrays that the next one needs again. Returning them to the kernel costs a tenth of the CPU.
         for option, megabytes in (_TRIM_THRESHOLD, 32), (_TOP_PAD, 8), (_MMAP_THRESHOLD, 8):
             ctypes.CDLL(None).mallopt(option, megabytes << 20)
+        ctypes.CDLL(None).mallopt(_ARENA_MAX, 1)  # or each thread would keep its own freed memory from the others
