@@ -148,10 +148,9 @@ class Daemon:
         for model in added:
             self.worker.run(model, partial(self._start_source, model))  # ahead of its first tick
         kept = [(models[plan.name], plan) for plan in plans if plan.name in before]
-        await asyncio.gather(
-            *(self.worker.run(model, partial(self._reconfigure, model, plan)) for model, plan in kept),
-            *(self.worker.close_model(model) for name, model in before.items() if name not in models),
-        )
+        jobs = [self.worker.run(model, partial(self._reconfigure, model, plan), is_long=True) for model, plan in kept]
+        removed = [model for name, model in before.items() if name not in models]
+        await asyncio.gather(*jobs, *map(self.worker.close_model, removed))
 
     def _reconfigure(self, model: Model, plan: Plan) -> None:
         self.pipeline.reconfigure_model(model, plan)

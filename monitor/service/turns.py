@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -18,14 +18,15 @@ T = TypeVar("T")
 class _Job(NamedTuple):
     work: Callable[[], Any]
     result: asyncio.Future[Any]
+    due: float
     takes_turn: bool
 
 
 class Turns:
     """For the event loop. Jobs run one after another, so that their memory does not add up.
 
-    The next turn goes to the queue that has had the least time (start-time fair queueing). A job that outlasts its turn
-    runs on in its thread, beside the next one. So however long it takes, it holds up only its own queue.
+    The next turn goes to the job that is due first. A job that outlasts its turn runs on in its thread, beside the next
+    one. So however long it takes, it holds up only its own queue.
     """
 
     def __init__(self) -> None:
@@ -33,12 +34,15 @@ class Turns:
         self._queues: dict[str, deque[_Job]] = {}
         self._running: set[str] = set()
         self._turn: asyncio.TimerHandle | None = None  # it ends the present turn
-        self._virtual_time = 0.0
-        self._served_until: defaultdict[str, float] = defaultdict(float)  # in virtual time
 
-    def submit(self, queue: str, work: Callable[[], T], takes_turn: bool = True) -> asyncio.Future[T]:
-        """Cancelling the result drops a job that has not started. One that mostly waits need not take a turn."""
-        job = _Job(work, asyncio.get_running_loop().create_future(), takes_turn)
+    def submit(
+        self, queue: str, work: Callable[[], T], patience: float = 0.0, takes_turn: bool = True
+    ) -> asyncio.Future[T]:
+        """A job lets those of other queues go first for `patience` seconds. One that mostly waits takes no turn.
+
+        Cancelling the result drops a job that has not started.
+        """
+        job = _Job(work, asyncio.get_running_loop().create_future(), time.monotonic() + patience, takes_turn)
         self._queues.setdefault(queue, deque()).append(job)
         self._start_next()
         return job.result
@@ -48,15 +52,12 @@ class Turns:
 
     def _start_next(self) -> None:
         while not self._turn and (ready := [queue for queue in self._queues if queue not in self._running]):
-            queue = min(ready, key=self._start_time)
+            queue = min(ready, key=lambda one: self._queues[one][0].due)
             job = self._queues[queue].popleft()
             if not self._queues[queue]:
                 del self._queues[queue]
             if not job.result.cancelled():
                 self._start(queue, job)
-
-    def _start_time(self, queue: str) -> float:
-        return max(self._virtual_time, self._served_until[queue])
 
     def _start(self, queue: str, job: _Job) -> None:
         loop = asyncio.get_running_loop()
@@ -65,23 +66,18 @@ class Turns:
         except RuntimeError as error:  # it has been closed
             job.result.set_exception(error)
             return
-        self._virtual_time = self._start_time(queue)
-        self._served_until[queue] = self._virtual_time
         self._running.add(queue)
         # Jobs that run side by side slow each other down, which must not make every further one seem long.
         seconds = min(TURN_SECONDS * len(self._running), LONGEST_TURN)
         self._turn = loop.call_later(seconds if job.takes_turn else 0, self._end_turn)
-        done.add_done_callback(partial(self._finish, queue, job, self._turn, time.monotonic()))
+        done.add_done_callback(partial(self._finish, queue, job, self._turn))
 
     def _end_turn(self) -> None:
         self._turn = None
         self._start_next()
 
-    def _finish(
-        self, queue: str, job: _Job, turn: asyncio.TimerHandle, began: float, done: asyncio.Future[Any]
-    ) -> None:
+    def _finish(self, queue: str, job: _Job, turn: asyncio.TimerHandle, done: asyncio.Future[Any]) -> None:
         self._running.remove(queue)
-        self._served_until[queue] += min(time.monotonic() - began, LONGEST_TURN)
         if turn is self._turn:
             turn.cancel()
             self._turn = None

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import os
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Generator, Iterable
@@ -20,6 +21,7 @@ TICK_SECONDS = 1.0
 REFRESH_WAIT = 2.0
 SHARED_WAIT = 1.0  # for several models at once, since the slowest holds back the reports of the others
 OPEN_WAIT = 5.0
+MOST_PATIENCE = 20.0  # which a model has from 3,600 waiting events on
 CREATED_AT_ONCE = 16  # stores. Each waits for some twenty syncs, and needs little CPU or memory
 HEARTBEAT_SECONDS = 10.0
 CLOCK_JUMP = 60.0
@@ -48,8 +50,10 @@ class Worker:
     def start(self) -> None:
         self._spawn(self._tick_forever())
 
-    def run(self, model: Model, work: Callable[[], T], takes_turn: bool = True) -> asyncio.Future[T]:
-        """Runs `work` with the model to itself, after its earlier jobs."""
+    def run(
+        self, model: Model, work: Callable[[], T], is_long: bool = False, takes_turn: bool = True
+    ) -> asyncio.Future[T]:
+        """Runs `work` with the model to itself, after its earlier jobs. Models with less to do go first."""
 
         def job() -> T:
             if model.is_closed:
@@ -59,7 +63,8 @@ class Worker:
             finally:
                 self._pipeline.release_files(model)
 
-        return self._turns.submit(model.plan.name, job, takes_turn)
+        patience = MOST_PATIENCE if is_long else min(math.sqrt(max(model.unreported, 0)) / 3, MOST_PATIENCE)
+        return self._turns.submit(model.plan.name, job, patience, takes_turn)
 
     async def run_in_slices(self, model: Model, work: Generator[None, None, T]) -> T:
         """Runs long work that pauses now and then. The model's joins and scrapes get their turn at each pause."""
@@ -128,7 +133,7 @@ class Worker:
             self._pipeline.open_model(model)
             self.histories.record(model)
 
-        opening = self.run(model, open_store, takes_turn)
+        opening = self.run(model, open_store, takes_turn=takes_turn)
         await asyncio.wait([opening], timeout=OPEN_WAIT)
         if opening.done():
             opening.result()
