@@ -120,7 +120,8 @@ def test_a_quiet_queue_goes_ahead_of_busy_ones_and_each_keeps_its_order():
     async def main():
         turns = Turns()
         done = []
-        busy = [turns.submit(name, lambda job=(name, step): done.append(job)) for name in "ab" for step in range(20)]
+        jobs = [(name, step) for name in "ab" for step in range(20)]
+        busy = [turns.submit(job[0], lambda job=job: done.append(job), patience=60) for job in jobs]
         await busy[3]
         turns.submit("a", lambda: done.append("cancelled")).cancel()
         await turns.submit("quiet", lambda: done.append(("quiet", 0)))
@@ -246,7 +247,7 @@ def test_a_released_file_that_another_program_replaces_is_not_trusted(rig):
 
 
 def test_many_models_and_idle_connections_leave_descriptors_for_the_probes(daemon):
-    service = daemon({f"m{number}": REGRESSION for number in range(30)})
+    service = daemon({f"m{number}": REGRESSION for number in range(pipeline.MOST_OPEN_MODELS + 1)})
     assert psutil.Process(service.process.pid).num_fds() < 30
     service.stop()
     service.start(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (100, 100)))

@@ -11,7 +11,7 @@ _TELLING_OUTCOMES = 50
 
 
 def wrong_columns(model: Model, now: float) -> str | None:
-    """A warning, if both the oldest and the newest stored pairs are a misfit. Call it on the pipeline's thread."""
+    """A warning, if both the oldest and the newest stored pairs are a misfit. Call it in a job of the model."""
     task = model.plan.task
     newest = newest_pairs(model, now, JUDGED_PAIRS).pairs
     finding = task.misfit(newest) if length(newest) else None

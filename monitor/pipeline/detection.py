@@ -29,7 +29,7 @@ MOST_STREAMS = 4096  # whose positions are remembered
 LATE_SHARE = 0.25
 CORRECTED_SHARE = 0.05  # of the pairs, by weight, at which comparisons are made again
 FEW_ROWS = 100  # whose loss does not matter
-MOST_RELEARNED = 50_000_000  # events: more would hold the other models up for a minute
+MOST_RELEARNED = 50_000_000  # events: more would hold the model up for a minute
 _SECONDS_A_DAY = 3e-3  # a rough cost
 
 

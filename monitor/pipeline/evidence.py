@@ -38,7 +38,7 @@ _BLOCK_COST = 10_000  # in bytes, however few rows it has
 _LOOKED_UP = 5000  # ids between two pauses
 _GOLDEN = (5**0.5 - 1) / 2
 
-# Runs a function on the pipeline's thread, and gives its result.
+# Runs a function in a job of the model, and gives its result.
 OnPipeline = Callable[[Callable[[], Any]], Any]
 
 
@@ -72,7 +72,7 @@ def default_span(model: Model, now: float) -> Span:
 
 
 def read_evidence(model: Model, span: Span, now: float, call: OnPipeline) -> Generator[None, None, CauseEvidence]:
-    """For the pipeline's thread, with pauses. The evidence is for any thread: it looks up its texts through `call`."""
+    """For the model's jobs, with pauses. The evidence is for any thread: it looks up its texts through `call`."""
     plan = model.plan
     streams = model.streams
     stores = OpenStores(model, now)

@@ -39,13 +39,13 @@ def as_stored(incident: Incident, explanation: Explanation, events: int) -> Expl
 
 
 def explanation_of(model: Model, span: Span, now: float) -> Explanation:
-    """All at once, on the pipeline's thread. A daemon uses `monitor.service.explainer` instead."""
+    """All at once, in a job of the model. A daemon uses `monitor.service.explainer` instead."""
     evidence = without_pauses(read_evidence(model, span, now, lambda work: work()))
     return explain(model.plan.task, evidence, span.suspects)
 
 
 def explain_incidents(model: Model, incidents: Sequence[Incident], now: float) -> None:
-    """As `explanation_of`, it holds the pipeline's thread."""
+    """As `explanation_of`, it holds up the model's other jobs."""
     found = {}
     for incident in incidents:
         explanation = explanation_of(model, span_of(incident, model.plan), now)

@@ -304,6 +304,8 @@ class Model:
                 report = replace(report, verdicts=self._blank_report(findings, alerting.breached, now).verdicts)
             report = alerting.record(report, self.latest_time(now))
             self._set_incidents(alerting.spans, now)
+            if self._durable:
+                report.work_out_intervals()  # left to a scrape, they would hold up the other models' values
             self._report_inputs = inputs
         self.parts = own
         for stream in self.streams:

@@ -21,7 +21,7 @@ def without_pauses(work: Generator[None, None, T]) -> T:
 
 
 class OpenStores:
-    """They hold every event that was accepted before they were asked for. For the pipeline's thread."""
+    """They hold every event that was accepted before they were asked for. For the model's jobs."""
 
     def __init__(self, model: Model, now: float) -> None:
         model.check_undamaged()

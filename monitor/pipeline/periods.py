@@ -55,7 +55,7 @@ def periods_of(model: Model, query: PeriodQuery, now: float) -> list[Period]:
 
 
 def read_periods(model: Model, query: PeriodQuery, now: float) -> Generator[None, None, list[Period]]:
-    """The periods that have pairs, oldest first. For the pipeline's thread, which may do other work at each pause."""
+    """The periods that have pairs, oldest first. For the model's jobs. Others may run at each pause."""
     plan = model.plan
     fields = fields_of(plan, query)
     calendar = Calendar(plan.zone, query.by)

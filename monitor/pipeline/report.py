@@ -22,6 +22,7 @@ from monitor.detect.comparison.verdicts import Comparison, comparisons
 from monitor.detect.findings import Findings
 from monitor.metrics.configured import ConfiguredMetric
 from monitor.metrics.measure import Measured, samples
+from monitor.metrics.registry import Breakdown
 from monitor.pipeline.plan import Plan
 from monitor.store.causes import Explained
 from monitor.store.detection import BreachHistory
@@ -89,6 +90,12 @@ class Report:
     @property
     def segments(self) -> list[Segment]:
         return self.aggregates.segments
+
+    def work_out_intervals(self) -> None:
+        """They are the costliest part of an output, and stay in the aggregates' memo."""
+        for measured in self.measured:
+            if not isinstance(measured.value, Breakdown):
+                self.interval(measured)
 
     def interval(self, measured: Measured) -> tuple[float, float]:
         """95%, for all pairs."""

@@ -1,4 +1,4 @@
-"""A bounded copy of a model's newest pairs, for work that should not hold up the pipeline's thread."""
+"""A bounded copy of a model's newest pairs, for work that should not hold up the model's jobs."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
@@ -34,7 +34,7 @@ class Sample:
 
 
 def newest_pairs(model: Model, now: float, limit: int) -> Sample:
-    """Call it on the pipeline's thread."""
+    """Call it in a job of the model."""
     with ExitStack() as stack:
         ledgers = [stack.enter_context(stream.opened(now)).ledger for stream in model.streams]
         return _sample(model.plan, ledgers, limit)

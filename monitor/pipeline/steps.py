@@ -26,7 +26,7 @@ class Reach(NamedTuple):
 
 
 def reach_of(model: Model, now: float) -> Reach | None:
-    """None without pairs. For the pipeline's thread."""
+    """None without pairs. For the model's jobs."""
     stored = []
     expired: list[int] = []
     for opened in OpenStores(model, now).opened:

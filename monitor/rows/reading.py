@@ -28,7 +28,7 @@ class RowsWithTexts:
 
 
 def read_rows(model: Model, selection: Selection, now: float) -> Generator[RowsWithTexts, None, None]:
-    """Stream by stream, in the order of joining. For the pipeline's thread, which may do other work between slices.
+    """Stream by stream, in the order of joining. For the model's jobs. Others may run between slices.
 
     It gives what was stored when it began, less what expires on the way.
     """

@@ -26,7 +26,7 @@ class Examples:
 
 
 def examples(model: Model, now: float) -> Examples:
-    """Samples the model's newest pairs. Call it on the pipeline's thread."""
+    """Samples the model's newest pairs. Call it in a job of the model."""
     task = model.plan.task
     sample = newest_pairs(model, now, task.sampled_pairs)
     pairs = sample.pairs

@@ -146,7 +146,9 @@ class History:
         self._points += [Point(at + 0.001, rows, np.full(table.shape[:2], np.nan), {}) for at in times[-1:]]
 
     def _point(self, report: Report) -> Point:
-        lines = overall(report)
+        if overall not in report.memo:
+            report.memo[overall] = overall(report)
+        lines = report.memo[overall]
         rows = {key: row for row, key in enumerate(lines)}
         rows = next((point.rows for point in self._points[-1:] if point.rows == rows), rows)
         return Point(report.at, rows, np.reshape(list(lines.values()), (-1, len(LINES))), self._counts)

@@ -54,7 +54,7 @@ def charted_metrics(plan: Plan, incident: Incident) -> list[dict[str, Any]]:
 def read_trends(
     model: Model, incident: Incident, start: float, now: float
 ) -> Generator[None, None, dict[Segment, Trend]]:
-    """The time around the incident's pairs, in all and in its main segment. For the pipeline's thread."""
+    """The time around the incident's pairs, in all and in its main segment. For the model's jobs."""
     reach = reach_of(model, now)
     if not reach:
         return {}

@@ -47,7 +47,7 @@ class PeriodReport:
 def read_period_report(model: Model, since: float, by: By | None, now: float) -> Generator[None, None, PeriodReport]:
     """From the start of the period that holds `since`, so that the table adds up to the totals.
 
-    For the pipeline's thread, which may do other work at each pause.
+    For the model's jobs. Others may run at each pause.
     """
     plan = model.plan
     reach = reach_of(model, now)

@@ -99,7 +99,7 @@ def finest_step(reach: Reach, since: float) -> float:
 def read_trend(
     model: Model, reach: Reach, since: float, until: float, now: float, segment: Segment = ALL
 ) -> Generator[None, None, Trend]:
-    """For the pipeline's thread, which may do other work at each pause."""
+    """For the model's jobs. Others may run at each pause."""
     since = max(since, reach.first)
     until = max(since, min(until, reach.last))
     question = PeriodQuery("day", since, until + 1, segment.field, segment.value or None)
