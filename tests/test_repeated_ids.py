@@ -112,6 +112,18 @@ def test_a_daily_batch_is_scored_each_day_while_its_old_events_expire(rig, stamp
     assert monitor.scrape().get("model_mae", window="last_1000") == 96.5
 
 
+def test_an_unchanged_score_counts_each_day_though_yesterdays_outcome_comes_after_it(rig):
+    monitor = rig(max_delay="3d")
+    for day in range(8):
+        monitor.send({"id": 1, "prediction": 5, "timestamp": monitor.now})
+        monitor.wait(HOUR)
+        if day:
+            monitor.send({"id": 1, "outcome": day, "timestamp": monitor.now - 2 * HOUR})
+        monitor.wait(23 * HOUR)
+    assert totals(monitor, "pairs", "predictions", "corrections", "expired_predictions") == [7, 7, 0, 0]
+    assert monitor.scrape().get("model_mae", window="last_1000") == pytest.approx(13 / 7)
+
+
 def test_a_pair_stays_when_its_outcome_expires_before_its_prediction(rig):
     monitor = rig(max_delay="1d")
     monitor.send({"id": 1, "outcome": 10, "timestamp": START - 50})

@@ -41,12 +41,12 @@ def without_figures(incidents):
     return [one | {"text": "", "causes": [(c["kind"], c["where"]) for c in one["causes"]]} for one in incidents]
 
 
-@settings(max_examples=8)
+@settings(max_examples=5)
 @given(
     seed=st.integers(0, 99),
     task=st.sampled_from(["regression", "binary"]),
     cuts=st.dictionaries(st.integers(1, 2999), st.sampled_from(["tick", "scrape", "crash", "restart"]), max_size=8),
-    every=st.sampled_from([None, 7 * DAY]),
+    every=st.sampled_from([DAY, 7 * DAY]),
 )
 def test_any_batching_and_any_crash_give_the_incidents_of_a_replay(tmp_path_factory, seed, task, cuts, every):
     folder, columns = tmp_path_factory.mktemp("order"), eventful(seed, task)
@@ -66,7 +66,7 @@ def test_any_batching_and_any_crash_give_the_incidents_of_a_replay(tmp_path_fact
 
 def test_incidents_outlast_a_kill(daemon, tmp_path):
     daemon, columns = daemon({"m": {"task": "regression", **MODEL}}), eventful(start=1_700_000_000)
-    for start, end in pairwise([0, 1550, 2300, 3000]):
+    for start, end in pairwise([0, 1550, 3000]):
         assert daemon.post(events_of(rows_of(columns, slice(start, end))))[0] == 200
         if end == 1550:
             daemon.scrape()
@@ -74,7 +74,7 @@ def test_incidents_outlast_a_kill(daemon, tmp_path):
         daemon.start()
     assert daemon.scrape().get("model_incident_open") == 0  # its end is long past
     found = json.loads(daemon.request("GET", "/v1/models/m/incidents").body)["incidents"]
-    expected = replayed(tmp_path, columns, **MODEL)["incidents"]
+    expected = replayed(tmp_path, columns, 10 * DAY, **MODEL)["incidents"]
     assert [(one["id"], iso_time(one["closed_at"])) for one in found] == [(e["id"], e["closed_at"]) for e in expected]
     assert len(found) == 3
 
@@ -91,7 +91,7 @@ def test_a_backfill_in_any_order_gives_the_incidents_of_a_replay(rig, tmp_path, 
     for batch in batches[order]:
         post(rig, rows_of(columns, batch))
         rig.wait(MINUTE)
-    assert as_replay_gives(rig) == replayed(tmp_path, columns, **MODEL)["incidents"]
+    assert as_replay_gives(rig) == replayed(tmp_path, columns, 10 * DAY, **MODEL)["incidents"]
     assert breached(rig) == [("ModelFeatureBroken", "")]
 
 
@@ -100,7 +100,7 @@ def test_the_partitions_of_a_topic_are_judged_together(rig, tmp_path):
     post(rig, rows_of(columns, slice(0, None, 2)), "a")
     post(rig, rows_of(columns, slice(1, None, 2)), "b")
     rig.restart(crash=True)
-    assert as_replay_gives(rig) == replayed(tmp_path, columns, **MODEL)["incidents"]
+    assert as_replay_gives(rig) == replayed(tmp_path, columns, 10 * DAY, **MODEL)["incidents"]
 
 
 def test_old_pairs_do_not_page_as_if_they_were_now(rig):

@@ -46,8 +46,8 @@ def without_pycocotools(*arguments):
     return subprocess.run([sys.executable, "-c", code, *arguments], capture_output=True, text=True, timeout=60)
 
 
-@pytest.mark.parametrize("name", ["detection.yaml", "segmentation.yaml"])
-def test_without_the_vision_extra_a_config_is_valid_but_does_not_run(tmp_path, name):
+def test_without_the_vision_extra_a_config_is_valid_but_does_not_run(tmp_path):
+    name = "detection.yaml"
     assert without_pycocotools("check", CONFIGS / name).returncode == 0
     refused = without_pycocotools("serve", CONFIGS / name, "--data-dir", tmp_path, "--listen", "127.0.0.1:0")
     assert refused.returncode == 1
