@@ -28,6 +28,6 @@ def latest_times(rows: Rows, groups: int) -> Floats:
     return times
 
 
-def of_rarest(outcomes: Column) -> int:
+def count_of_rarest(outcomes: Column) -> int:
     """How many rows have the rarest outcome. Lists count as all different."""
     return int(np.unique(outcomes, return_counts=True)[1].min()) if len(outcomes) and outcomes.dtype != object else 1

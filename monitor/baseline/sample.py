@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from monitor.baseline import thinning
-from monitor.baseline.kept_rows import as_kept, earliest_times, kept_columns, latest_times, of_rarest
+from monitor.baseline.kept_rows import as_kept, count_of_rarest, earliest_times, kept_columns, latest_times
 from monitor.baseline.strays import FEWEST_ROWS, MOST_STRAYS, SHORTEST_GAP, count_strays
 from monitor.columns import Floats, Ints, Mask, Rows, column, concat, length, split_by, take
 from monitor.config.alerts import First
@@ -86,7 +86,7 @@ class FirstRows:
                 self._parts[at] = Packed(part.rows() | {"outcome": outcomes})
                 counts = np.bincount(groups, minlength=len(self.segments))
                 self._corrected += int(counts[0])
-                matters = self._corrected >= CORRECTED_SHARE * of_rarest(outcomes[part.column("group") == 0])
+                matters = self._corrected >= CORRECTED_SHARE * count_of_rarest(outcomes[part.column("group") == 0])
                 self._note_changes(counts > 0, self._corrected if matters else 0)
                 if matters:
                     self._corrected = 0
@@ -304,9 +304,7 @@ class FirstRows:
         return np.ones(len(self.segments), bool) if segment == ALL else self._groups_with([segment])
 
     def _groups_with(self, segments: list[Segment]) -> Mask:
-        found = np.zeros(len(self.segments), bool)
-        found[[self._groups[segment] for segment in segments if segment in self._groups]] = True
-        return found
+        return np.isin(np.arange(len(self.segments)), [self._groups.get(segment, -1) for segment in segments])
 
     def _admit(self, named: dict[int, Segment], rows: Rows) -> Ints:
         """For each of the caller's groups, the own one or -1."""
