@@ -302,6 +302,12 @@ def test_an_index_of_consecutive_ids_and_categorical_durations_in_parquet(rig, w
     assert column(model, "prediction") == [550]
 
 
+@pytest.mark.parametrize("way", [by_client, by_csv, by_parquet, by_sent_parquet])
+def test_an_id_that_a_float_has_rounded_is_rejected(rig, way):
+    (error,) = way(rig(), pd.DataFrame({"id": [2.0**52, 2.0**60], "prediction": 1, "outcome": 2}))
+    assert "lost its last digits" in error
+
+
 def test_an_id_that_a_spreadsheet_has_rounded_is_rejected(rig):
     model = rig()
     (error,) = by_csv(model, pd.DataFrame({"id": ["1.23457E+17", "1.2345678E12"], "prediction": 1, "outcome": 2}))

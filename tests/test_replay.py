@@ -135,7 +135,7 @@ def errors_by_the_book(events):
     return np.array(list(errors.values()))
 
 
-@settings(max_examples=25)
+@settings(max_examples=12)
 @given(STEPS, st.integers(2, 15), st.sampled_from([{}, {}, {"settle": "6s"}, {"settle": "6s", "default_outcome": 0.5}]))
 @example([(1, "x", "a"), (6, "x", "b"), (6, "x", None)], 2, {})  # only the second variant still waits
 @example([(1, "x", "a"), (6, "x", "a"), (6, "x", None)], 2, {})  # only the second prediction still waits

@@ -15,8 +15,8 @@ from monitor.decode.spelling import spellings
 
 Parts = list[list[str | None]]  # for each field of the id, its text in every row
 
-# How a spreadsheet saves a number of 12 digits or more. Thousands of ids become the same text.
-_ROUNDED = re.compile(r"[1-9]\.\d{1,5}E\+(1[1-9]|[2-9]\d)")
+# How a spreadsheet writes a number of 12 digits or more, and how a float writes one of 17. Many ids become one text.
+_ROUNDED = re.compile(r"-?[1-9]\.(\d{1,5}E\+(1[1-9]|[2-9]\d)|\d{14,16}[eE]\+?(1[6-9]|[2-9]\d))")
 
 
 class EventIds(NamedTuple):
@@ -48,9 +48,9 @@ def _parts(names: Fields, cells: dict[str, Cells], predicts: Mask, problems: Pro
 
 
 def _reject_rounded(names: Fields, parts: Parts, predicts: Mask, problems: Problems) -> None:
-    cause = "has lost its last digits, as a long number does in a spreadsheet; save the column as text"
+    cause = "has lost its last digits, as a long number does in a float or a spreadsheet; save the column as text"
     for place, texts in enumerate(parts):
-        if "E+" not in "".join(filter(None, texts)):
+        if not _ROUNDED.search("\n".join(filter(None, texts))):
             continue
         for row, text in enumerate(texts):
             if text and _ROUNDED.fullmatch(text):

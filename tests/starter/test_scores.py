@@ -40,4 +40,4 @@ def test_it_asks_which_of_two_columns_is_meant(start, answers, tmp_path):
     answers.to_csv(tmp_path / "log.csv", index=False)
     proposed = run("init", tmp_path / "log.csv", "--task", "score", "--outcome", "latency_ms", check=True)
     assert "better: lower" in proposed.stdout
-    assert "300 pairs" in proposed.stderr
+    assert "300 scores" in proposed.stderr
