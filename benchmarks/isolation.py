@@ -45,7 +45,7 @@ def post_scores(server, count, segments, model="m", days=1.1, **more):
 
 def watch(server, stop, waits):
     sent = 0
-    while not stop.wait(0.5):
+    while not (waits and stop.wait(0.5)):
         began = time.monotonic()
         spent = server.cpu_seconds()
         pair = json.dumps({"prediction": 1, "outcome": 2}).encode()

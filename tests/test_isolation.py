@@ -121,7 +121,7 @@ def test_a_quiet_queue_goes_ahead_of_busy_ones_and_each_keeps_its_order():
         turns = Turns()
         done = []
         jobs = [(name, step) for name in "ab" for step in range(20)]
-        busy = [turns.submit(job[0], lambda job=job: done.append(job), patience=60) for job in jobs]
+        busy = [turns.submit(job[0], lambda job=job: done.append(job), size=lambda: 1000) for job in jobs]
         await busy[3]
         turns.submit("a", lambda: done.append("cancelled")).cancel()
         await turns.submit("quiet", lambda: done.append(("quiet", 0)))

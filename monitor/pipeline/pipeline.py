@@ -38,7 +38,7 @@ class Pipeline:
         self._durable = durable
         self.folder = Folder(data_dir)
         self.models: dict[str, Model] = {}
-        self._is_crowded = False
+        self.is_crowded = False
         self._grace_until = -float("inf")
         try:
             self.reconfigure(plans)
@@ -65,7 +65,7 @@ class Pipeline:
 
     def models_for(self, plans: Sequence[Plan]) -> dict[str, Model]:
         """Those that run already, once it is checked that they can take their plans, and new ones that are not open."""
-        self._is_crowded = len(plans) > MOST_OPEN_MODELS
+        self.is_crowded = len(plans) > MOST_OPEN_MODELS
         models = {}
         for plan in plans:
             plan.decoder.task.check_installed()
@@ -128,7 +128,7 @@ class Pipeline:
 
     def release_files(self, model: Model) -> None:
         """Call it after a model's work. Among many models, each keeps its files open only while it uses them."""
-        if self._is_crowded and not model.damage:
+        if self.is_crowded and not model.damage:
             with suppress(StoreError):  # its next work meets that too
                 for stream in model.streams:
                     stream.release_files(self.clock())

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 
 TURN_SECONDS = 0.2
 LONGEST_TURN = 0.8
+OLDEST_SECONDS = 0.5  # between two turns that go to the oldest job
 MOST_THREADS = 64
 
 T = TypeVar("T")
@@ -18,32 +19,37 @@ T = TypeVar("T")
 class _Job(NamedTuple):
     work: Callable[[], Any]
     result: asyncio.Future[Any]
-    due: float
+    submitted: float
+    size: Callable[[], float]
     takes_turn: bool
 
 
 class Turns:
     """For the event loop. Jobs run one after another, so that their memory does not add up.
 
-    The next turn goes to the job that is due first. A job that outlasts its turn runs on in its thread, beside the next
-    one. So however long it takes, it holds up only its own queue.
+    The smallest job goes first, and now and then the oldest, so that none starves. A job that outlasts its turn runs on
+    in its thread, beside the next one. So however long it takes, it holds up only its own queue.
     """
 
     def __init__(self) -> None:
         self._threads = ThreadPoolExecutor(MOST_THREADS, "worker")
         self._queues: dict[str, deque[_Job]] = {}
+        self._sizes: dict[str, float] = {}  # of each queue's next job, when it was last measured
+        self._oldest_at = 0.0  # when the oldest job next has a turn
+        self._was_oldest = False
         self._running: set[str] = set()
         self._turn: asyncio.TimerHandle | None = None  # it ends the present turn
 
     def submit(
-        self, queue: str, work: Callable[[], T], patience: float = 0.0, takes_turn: bool = True
+        self, queue: str, work: Callable[[], T], size: Callable[[], float] = float, takes_turn: bool = True
     ) -> asyncio.Future[T]:
-        """A job lets those of other queues go first for `patience` seconds. One that mostly waits takes no turn.
+        """`size` may change while the job waits. A job that mostly waits for the disk need not take a turn.
 
         Cancelling the result drops a job that has not started.
         """
-        job = _Job(work, asyncio.get_running_loop().create_future(), time.monotonic() + patience, takes_turn)
+        job = _Job(work, asyncio.get_running_loop().create_future(), time.monotonic(), size, takes_turn)
         self._queues.setdefault(queue, deque()).append(job)
+        self._measure(queue)
         self._start_next()
         return job.result
 
@@ -52,12 +58,32 @@ class Turns:
 
     def _start_next(self) -> None:
         while not self._turn and (ready := [queue for queue in self._queues if queue not in self._running]):
-            queue = min(ready, key=lambda one: self._queues[one][0].due)
+            queue = self._choose(ready)
             job = self._queues[queue].popleft()
             if not self._queues[queue]:
                 del self._queues[queue]
+            self._measure(queue)
             if not job.result.cancelled():
                 self._start(queue, job)
+
+    def _choose(self, ready: list[str]) -> str:
+        now = time.monotonic()
+        if self._was_oldest:  # its turn has just ended
+            self._oldest_at = now + OLDEST_SECONDS
+        self._was_oldest = now >= self._oldest_at
+        if self._was_oldest:
+            return min(ready, key=lambda queue: self._queues[queue][0].submitted)
+        # To measure all again for each job would cost more than most jobs do.
+        while True:
+            smallest = min(ready, key=self._sizes.__getitem__)
+            before = self._sizes[smallest]
+            self._measure(smallest)
+            if self._sizes[smallest] <= before:
+                return smallest
+
+    def _measure(self, queue: str) -> None:
+        if queue in self._queues:
+            self._sizes[queue] = self._queues[queue][0].size()
 
     def _start(self, queue: str, job: _Job) -> None:
         loop = asyncio.get_running_loop()

@@ -1,6 +1,7 @@
 """Runs each model's work. Only a job of `Worker.run` may change a model, or use its store beyond the inbox."""
 
 import asyncio
+import itertools
 import logging
 import math
 import os
@@ -21,7 +22,8 @@ TICK_SECONDS = 1.0
 REFRESH_WAIT = 2.0
 SHARED_WAIT = 1.0  # for several models at once, since the slowest holds back the reports of the others
 OPEN_WAIT = 5.0
-MOST_PATIENCE = 20.0  # which a model has from 3,600 waiting events on
+ROUTINE_EVENTS = 100  # what a job counts as while its model has no news, so that a little news goes ahead of it
+QUIET_TICKS = 5  # among many models, one without news has one tick in this many
 CREATED_AT_ONCE = 16  # stores. Each waits for some twenty syncs, and needs little CPU or memory
 HEARTBEAT_SECONDS = 10.0
 CLOCK_JUMP = 60.0
@@ -63,8 +65,10 @@ class Worker:
             finally:
                 self._pipeline.release_files(model)
 
-        patience = MOST_PATIENCE if is_long else min(math.sqrt(max(model.unreported, 0)) / 3, MOST_PATIENCE)
-        return self._turns.submit(model.plan.name, job, patience, takes_turn)
+        def size() -> float:
+            return math.inf if is_long else model.unreported or ROUTINE_EVENTS
+
+        return self._turns.submit(model.plan.name, job, size, takes_turn)
 
     async def run_in_slices(self, model: Model, work: Generator[None, None, T]) -> T:
         """Runs long work that pauses now and then. The model's joins and scrapes get their turn at each pause."""
@@ -148,8 +152,10 @@ class Worker:
         return task
 
     async def _tick_forever(self) -> None:
-        while True:
-            self._start_ticks(self._pipeline.models.values())
+        for count in itertools.count():
+            every = QUIET_TICKS if self._pipeline.is_crowded else 1
+            models = enumerate(self._pipeline.models.values(), count)
+            self._start_ticks(model for place, model in models if model.unreported or not place % every)
             # Not during a grace, so that a quick second restart does not cut it short.
             now = self._pipeline.clock()
             if abs(now - self._beat) >= HEARTBEAT_SECONDS and not self._pipeline.in_grace:
