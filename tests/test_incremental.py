@@ -7,6 +7,7 @@ from monitor.columns import take
 from monitor.config import ModelConfig
 from monitor.metrics.measure import measure
 from monitor.pipeline.plan import plan_model
+from monitor.store.blocks import Blocks
 from monitor.store.pairs import Pairs
 from monitor.tasks.multiclass import task as multiclass
 from monitor.windows import by_group, counted, recent
@@ -30,7 +31,8 @@ def rigs(tmp_path):
     made = []
 
     def make(**settings):
-        made.append(Rig(tmp_path / str(len(made)), **{"alerts": []} | settings))
+        settings = {key: value for key, value in ({"alerts": []} | settings).items() if value is not None}
+        made.append(Rig(tmp_path / str(len(made)), **settings))
         return made[-1]
 
     yield make
@@ -100,6 +102,23 @@ def test_a_pane_that_cannot_take_a_correction_is_built_again(rigs, scans):
     monitor.send({"id": 0, "outcome": 1})
     assert monitor.scrape().get("model_rmse") == 1
     assert len(scans) == 1
+
+
+def test_a_backfill_is_learned_again_only_for_corrections_that_matter(rigs, monkeypatch):
+    random = np.random.default_rng(0)
+    scores = random.uniform(0.3, 0.7, 6000)
+    outcomes = (random.random(len(scores)) < scores).astype(int).tolist()
+    monitor = rigs(task="binary", alerts=None, windows=["7d"], baseline={"first": 5000})
+    pairs = enumerate(zip(scores.tolist(), outcomes, strict=True))
+    monitor.send(*({"id": at, "prediction": p, "outcome": y, "timestamp": START - 4e5 + at} for at, (p, y) in pairs))
+    monitor.scrape()
+    reads = []
+    after = Blocks.after
+    monkeypatch.setattr(Blocks, "after", lambda *arguments: reads.append(arguments) or after(*arguments))
+    for ids, matters in (range(2), False), (range(2, 60), True):
+        monitor.send(*({"id": at, "outcome": 1 - outcomes[at]} for at in ids))
+        monitor.scrape()
+        assert bool(reads) == matters
 
 
 def test_corrections_among_pooled_scores_keep_auc_close(rigs, scans):

@@ -48,22 +48,21 @@ class Counted:
 
     def _reduce(self, shares: list[Share], slots: Mask) -> Tables:
         """Each accumulator's table by slot."""
-        old = [share for share in shares if share.page.is_shrunk and self._size >= LARGE]
-        kept = [one for one in self._accumulators if old and self._is_worth_keeping(one, old)]
+        kept = [one for one in self._accumulators if self._size >= LARGE and self._is_worth_keeping(one, shares)]
         parts = _accumulate([one for one in self._accumulators if one not in kept], shares, lambda _: slots)
-        parts += _accumulate(kept, shares, lambda share: slots & ~share.whole if share.page.is_shrunk else slots)
-        for share in old:
+        parts += _accumulate(kept, shares, lambda share: slots & ~share.whole)
+        for share in shares if kept else ():
             whole = slots & share.whole
             parts.append({one.name: of_groups(share.page.table(one, share.column), whole) for one in kept})
         return {one.name: merged(one, [part.get(one.name, {}) for part in parts]) for one in self._accumulators}
 
     def _is_worth_keeping(self, accumulator: Accumulator, shares: list[Share]) -> bool:
-        """Whether a page's table is much smaller than its rows. A table of scores is not."""
+        """Whether a full page's table is much smaller than its rows. A table of scores is not."""
         key = accumulator.name, shares[0].column
-        if key not in self._worth_keeping:
+        if key not in self._worth_keeping and len(shares) > 2:
             page = max((share.page for share in shares), key=lambda one: one.size)
             self._worth_keeping[key] = 32 * length(page.reduce(accumulator, shares[0].column)) < page.size
-        return self._worth_keeping[key]
+        return self._worth_keeping.get(key, False)
 
 
 def rows_by_group(shares: list[Share], base: int) -> Iterator[tuple[Rows, Ints]]:

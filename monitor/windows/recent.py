@@ -146,9 +146,8 @@ class Recent:
         for at, page in enumerate(self._pages):
             if page.counts(column, self._slots[column])[slots].any():
                 rows = page.rows()
-                self._replace(
-                    at, rows | {column: np.where(np.isin(rows[column], slots), np.uint16(GONE), rows[column])}
-                )
+                left = np.where(np.isin(rows[column], slots), np.uint16(GONE), rows[column])
+                self._replace(at, rows | {column: left})
 
     def _holding(self, pairs: Rows) -> Iterable[tuple[int, Page]]:
         """The pages that may hold these pairs, newest first, so that one may be removed on the way."""
