@@ -1,6 +1,7 @@
 """The sampling error of any metric, from how it varies between the parts of its window."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -87,7 +88,8 @@ def standard_error(configured: ConfiguredMetric, aggregates: Aggregates, window:
         for way in "blocks", "spans":
             parts = aggregates.parts.get(f"{window}/{way}", {})
             if length(parts.get(SAMPLES.name, {})):
-                found, covered = _between(configured, parts)
+                key = "between", configured, id(parts)  # windows may share their latest rows
+                found, covered = remembered(aggregates, key, partial(_between, configured, parts))
                 known = slice(len(covered))
                 size[known] = np.fmax(size[known], found.size * np.sqrt(covered / support[known]))
                 count[known] += np.where(np.isnan(found.size), 0, found.parts)
