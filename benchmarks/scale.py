@@ -189,8 +189,8 @@ def corrections(pairs=3_000_000):
         _report(f"Binary, {pairs:,} pairs of 90 days in any order; the events are further outcomes", server, news)
 
 
-CASES = [idle, waiting, series, stored]
-SIZING = [segments, count_window, classes, corrections]  # the table of memory in docs/sizing.md
+CASES = [idle, waiting, stored]
+SIZING = [series, segments, count_window, classes, corrections]  # for docs/sizing.md
 
 if __name__ == "__main__":
     for case in CASES + SIZING:
