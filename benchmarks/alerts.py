@@ -42,7 +42,7 @@ class Watch:
 
     def report(self, outcome, prediction, **fields):
         records = {"outcome": outcome, "prediction": prediction, **fields}
-        self.model.accept(self.model.plan.decoder.decode(records, len(outcome), self.now), self.now)
+        self.model.accept([self.model.plan.decoder.decode(records, len(outcome), self.now)], self.now)
         self.model.stream.expire(self.now)
         self.pipeline.refresh()
         return self.model.report

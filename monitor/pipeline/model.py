@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -122,20 +122,21 @@ class Model:
 
     def accept(
         self,
-        batch: Batch,
+        batches: Sequence[Batch],
         now: float,
         checkpoints: Mapping[str, Checkpoint | None] | None = None,
         into: Stream | None = None,
     ) -> None:
-        """When this returns, the batch is on disk."""
+        """When this returns, they are on disk. They share one commit, which is most of the cost."""
         self.check_undamaged()
         try:
-            (into or self.stream).accept(batch, checkpoints)
+            (into or self.stream).accept(batches, checkpoints)
         except StoreError as error:
             self.write_failure = str(error)
             raise
         self.write_failure = None
-        self.rejections.add_rows(batch, now)
+        for batch in batches:
+            self.rejections.add_rows(batch, now)
 
     def join_step(self, now: float) -> None:
         """Takes one step for the stream with the longest backlog."""

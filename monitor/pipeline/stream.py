@@ -78,9 +78,9 @@ class Stream:
     def unprocessed(self) -> int:
         return self.accepted - self.progress.joined
 
-    def accept(self, batch: Batch, checkpoints: Mapping[str, Checkpoint | None] | None) -> None:
+    def accept(self, batches: Sequence[Batch], checkpoints: Mapping[str, Checkpoint | None] | None) -> None:
         with self._noting_damage():
-            self.inbox.append(batch, checkpoints)
+            self.inbox.append(batches, checkpoints)
 
     @contextmanager
     def opened(self, now: float) -> Iterator[Opened]:

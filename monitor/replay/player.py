@@ -74,7 +74,7 @@ class Player:
             rows["due"] = model.plan.decoder.due(rows, rows["arrival"])
         if self._timeline.end - self._timeline.start > config.max_delay and rows["id_low"].any():
             rows["deadline"] = rows["arrival"] + config.max_delay
-        model.accept(Batch(rows, Texts(ids, self._timeline.segment_names(rows))), now)
+        model.accept([Batch(rows, Texts(ids, self._timeline.segment_names(rows)))], now)
         self._fed += length(rows)
         if model.unprocessed >= INDEX_BUDGET // 4:
             self._join(now)

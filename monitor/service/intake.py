@@ -4,7 +4,7 @@ import asyncio
 import logging
 from bisect import bisect_right
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
@@ -121,7 +121,7 @@ class Intake:
         for job, body in zip(jobs, parsed, strict=True):
             if isinstance(body, Parsed) and not job.dry_run:
                 by_shape.setdefault(body.shape, []).append(body)
-        failures = {shape: self._store(model, decoder, bodies) for shape, bodies in by_shape.items()}
+        failure = self._store(model, decoder, by_shape.values()) if by_shape else None
         results: list[Answer | Refusal] = []
         for job, body in zip(jobs, parsed, strict=True):
             if isinstance(body, Refusal):
@@ -129,7 +129,6 @@ class Intake:
             elif job.dry_run:
                 results.append(self._check(model, decoder, body, job.body))
             else:
-                failure = failures[body.shape]
                 results.append(Refusal(503, failure) if failure else _answer(body, job.body))
         return results
 
@@ -144,12 +143,12 @@ class Intake:
         model.last_dry_run = DryRun(now, answer["accepted"], answer["rejected"])
         return answer | {"dry_run": True}
 
-    def _store(self, model: Model, decoder: Decoder, bodies: list[Parsed]) -> str | None:
+    def _store(self, model: Model, decoder: Decoder, by_shape: Iterable[list[Parsed]]) -> str | None:
         """Returns the cause, if it fails."""
         try:
             self._pipeline.check_room()
             now = self._pipeline.clock()
-            model.accept(_decode(decoder, bodies, now), now)
+            model.accept([_decode(decoder, bodies, now) for bodies in by_shape], now)
         except Exception as error:
             if not isinstance(error, StoreError):
                 log.exception("model %s: could not take in events", model.plan.name)

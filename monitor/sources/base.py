@@ -78,7 +78,7 @@ class Source(ABC):
 
     def commit(self, batch: Batch, checkpoints: Mapping[str, Checkpoint | None], into: Stream | None = None) -> None:
         now = self.clock()
-        self.model.accept(batch, now, checkpoints, into)
+        self.model.accept([batch], now, checkpoints, into)
         self.host.on_commit()
         self._retry = FIRST_RETRY
         if batch.problems and abs(now - self._logged_at) >= REJECTION_LOG_SECONDS:

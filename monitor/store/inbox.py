@@ -4,7 +4,7 @@ import os
 import shutil
 import struct
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -59,26 +59,28 @@ class Inbox:
             self.accepted: int = last
             self._check_receipt()
 
-    def append(self, batch: Batch, checkpoints: Mapping[str, Checkpoint | None] | None = None) -> None:
+    def append(self, batches: Sequence[Batch], checkpoints: Mapping[str, Checkpoint | None] | None = None) -> None:
         """`checkpoints` say how far a source has read. They are committed with the events, so each counts once.
 
         None deletes one, as for a file that is no longer followed.
         """
-        size = length(batch.rows)
-        stored = dumps(StoredBatch(size, memoryview(pack(batch.rows)), dumps(batch.texts)))
+        stored = [StoredBatch(length(one.rows), memoryview(pack(one.rows)), dumps(one.texts)) for one in batches]
         with self._lock:
+            accepted = self.accepted
             with self._file.transaction():
-                if size:
-                    self._batches.put(self.accepted + size, stored)
+                for batch in stored:
+                    if batch.size:
+                        accepted += batch.size
+                        self._batches.put(accepted, dumps(batch))
                 for key, checkpoint in (checkpoints or {}).items():
                     if checkpoint:
                         self._file.put(checkpoint, key)
                     else:
                         for kind in get_args(Checkpoint):
                             self._file.delete(kind, key)
-            self.accepted += size
-            if self._receipt and size:
-                self._receipt.write(self.accepted)
+            if self._receipt and accepted > self.accepted:
+                self._receipt.write(accepted)
+            self.accepted = accepted
 
     def checkpoints(self, kind: type[R]) -> dict[str, R]:
         with self._lock:

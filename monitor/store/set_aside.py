@@ -52,6 +52,6 @@ def retry_after_upgrade(inbox: Inbox, ledger: Ledger, now: float) -> None:
     """Accepts again what another version has set aside. After a crash in between, the join finds a duplicate."""
     for number, event in read_set_aside(ledger).items():
         if event.code != code_fingerprint():
-            inbox.append(Batch(event.row | {"arrival": np.array([now])}, event.texts))
+            inbox.append([Batch(event.row | {"arrival": np.array([now])}, event.texts)])
             with ledger.transaction():
                 drop_set_aside(ledger, number)

@@ -14,7 +14,7 @@ from tests.support.rig import DAY, HOUR
 
 def feed(rig, **columns):
     size = len(columns["prediction"])
-    rig.model.accept(rig.model.plan.decoder.decode(columns, size, rig.now), rig.now)
+    rig.model.accept([rig.model.plan.decoder.decode(columns, size, rig.now)], rig.now)
 
 
 def forecasts(count, shift=0.0, seed=0, unit=1.0):

@@ -47,7 +47,7 @@ def hold(replica, name, errors, watermark=0.0):
     stream = model.open_partition(name, replica.folder / name, replica.now)
     stream.rebuilding, stream.watermark = not watermark, watermark
     records = {"prediction": [0] * len(errors), "outcome": errors, "region": [name] * len(errors)}
-    model.accept(decoder.decode(records, len(errors), replica.now), replica.now, into=stream)
+    model.accept([decoder.decode(records, len(errors), replica.now)], replica.now, into=stream)
     model.source_status = lambda: SourceStatus("kafka", expected=["p0", "p1"])
 
 

@@ -231,7 +231,7 @@ def test_typed_values_mean_what_they_do_from_the_client(rig, postgres):
     rig = rig(sources=queries)
     decoder = rig.model.plan.decoder
     parsed = decoder.json.messages([encode({"id": id, "prediction": 1}) for id in typed.values()])
-    rig.model.accept(decoder.decode(decoder.json.records(parsed.items), len(typed), rig.now), rig.now)
+    rig.model.accept([decoder.decode(decoder.json.records(parsed.items), len(typed), rig.now)], rig.now)
     fetch(rig)
     assert (rig.scrape().get("model_pairs_total"), rig.scrape().get("model_mae", window="1h")) == (len(typed), 1.5)
 

@@ -50,7 +50,7 @@ class Rig:
         decoder = self.model.plan.decoder
         parsed = decoder.json.ndjson(ndjson(events))
         batch = decoder.decode(decoder.json.records(parsed.items), len(parsed.items), self.now, parsed.problems)
-        self.model.accept(batch, self.now, into=partition and self.model.partitions[partition])
+        self.model.accept([batch], self.now, into=partition and self.model.partitions[partition])
         return batch.problems
 
     def send_pairs(self, outcomes, predictions, **fields):

@@ -8,7 +8,7 @@ from monitor.decode.standard import parse_standard
 
 def _accept(rig, records, size, problems):
     batch = rig.model.plan.decoder.decode(records, size, rig.now, problems)
-    rig.model.accept(batch, rig.now)
+    rig.model.accept([batch], rig.now)
     return [problem.error for problem in batch.problems.values()]
 
 
