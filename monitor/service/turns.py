@@ -49,9 +49,14 @@ class Turns:
         """
         job = _Job(work, asyncio.get_running_loop().create_future(), time.monotonic(), size, takes_turn)
         self._queues.setdefault(queue, deque()).append(job)
-        self._measure(queue)
+        self.measure(queue)
         self._start_next()
         return job.result
+
+    def measure(self, queue: str) -> None:
+        """Call it if the queue's next job may have become smaller."""
+        if queue in self._queues:
+            self._sizes[queue] = self._queues[queue][0].size()
 
     def close(self) -> None:
         self._threads.shutdown(wait=False)
@@ -62,7 +67,7 @@ class Turns:
             job = self._queues[queue].popleft()
             if not self._queues[queue]:
                 del self._queues[queue]
-            self._measure(queue)
+            self.measure(queue)
             if not job.result.cancelled():
                 self._start(queue, job)
 
@@ -77,13 +82,9 @@ class Turns:
         while True:
             smallest = min(ready, key=self._sizes.__getitem__)
             before = self._sizes[smallest]
-            self._measure(smallest)
+            self.measure(smallest)
             if self._sizes[smallest] <= before:
                 return smallest
-
-    def _measure(self, queue: str) -> None:
-        if queue in self._queues:
-            self._sizes[queue] = self._queues[queue][0].size()
 
     def _start(self, queue: str, job: _Job) -> None:
         loop = asyncio.get_running_loop()

@@ -186,6 +186,7 @@ class Worker:
 
     def _refresh_soon(self, model: Model) -> asyncio.Task[None]:
         """One that has not begun will see this caller's events too."""
+        self._turns.measure(model.plan.name)
         task = self._refreshes.get(model)
         if not task:
             task = self._refreshes[model] = self._spawn(self._refresh(model))
