@@ -73,12 +73,15 @@ class Packed:
 class Bundle(Mapping[str, Packed]):
     """Small tables of numbers in one buffer, since the headers of their arrays would take more memory than they do."""
 
-    __slots__ = ("_buffer", "_layout", "_starts")
+    __slots__ = ("_bounds", "_buffer", "_layout")
 
     def __init__(self, tables: Mapping[str, Rows]) -> None:
         columns = [values for table in tables.values() for values in table.values()]
-        self._buffer = b"".join([values.tobytes() for values in columns])
-        self._starts = array("I", accumulate((values.nbytes for values in columns), initial=0))
+        contents = [values.tobytes() for values in columns]
+        distinct = dict.fromkeys(contents)  # most tables have the same groups and weights
+        starts = dict(zip(distinct, accumulate(map(len, distinct), initial=0), strict=False))
+        self._buffer = b"".join(distinct)
+        self._bounds = array("I", [at for one in contents for at in (starts[one], starts[one] + len(one))])
         shapes = (tuple((key, one.dtype, one.shape[1:]) for key, one in table.items()) for table in tables.values())
         self._layout = _layout(tuple(tables), tuple(shapes))
 
@@ -89,9 +92,9 @@ class Bundle(Mapping[str, Packed]):
 
     def __getitem__(self, name: str) -> Packed:
         buffer = memoryview(self._buffer)
-        starts = self._starts
+        bounds = self._bounds
         return Packed(
-            {key: np.frombuffer(buffer[starts[at] : starts[at + 1]], kind) for key, at, kind in self._layout[name]}
+            {key: np.frombuffer(buffer[bounds[at] : bounds[at + 1]], kind) for key, at, kind in self._layout[name]}
         )
 
     def __contains__(self, name: object) -> bool:
@@ -106,8 +109,8 @@ class Bundle(Mapping[str, Packed]):
 
 @lru_cache(256)  # so that bundles share it
 def _layout(names: tuple[str, ...], shapes: tuple[Any, ...]) -> dict[str, list[tuple[str, int, np.dtype[Any]]]]:
-    """By table: each column's name, its position in the buffer, and the type of one row of it."""
-    positions = count()
+    """By table: each column's name, where its bounds are, and the type of one row of it."""
+    positions = count(step=2)
     return {
         name: [(key, next(positions), np.dtype((dtype, shape))) for key, dtype, shape in columns]
         for name, columns in zip(names, shapes, strict=True)

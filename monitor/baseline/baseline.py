@@ -172,7 +172,8 @@ class Baseline:
         return sample
 
     def _accumulate(self, accumulators: Sequence[Accumulator], changed: list[int]) -> Aggregates:
-        rows = self.sample.ready_rows()
+        packed, positions = self.sample.ready()
+        rows = packed.rows(positions)
         if not rows:
             return Aggregates([], {BASELINE: {}})
         is_changed = np.isin(np.arange(max(len(self.sample.segments), max(changed) + 1)), changed)
@@ -183,12 +184,19 @@ class Baseline:
         names = dict.fromkeys(one.name for one in accumulators)
         tables = {name: splice(old.get(name, {}), is_changed, [one.pop(name, {}) for one in new]) for name in names}
         if not self._layout.segment_errors:
-            rows = take(rows, rows["group"] == 0)
-        packed = Packed(rows).shrink()
-        blocks = in_blocks(accumulators, [lambda: [(packed.rows(), packed.column("group"))]])
+            positions = positions[rows["group"] == 0]
+        if packed.size > 4 * len(positions):  # a copy, so that an old report does not keep all of a former sample alive
+            packed = Packed(packed.rows(positions)).shrink()
+            positions = np.arange(packed.size, dtype=np.int32)
+
+        def in_order() -> list[tuple[Rows, Ints]]:
+            chosen = packed.rows(positions)
+            return [(chosen, chosen["group"])]
 
         def by_hour(accumulator: Accumulator) -> Rows:
-            return in_parts(accumulator, packed.rows(), packed.column("group"), hour_of_day(packed.column("time")))
+            chosen = packed.rows(positions)
+            return in_parts(accumulator, chosen, chosen["group"], hour_of_day(chosen["time"]))
 
+        blocks = in_blocks(accumulators, [in_order])
         hours = OnDemand(accumulators, by_hour)
         return Aggregates([], {BASELINE: tables}, {f"{BASELINE}/blocks": blocks, f"{BASELINE}/hours": hours})

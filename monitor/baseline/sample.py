@@ -155,11 +155,16 @@ class FirstRows:
 
     def ready_rows(self) -> Rows:
         """The rows of the groups that can be judged against, in the order of their time."""
+        packed, positions = self.ready()
+        return packed.rows(positions)
+
+    def ready(self) -> tuple[Packed, Ints]:
+        """All its rows, and the positions of `ready_rows` among them."""
         rows = self.rows()
         if not rows:
-            return rows
+            return Packed({}), np.zeros(0, np.int32)
         ready = np.flatnonzero(self.progress["ready"][rows["group"]])
-        return take(rows, ready[np.argsort(rows["time"][ready], kind="stable")])
+        return self._parts[0], ready[np.argsort(rows["time"][ready], kind="stable")].astype(np.int32)
 
     def seconds_covered(self) -> Floats:
         """By group."""

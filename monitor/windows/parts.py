@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -21,6 +22,9 @@ Grouped = Callable[[], Iterable[tuple[Rows, Ints]]]
 
 _KEPT_ROWS = 20_000  # a larger table is not held for as long as its report
 _KEPT_BYTES = 1 << 20  # fewer rows are picked out once for all accumulators
+_KEPT_GROUPINGS = 16  # whose picked rows are held, over all models
+
+_picked: "WeakKeyDictionary[_Blocks, tuple[Rows, Ints]]" = WeakKeyDictionary()
 
 
 class OnDemand(Parts):
@@ -69,7 +73,7 @@ class _Blocks:
 
     def table(self, accumulator: Accumulator) -> Rows:
         blocks = self._blocks
-        chunks = zip(self._grouped(), blocks, strict=True)
+        chunks = zip(self._chunks(), blocks, strict=True)
         tables = [in_parts(accumulator, rows, group, block) for (rows, group), block in chunks]
         whole = concat(tables)
         if len(tables) < 2 or not whole:
@@ -77,19 +81,30 @@ class _Blocks:
         cells = whole.pop("group").astype(np.int64) * FEW_ROWS + whole.pop("part")
         return _by_part(accumulator.merge(whole, cells), FEW_ROWS)
 
+    def _chunks(self) -> Iterator[tuple[Rows, Ints]]:
+        kept = _picked.get(self)
+        if kept:
+            yield kept
+            return
+        small = None
+        for position, chunk in enumerate(self._grouped()):
+            small = chunk if not position and size_in_bytes(chunk[0]) <= _KEPT_BYTES else None
+            yield chunk
+        if small:
+            if len(_picked) >= _KEPT_GROUPINGS:
+                _picked.clear()
+            _picked[self] = small
+
     @cached_property
     def _blocks(self) -> list[Ints]:
         """For each chunk, the block of each row."""
         sizes = np.zeros(0, np.int64)
         found = []
-        for rows, group in self._grouped():
+        for _, group in self._chunks():
             counts = np.bincount(group, minlength=len(sizes))
             sizes = np.append(sizes, np.zeros(len(counts) - len(sizes), np.int64))
             found.append((group.astype(np.int32), (sizes[group] + ranks(group)).astype(np.int32)))
             sizes += counts
-            last = rows, group
-        if len(found) == 1 and size_in_bytes(last[0]) <= _KEPT_BYTES:
-            self._grouped = lambda: [last]
         if sizes.sum() <= FEW_ROWS:
             return [rank for _, rank in found]
         return [(rank * BLOCKS // sizes[group]).astype(np.uint8) for group, rank in found]

@@ -130,7 +130,7 @@ class Windows:
     def extent(self, now: float) -> object:
         """All that time alone can change: which panes are in each window, and how many segments are in use."""
         panes = [(one.stale | one.panes.keys()).intersection(one.live(now)) for one in self._panes.values()]
-        return panes, [len(slicing.idle(math.inf)) for slicing in self._slicings]
+        return list(map(sorted, panes)), [len(slicing.idle(math.inf)) for slicing in self._slicings]
 
     def state(self) -> WindowState:
         names = {part: name for slicing in self._slicings for part, name in slicing.names_in_use().items()}
