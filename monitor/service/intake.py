@@ -30,8 +30,9 @@ MAX_UNPROCESSED = 1_000_000
 GROUP_BYTES = 1 << 20
 LISTED_ERRORS = 20
 
-# A commit costs as much as ten small requests. While requests overlap, each group waits this long to grow.
-GATHER_SECONDS = 0.003
+# A commit costs as much as ten small requests. While requests overlap, a group waits for as long as it grows.
+GATHER_SECONDS = 0.002
+GATHER_ROUNDS = 4
 
 Answer = dict[str, Any]
 
@@ -93,8 +94,8 @@ class Intake:
 
     async def _drain(self) -> None:
         while self._queue:
-            if self._has_company and self._queued_bytes < GROUP_BYTES:
-                await asyncio.sleep(GATHER_SECONDS)
+            if self._has_company:
+                await self._gather()
             self._has_company = len(self._queue) > 1
             for model, jobs in self._next_group().items():
                 results = await asyncio.get_running_loop().run_in_executor(self._thread, self._commit, model, jobs)
@@ -104,6 +105,14 @@ class Intake:
             self._has_company |= bool(self._queue)
             self._on_commit()
         self._draining = None
+
+    async def _gather(self) -> None:
+        gathered = 0
+        for _ in range(GATHER_ROUNDS):
+            if len(self._queue) == gathered or self._queued_bytes >= GROUP_BYTES:
+                return
+            gathered = len(self._queue)
+            await asyncio.sleep(GATHER_SECONDS)
 
     def _next_group(self) -> dict[Model, list[Job]]:
         group = dict[Model, list[Job]]()
