@@ -105,7 +105,7 @@ CASES = [
     blind("ModelMonitorDiskFilling", "under 512 MiB left", disk_free=500 << 20),
     blind("ModelMetricFailing", "The metric own raises", model=FAILING_METRIC),
     blind("ModelValuesStale", "are 10 min old", age=10 * MINUTE),
-    blind("ModelEventsSetAside", "set aside 1 min ago", times={"last_set_aside": START}),
+    blind("ModelEventsSetAside", "set aside 60 s ago", times={"last_set_aside": START}),
     blind("ModelSourceDown", "No broker.", intake=kafka(error="No broker.", behind=900.0)),
     blind("ModelSourceBehind", "for 15 min", fleet=FleetStatus({"a": kafka(behind=900.0)}, {}, 0)),
     blind(

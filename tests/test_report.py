@@ -141,8 +141,9 @@ def test_every_rule_has_both_links_and_a_bad_address_is_refused(tmp_path):
     (group,) = yaml.safe_load(run("rules", config).stdout)["groups"]
     links = {rule["alert"]: rule["annotations"] for rule in group["rules"]}
     assert all(one["runbook_url"] == f"https://example.org/monitor/runbook#{name}" for name, one in links.items())
-    assert links["ModelRmseWorse"]["incident_url"].startswith("https://example.org/monitor/incident?model=eta&alert=")
-    assert links["ModelEventsRejected"]["incident_url"] == "https://example.org/monitor/?model=eta"
+    model = "model={{ $labels.model }}"
+    assert links["ModelRmseWorse"]["incident_url"].startswith(f"https://example.org/monitor/incident?{model}&alert=")
+    assert links["ModelEventsRejected"]["incident_url"] == f"https://example.org/monitor/?{model}"
     for anchor in '<h3 id="ModelCanaryWorse">', '<code id="ModelEventsRejected">':
         assert runbook_html().count(anchor) == 1
     for bad in "example.org", "https://me:secret@example.org", "https://example.org/{{ x }}":
