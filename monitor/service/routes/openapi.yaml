@@ -521,7 +521,22 @@ components:
               condition: {type: string}
               state: {enum: [breached, ok, unjudged]}
               since: &number {type: [number, "null"]}
+              earlier: {type: array, description: "Ended breaches, with `from` and `to`. Those of severity `info` are kept for 24 hours, up to 200."}
+              breached: {type: integer, description: How many segments are.}
+              judged: {type: integer, description: How many segments are.}
+              verdicts: {type: array, description: "The 5 worst, with `field`, `segment`, `value`, `evaluable`, `since` and `text`."}
         incidents: *incidents
+        incident_count: {type: integer, description: "All that are known, of which `incidents` has the latest 5."}
+        caveats: {type: array, description: Sentences on what the figures leave out under `settle` and `censored`.}
+        unknowable: {type: array, description: The metrics that `censored` leaves unknown.}
+        is_young: {type: boolean, description: Whether only gross faults page so far.}
+        last_prediction: *number
+        last_outcome: *number
+        baseline: {description: "Whether it is `ready`, and its `samples`."}
+        change: {description: "Null, or the change detector's latest: `at` and `text`."}
+        times: {type: array, description: The moments of the `live` charts.}
+        lead_window: {description: The window that the page opens on.}
+        largest_errors: {description: "Null, or `metric`, `among`, and `pairs` with `id`, `at`, `prediction`, `outcome`, `value` and `segments`."}
         comparisons:
           type: array
           description: Each canary or variant against its control, in each main metric.
@@ -551,8 +566,14 @@ components:
             properties:
               window: {type: string}
               samples: {type: integer}
+              lead_metric: {description: The one that ranks the segments.}
+              segments_total: {type: integer}
+              predicted: {description: "Under `settle`: `from` and `to`, when the window's predictions were made."}
+              drift: {type: array, description: "For each `feature`, its `psi` and the share that is `missing`."}
+              pictures: {type: array, description: "`kind`, `title` and `pairs`; then `lines` of `x` and `y`, a matrix's `classes` and `cells` (a row per outcome), or a table's `metrics` and `rows`."}
               metrics:
                 type: array
+                description: Each also has `help`, `unit`, `better`, `estimated`, `excluded`, `breached_segments`, `limits`, and a `history` along `times`.
                 items:
                   type: object
                   required: [metric, value, breached]
@@ -630,6 +651,7 @@ components:
         samples: {type: integer, description: "Pairs; for an `input`, predictions."}
         feature: {type: string, description: Of an `input`.}
         symptom: {enum: [missing, stuck, rescaled]}
+        distributions: {description: "For each feature that is named, its bins with their shares `before` and `now`."}
         text: {type: string}
 
     Advice:
@@ -646,6 +668,7 @@ components:
             properties:
               variant: *name
               pairs: {type: integer}
+              positives: {type: integer}
               unavailable: {type: [string, "null"], description: Why there is no advice.}
               seen_scores:
                 type: [object, "null"]
@@ -663,8 +686,11 @@ components:
                 properties:
                   log_loss: {type: number}
                   best: *name
+                  reliability: {type: array, description: "Bins with `from`, `to`, `pairs`, and the mean `score`, `outcome` and `repaired`."}
                   repairs: {type: array, items: &repair {$ref: "#/components/schemas/Repair"}}
-        stacking: {oneOf: [*repair, {type: "null"}]}
+        stacking:
+          description: It also has `ids`, `best_variant`, `best_variant_log_loss` and `reliability`.
+          oneOf: [*repair, {type: "null"}]
 
     Repair:
       allOf: [*gain]
