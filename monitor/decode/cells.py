@@ -2,6 +2,7 @@
 
 import math
 import reprlib
+import struct
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -85,7 +86,7 @@ class Cells:
         if isinstance(self.values, np.ndarray):
             return self.values.astype(float) if self.values.dtype.kind in "fiu" else None
         try:
-            return np.fromiter(_plain_numbers(self.values), float, len(self.values))
+            return as_floats(_plain_numbers(self.values))
         except msgspec.ValidationError:
             return None
 
@@ -104,6 +105,14 @@ def as_list(values: Values) -> list[Any]:
         return values
     plain: list[Any] = values.tolist()
     return [None if value != value else value for value in plain] if values.dtype.kind == "f" else plain
+
+
+def as_floats(numbers: Sequence[float | None]) -> Floats:
+    """None becomes NaN. Without one, `struct` converts them twice as fast as numpy."""
+    try:
+        return np.frombuffer(bytearray(struct.pack(f"{len(numbers)}d", *numbers)))
+    except struct.error:
+        return np.fromiter(numbers, float, len(numbers))
 
 
 def is_blank(value: object) -> bool:
@@ -183,7 +192,7 @@ class Classes:
             known = {value: self._position_or_nan(value) for value in set(values)}
         except (TypeError, Invalid):
             return np.array(cells.each(self.position), float)
-        return np.fromiter(map(known.__getitem__, values), float, len(values))
+        return as_floats(list(map(known.__getitem__, values)))
 
     def _position_or_nan(self, value: Any) -> float:
         position = None if value is None else self.position(value)
