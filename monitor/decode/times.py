@@ -13,7 +13,7 @@ import numpy as np
 from monitor.columns import Floats
 from monitor.config.values import parse_duration
 from monitor.decode.batch import Problems
-from monitor.decode.cells import Cells, Invalid, is_blank, text
+from monitor.decode.cells import Cells, Invalid, as_floats, is_blank, text
 from monitor.decode.date_patterns import TIMES_OF_DAY, by_clear_pattern, by_pattern
 from monitor.decode.spelling import spelling
 from monitor.decode.uniform_times import uniform_utc_times
@@ -92,7 +92,7 @@ def _all_zoned(cells: Cells) -> Floats | None:
     """The times at once, if all are RFC 3339, which programs mostly write and msgspec reads in C."""
     if isinstance(cells.values, list) and cells.values and isinstance(cells.values[0], str):
         with suppress(msgspec.ValidationError):
-            return np.fromiter(map(datetime.timestamp, msgspec.convert(cells.values, _ZONED)), float)
+            return as_floats(list(map(datetime.timestamp, msgspec.convert(cells.values, _ZONED))))
     return None
 
 

@@ -7,6 +7,7 @@ from itertools import compress
 import numpy as np
 
 from monitor.columns import Floats
+from monitor.decode.cells import as_floats
 
 _SPACES = " \u00a0\u202f'\u2019"
 _GROUPED = r"[-+]?(?:\d*|[1-9]\d{{0,2}}(?:[{0}{2}]\d{{3}})+)(?:[{1}]\d+)?(?:[eE][-+]?\d+)?"
@@ -47,7 +48,7 @@ def floats(cells: list[str], mark: str | None, absent: frozenset[str]) -> Floats
 
 def _finite(cells: list[str]) -> Floats | None:
     try:
-        numbers = np.fromiter(map(float, cells), float, len(cells))
+        numbers = as_floats(list(map(float, cells)))
     except ValueError:
         return None
     return numbers if np.isfinite(numbers).all() else None
