@@ -45,7 +45,7 @@ class Detection:
             record = opened.ledger.get(DetectionRecord) or DetectionRecord()
         self.detector = Detector(plan.task, record.state, plan.decoder.default_outcome)
         self._through = record.through
-        self._readers: dict[Stream, _Reader] = {}
+        self._readers: dict[Stream, _StreamReader] = {}
         self._saved_changes = 0
         self._budget = Budget(now)
         self.has_relearned = False  # its owner clears this
@@ -58,7 +58,7 @@ class Detection:
             if stream not in self._readers:
                 with stream.opened(now) as opened:
                     first = (opened.ledger.get(BaselineReset) or BaselineReset()).seq
-                    reader = _Reader(self, opened.identity, self._through.get(opened.identity, first))
+                    reader = _StreamReader(self, opened.identity, self._through.get(opened.identity, first))
                     # The steps that it reads again lack their corrections. Counting one twice does no harm.
                     for corrected in opened.ledger.corrections.read():
                         self.detector.add_corrections(corrected)
@@ -157,7 +157,7 @@ def _name_finder(stores: list[Opened]) -> NameFinder:
     return lambda event: {code: name for one in stores for code, name in one.ledger.segment_names(event).items()}
 
 
-class _Reader:
+class _StreamReader:
     """The `Consumer` of one stream."""
 
     def __init__(self, detection: Detection, identity: str, through: int) -> None:

@@ -76,7 +76,7 @@ def read_evidence(model: Model, span: Span, now: float, call: OnPipeline) -> Gen
     plan = model.plan
     streams = model.streams
     stores = OpenStores(model, now)
-    reader = _Reader(plan, stores)
+    reader = _EvidenceReader(plan, stores)
     since = yield from reader.start_of(span)
     incidents = [_unhealthy(span_of(incident, plan)) for incident in model.report.incidents]
     healthy = _Times(since - HEALTHY_SECONDS, np.nextafter(since, -np.inf), incidents)
@@ -129,7 +129,7 @@ class _Times:
         return inside
 
 
-class _Reader:
+class _EvidenceReader:
     """Each row gets its `time`, as the detector has it, and the position of its `stream`."""
 
     def __init__(self, plan: Plan, stores: OpenStores) -> None:
@@ -262,7 +262,9 @@ class _Reader:
             """Gives the share of the blocks that it has read."""
             places = [(stream, last) for stream, blocks in enumerate(tables) for last in may_hold(blocks)]
             order = np.argsort(np.arange(len(places)) * _GOLDEN % 1).tolist()
-            rows_left, kept_left, read_left = most_rows, MOST_KEPT_BYTES, MOST_READ_BYTES
+            rows_left = most_rows
+            kept_left = MOST_KEPT_BYTES
+            read_left = MOST_READ_BYTES
             for done, (stream, last) in enumerate(map(places.__getitem__, order), 1):
                 block = tables[stream].read(last) if _still_stored(tables[stream], [last]) else {}
                 rows = block and wanted(block)

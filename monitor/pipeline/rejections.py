@@ -22,7 +22,7 @@ class Example(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Cause:
+class Rejection:
     field: str | None
     reason: str  # of rows, the `reason` label; of requests, the HTTP status
     wording: str  # of the latest, without the value at fault
@@ -37,15 +37,15 @@ class Rejections:
     def __init__(self) -> None:
         self.by_reason: Counter[str] = Counter()
         self.lone_ids: dict[str, list[str]] = {}  # the latest of each kind, in case they turn out not to pair
-        self._rows = _Causes()
-        self._requests = _Causes()
+        self._rows = _Tally()
+        self._requests = _Tally()
 
     @property
-    def rows(self) -> list[Cause]:
+    def rows(self) -> list[Rejection]:
         return self._rows.most_common()
 
     @property
-    def requests(self) -> list[Cause]:
+    def requests(self) -> list[Rejection]:
         return self._requests.most_common()
 
     def add_rows(self, batch: Batch, now: float) -> None:
@@ -61,10 +61,10 @@ class Rejections:
                 for row in rows[:MOST_EXAMPLES]
             )
             self.by_reason[problem.reason] += len(rows)
-            self._rows.add(Cause(problem.field, problem.reason, problem.cause, len(rows), now, examples))
+            self._rows.add(Rejection(problem.field, problem.reason, problem.cause, len(rows), now, examples))
 
     def add_request(self, status: int, error: str, now: float) -> None:
-        self._requests.add(Cause(None, str(status), error[:LONGEST_ERROR], 1, now))
+        self._requests.add(Rejection(None, str(status), error[:LONGEST_ERROR], 1, now))
 
     def forget_examples(self) -> None:
         """After a privacy request. Any example may quote a forgotten id, in whichever field it was sent."""
@@ -72,12 +72,12 @@ class Rejections:
         self.lone_ids = {}
 
 
-class _Causes:
+class _Tally:
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._by_key: dict[tuple[str | None, str, str], Cause] = {}
+        self._by_key: dict[tuple[str | None, str, str], Rejection] = {}
 
-    def add(self, new: Cause) -> None:
+    def add(self, new: Rejection) -> None:
         """Wordings that differ only in their numbers, such as a column or a sum, are one cause."""
         key = new.field, new.reason, _NUMBERS.sub("", new.wording)
         with self._lock:
@@ -91,6 +91,6 @@ class _Causes:
         with self._lock:
             self._by_key = {key: replace(cause, examples=()) for key, cause in self._by_key.items()}
 
-    def most_common(self) -> list[Cause]:
+    def most_common(self) -> list[Rejection]:
         with self._lock:
             return sorted(self._by_key.values(), key=lambda cause: -cause.count)

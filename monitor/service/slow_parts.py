@@ -22,7 +22,7 @@ T = TypeVar("T")
 
 
 @dataclass
-class Part(Generic[T]):
+class SlowPart(Generic[T]):
     value: T | None = None
     trouble: str | None = "This is still being worked out."  # why there is no value
     stamp: Stamp | None = None
@@ -32,12 +32,12 @@ class Part(Generic[T]):
 
 class SlowParts:
     def __init__(self) -> None:
-        self._parts: dict[Hashable, Part[Any]] = {}  # the least recently used first
+        self._parts: dict[Hashable, SlowPart[Any]] = {}  # the least recently used first
 
-    async def get(self, report: Report, key: Hashable, work: Callable[[], Awaitable[T]]) -> Part[T]:
+    async def get(self, report: Report, key: Hashable, work: Callable[[], Awaitable[T]]) -> SlowPart[T]:
         """The latest result of that work for the report's model. It starts again if the model has had new events."""
         key = report.plan.name, id(report.plan), key
-        part: Part[T] = self._parts.pop(key, Part())
+        part: SlowPart[T] = self._parts.pop(key, SlowPart())
         self._parts[key] = part
         if len(self._parts) > MOST_KEPT:
             dropped = self._parts.pop(next(iter(self._parts)))
@@ -57,7 +57,7 @@ class SlowParts:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
 
-    async def _work_out(self, part: Part[T], stamp: Stamp, work: Callable[[], Awaitable[T]]) -> None:
+    async def _work_out(self, part: SlowPart[T], stamp: Stamp, work: Callable[[], Awaitable[T]]) -> None:
         """A failure costs only this part. The page matters most when the store fails."""
         started = time.monotonic()
         try:

@@ -7,7 +7,7 @@ import numpy as np
 from monitor.columns import Floats, Ints
 from monitor.metrics.misfit import rank_auc
 from monitor.starter.columns import SampledColumn, correlation
-from monitor.starter.fits import Fit
+from monitor.starter.fits import ColumnFit
 from monitor.starter.pairing import Pairing
 
 _SAME = 0.9995  # the correlation of a column with its formula, after rounding
@@ -15,7 +15,7 @@ _ENOUGH_PAIRS = 1000
 _LEAST_PAIRS = 8  # fewer fit one of the many formulas by chance, so only the commonest is tried
 
 
-def functions_of_both(found: Fit, pairing: Pairing, columns: Sequence[SampledColumn]) -> set[SampledColumn]:
+def functions_of_both(found: ColumnFit, pairing: Pairing, columns: Sequence[SampledColumn]) -> set[SampledColumn]:
     """Those of the columns that hold an error, a loss or a flag that says "was right", in any unit."""
     if pairing.id:
         return set()
@@ -33,7 +33,7 @@ def functions_of_both(found: Fit, pairing: Pairing, columns: Sequence[SampledCol
     return {one for one in columns if _is_same(_as_numbers(one, pairing.predictions[::step]), *formulas)}
 
 
-def follows_prediction(found: Fit, values: Floats) -> float:
+def follows_prediction(found: ColumnFit, values: Floats) -> float:
     """From 0 to 1: how nearly the values are the prediction's own choice of a class, or the prediction again."""
     both = ~np.isnan(found.predicted + values)
     if not both.any():
@@ -60,12 +60,12 @@ def explained_share(column: SampledColumn, inputs: Sequence[SampledColumn]) -> f
     return float(1 - left @ left / (len(matrix) - matrix.shape[1]))
 
 
-def _was_right(found: Fit) -> Floats:
+def _was_right(found: ColumnFit) -> Floats:
     chosen = found.predicted >= 0.5 if len(found.classes) == 2 else found.predicted
     return np.where(np.isnan(found.predicted + found.observed), np.nan, chosen == found.observed)
 
 
-def _formulas(found: Fit) -> Iterator[Floats]:
+def _formulas(found: ColumnFit) -> Iterator[Floats]:
     predicted = found.predicted
     observed = found.observed
     error = observed - predicted

@@ -29,7 +29,7 @@ MOST_CLASSES = 5000
 
 
 @dataclass(frozen=True)
-class Fit:
+class ColumnFit:
     task: str
     why: str
     prediction: Any  # as `fields` has it
@@ -56,7 +56,7 @@ class Fit:
         return f"AUC {rank_auc(predicted, observed)[0]:.3f}"
 
 
-def fit(candidate: Candidate, outcome: SampledColumn, pairing: Pairing, task: str | None) -> Fit | None:
+def fit(candidate: Candidate, outcome: SampledColumn, pairing: Pairing, task: str | None) -> ColumnFit | None:
     """None if the candidate cannot be a prediction of that outcome. `task` is the user's choice."""
     column = candidate.first
     if candidate.form == "probabilities" and not outcome.is_nested and task in (None, "binary", "multiclass"):
@@ -66,7 +66,7 @@ def fit(candidate: Candidate, outcome: SampledColumn, pairing: Pairing, task: st
         if not found:
             return None
         has_quantiles = column.is_nested and outcome.is_numeric
-        return Fit(found.task, found.why, column.name, found.classes, has_quantiles=has_quantiles)
+        return ColumnFit(found.task, found.why, column.name, found.classes, has_quantiles=has_quantiles)
     match task or _scalar_task(candidate, outcome, pairing):
         case None:
             return None
@@ -77,7 +77,7 @@ def fit(candidate: Candidate, outcome: SampledColumn, pairing: Pairing, task: st
         case "multiclass":
             return _labels(candidate, outcome, pairing)
         case other:
-            return Fit(other, "", column.name, outcome.classes)
+            return ColumnFit(other, "", column.name, outcome.classes)
 
 
 def _scalar_task(candidate: Candidate, outcome: SampledColumn, pairing: Pairing) -> str | None:
@@ -112,7 +112,7 @@ def _looks_like_classes(column: SampledColumn, outcome: SampledColumn) -> bool:
     return len(numbers) <= min(FEW_NUMBERS, len(outcome.present) // 2) or column.hints_at({"label", "class"})
 
 
-def _regression(candidate: Candidate, outcome: SampledColumn, pairing: Pairing) -> Fit | None:
+def _regression(candidate: Candidate, outcome: SampledColumn, pairing: Pairing) -> ColumnFit | None:
     if candidate.form not in ("value", "quantiles"):
         return None
     columns = candidate.columns
@@ -124,17 +124,17 @@ def _regression(candidate: Candidate, outcome: SampledColumn, pairing: Pairing) 
     named = dict(zip(candidate.keys, (one.name for one in columns), strict=True)) if candidate.keys else columns[0].name
     why = "the predictions are quantiles" if candidate.keys else "the outcomes are numbers"
     evidence = of_numbers(predicted, observed)
-    found = Fit("regression", why, named, has_quantiles=bool(candidate.keys))
+    found = ColumnFit("regression", why, named, has_quantiles=bool(candidate.keys))
     return replace(found, predicted=predicted, observed=observed, evidence=evidence)
 
 
-def _binary(candidate: Candidate, outcome: SampledColumn, pairing: Pairing) -> Fit | None:
+def _binary(candidate: Candidate, outcome: SampledColumn, pairing: Pairing) -> ColumnFit | None:
     column = candidate.first
     classes = outcome.two_classes or in_order(outcome.classes + column.classes)
     if len(classes) != 2 or candidate.form == "quantiles":
         return None
     observed = outcome.positions(classes)[pairing.outcomes]
-    found = Fit("binary", "the outcomes are of two classes", column.name, classes, observed=observed)
+    found = ColumnFit("binary", "the outcomes are of two classes", column.name, classes, observed=observed)
     chosen = column.positions(classes) if column.is_discrete else np.empty(0)
     if column.mostly(~np.isnan(chosen)) and len(column.classes) <= 2:
         chosen = chosen[pairing.predictions]
@@ -164,7 +164,7 @@ def _scores_first_class(score: SampledColumn, outcome: SampledColumn, classes: l
     return follows < 0 and not (outcome.two_classes and outcome.has_sure_negative)
 
 
-def _labels(candidate: Candidate, outcome: SampledColumn, pairing: Pairing) -> Fit | None:
+def _labels(candidate: Candidate, outcome: SampledColumn, pairing: Pairing) -> ColumnFit | None:
     column = candidate.first
     if candidate.form != "value" or max(len(column.counts), len(outcome.counts)) > MOST_CLASSES:
         return None
@@ -179,10 +179,12 @@ def _labels(candidate: Candidate, outcome: SampledColumn, pairing: Pairing) -> F
     if outcome.is_numeric:
         why = "both hold few whole numbers; for counts, write regression"
     evidence = of_classes(chosen, observed)
-    return Fit("multiclass", why, column.name, classes, predicted=chosen, observed=observed, evidence=evidence)
+    return ColumnFit("multiclass", why, column.name, classes, predicted=chosen, observed=observed, evidence=evidence)
 
 
-def _probabilities(candidate: Candidate, outcome: SampledColumn, pairing: Pairing, task: str | None) -> Fit | None:
+def _probabilities(
+    candidate: Candidate, outcome: SampledColumn, pairing: Pairing, task: str | None
+) -> ColumnFit | None:
     assert candidate.probabilities is not None
     matrix = candidate.probabilities[pairing.predictions]
     count = matrix.shape[1]
@@ -200,13 +202,15 @@ def _probabilities(candidate: Candidate, outcome: SampledColumn, pairing: Pairin
         return _one_of_two(candidate, outcome, classes, matrix, observed)
     mapping = dict(zip(classes, (one.name for one in columns), strict=True)) if len(columns) > 1 else columns[0].name
     chosen = np.where(np.isnan(matrix[:, 0]), np.nan, matrix.argmax(axis=1))
-    found = Fit("multiclass", "the predictions are probabilities of classes", mapping, classes, probabilities=matrix)
+    found = ColumnFit(
+        "multiclass", "the predictions are probabilities of classes", mapping, classes, probabilities=matrix
+    )
     return replace(found, predicted=chosen, observed=observed, evidence=of_probabilities(matrix, observed))
 
 
 def _one_of_two(
     candidate: Candidate, outcome: SampledColumn, classes: list[str], matrix: Floats, observed: Floats
-) -> Fit:
+) -> ColumnFit:
     """Of two classes' probabilities, the positive one's is enough."""
     is_second = Classes(classes).find((outcome.two_classes or classes)[1]) != 0
     positive = int(is_second)
@@ -219,5 +223,5 @@ def _one_of_two(
         order = outcome.two_classes
     scores = matrix[:, positive]
     hits = observed if is_second else 1 - observed
-    found = Fit("binary", "the outcomes are of two classes", named, order)
+    found = ColumnFit("binary", "the outcomes are of two classes", named, order)
     return replace(found, predicted=scores, observed=hits, evidence=of_numbers(scores, hits))

@@ -14,7 +14,7 @@ _MOST_VARIANTS = 1000  # that the join keeps for an id
 _FEW_VARIANTS = 10  # of a column whose name does not say that it is one
 
 
-class Identity:
+class IdFields:
     """What tells one prediction from another. `beside` are the unused columns that come with the predictions."""
 
     def __init__(self, reading: Reading, beside: Sequence[SampledColumn], timed: Sequence[SampledColumn]) -> None:

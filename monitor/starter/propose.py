@@ -10,7 +10,7 @@ from monitor.decode.files.expected import folded
 from monitor.errors import UserError
 from monitor.starter.columns import SampledColumn
 from monitor.starter.companions import Companions
-from monitor.starter.ids import Identity
+from monitor.starter.ids import IdFields
 from monitor.starter.question import Given
 from monitor.starter.readings import MOST_ANSWERS, choose
 from monitor.starter.sample import Files
@@ -32,7 +32,7 @@ class Proposal:
         self._prediction = self.reading.candidate.first
         beside = list(filter(self._comes_with_predictions, files.of_table(self._prediction.table)))
         self._refuse_a_row_for_each_quantile(beside)
-        self._identity = Identity(self.reading, beside, timed)
+        self._identity = IdFields(self.reading, beside, timed)
         self._clocks = find_clocks(times, self._prediction, self.reading.outcome, given.timestamp_format, now)
         used = [*timed, *self._identity.parts, self._identity.variant]
         used += [one for rival in self.rivals for one in rival.candidate.columns]

@@ -19,7 +19,7 @@ class Given:
     timestamp_format: str | None = None
 
 
-class Answer(NamedTuple):
+class Choice(NamedTuple):
     options: dict[str, str]  # fields of `Given`
     why: str
 
@@ -35,7 +35,7 @@ class Answer(NamedTuple):
 class Question(UserError):
     """The data does not decide. Its message suits a user who cannot be asked."""
 
-    def __init__(self, doubt: str, answers: Sequence[Answer]) -> None:
+    def __init__(self, doubt: str, answers: Sequence[Choice]) -> None:
         self.doubt = printable(doubt)
         self.answers = answers
         super().__init__(

@@ -9,7 +9,7 @@ from monitor.errors import UserError
 from monitor.starter import names
 from monitor.starter.columns import SampledColumn
 from monitor.starter.companions import segments_among
-from monitor.starter.question import Answer, Given, Question
+from monitor.starter.question import Choice, Given, Question
 from monitor.starter.readings import MOST_ANSWERS
 from monitor.starter.sample import Files
 from monitor.starter.times import clock_settings, find_clocks, find_times, suitable_windows
@@ -89,6 +89,6 @@ def _guess(files: Files, columns: list[SampledColumn]) -> SampledColumn:
     if not likely:
         raise UserError(f"{files}: no column holds numbers or booleans, so none can be the score")
     if len(likely) > 1:
-        answers = [Answer({"outcome": one.name}, f"such as {one.present[0]}") for one in likely[:MOST_ANSWERS]]
+        answers = [Choice({"outcome": one.name}, f"such as {one.present[0]}") for one in likely[:MOST_ANSWERS]]
         raise Question(f"{files}: several columns may be the score.", answers)
     return likely[0]

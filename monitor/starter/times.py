@@ -18,7 +18,7 @@ from monitor.decode.date_patterns import TIMES_OF_DAY
 from monitor.decode.times import MAX_AHEAD, ambiguous_patterns, read_times
 from monitor.starter import names
 from monitor.starter.columns import MOSTLY, SampledColumn
-from monitor.starter.question import Answer, Question
+from monitor.starter.question import Choice, Question
 from monitor.starter.writing import Setting
 
 _HINTS = {"timestamp", "time", "date", "datetime", "ts", "at", "day", "dt", "ds", "created"}
@@ -95,7 +95,7 @@ def _check_order(column: SampledColumn, given: str | None) -> None:
     """Asks if the sample does not show whether the day or the month comes first."""
     fits = [] if given else _patterns(column, None)
     if len(fits) > 1:
-        answers = [Answer({"timestamp_format": str(fit)}, f"{_spelled(column, fit)} is the first") for fit in fits]
+        answers = [Choice({"timestamp_format": str(fit)}, f"{_spelled(column, fit)} is the first") for fit in fits]
         raise Question(f"{column.name}: {column.present[0]!r} may have the day or the month first.", answers)
 
 

@@ -10,10 +10,10 @@ import numpy as np
 from monitor.starter import names
 from monitor.starter.columns import SampledColumn, correlation
 from monitor.starter.derived import explained_share, follows_prediction, functions_of_both
-from monitor.starter.fits import Fit
+from monitor.starter.fits import ColumnFit
 from monitor.starter.pairing import Pairing
 from monitor.starter.predictions import Candidate
-from monitor.starter.question import Answer
+from monitor.starter.question import Choice
 from monitor.starter.sample import Files
 
 _CLOSER_LOOK = 30  # readings
@@ -27,7 +27,7 @@ class Reading:
     candidate: Candidate
     outcome: SampledColumn
     pairing: Pairing
-    fit: Fit
+    fit: ColumnFit
     as_prediction: float  # the points of the two names
     as_outcome: float
     extra: float = 0.0  # points from other evidence
@@ -76,9 +76,9 @@ class Reading:
         return evidence.is_on_scale and evidence.certainty == 1 and evidence.skill > _LEAST_SKILL and self.extra > 0
 
     @property
-    def answer(self) -> Answer:
+    def answer(self) -> Choice:
         options = {"prediction": self.candidate.name, "outcome": self.outcome.name}
-        return Answer(options, f"{self.fit.task}{self.fit.quality and ', '}{self.fit.quality}")
+        return Choice(options, f"{self.fit.task}{self.fit.quality and ', '}{self.fit.quality}")
 
 
 def weighed(every: Iterable[Reading], files: Files) -> list[Reading]:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from monitor.pipeline.rejections import Cause, Rejections
+from monitor.pipeline.rejections import Rejection, Rejections
 
 _ELSEWHERE = "{}; the replicas' own pages have the causes"
 
@@ -10,7 +10,7 @@ _ELSEWHERE = "{}; the replicas' own pages have the causes"
 def rejected_rows(rejections: Rejections) -> list[dict[str, Any]]:
     """By cause, the most frequent first. A merger knows only its replicas' totals by reason."""
     totals = rejections.by_reason.copy().most_common()
-    causes = rejections.rows or [Cause(None, reason, _ELSEWHERE.format(reason), count) for reason, count in totals]
+    causes = rejections.rows or [Rejection(None, reason, _ELSEWHERE.format(reason), count) for reason, count in totals]
     return [
         {
             "field": cause.field,

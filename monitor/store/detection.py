@@ -70,7 +70,7 @@ class ScorerState(Struct):
     last_signal: float = 0.0
 
 
-class Span(Struct):
+class HistorySpan(Struct):
     """What was learned from the pairs between two positions."""
 
     start: int
@@ -79,7 +79,7 @@ class Span(Struct):
 
 
 class CycleState(Struct):
-    history: list[Span] = []
+    history: list[HistorySpan] = []
     period: dict[str, Column] = {}
     utc_offset: float = 0.0
 
@@ -112,7 +112,7 @@ class WatchState(Struct):
     held_limits: HeldLimits = field(default_factory=HeldLimits)
     stretches: StretchState = field(default_factory=StretchState)
     benchmark: StretchState = field(default_factory=StretchState)
-    history: list[Span] = []
+    history: list[HistorySpan] = []
     period: dict[str, Column] = {}
     by_group: dict[str, Column] = {}
     peaks: Column = field(default_factory=_empty)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from monitor.columns import Column, padded
-from monitor.store.detection import Span
+from monitor.store.detection import HistorySpan
 
 Sums = dict[str, Column]  # the first axis of each goes by group
 
@@ -11,16 +11,16 @@ Sums = dict[str, Column]  # the first axis of each goes by group
 class HealthySums:
     """Spans grow with their age, so their number follows the log of the history's length."""
 
-    def __init__(self, spans: list[Span]) -> None:
+    def __init__(self, spans: list[HistorySpan]) -> None:
         self._spans = spans
 
     def append(self, start: int, end: int, sums: Sums) -> None:
         spans = self._spans
-        spans.append(Span(start, end, sums))
+        spans.append(HistorySpan(start, end, sums))
         for at in reversed(range(len(spans) - 1)):
             older, newer = spans[at : at + 2]
             if 2 * (newer.end - older.start) <= end - newer.end:
-                spans[at : at + 2] = [Span(older.start, newer.end, added(older.sums, newer.sums))]
+                spans[at : at + 2] = [HistorySpan(older.start, newer.end, added(older.sums, newer.sums))]
 
     def total(self) -> Sums:
         total: Sums = {}

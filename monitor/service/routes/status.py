@@ -14,9 +14,9 @@ from monitor.service.answers import json_response
 from monitor.service.daemon import DAEMON, Daemon
 from monitor.service.pages import page_response, status_of
 from monitor.service.queries import refusing
+from monitor.status.curl import curl_line
 from monitor.status.describe import lead_window, urgency
 from monitor.status.page import render
-from monitor.status.starter import curl_line
 from monitor.status.trend import LIVE, RANGES, default_range, range_length, read_trend, spans_of
 from monitor.status.view import View
 
