@@ -109,6 +109,10 @@ class Database:
                     self._reconnect()
                 self._connection.executescript(f"PRAGMA incremental_vacuum({pages}); PRAGMA wal_checkpoint(TRUNCATE);")
 
+    def drop_cache(self) -> None:
+        if not self._released:
+            self.one("PRAGMA shrink_memory")
+
     def release(self) -> None:
         """Frees its descriptors and its cache until it is next used. Call it outside any transaction or scan."""
         if not self._released:

@@ -143,7 +143,9 @@ class Inbox:
         with self._lock:
             if self._receipt:
                 self._receipt.close()
-            if not keep_log:
+            if keep_log:
+                self._file.drop_cache()
+            else:
                 self._file.release()
 
     def close(self) -> None:
