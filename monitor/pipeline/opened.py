@@ -1,14 +1,19 @@
 """The parts of a stream whose store is open, and those who read its steps."""
 
+import os
 from dataclasses import dataclass
 from typing import Protocol
 
 from monitor.history.history import StreamHistory
 from monitor.join.joiner import Joiner, Step, stored_steps
+from monitor.pipeline.plan import Plan
+from monitor.pipeline.schema import check_schema, schema_of
 from monitor.pipeline.views import Views
 from monitor.store.cache import Cache
+from monitor.store.inbox import Inbox
 from monitor.store.index import IdIndex
 from monitor.store.ledger import Ledger
+from monitor.store.records import Identity, IncidentSpan, IncidentSpans, Schema
 
 
 class Consumer(Protocol):
@@ -33,6 +38,20 @@ class Opened:
     joiner: Joiner
     views: Views
     history: StreamHistory
+
+
+def claim(ledger: Ledger, inbox: Inbox, plan: Plan, first_incidents: list[IncidentSpan]) -> Identity:
+    """Checks that the ledger suits the config, and writes what it must know from the start."""
+    stored = ledger.get(Schema)
+    if stored and inbox.accepted:
+        check_schema(stored, plan, ledger.path.parent)
+    identity = ledger.get(Identity) or Identity(os.urandom(8).hex())
+    with ledger.transaction():
+        ledger.put(schema_of(plan))
+        ledger.put(identity)
+        if first_incidents and not (ledger.get(IncidentSpans) or IncidentSpans()).spans:
+            ledger.put(IncidentSpans(first_incidents))
+    return identity
 
 
 def feed_stored(consumer: Consumer, opened: Opened) -> None:

@@ -2,7 +2,6 @@
 
 import logging
 import math
-import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -13,7 +12,7 @@ from monitor.decode.batch import Batch
 from monitor.errors import DamageError, StoreError
 from monitor.history.history import StreamHistory
 from monitor.join.joiner import STEP_ROWS, Joiner, Step
-from monitor.pipeline.opened import Consumer, Opened, feed_stored
+from monitor.pipeline.opened import Consumer, Opened, claim, feed_stored
 from monitor.pipeline.parts import Part
 from monitor.pipeline.plan import Plan
 from monitor.pipeline.schema import check_schema, schema_of
@@ -26,7 +25,7 @@ from monitor.store.inbox import Inbox
 from monitor.store.index import IdIndex
 from monitor.store.ledger import LEDGER, Ledger
 from monitor.store.migration import migrate
-from monitor.store.records import Identity, IncidentSpan, IncidentSpans, Progress, Schema
+from monitor.store.records import IncidentSpan, Progress
 from monitor.store.rewriting import remove_draft
 from monitor.store.set_aside import retry_after_upgrade
 
@@ -284,7 +283,8 @@ class Stream:
             undo.callback(ledger.close)
             progress = ledger.progress
             inbox.check_continues(progress.joined)
-            identity = self._claim(ledger, inbox)
+            identity = claim(ledger, inbox, self._plan, self._first_incidents)
+            self._first_incidents = []
             retry_after_upgrade(inbox, ledger, now)
             cache = Cache(self.folder, identity, self._durable)
             undo.callback(cache.close)
@@ -300,20 +300,6 @@ class Stream:
         self._inbox = inbox
         self._opened = opened
         return opened
-
-    def _claim(self, ledger: Ledger, inbox: Inbox) -> Identity:
-        """Checks that the ledger suits the config, and writes what it must know from the start."""
-        stored = ledger.get(Schema)
-        if stored and inbox.accepted:
-            check_schema(stored, self._plan, self.folder)
-        identity = ledger.get(Identity) or Identity(os.urandom(8).hex())
-        with ledger.transaction():
-            ledger.put(schema_of(self._plan))
-            ledger.put(identity)
-            if self._first_incidents and not (ledger.get(IncidentSpans) or IncidentSpans()).spans:
-                ledger.put(IncidentSpans(self._first_incidents))
-        self._first_incidents = []
-        return identity
 
     def _step(self, opened: Opened, join: Callable[[], Step], now: float) -> None:
         """It commits last, so that the ledger never holds an event on which the windows or the detector fail."""

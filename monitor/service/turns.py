@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 TURN_SECONDS = 0.2
 LONGEST_TURN = 0.8
 OLDEST_SECONDS = 0.5  # between two turns that go to the oldest job
-MOST_THREADS = 64
+MOST_THREADS = 32  # their stacks count against a limit on memory
 
 T = TypeVar("T")
 

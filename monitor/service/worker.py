@@ -98,9 +98,7 @@ class Worker:
     async def open(self, models: list[Model]) -> None:
         """Raises if a store does not suit the config. One that takes long goes on opening in the background."""
         new = [model for model in models if not os.path.exists(model.stream.folder)]
-        for model in models:
-            if model not in new:
-                await self._open(model, takes_turn=True)
+        await asyncio.gather(*(self._open(one, takes_turn=True) for one in models if one not in new))
         for start in range(0, len(new), CREATED_AT_ONCE):
             await asyncio.gather(*(self._open(one, takes_turn=False) for one in new[start : start + CREATED_AT_ONCE]))
 
@@ -122,7 +120,7 @@ class Worker:
             self.histories.close(model)
             model.close(self._pipeline.clock())
 
-        await self.run(model, close)
+        await self.run(model, close, takes_turn=False)  # or the syncs of many models would outlast a shutdown
 
     async def close(self) -> None:
         for task in self._tasks:
@@ -133,11 +131,16 @@ class Worker:
         self._turns.close()
 
     async def _open(self, model: Model, takes_turn: bool) -> None:
+        started = asyncio.Event()
+
         def open_store() -> None:
+            self._loop.call_soon_threadsafe(started.set)
             self._pipeline.open_model(model)
             self.histories.record(model)
 
         opening = self.run(model, open_store, takes_turn=takes_turn)
+        opening.add_done_callback(lambda _: started.set())
+        await started.wait()
         await asyncio.wait([opening], timeout=OPEN_WAIT)
         if opening.done():
             opening.result()
