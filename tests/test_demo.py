@@ -1,9 +1,11 @@
+import json
 import re
 import signal
 import subprocess
 import zipfile
+from urllib.request import urlopen
 
-from tests.support.daemon import COMMAND, run
+from tests.support.daemon import COMMAND, eventually, run
 from tests.support.outside import ROOT, program
 
 
@@ -17,7 +19,7 @@ def test_the_demo_is_quiet_until_the_faults_and_ends_by_naming_them():
     assert re.search(r"Cause in phishing: .*form_handler is stuck at 1", after)
 
 
-def test_sigterm_stops_a_demo_that_a_script_started_in_the_background():
+def test_a_demo_in_the_background_starts_without_a_warning_and_stops_on_sigterm():
     def ignore_ctrl_c():  # as a shell does for `command &`
         signal.signal(signal.SIGINT, signal.SIG_IGN)
 
@@ -25,6 +27,13 @@ def test_sigterm_stops_a_demo_that_a_script_started_in_the_background():
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, preexec_fn=ignore_ctrl_c) as demo:
         try:
             assert "Two models" in demo.stdout.readline()
+            url = re.search(r"http://[^/]+", demo.stdout.readline())[0]
+
+            def models():
+                return json.load(urlopen(f"{url}/v1/status"))["models"]
+
+            eventually(lambda: all(model["counts"].get("pairs") for model in models()))
+            assert [model["warnings"] for model in models()] == [[], []]
             demo.terminate()
             assert demo.wait(30) == 0
         finally:

@@ -270,3 +270,12 @@ def test_a_saved_report_needs_nothing_else(saved_report, page):
     assert page.locator(".periods tbody tr").count() in (10, 11)
     expect(page.locator(".incidents article")).to_contain_text(re.compile(r"stuck at 0.*\d UTC", re.DOTALL))
     assert not page.errors and set(page.requests) <= {saved_report.as_uri()}
+
+
+def test_a_ratio_that_has_only_been_zero_is_charted_up_to_100_percent(daemon, page):
+    running = daemon({"m": {"task": "binary", "fields": {"censored": "blocked"}}})
+    running.post([{"id": 1, "prediction": 0.03, "blocked": False}])
+    running.scrape()
+    page.goto(running.url)
+    chart = json.dumps(chart_of(page.locator(".tile")))
+    assert page.evaluate(f"overTime({chart}).scales.y.range") == [0, 1]

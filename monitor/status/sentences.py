@@ -33,7 +33,7 @@ def summary(report: Report, state: State, alerts: list[dict[str, Any]], warnings
     if is_young(report):
         learning = " Until the model has a week of history, only a gross fault pages."
     elif not report.baseline_ready:
-        learning = f" The baseline is being learnt: {report.baseline_samples:,} {nouns.pair}s so far."
+        learning = f" The baseline is being learned: {report.baseline_samples:,} {nouns.pair}s so far."
     match state:
         case State.DEGRADED:
             return f"Breached: {breached}"

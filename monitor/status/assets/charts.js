@@ -67,6 +67,8 @@ function overTime({ times, lines, limits, reach, ratio, breached, bare, shaded =
   // The first intervals rest on a few pairs, and would flatten all the rest.
   const inView = (name) => lines[name].filter((y) => y != null).filter((_, at, ys) => styles[name].width || at >= ys.length / 3 - 1);
   const fitted = [...limits, ...reach, ...names.flatMap(inView)];
+  // Left to itself, uPlot shows a line of zeros on a scale up to 100, which for a ratio is 10,000%.
+  const range = fitted.some(Boolean) ? uPlot.rangeNum(Math.min(...fitted), Math.max(...fitted), 0.1, true) : [0, 1];
   const [first, last] = span ?? [Math.min(times[0], times.at(-1) - 10), times.at(-1)];
   const tick = (time, step) => {
     const date = new Date(time * 1000);
@@ -84,7 +86,7 @@ function overTime({ times, lines, limits, reach, ratio, breached, bare, shaded =
     data: [times, ...names.map((name) => lines[name]), ...limits.map((limit) => times.map(() => limit))],
     series: [{}, ...names.map((name) => styles[name]), ...limits.map(() => line("limit", "bad", { dash: [5, 4], width: 1 }))],
     bands: lines.upper && lines.lower ? [{ series: [1, 2], fill: `${colour(tone)}2e` }] : [],
-    scales: { x: { range: [first, last] }, y: { range: uPlot.rangeNum(Math.min(...fitted), Math.max(...fitted), 0.1, true) } },
+    scales: { x: { range: [first, last] }, y: { range } },
     axes: [
       axis({ show: !bare, size: 26, gap: 8, space: 72, grid: { show: false }, values: (_, at, _a, _s, step) => at.map((time) => tick(time, step)) }),
       numberAxis(ratio, { show: !bare, size: widestLabel, space: 18 }),
