@@ -63,9 +63,9 @@ class Families:
         for name, (header, lines) in other._families.items():
             self._families.setdefault(name, (header, []))[1].extend(lines)
 
-    def render(self, after: bytes = b"") -> bytes:
-        """The text. It is cheaper to put other families' text before it here than to copy it all again."""
-        return b"".join([after, *(piece for header, lines in self._families.values() for piece in (header, *lines))])
+    def render(self, prefix: bytes = b"") -> bytes:
+        """The text, after that of other families in `prefix`. Adding that later would copy it all again."""
+        return b"".join([prefix, *(piece for header, lines in self._families.values() for piece in (header, *lines))])
 
     def _lines_of(self, series: Series, kind: str | None = None) -> list[bytes]:
         if series.name not in self._families:

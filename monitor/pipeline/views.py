@@ -219,10 +219,10 @@ class Views:
             for pairs in ledger.pairs.after(0):
                 self._baseline.correct(pairs)
         # Last, since rebuilding a pane reads every stored pair in it. What was just added has these already.
-        self._windows.catch_up_with({}, withdrawn)
+        self._windows.withdraw_again(withdrawn)
         for corrected in ledger.corrections.read():
             standing = take(corrected, ~are_among(corrected, withdrawn)) if withdrawn else corrected
-            self._windows.catch_up_with(standing, {})
+            self._windows.correct_again(standing)
             self._baseline.correct(standing)
 
     def _learn(self, pairs: Rows, groupings: list[Ints], named: dict[int, Segment]) -> None:

@@ -2,15 +2,11 @@
 
 import math
 
-import numpy as np
 from msgspec import Struct, field
 
 from monitor.columns import Column, Rows
 from monitor.store.periods import PeriodState
-
-
-def _empty() -> Column:
-    return np.zeros(0)
+from monitor.store.records import empty_column
 
 
 class BlockState(Struct):
@@ -32,10 +28,10 @@ class CanaryEpisode(Struct):
 
 class CanaryState(Struct):
     matches: int = 0
-    gaps: Column = field(default_factory=_empty)  # between the two losses of the latest matches
-    evidence: Column = field(default_factory=_empty)  # by stake
-    sums: Column = field(default_factory=_empty)  # by stake: over the matches since its evidence was last 0
-    onsets: Column = field(default_factory=_empty)  # by stake: the time and position of the first of those
+    gaps: Column = field(default_factory=empty_column)  # between the two losses of the latest matches
+    evidence: Column = field(default_factory=empty_column)  # by stake
+    sums: Column = field(default_factory=empty_column)  # by stake: over the matches since its evidence was last 0
+    onsets: Column = field(default_factory=empty_column)  # by stake: the time and position of the first of those
     episode: CanaryEpisode | None = None
 
 

@@ -2,17 +2,12 @@
 
 import math
 
-import numpy as np
 from msgspec import Struct, field
 
 from monitor.columns import Column, Rows
 from monitor.store.comparison import TrialState
 from monitor.store.periods import PeriodState
-from monitor.store.records import Record, Slots
-
-
-def _empty() -> Column:
-    return np.zeros(0)
+from monitor.store.records import Record, Slots, empty_column
 
 
 class Breach(Struct, kw_only=True):
@@ -65,8 +60,8 @@ class ScorerState(Struct):
     sampled: int = 0  # the pairs that `sample` stands for
     fitted_at: int = 0
     fit: Fit | None = None
-    offsets: Column = field(default_factory=_empty)
-    last_outcomes: Column = field(default_factory=_empty)
+    offsets: Column = field(default_factory=empty_column)
+    last_outcomes: Column = field(default_factory=empty_column)
     last_signal: float = 0.0
 
 
@@ -85,8 +80,8 @@ class CycleState(Struct):
 
 
 class StretchState(Struct):
-    totals: Column = field(default_factory=_empty)
-    marks: Column = field(default_factory=_empty)
+    totals: Column = field(default_factory=empty_column)
+    marks: Column = field(default_factory=empty_column)
 
 
 class Episode(Struct):
@@ -103,9 +98,9 @@ class Episode(Struct):
 class HeldLimits(Struct):
     """By group, level and score."""
 
-    active: Column = field(default_factory=_empty)
-    noted: Column = field(default_factory=_empty)
-    noted_at: Column = field(default_factory=_empty)  # the group's position
+    active: Column = field(default_factory=empty_column)
+    noted: Column = field(default_factory=empty_column)
+    noted_at: Column = field(default_factory=empty_column)  # the group's position
 
 
 class WatchState(Struct):
@@ -115,7 +110,7 @@ class WatchState(Struct):
     history: list[HistorySpan] = []
     period: dict[str, Column] = {}
     by_group: dict[str, Column] = {}
-    peaks: Column = field(default_factory=_empty)
+    peaks: Column = field(default_factory=empty_column)
     episodes: dict[int, list[Episode]] = {}
     all_score: float = 0.0
 

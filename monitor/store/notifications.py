@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 NOTIFICATIONS = "notify.sqlite"
 
-INCIDENT = "incident"  # the topic of all alerts on a model's quality. Each for a blind monitor is a topic of its own
+INCIDENT = "incident"  # the topic of all alerts on a model's quality. Each alert for a blind monitor has its own
 
 News = Literal["opened", "much worse", "spread", "ended"]
 

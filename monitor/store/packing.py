@@ -1,4 +1,4 @@
-"""Columns as bytes. Fresh pages of disk cost more CPU than these two cheap ways to need fewer."""
+"""Columns as bytes. Some are coded as runs or as offsets, which costs less CPU than the disk pages that it saves."""
 
 from typing import Any
 
@@ -28,12 +28,12 @@ def unpack(data: bytes | memoryview) -> Rows:
 
 
 def _pack(name: str, values: Column) -> tuple[Any, ...]:
-    repeats = base = None
+    repeats = None
+    base = None
     if name in _REPEATING and len(values) > _WORTH_IT:
         ends = np.append((values[1:] != values[:-1]).nonzero()[0], len(values) - 1)
         if 4 * len(ends) < len(values):
-            repeats = ends.astype("<i4") + 1
-            repeats[1:] -= repeats[:-1].copy()
+            repeats = np.diff(ends, prepend=-1).astype("<i4")
             values = values[ends]
     elif name in _CLOSE and len(values) > _WORTH_IT:
         base = int(values.min())

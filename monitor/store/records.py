@@ -1,4 +1,4 @@
-"""Every record that is stored, by the file that holds it. Those of the inbox are in `checkpoints`.
+"""The stored records of the join, the windows and the baselines, by file. Other parts have a module beside this one.
 
 A record's `tag` is its name on disk, and its fields are stored by name. So a new record, or a new field with a default,
 needs no migration. Any other change raises its `version`: the cache then drops the old record, while the ledger and the
@@ -23,6 +23,10 @@ class Record(msgspec.Struct, tag_field="record"):
     @classmethod
     def name(cls) -> str:
         return str(cls.__struct_config__.tag)
+
+
+def empty_column() -> Column:
+    return np.zeros(0)
 
 
 # In the ledger: the join.

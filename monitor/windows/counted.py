@@ -30,7 +30,7 @@ class Counted:
         changed = self.changed
         if changed.any():
             new = [tables for column, base in bases.items() for tables in self._renew(recent, column, base)]
-            for name in {one.name: one for one in self._accumulators}:
+            for name in dict.fromkeys(one.name for one in self._accumulators):
                 table = splice(self._tables.get(name, {}), changed, [tables.pop(name) for tables in new])
                 self._tables = self._tables | {name: table}
         self.changed = np.zeros(len(changed), bool)

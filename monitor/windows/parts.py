@@ -12,7 +12,7 @@ from monitor.windows.panes import Pane
 
 # Batch means need 10 to 30 batches: fewer give a noisy error, and more are too short for correlation.
 BLOCKS = 20
-FEW_ROWS = 128  # up to here each row is a part of its own, since blocks of a few rows would only waste information
+MOST_PARTS = 128  # up to this many rows are a part each, since blocks of a few rows would only waste information
 
 # Tables by their accumulator's name, with the further column `part`. They need not be merged.
 Parts = Mapping[str, Rows]
@@ -78,8 +78,8 @@ class _Blocks:
         whole = concat(tables)
         if len(tables) < 2 or not whole:
             return whole
-        cells = whole.pop("group").astype(np.int64) * FEW_ROWS + whole.pop("part")
-        return _by_part(accumulator.merge(whole, cells), FEW_ROWS)
+        cells = whole.pop("group").astype(np.int64) * MOST_PARTS + whole.pop("part")
+        return _by_part(accumulator.merge(whole, cells), MOST_PARTS)
 
     def _chunks(self) -> Iterator[tuple[Rows, Ints]]:
         kept = _picked.get(self)
@@ -105,7 +105,7 @@ class _Blocks:
             sizes = np.append(sizes, np.zeros(len(counts) - len(sizes), np.int64))
             found.append((group.astype(np.int32), (sizes[group] + ranks(group)).astype(np.int32)))
             sizes += counts
-        if sizes.sum() <= FEW_ROWS:
+        if sizes.sum() <= MOST_PARTS:
             return [rank for _, rank in found]
         return [(rank * BLOCKS // sizes[group]).astype(np.uint8) for group, rank in found]
 

@@ -60,7 +60,8 @@ class Slicing:
     def __init__(self, fields: tuple[str, ...], cap: int, base: int) -> None:
         self.fields = fields
         self.base = base
-        self.size = size = RESERVED_SLOTS + cap
+        size = RESERVED_SLOTS + cap
+        self.size = size
         self._hash = np.zeros(size, np.int64)
         self._parts = np.zeros((size, len(fields)), np.int64)
         self._since = np.zeros(size, np.int64)  # earlier rows with this value were pooled, and stay so

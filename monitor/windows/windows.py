@@ -80,16 +80,17 @@ class Windows:
             self._recent.withdraw(withdrawn)
             self._replace(withdrawn, {})
 
-    def catch_up_with(self, corrected: Rows, withdrawn: Rows) -> None:
-        """Takes changes that it may have already. So their panes are built from the store again."""
-        if length(withdrawn):
-            self._recent.withdraw(withdrawn)
+    def correct_again(self, corrected: Rows) -> None:
+        """After a restart, the panes may have these corrections already. So they are built from the store again."""
         if length(corrected):
             self._recent.correct(corrected)
-        for changed in filter(length, [corrected, withdrawn]):
-            self._note_change(self._groupings_of(changed))
-            for panes in self._panes.values():
-                panes.spoil(changed[self.layout.clock])
+            self._spoil(corrected)
+
+    def withdraw_again(self, withdrawn: Rows) -> None:
+        """As `correct_again`."""
+        if length(withdrawn):
+            self._recent.withdraw(withdrawn)
+            self._spoil(withdrawn)
 
     def expire(self, now: float) -> None:
         for panes in self._panes.values():
@@ -126,6 +127,13 @@ class Windows:
             {way: renumbered(some) for way, some in parts.items()} if layout.segment_errors else parts,
             revisions=Revisions({label: one[list(named)] for label, one in self._revisions.items()}, self._measured),
         )
+
+    def named(self) -> dict[int, Segment]:
+        """The segment of each group."""
+        named = {0: ALL}
+        for slicing in self._slicings:
+            named |= slicing.segments(self._find_names)
+        return named
 
     def extent(self, now: float) -> object:
         """All that time alone can change: which panes are in each window, and how many segments are in use."""
@@ -196,6 +204,11 @@ class Windows:
         for panes in self._panes.values():
             panes.replace(old, new, old[self.layout.clock], groupings)
 
+    def _spoil(self, changed: Rows) -> None:
+        self._note_change(self._groupings_of(changed))
+        for panes in self._panes.values():
+            panes.spoil(changed[self.layout.clock])
+
     def _note_change(self, groupings: list[Ints]) -> None:
         """The recent rows of these groups have changed."""
         self._blocks = {}
@@ -206,13 +219,6 @@ class Windows:
     def _groupings_of(self, rows: Rows) -> list[Ints]:
         """For rows that have been added: their group overall, and in each slicing."""
         return self._groupings(rows, [slicing.slots(rows) for slicing in self._slicings])
-
-    def named(self) -> dict[int, Segment]:
-        """The segment of each group."""
-        named = {0: ALL}
-        for slicing in self._slicings:
-            named |= slicing.segments(self._find_names)
-        return named
 
     def _with_error_bars(self, size: int) -> list[Grouped]:
         """The last rows of the groups that need error bars."""

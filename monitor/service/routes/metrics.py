@@ -40,7 +40,7 @@ def _render(daemon: Daemon) -> bytes:
     _add_daemon(families, daemon)
     registry = CollectorRegistry()
     ProcessCollector(registry=registry)
-    return families.render(after=generate_latest(registry))
+    return families.render(prefix=generate_latest(registry))
 
 
 def _add_model(families: Families, daemon: Daemon, model: Model) -> None:
