@@ -1,10 +1,9 @@
 """Rows in less memory, without loss. Most columns hold small whole numbers, short decimals or a few distinct values."""
 
 from array import array
-from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache, partial
-from itertools import accumulate, count
+from itertools import accumulate, chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +12,7 @@ from monitor.columns import Column, Rows, length
 
 FEWEST_ROWS = 500  # with fewer, the arrays' headers take much of the memory
 
+_FEWEST_BYTES = 256  # in a column of a bundle, for narrowing it to be worth the time
 _SAMPLE = 128  # values by which a code is ruled out before a pass over all
 _SCALES = 10.0 ** np.arange(8)
 _ALL = slice(None)
@@ -56,12 +56,10 @@ class Packed:
         codes, decode = self._columns[name]
         return decode(codes)
 
-    def count_below(self, name: str, value: int) -> int:
-        """For a column that ascends. It decodes only the rows that a binary search visits."""
+    def count_zeros(self, name: str) -> int:
+        """For a column that ascends from 0 or more. Its codes ascend too, so only the first is decoded."""
         codes, decode = self._columns[name]
-        if decode is np.asarray:
-            return int(codes.searchsorted(value))
-        return bisect_left(range(self.size), value, key=lambda row: decode(codes[row : row + 1])[0])
+        return int(codes.searchsorted(codes[0], "right")) if self.size and decode(codes[:1])[0] == 0 else 0
 
     def rows(self, which: Column | slice = _ALL) -> Rows:
         """Only the rows that are asked for are decoded."""
@@ -71,50 +69,66 @@ class Packed:
 
 
 class Bundle(Mapping[str, Packed]):
-    """Small tables of numbers in one buffer, since the headers of their arrays would take more memory than they do."""
+    """Tables at rest. The small ones share a buffer, since the headers of their arrays would outweigh them."""
 
-    __slots__ = ("_bounds", "_buffer", "_layout")
+    __slots__ = ("_bounds", "_buffer", "_large", "_layout")
 
     def __init__(self, tables: Mapping[str, Rows]) -> None:
-        columns = [values for table in tables.values() for values in table.values()]
-        contents = [values.tobytes() for values in columns]
+        small = {name: table for name, table in tables.items() if _is_small(table)}
+        self._large = {name: Packed(table).shrink() for name, table in tables.items() if name not in small}
+        contents = []
+        columns = []
+        for name, table in small.items():
+            for key, values in table.items():
+                codes = _narrowed(values)
+                contents.append(codes.tobytes())
+                columns.append((name, key, codes.dtype, values.dtype, values.shape[1:]))
         distinct = dict.fromkeys(contents)  # most tables have the same groups and weights
         starts = dict(zip(distinct, accumulate(map(len, distinct), initial=0), strict=False))
         self._buffer = b"".join(distinct)
         self._bounds = array("I", [at for one in contents for at in (starts[one], starts[one] + len(one))])
-        shapes = (tuple((key, one.dtype, one.shape[1:]) for key, one in table.items()) for table in tables.values())
-        self._layout = _layout(tuple(tables), tuple(shapes))
-
-    @staticmethod
-    def suits(tables: Mapping[str, Rows]) -> bool:
-        columns = [values for table in tables.values() for values in table.values()]
-        return all(len(values) < FEWEST_ROWS and values.size and not values.dtype.hasobject for values in columns)
+        self._layout = _layout(tuple(columns))
 
     def __getitem__(self, name: str) -> Packed:
+        if name in self._large:
+            return self._large[name]
         buffer = memoryview(self._buffer)
-        bounds = self._bounds
-        return Packed(
-            {key: np.frombuffer(buffer[bounds[at] : bounds[at + 1]], kind) for key, at, kind in self._layout[name]}
-        )
+        table = {}
+        for key, at, stored, dtype in self._layout[name]:
+            codes = np.frombuffer(buffer[self._bounds[at] : self._bounds[at + 1]], stored)
+            table[key] = codes.astype(dtype, copy=False)
+        return Packed(table)
 
     def __contains__(self, name: object) -> bool:
-        return name in self._layout
+        return name in self._layout or name in self._large
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._layout)
+        return chain(self._layout, self._large)
 
     def __len__(self) -> int:
-        return len(self._layout)
+        return len(self._layout) + len(self._large)
 
 
 @lru_cache(256)  # so that bundles share it
-def _layout(names: tuple[str, ...], shapes: tuple[Any, ...]) -> dict[str, list[tuple[str, int, np.dtype[Any]]]]:
-    """By table: each column's name, where its bounds are, and the type of one row of it."""
-    positions = count(step=2)
-    return {
-        name: [(key, next(positions), np.dtype((dtype, shape))) for key, dtype, shape in columns]
-        for name, columns in zip(names, shapes, strict=True)
-    }
+def _layout(columns: tuple[Any, ...]) -> dict[str, list[tuple[str, int, np.dtype[Any], np.dtype[Any]]]]:
+    """By table: each column's name, where its bounds are, the type of one row in the buffer, and its own type."""
+    layout: dict[str, list[Any]] = {}
+    for position, (name, key, stored, dtype, shape) in enumerate(columns):
+        layout.setdefault(name, []).append((key, 2 * position, np.dtype((stored, shape)), dtype))
+    return layout
+
+
+def _is_small(table: Rows) -> bool:
+    return 0 < length(table) < FEWEST_ROWS and all(one.size and not one.dtype.hasobject for one in table.values())
+
+
+def _narrowed(values: Column) -> Column:
+    """Counts and group numbers in two bytes each. Other values, and a few of any kind, stay as they are."""
+    if values.nbytes < _FEWEST_BYTES or values.itemsize <= 2:
+        return values
+    with np.errstate(invalid="ignore"):
+        codes = values.astype(np.uint16)
+    return codes if (codes == values).all() else values
 
 
 def _encode(values: Column) -> _Coded:

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from monitor.packed import Packed
+from monitor.packed import Bundle, Packed
 
 RANDOM = np.random.default_rng(0)
 SIZE = 2000
@@ -45,3 +45,28 @@ def test_repeated_rows_are_held_once():
     packed.shrink_repeats("key")
     np.testing.assert_equal(packed.rows(), rows)
     assert len(set(map(id, packed.column("list")))) == SIZE
+
+
+def test_bundled_tables_read_as_they_came():
+    counts = np.arange(101.0)
+    edges = {str(last): with_last(counts, last) for last in (65_535, 65_536, -1, 0.5, np.nan, np.inf, 1e300)}
+    tables = {
+        "small": {"group": np.arange(101, dtype=np.int32), "matrix": np.ones((101, 3)), **edges},
+        "large": {"x": RANDOM.random(SIZE)},
+        "lists": {"x": np.full(3, b"list", object)},
+        "empty": {},
+    }
+    bundle = Bundle(tables)
+    assert bundle.keys() == tables.keys()
+    for name, table in tables.items():
+        rows = bundle[name].rows()
+        assert rows.keys() == table.keys()
+        for key, values in table.items():
+            np.testing.assert_array_equal(rows[key], values, strict=True)
+
+
+@pytest.mark.parametrize("zeros", [0, 7, SIZE])
+@pytest.mark.parametrize("others", [[1], [3, 4, 900], [5, 2**40]])
+def test_zeros_are_counted_in_any_code(zeros, others):
+    values = np.append(np.zeros(zeros, np.int64), np.sort(RANDOM.choice(others, SIZE - zeros)))
+    assert Packed({"x": values}).shrink().count_zeros("x") == zeros

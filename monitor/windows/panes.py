@@ -26,11 +26,10 @@ Refill = Callable[[Spans], Iterable[tuple[Rows, Floats, list[Ints]]]]
 class Pane:
     """The tables of one span of time. They never change, so a report may read them later."""
 
-    __slots__ = ("_is_shrunk", "packed")
+    __slots__ = ("packed",)
 
     def __init__(self, tables: Tables) -> None:
         self.packed: Mapping[str, Packed] = {name: Packed(table) for name, table in tables.items()}
-        self._is_shrunk = False
 
     @property
     def groups(self) -> Ints:
@@ -44,18 +43,11 @@ class Pane:
         table = self.packed.get(name)
         if not table or segments:
             return table.rows() if table else {}
-        return table.rows(slice(table.count_below("group", 1)))
+        return table.rows(slice(table.count_zeros("group")))
 
     def shrink(self) -> None:
-        if self._is_shrunk:
-            return
-        self._is_shrunk = True
-        tables = self.tables()
-        if Bundle.suits(tables):
-            self.packed = Bundle(tables)
-        else:
-            for table in self.packed.values():
-                table.shrink()
+        if not isinstance(self.packed, Bundle):
+            self.packed = Bundle(self.tables())
 
 
 _EMPTY = Pane({})
