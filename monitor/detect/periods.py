@@ -15,14 +15,12 @@ FEWEST_ROWS = 16
 
 MATURE_DAYS = 8  # a history is young until it has so many: a whole week, after a first day that may be partial
 
-MOST_ROWS = 16_384  # that are given at once. Judging a pair's stretches takes up to 800 bytes
-
 # Is told whether a day ends too, and how many seconds lie before the next row.
 EndPeriod = Callable[[bool, float], None]
 
 
 def split_into_periods(state: PeriodState, times: Floats, end_period: EndPeriod) -> Iterator[slice]:
-    """The rows of each period in turn, a long one in several slices. `times` ascend."""
+    """The rows of each period in turn. `times` ascend."""
     at = 0
     while at < len(times):
         ends_day = times[at] // DAY > state.time // DAY and state.position - state.day_start >= FEWEST_ROWS
@@ -37,7 +35,6 @@ def split_into_periods(state: PeriodState, times: Floats, end_period: EndPeriod)
         lacking = max(1, FEWEST_ROWS - (state.position - state.day_start))
         last_day = times[min(at + lacking, len(times)) - 1] // DAY
         end = min(int(times.searchsorted((last_day + 1) * DAY)), at + state.doubles_at - state.position)
-        end = min(end, at + MOST_ROWS)
         yield slice(at, end)
         state.time = float(times[end - 1])
         state.position += end - at

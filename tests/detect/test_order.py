@@ -64,6 +64,15 @@ def test_any_batching_and_any_crash_give_the_incidents_of_a_replay(tmp_path_fact
     rig.close()
 
 
+def test_a_period_judged_in_several_passes_gives_the_same_incidents(tmp_path_factory, monkeypatch):
+    def found():
+        return replayed(tmp_path_factory.mktemp("passes"), eventful(), 7 * DAY, task="regression", **MODEL)["incidents"]
+
+    expected = found()
+    monkeypatch.setattr("monitor.detect.loss.detector.PASS_PAIRS", 37)
+    assert without_figures(found()) == without_figures(expected) and len(expected) >= 2
+
+
 def test_incidents_outlast_a_kill(daemon, tmp_path):
     daemon, columns = daemon({"m": {"task": "regression", **MODEL}}), eventful(start=1_700_000_000)
     for start, end in pairwise([0, 1550, 3000]):

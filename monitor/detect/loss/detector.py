@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from monitor.columns import Floats, Rows, select, take
+from monitor.columns import Floats, Rows, length, select, take
 from monitor.config.values import DAY, HOUR
 from monitor.detect.breaches import MUCH_WORSE, WORSE, BreachList, where
 from monitor.detect.groups import OVERALL, Groups
@@ -19,6 +19,7 @@ from monitor.tasks import Task
 from monitor.windows.segments import NameFinder
 
 MOST_SUSPECTS = 0.05  # of a period's pairs, if it is to be learned from
+PASS_PAIRS = 16_384  # judged at once where stretches are shortest. Those take 800 bytes a pair
 
 _REMARKS = {
     LOSS: "",
@@ -61,7 +62,9 @@ class LossDetector:
         for period in split_into_periods(self._state.periods, rows["time"], self._end_period):
             some = take(rows, period)
             self._state.suspects += self._count_suspects(some["prediction_time"], broken)
-            self._judge(some, find_names)
+            step = self._pairs_a_pass()
+            for start in range(0, length(some), step):
+                self._judge(take(some, slice(start, start + step)), self._state.periods.position + start, find_names)
 
     def weight_of(self, pairs: Rows) -> float:
         """How many usual pairs these count for. One rare outcome may carry the loss of a hundred."""
@@ -109,9 +112,14 @@ class LossDetector:
                 is_suspect |= (made_at > breach.opened_at) & (made_at <= closed_at)
         return int(np.count_nonzero(is_suspect))
 
-    def _judge(self, rows: Rows, find_names: NameFinder) -> None:
+    def _pairs_a_pass(self) -> int:
+        """Each level that a busy group skips halves the number of its stretches."""
+        levels = (watch.learner.lowest_levels for watch in self.watches.values())
+        return PASS_PAIRS << min(int(np.median(some)) if len(some) else 0 for some in levels)
+
+    def _judge(self, rows: Rows, position: int, find_names: NameFinder) -> None:
+        """`position` is that of the first row, among all the model's pairs."""
         scorer = self._scorer
-        position = self._state.periods.position
         scored = scorer.add(rows, position)
         if not scored:
             return
