@@ -1,12 +1,19 @@
+import os
+
 import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.daemon import Daemon
+from tests.support.outside import ROOT
 from tests.support.receivers import Webhook
 from tests.support.rig import Rig
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")
+
+# The tests start hundreds of processes, and each takes a second longer if it must compile its imports.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+os.environ["PYTHONPYCACHEPREFIX"] = str(ROOT / ".bytecode_cache")
 
 
 @pytest.fixture

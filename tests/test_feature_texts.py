@@ -10,6 +10,7 @@ def test_a_stored_pair_gives_back_its_features_as_they_were_sent(tmp_path):
         rig.send({"id": number, "prediction": 1, "city": city})
     rig.send(*({"id": number, "outcome": 2} for number in range(len(sent))))
     rig.restart()
+    rig.scrape()
 
     with rig.model.stream.opened(rig.now) as opened:
         pairs = concat(opened.ledger.pairs.after(0))

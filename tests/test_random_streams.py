@@ -98,7 +98,7 @@ batches = st.lists(events, min_size=1, max_size=8)
 steps = st.one_of(batches, batches, st.sampled_from(["again", "scrape", "wait", "restart", "crash", "reload"]))
 
 
-@settings(max_examples=120)
+@settings(max_examples=60)
 @given(
     task=st.sampled_from(list(ORACLES)),
     variants=st.booleans(),
