@@ -8,7 +8,7 @@ from monitor.columns import Ints, Rows, concat, distinct, length, take
 from monitor.store.blocks import chunks
 from monitor.store.events import Events
 
-AHEAD_BYTES = 48 << 20
+AHEAD_BYTES = 32 << 20
 MANY_BLOCKS = 300  # far more than a step's events fill, so they lie scattered, as for a night's outcomes in any order
 
 
