@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from monitor.columns import Column, Rows, length
+from monitor.columns import Column, Rows, length, size_in_bytes
 
 FEWEST_ROWS = 500  # with fewer, the arrays' headers take much of the memory
 
@@ -51,6 +51,10 @@ class Packed:
             self._columns = {name: _encode_once(one.codes, first, which) for name, one in self._columns.items()}
             self.is_shrunk = True
         self.shrink()
+
+    def size_in_bytes(self) -> int:
+        """Without its tables of distinct values."""
+        return size_in_bytes({name: coded.codes for name, coded in self._columns.items()})
 
     def column(self, name: str) -> Column:
         codes, decode = self._columns[name]

@@ -195,7 +195,7 @@ def test_a_config_that_would_misread_stored_events_is_refused(rig, change):
 
 def test_a_backlog_of_scattered_outcomes_is_joined_in_bounded_steps(rig, monkeypatch):
     """The steps cut the batches, and read ahead. Every pair still has its own prediction, id and segment."""
-    for name, value in ("joiner.PAIR_BYTES", 20_000), ("joiner.AHEAD_BYTES", 60_000), ("read_ahead.MANY_BLOCKS", 5):
+    for name, value in ("joiner.PAIR_BYTES", 20_000), ("read_ahead.AHEAD_EVENTS", 900), ("read_ahead.MANY_BLOCKS", 5):
         monkeypatch.setattr(f"monitor.join.{name}", value)
     monkeypatch.setattr("monitor.store.blocks.BLOCK_BYTES", 4000)
     monitor = rig(segments=["region"])

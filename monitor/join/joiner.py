@@ -12,7 +12,7 @@ from monitor.decode.events import Decoder
 from monitor.join.former_ids import with_stored_ids
 from monitor.join.losses import LateOutcomes, note_loss
 from monitor.join.match import Matched, match, merged
-from monitor.join.read_ahead import AHEAD_BYTES, ReadAhead
+from monitor.join.read_ahead import ReadAhead
 from monitor.store.inbox import Inbox
 from monitor.store.index import IdIndex
 from monitor.store.ledger import Ledger
@@ -165,15 +165,14 @@ class Joiner:
 
     def _match_with(self, seqs: Ints, rows: Rows) -> Matched:
         events_an_id = max(round(len(seqs) / max(length(rows), 1)), 1)
-        history = self._read_ahead.read(seqs, lambda: self._look_ahead(events_an_id))
+        history = self._read_ahead.read(seqs, lambda room: self._look_ahead(room // events_an_id))
         if history or "prediction" in rows:
             self._row_bytes = max(_bytes_a_row(history), _bytes_a_row(rows), self._row_bytes // 2)
             self._variants = max(_count_variants(history), _count_variants(rows), self._variants // 2)
         return match(history, rows, self.progress.first_seq, self._decoder.task)
 
-    def _look_ahead(self, events_an_id: int) -> Ints:
-        """The stored events of the ids that are next in the inbox, as far as memory allows."""
-        most = AHEAD_BYTES // (self._row_bytes * events_an_id)
+    def _look_ahead(self, most: int) -> Ints:
+        """The stored events of the ids of the next events in the inbox."""
         ids = []
         joined = self.progress.joined
         while joined < min(self._inbox.accepted, self.progress.joined + most):

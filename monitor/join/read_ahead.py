@@ -5,10 +5,12 @@ from collections.abc import Callable
 import numpy as np
 
 from monitor.columns import Ints, Rows, concat, distinct, length, take
+from monitor.packed import Packed
 from monitor.store.blocks import chunks
 from monitor.store.events import Events
 
-AHEAD_BYTES = 32 << 20
+AHEAD_BYTES = 24 << 20
+AHEAD_EVENTS = 500_000
 MANY_BLOCKS = 300  # far more than a step's events fill, so they lie scattered, as for a night's outcomes in any order
 
 
@@ -17,16 +19,16 @@ class ReadAhead:
 
     def __init__(self, events: Events) -> None:
         self._events = events
-        self._held: list[Rows] = []  # in the order of `seq`
+        self._held: list[tuple[Ints, Packed]] = []  # chunks in the order of `seq`, each with its `seq`
 
-    def read(self, seqs: Ints, look_ahead: Callable[[], Ints]) -> Rows:
-        """The events with these ascending `seqs`. `look_ahead` gives those that the next steps will ask for."""
+    def read(self, seqs: Ints, look_ahead: Callable[[int], Ints]) -> Rows:
+        """The events with these ascending `seqs`. `look_ahead` gives about so many that the next steps will ask for."""
         found = self._held_among(seqs)
         missing = np.delete(seqs, seqs.searchsorted(found["seq"])) if found else seqs
         if self._events.count_blocks(missing) >= MANY_BLOCKS:
             self._held = []
-            wanted = distinct(np.concatenate([seqs, look_ahead()]))
-            self._held = list(chunks(self._events.by_block(wanted)))
+            wanted = distinct(np.concatenate([seqs, look_ahead(self._room_for(missing))]))
+            self._held = [(rows["seq"], Packed(rows).shrink()) for rows in chunks(self._events.by_block(wanted))]
             return self._held_among(seqs)
         rest = self._events.read(missing)
         if not (found and rest):
@@ -37,10 +39,15 @@ class ReadAhead:
     def release(self) -> None:
         self._held = []
 
+    def _room_for(self, seqs: Ints) -> int:
+        """How many events like these it can hold, going by the block of the middle one."""
+        _, block, _ = next(self._events.blocks.holding(seqs[len(seqs) // 2 :]))
+        return min(AHEAD_BYTES * length(block) // Packed(block).shrink().size_in_bytes(), AHEAD_EVENTS)
+
     def _held_among(self, seqs: Ints) -> Rows:
         parts = []
-        for chunk in self._held:
-            inside = seqs[seqs.searchsorted(chunk["seq"][0]) : seqs.searchsorted(chunk["seq"][-1], "right")]
-            at = chunk["seq"].searchsorted(inside)
-            parts.append(take(chunk, at[chunk["seq"][at] == inside]))
+        for held, chunk in self._held:
+            inside = seqs[seqs.searchsorted(held[0]) : seqs.searchsorted(held[-1], "right")]
+            at = held.searchsorted(inside)
+            parts.append(chunk.rows(at[held[at] == inside]))
         return concat(filter(length, parts))
