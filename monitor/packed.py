@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from monitor.columns import Column, Rows, length, size_in_bytes
+from monitor.columns import Column, Rows, length, size_in_bytes, take
 
 FEWEST_ROWS = 500  # with fewer, the arrays' headers take much of the memory
 
@@ -26,50 +26,59 @@ class _Coded(NamedTuple):
 class Packed:
     """Rows whose values never change. They are held as they came until `shrink` is called. Any thread may read them."""
 
-    __slots__ = ("_columns", "is_shrunk", "size")
+    __slots__ = ("_columns", "_plain", "size")
 
     def __init__(self, rows: Rows) -> None:
         self.size = length(rows)
-        self._columns = {name: _Coded(values) for name, values in rows.items()}
-        self.is_shrunk = False
+        self._plain: Rows | None = dict(rows)  # until they shrink
+        self._columns: dict[str, _Coded] = {}
+
+    @property
+    def is_shrunk(self) -> bool:
+        return self._plain is None
 
     def shrink(self) -> "Packed":
-        if not self.is_shrunk:
+        if self._plain is not None:
             encode = _encode if self.size >= FEWEST_ROWS else _as_is  # a few rows are not worth coding
-            self._columns = {name: encode(coded.codes) for name, coded in self._columns.items()}
-            self.is_shrunk = True
+            self._columns = {name: encode(values) for name, values in self._plain.items()}
+            self._plain = None
         return self
 
     def shrink_repeats(self, key: str) -> None:
         """As `shrink`, where rows with the same `key` are mostly alike. What they have in common is held once."""
-        if self.is_shrunk or self.size < FEWEST_ROWS:
-            self.shrink()
-            return
-        _, first, which = np.unique(self.column(key), return_index=True, return_inverse=True)
-        if len(first) < 0.75 * self.size:
-            which = which.astype(np.min_scalar_type(len(first)))
-            self._columns = {name: _encode_once(one.codes, first, which) for name, one in self._columns.items()}
-            self.is_shrunk = True
+        if self._plain is not None and self.size >= FEWEST_ROWS:
+            _, first, which = np.unique(self._plain[key], return_index=True, return_inverse=True)
+            if len(first) < 0.75 * self.size:
+                which = which.astype(np.min_scalar_type(len(first)))
+                self._columns = {name: _encode_once(values, first, which) for name, values in self._plain.items()}
+                self._plain = None
         self.shrink()
 
     def size_in_bytes(self) -> int:
         """Without its tables of distinct values."""
-        return size_in_bytes({name: coded.codes for name, coded in self._columns.items()})
+        return size_in_bytes(self._plain or {name: coded.codes for name, coded in self._columns.items()})
 
     def column(self, name: str) -> Column:
-        codes, decode = self._columns[name]
+        codes, decode = self._coded(name)
         return decode(codes)
 
     def count_zeros(self, name: str) -> int:
         """For a column that ascends from 0 or more. Its codes ascend too, so only the first is decoded."""
-        codes, decode = self._columns[name]
+        codes, decode = self._coded(name)
         return int(codes.searchsorted(codes[0], "right")) if self.size and decode(codes[:1])[0] == 0 else 0
 
     def rows(self, which: Column | slice = _ALL) -> Rows:
         """Only the rows that are asked for are decoded."""
+        plain = self._plain
+        if plain is not None:
+            return dict(plain) if which is _ALL else take(plain, which)
         if isinstance(which, np.ndarray) and which.dtype == bool:
             which = _ALL if which.all() else np.flatnonzero(which)
         return {name: decode(codes[which]) for name, (codes, decode) in self._columns.items()}
+
+    def _coded(self, name: str) -> _Coded:
+        plain = self._plain
+        return self._columns[name] if plain is None else _Coded(plain[name])
 
 
 class Bundle(Mapping[str, Packed]):

@@ -14,10 +14,14 @@ ShowProgress = Callable[[str, float], None]  # what is being done, and the share
 QUIET_SECONDS = 1.0  # quicker work needs no bar, and is spared the import of rich
 
 
+def visible(text: str) -> str:
+    """The text with escapes for whatever cannot be seen, or would steer a terminal."""
+    return "".join(one if one.isprintable() else ascii(one)[1:-1] for one in text)
+
+
 def printable(text: str) -> str:
-    """The text with escapes for whatever would steer the terminal, or fail in its encoding."""
-    shown = "".join(one if one.isprintable() else ascii(one)[1:-1] for one in text)
-    return shown.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding)
+    """As `visible`, with escapes too for whatever would fail in the terminal's encoding."""
+    return visible(text).encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding)
 
 
 def table(head: Sequence[str], rows: Iterable[Sequence[str]], **style: Any) -> "Table":

@@ -5,7 +5,7 @@ import math
 from monitor.causes.fields import just_above
 from monitor.store.causes import Cause, Where
 from monitor.tasks import Task
-from monitor.terminal import printable
+from monitor.terminal import visible
 from monitor.windows.segments import MISSING
 
 LONGEST_TEXT = 40  # of one name or value
@@ -72,7 +72,7 @@ def _text(text: str) -> str:
     if text == MISSING:
         return "missing"
     half = LONGEST_TEXT // 2  # long names often differ only at their end
-    return printable(text if len(text) <= LONGEST_TEXT else f"{text[:half]}…{text[-half:]}")
+    return visible(text if len(text) <= LONGEST_TEXT else f"{text[:half]}…{text[-half:]}")
 
 
 def _figures(cause: Cause, loss: str) -> str:

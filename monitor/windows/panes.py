@@ -82,7 +82,8 @@ class _Merger:
 class Panes:
     """There are `groups` group numbers. The accumulators include `SAMPLES`."""
 
-    def __init__(self, window: TimeWindow, accumulators: Sequence[Accumulator], groups: int) -> None:
+    def __init__(self, window: TimeWindow, accumulators: Sequence[Accumulator], groups: int, packs: bool) -> None:
+        self._packs = packs
         self._window = window
         self._accumulators = accumulators
         self._groups = groups
@@ -168,7 +169,8 @@ class Panes:
         newest = older.popitem()[1] if older else _EMPTY
         self._older.update(older, list(older.values()))
         changed = self._whole.update(panes, [self._older.merged, newest])
-        self._older.merged.shrink()
+        if self._packs:
+            self._older.merged.shrink()
         return self._whole.merged.tables(), changed
 
     def shrink(self) -> None:
@@ -176,7 +178,7 @@ class Panes:
 
     def _shrink_before(self, first: int) -> None:
         for number, pane in self.panes.items():
-            if number < first:
+            if self._packs and number < first:
                 pane.shrink()
 
     def _note_change(self, number: int, groups: Ints) -> None:

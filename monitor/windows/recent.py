@@ -119,7 +119,10 @@ class Recent:
 
     def last(self, size: int, column: str) -> list[Share]:
         """Where the last rows of each slot are, oldest first."""
-        self.shrink()
+        if self._new_pages:
+            self._tidy()
+        if len(self._pages) > 1:  # a lone page is about to take in more rows, and would be coded again each time
+            self.shrink()
         return self._shares(size, column)
 
     def shrink(self) -> None:

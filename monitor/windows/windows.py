@@ -48,7 +48,9 @@ class Windows:
         sizes = [window.size for window in layout.counted] + [LATEST] * bool(layout.timed)
         self._recent = Recent(max(sizes, default=0), [slicing.size for slicing in self._slicings])
         self._counted = {window: Counted(window.size, layout.accumulators, groups) for window in layout.counted}
-        self._panes = {window: Panes(window, layout.accumulators, groups) for window in layout.timed}
+        self._panes = {
+            window: Panes(window, layout.accumulators, groups, layout.packs_panes) for window in layout.timed
+        }
         self._spans = {window: PaneBlocks(layout.accumulators, layout.segment_errors) for window in layout.timed}
         self._blocks: dict[int, Parts] = {}  # by size, until the rows change
         self._revisions = {window.label: np.arange(groups) for window in layout.windows}
