@@ -160,7 +160,7 @@ class Database:
             PRAGMA secure_delete = OFF;
             PRAGMA cell_size_check = ON;
             PRAGMA cache_size = -512;
-            PRAGMA wal_autocheckpoint = 1024;  -- a page that is used again meanwhile is copied only once
+            PRAGMA wal_autocheckpoint = 256;
             PRAGMA journal_size_limit = {32 << 20};
         """
 
