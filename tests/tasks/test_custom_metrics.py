@@ -76,7 +76,7 @@ def test_edited_code_refills_the_windows(with_loss):
     model = with_loss("return y")
     model.send_pairs([3], [1])
     model.wait(MINUTE)
-    with_loss.write("return p")
+    with_loss.write("return 1 * p")  # Python takes a file of the same size and second for unchanged
     model.restart()
     assert model.scrape().get("model_own") == 1
 
