@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from monitor import series
 from monitor.config.values import DAY, MINUTE
 from monitor.export.rule import DAEMON, MODEL, SCOPE, Rule, Targets, latest, select
-from monitor.health.blind import DISK_FILLING, LOW_DISK_BYTES, Condition, conditions_of
+from monitor.health.blind import DISK_FILLING, LOW_DISK_BYTES, conditions_of
+from monitor.health.condition import Condition
 from monitor.pipeline.plan import Plan
 from monitor.store.folder import RESERVE_BYTES
 

@@ -4,12 +4,12 @@ Each is one function with a `@condition` entry. Its series, its Prometheus rule,
 effect on the model's state all follow from that entry.
 """
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from collections.abc import Iterator
+from typing import Any
 
 from monitor.config import ModelConfig
 from monitor.config.values import DAY, HOUR, MINUTE
+from monitor.health.condition import CONDITIONS, Condition, Finding, condition
 from monitor.health.observation import FAILURES_OF, Observation
 from monitor.join.losses import latest_loss
 from monitor.pipeline.source_status import FAULTS
@@ -30,53 +30,6 @@ MAX_LEAKED_SHARE = 0.01
 MAX_DROPPED_SHARE = 0.2  # of conflicts, and of outcomes after `max_delay`: retries and stragglers cause a few
 MAX_LOST_SHARE = 0.5
 MIN_EVENTS_FOR_LOST_SHARE = 10
-
-
-@dataclass(frozen=True)
-class Finding:
-    """Whether a condition holds now. A check yields none while it has nothing to go by."""
-
-    holds: bool
-    value: float = float("nan")  # in the condition's unit
-    cause: str | None = None  # a sentence that says more than the condition's text
-    labels: Mapping[str, str] = field(default_factory=dict)
-
-
-Check = Callable[[Observation], Iterator[Finding]]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Condition:
-    """One way for the monitor to be blind, and its alert.
-
-    `among` says when the alert fires if several daemons watch the model: once the condition holds in `any` of them,
-    once it holds in `all`, or for `each` apart.
-    """
-
-    alert: str
-    check: Check
-    summary: str
-    text: str  # `{value}` and `{LABEL}` stand for those of the finding
-    unit: Literal["seconds", "share"] | None = None
-    labels: tuple[str, ...] = ()  # of its findings; each value is an alert of its own
-    among: Literal["any", "all", "each"] = "any"
-    severity: Literal["warning", "critical"] = "warning"
-    pending_for: float = 5 * MINUTE
-    keep_firing_for: float = 15 * MINUTE
-    applies: Callable[[ModelConfig], bool] = lambda model: True
-
-
-CONDITIONS: list[Condition] = []
-
-
-def condition(alert: str, **entry: Any) -> Callable[[Check], Check]:
-    """Registers a check, with its docstring as the alert's summary."""
-
-    def register(check: Check) -> Check:
-        CONDITIONS.append(Condition(alert=alert, check=check, summary=str(check.__doc__), **entry))
-        return check
-
-    return register
 
 
 def conditions_of(model: ModelConfig) -> list[Condition]:

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum, auto
 
-from monitor.health.blind import Condition, Finding, conditions_of
+from monitor.health.blind import conditions_of
+from monitor.health.condition import Condition, Finding
 from monitor.health.observation import Observation
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from monitor.health.blind import Condition, Finding
+from monitor.health.condition import Condition, Finding
 from monitor.health.observation import Observation
 from monitor.health.state import Health, State
 from monitor.pipeline.report import Report
