@@ -149,3 +149,9 @@ def mix(hashes: Column, more: Column) -> Column:
     mixed *= _ODD_MULTIPLIER
     mixed += more
     return mixed
+
+
+def uniform(hashes: Column) -> Floats:
+    """A number from 0 to 1 for each 64-bit hash. They look random, even where the hashes lie close together."""
+    numbers: Floats = (mix(hashes, np.zeros_like(hashes)).view(np.uint64) >> 11) / 2.0**53
+    return numbers

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from monitor.columns import Floats, Mask, Rows, column, concat, length, mix, take
+from monitor.columns import Floats, Mask, Rows, column, concat, length, take, uniform
 from monitor.config.values import DAY
 from monitor.decode.batch import OUTCOME, PREDICTION, awaits_outcome
 from monitor.join.stamps import stamps
@@ -76,7 +76,7 @@ class LateOutcomes:
         counts = self._ledger.progress.counts
         is_answered = _is_answered(sample.rows, events) if length(sample.rows) else np.zeros(0, bool)
         late = int(is_answered.sum())
-        if late or length(sample.rows) or latest_loss(counts, "expired")[0]:
+        if length(sample.rows) or latest_loss(counts, "expired")[0]:
             note_loss(counts, "expired", late, late + pairs * sample.rate)
         if late:
             sample.rows = take(sample.rows, ~is_answered)
@@ -103,5 +103,4 @@ def _is_answered(predictions: Rows, events: Rows) -> Mask:
 
 def _draws(rows: Rows) -> Floats:
     """A number from 0 to 1 for each row, which looks random."""
-    draws: Floats = (mix(rows["id_high"] ^ rows["seq"], np.zeros_like(rows["seq"])).view(np.uint64) >> 11) / 2.0**53
-    return draws
+    return uniform(rows["id_high"] ^ rows["seq"])

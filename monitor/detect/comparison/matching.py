@@ -6,7 +6,7 @@ brackets are. So a match is decided by its later row, whatever follows that.
 
 import numpy as np
 
-from monitor.columns import Column, Floats, Ints, Mask, mix, ranks, run_starts
+from monitor.columns import Column, Floats, Ints, Mask, mix, ranks, run_starts, uniform
 
 Matches = tuple[Ints, Ints]  # the earlier and the later row of each
 
@@ -43,8 +43,7 @@ def _by_depth(keys: Column, opens: Mask) -> tuple[Ints, Ints]:
 
 def draws(positions: Ints) -> Floats:
     """A number from 0 to 1 for each position. They look random, so they are in step with no rota of versions."""
-    hashes = mix(mix(mix(positions + 1, positions), positions), np.zeros_like(positions))
-    return (hashes.view(np.uint64) >> 11) / 2.0**53
+    return uniform(mix(mix(positions + 1, positions), positions))
 
 
 def survivors(positions: Ints, now: int, is_used: Mask, count: int) -> Mask:
