@@ -3,10 +3,10 @@
 import msgspec
 import numpy as np
 
-from monitor.baseline.page_hinkley import PageHinkley
+from monitor.baseline.page_hinkley import first_change
 from monitor.columns import Floats
 
-BLOCK = 50  # pairs; their mean is near enough to normal, and Python is called once for them all
+BLOCK = 50  # pairs; their mean is near enough to normal
 
 # In blocks.
 WARM_UP = 20  # the fewest whose spread is known well enough to standardise by
@@ -22,7 +22,7 @@ SUDDEN_SECONDS = 60.0  # no daily cycle moves far in this time
 
 
 class ChangeState(msgspec.Struct):
-    """A detector's state. Its test is not stored: feeding it `means` again restores it."""
+    """A detector's state. The test is a function of it."""
 
     rest: list[float] = []  # values that do not fill a block yet
     means: list[float] = []  # of the latest blocks since the last change
@@ -50,7 +50,6 @@ def block_scale(means: Floats) -> float:
 class ChangeDetector:
     def __init__(self, state: ChangeState) -> None:
         self.state = state
-        self._restart()
 
     def add(self, values: Floats, times: Floats) -> None:
         state = self.state
@@ -60,17 +59,13 @@ class ChangeDetector:
         state.rest = values[blocks.size :].tolist()
         if not len(blocks):
             return
-        errors = blocks.std(axis=1, ddof=1) / BLOCK**0.5
-        ends = times[BLOCK - 1 - waiting :: BLOCK]
-        for mean, error, time in zip(blocks.mean(axis=1).tolist(), errors.tolist(), ends.tolist(), strict=True):
-            state.means.append(mean)
-            state.errors.append(error)
-            state.times.append(time)
-            size = len(state.means)
-            if state.scale is not None and self._feed(mean, error):
-                self._note_change()
-            elif size in (2 * WARM_UP, LONGEST) or (state.scale is None and size >= WARM_UP):
-                self._rescale()
+        means = blocks.mean(axis=1).tolist()
+        errors = (blocks.std(axis=1, ddof=1) / BLOCK**0.5).tolist()
+        ends = times[BLOCK - 1 - waiting :: BLOCK].tolist()
+        start = 0
+        while start < len(means):
+            some = slice(start, start + self._blocks_until_rescale())
+            start += self._take(means[some], errors[some], ends[some])
 
     def level(self) -> tuple[float, float, int]:
         """The mean since the last change, its standard error, and the pairs that it rests on."""
@@ -79,22 +74,42 @@ class ChangeDetector:
             return float("nan"), float("nan"), 0
         return *_level(np.array(self.state.means), self.state.errors), size * BLOCK
 
-    def _feed(self, mean: float, error: float) -> bool:
-        """Whether this block shows a change. It is standardised and clipped, so neither unit nor outlier matters."""
-        standard = (mean - self.state.centre) / max(self.state.scale or 0.0, error, 1e-9)
-        return self._test.update(min(max(standard, -CLIP), CLIP))
+    def _blocks_until_rescale(self) -> int:
+        size = len(self.state.means)
+        if self.state.scale is None:
+            return max(WARM_UP - size, 1)
+        return (2 * WARM_UP if size < 2 * WARM_UP else LONGEST) - size
 
-    def _restart(self) -> bool:
-        """Starts a new test on the kept blocks, and says whether they show a change."""
-        self._test = PageHinkley(min_instances=WARM_UP // 2, delta=DELTA, threshold=THRESHOLD)
-        return self.state.scale is not None and any(map(self._feed, self.state.means, self.state.errors))
+    def _take(self, means: list[float], errors: list[float], times: list[float]) -> int:
+        """Takes these blocks up to the first that shows a change. Returns how many that is."""
+        state = self.state
+        size = len(state.means)
+        is_due = len(means) == self._blocks_until_rescale()
+        change = self._first_change(state.means + means, state.errors + errors)
+        count = len(means) if change is None else max(change + 1 - size, 1)
+        state.means += means[:count]
+        state.errors += errors[:count]
+        state.times += times[:count]
+        if change is not None:
+            self._note_change()
+        elif is_due:
+            self._rescale()
+        return count
+
+    def _first_change(self, means: list[float], errors: list[float]) -> int | None:
+        """The blocks are standardised and clipped, so that neither a unit nor an outlier matters."""
+        state = self.state
+        if state.scale is None:
+            return None
+        standard = (np.array(means) - state.centre) / np.maximum(errors, max(state.scale, 1e-9))
+        return first_change(standard.clip(-CLIP, CLIP), WARM_UP // 2, DELTA, THRESHOLD)
 
     def _rescale(self) -> None:
         state = self.state
         state.scale = block_scale(np.array(state.means))
         self._keep_from(-KEPT)
         state.centre = float(np.median(state.means))
-        if self._restart():
+        if self._first_change(state.means, state.errors) is not None:
             self._note_change()
 
     def _note_change(self) -> None:

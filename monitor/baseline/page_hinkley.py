@@ -4,40 +4,21 @@ It gives the verdicts of river's `PageHinkley` with `alpha=1`. Importing that wo
 70 MB.
 """
 
-import math
+import numpy as np
+
+from monitor.columns import Floats
 
 
-class PageHinkley:
-    """Sums each value's deviation from the running mean, less `delta`, in both directions.
+def first_change(values: Floats, min_instances: int, delta: float, threshold: float) -> int | None:
+    """The position of the first value that shows a change.
 
-    A change is a sum that has moved `threshold` away from its extreme.
+    It sums each value's deviation from the running mean, less `delta`, in both directions. A change is a sum that has
+    moved `threshold` away from its extreme.
     """
-
-    def __init__(self, min_instances: int, delta: float, threshold: float) -> None:
-        self._min_instances = min_instances
-        self._delta = delta
-        self._threshold = threshold
-        self._reset()
-
-    def _reset(self) -> None:
-        self._count = 0
-        self._mean = 0.0
-        self._rise = 0.0
-        self._fall = 0.0
-        self._lowest_rise = math.inf
-        self._highest_fall = -math.inf
-
-    def update(self, value: float) -> bool:
-        """Whether this value shows a change. The test then starts afresh."""
-        self._count += 1
-        self._mean += (value - self._mean) / self._count
-        deviation = value - self._mean
-        self._rise = self._rise + deviation - self._delta
-        self._fall = self._fall + deviation + self._delta
-        self._lowest_rise = min(self._lowest_rise, self._rise)
-        self._highest_fall = max(self._highest_fall, self._fall)
-        moved = max(self._rise - self._lowest_rise, self._highest_fall - self._fall)
-        is_change = self._count >= self._min_instances and moved > self._threshold
-        if is_change:
-            self._reset()
-        return is_change
+    counts = np.arange(1, len(values) + 1)
+    deviations = values - values.cumsum() / counts
+    rise = (deviations - delta).cumsum()
+    fall = (deviations + delta).cumsum()
+    moved = np.maximum(rise - np.minimum.accumulate(rise), np.maximum.accumulate(fall) - fall)
+    is_change = (counts >= min_instances) & (moved > threshold)
+    return int(is_change.argmax()) if is_change.any() else None

@@ -7,7 +7,7 @@ from sklearn.isotonic import IsotonicRegression
 
 from monitor.baseline.calibration import UNCHANGED, calibration, isotonic
 from monitor.baseline.detector import ChangeDetector, ChangeState
-from monitor.baseline.page_hinkley import PageHinkley
+from monitor.baseline.page_hinkley import first_change
 from tests.support.outside import shared_rows
 from tests.support.rig import DAY, HOUR
 
@@ -59,14 +59,17 @@ def test_a_million_heavy_tailed_pairs_show_no_change():
 
 def test_page_hinkley_equals_rivers():
     random = np.random.default_rng(0)
-    values = random.normal(random.normal(0, 1.5, 60).repeat(80)).tolist()
-    ours = PageHinkley(min_instances=10, delta=0.5, threshold=12)
+    values = random.normal(random.normal(0, 1.5, 60).repeat(80))
     rivers = drift.PageHinkley(min_instances=10, delta=0.5, threshold=12, alpha=1)
+    start = 0
     changes = 0
-    for value in values:
+    for at, value in enumerate(values):
         rivers.update(value)
-        assert ours.update(value) == rivers.drift_detected
-        changes += rivers.drift_detected
+        if rivers.drift_detected:
+            assert first_change(values[start:], min_instances=10, delta=0.5, threshold=12) == at - start
+            start = at + 1
+            changes += 1
+    assert first_change(values[start:], min_instances=10, delta=0.5, threshold=12) is None
     assert changes > 20
 
 
