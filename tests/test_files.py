@@ -2,6 +2,8 @@
 
 import gzip
 import json
+import subprocess
+import sys
 from datetime import UTC, datetime
 
 import duckdb
@@ -44,7 +46,7 @@ def read(path, content=None, **model):
 
 
 def without_shortcuts(patch):
-    for name in "files.csv_parser.regular_cells", "files.csv_parser.floats", "times.uniform_utc_times":
+    for name in "files.csv_parser.regular_block", "files.csv_columns.CsvColumn.floats":
         patch.setattr(f"monitor.decode.{name}", lambda *_: None)
 
 
@@ -204,7 +206,8 @@ NUMBERS = [
 TIMES = ["2024-03-01", "2024-03-01 08:00", "2024-03-01T08:00:00.25-03:30", "2024-02-30", "2024-03-01T24:00:00", ""]
 TIMES += ["20240301", "1709280000123", "2024-03-01T08:00:00+0100", "2024-03-01T08:00Z", "epoch", "2999-01-01", "1/2/24"]
 TIMES += ["01/02/2024 10:00", "31/02/2024 10:00", "1/2/2024 10:00", "2024-03-01 08:00:00.5", "0000-00-00", "2024-03"]
-ROW = st.tuples(*map(st.sampled_from, [["a", " b ", '"c;d"', "", "NA", '"e""f"'], TIMES, NUMBERS, NUMBERS]))
+IDS = ["a", " b ", '"c;d"', "", "NA", '"e""f"', ' "g"', '"h" ', '5"', "\u00a0é\x1f", "\ufeffi", '"j\nk"', "Total"]
+ROW = st.tuples(*map(st.sampled_from, [IDS, TIMES, NUMBERS, NUMBERS, NUMBERS])) | st.just(())
 
 
 @settings(max_examples=120)
@@ -217,12 +220,22 @@ ROW = st.tuples(*map(st.sampled_from, [["a", " b ", '"c;d"', "", "NA", '"e""f"']
 )
 def test_the_shortcuts_for_regular_blocks_change_nothing(tmp_path_factory, rows, task, times):
     path = tmp_path_factory.getbasetemp() / "block.csv"
-    expected = read(path, "\n".join(["id;timestamp;prediction;outcome", *map(";".join, rows)]), task=task, **times)
+    text = "\n".join(["id;timestamp;prediction;outcome;size", *map(";".join, rows)])
+    expected = read(path, text, task=task, features=["size"], **times)
     with pytest.MonkeyPatch.context() as patch:
         without_shortcuts(patch)
-        found = read(path, task=task, **times)
+        found = read(path, task=task, features=["size"], **times)
     for result in expected, found:
         result["errors"] = [error[:2] for error in result["errors"]]
         if not any(result.get("form", ())):
             result.pop("form", None)
     assert found == expected
+
+
+def test_reading_a_csv_file_does_not_import_pandas(tmp_path):
+    (tmp_path / "a.csv").write_text(CLEAN + "y,,,N/A,1\n")
+    (tmp_path / "config.yaml").write_text("models: {m: {task: regression, segments: [region]}}")
+    command = [sys.executable, "-X", "importtime", "-m", "monitor", "replay", "config.yaml", "a.csv"]
+    imports = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stderr
+    assert "pyarrow.csv" in imports or "pyarrow._csv" in imports
+    assert " pandas\n" not in imports

@@ -45,6 +45,8 @@ class Decoder:
         common += [*names.outcome_id, *names.prediction_columns.values()]
         common += task.carried_numbers.values()
         self.fields = list(dict.fromkeys([*common, *self.task.further_fields, *self._segment_fields, *model.features]))
+        with_a_role = {*common, *self.task.further_fields, *self._segment_fields}
+        self.plain_features = [name for name in model.features if name not in with_a_role]  # may come as numbers
         self.text_fields = {*names.all_ids, *self._segment_fields}  # whose spelling a reader of files must keep
         numbers = [*task.number_fields, *names.prediction_columns.values(), names.weight]
         numbers += task.carried_numbers.values()

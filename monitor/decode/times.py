@@ -16,7 +16,7 @@ from monitor.decode.batch import Problems
 from monitor.decode.cells import Cells, Invalid, as_floats, is_blank, text
 from monitor.decode.date_patterns import TIMES_OF_DAY, by_clear_pattern, by_pattern
 from monitor.decode.spelling import spelling
-from monitor.decode.uniform_times import uniform_utc_times
+from monitor.decode.uniform_times import uniform_times
 from monitor.errors import UserError
 
 MAX_AHEAD = 300.0
@@ -32,6 +32,8 @@ _SMALLEST_UNIX_TIME = 366 * 86400
 # Where a Unix time that another program took in too small a unit ends up: 1.8e9 ms is 21 days.
 _MISCONVERTED = 25 * 86400
 
+_MANY = 64  # times. Fewer are read sooner one by one
+
 _ZONED = list[Annotated[datetime, msgspec.Meta(tz=True)]]
 
 _PERIOD = re.compile(r"(\d{4}-\d\d)(?:(-\d\d)/\d{4}-\d\d-\d\d)?")  # a month or a week, as pandas writes them
@@ -41,9 +43,11 @@ _DAY_AND_MONTH = re.compile(r"\d\d?([/-])\d\d?\1(\d{4}|\d\d)\b")
 
 def read_times(cells: Cells, zone: tzinfo | None, now: Floats | float, pattern: str | None = None) -> Floats:
     """The times in Unix seconds. ISO 8601 and Unix times are read beside a `pattern`, so one model can take both."""
-    seconds = None if pattern else _all_zoned(cells)
-    if seconds is None and not zone and isinstance(cells.values, list):
-        seconds = uniform_utc_times(cells.values, pattern)
+    seconds = None
+    if isinstance(cells.values, list) and len(cells.values) >= _MANY:
+        seconds = uniform_times(cells.values, pattern, zone)
+    if seconds is None and not pattern:
+        seconds = _all_zoned(cells)
     if seconds is None:
         read = partial(_moment, zone=zone or UTC, pattern=pattern)
         stated = None if _may_be_digits(pattern) else cells.plain_numbers()

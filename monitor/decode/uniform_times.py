@@ -1,44 +1,111 @@
-"""Reads a column of times at once if all are spelled in one common way, which is several times quicker."""
+"""Reads a column of times at once if they are spelled in one common way, which is many times quicker.
+
+Texts of one length become a matrix of bytes, in which each part of the time has its own columns.
+"""
 
 import re
+from datetime import datetime, timedelta, tzinfo
 from typing import Any
 
 import numpy as np
 
-from monitor.columns import Floats
+from monitor.columns import Column, Floats, Ints, distinct, split_by
 
-_ZEROS = str.maketrans("123456789", "0" * 9)
-_ISO = re.compile(r"(0000-00-00([T ]00:00(:00(\.0{1,6})?)?)?)?")  # with every digit as 0
-_DIGITS = {"%Y": 4, "%m": 2, "%d": 2, "%H": 2, "%M": 2, "%S": 2}
+_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
+# With every digit as 0. A zone needs a time of day.
+_ISO = re.compile(rb"0000-00-00(?:[T ]00:00(?::00(?:\.0{1,6})?)?(?P<zone>Z| UTC|[-+]00(?::?00)?)?)?")
+_PLACES_IN_ISO = {"%Y": (0, 4), "%m": (5, 7), "%d": (8, 10), "%H": (11, 13), "%M": (14, 16), "%S": (17, 19)}
+
+_EPOCH = datetime(1970, 1, 1)
+_MICROSECOND = timedelta(microseconds=1)
+_MINUTE = 60_000_000  # in microseconds, as all times are here
+_DAY = 24 * 60 * _MINUTE
 
 
-def uniform_utc_times(values: list[Any], pattern: str | None) -> Floats | None:
-    """Unix seconds, if every value is ISO 8601 without a zone, or else fits a `pattern` of zero-padded numbers."""
+def uniform_times(values: list[Any], pattern: str | None, zone: tzinfo | None) -> Floats | None:
+    """Unix seconds, if every value is absent or ISO 8601, or else fits a `pattern` of zero-padded numbers."""
     try:
-        text = "\n".join([value or "" for value in values])
-        text = _as_iso(text, pattern, len(values) - values.count(None)) if pattern else text
-        spelled = text.split("\n")
-        if len(spelled) != len(values) or not all(map(_ISO.fullmatch, set(text.translate(_ZEROS).split("\n")))):
+        return _of_one_length(values, pattern, zone)
+    except (TypeError, ValueError, OverflowError):
+        if not isinstance(next(filter(None, values), None), str):
             return None
-        moments = np.array(spelled, "datetime64[us]")
-    except (TypeError, ValueError):
+    try:
+        texts = np.fromiter(values, object, len(values))
+        given = np.flatnonzero(np.not_equal(texts, None))  # type: ignore[call-overload]
+        seconds = np.full(len(values), np.nan)
+        for _, some in split_by(np.fromiter(map(len, texts[given]), int, len(given))):
+            seconds[given[some]] = _of_one_length(texts[given[some]].tolist(), pattern, zone)
+    except (TypeError, ValueError, OverflowError):
         return None
-    if np.isnat(moments).sum() != values.count(None):
-        return None
-    seconds: Floats = (moments - np.datetime64(0, "us")) / np.timedelta64(1, "s")
     return seconds
 
 
-def _as_iso(text: str, pattern: str, count: int) -> str:
-    """Raises a `ValueError` unless `count` lines fit."""
+def _of_one_length(texts: list[str], pattern: str | None, zone: tzinfo | None) -> Floats:
+    """Raises a `ValueError` unless the texts differ in their digits alone."""
+    data = "\n".join(texts).encode() + b"\n"
+    shape = texts[0].encode().translate(_ZEROS)
+    if len(data) != (len(shape) + 1) * len(texts) or data.translate(_ZEROS) != (shape + b"\n") * len(texts):
+        raise ValueError
+    matrix = np.frombuffer(data, np.uint8).reshape(len(texts), -1)[:, :-1]
+    found = _ISO.fullmatch(shape)
+    if pattern:
+        times = _on_the_clock(_as_iso(matrix, shape, pattern))
+    elif not found:
+        raise ValueError
+    elif found["zone"]:
+        start = found.start("zone")
+        return (_on_the_clock(matrix[:, :start]) - _stated_offsets(matrix[:, start:], found["zone"])) / 1e6
+    else:
+        times = _on_the_clock(matrix)
+    return (times - _offsets_in(zone, times) if zone else times) / 1e6
+
+
+def _on_the_clock(iso: Column) -> Ints:
+    return iso.view(f"S{iso.shape[1]}")[:, 0].astype("datetime64[us]").view(np.int64)
+
+
+def _as_iso(matrix: Column, shape: bytes, pattern: str) -> Column:
     codes = re.findall("%.", pattern)
-    if not {"%Y", "%m", "%d"} <= set(codes) <= _DIGITS.keys() or len(set(codes)) < len(codes):
-        raise ValueError(pattern)
-    line = re.sub("%.", lambda code: f"([0-9]{{{_DIGITS[code[0]]}}})", re.escape(pattern))
-    iso = re.sub(
-        "%.", lambda code: f"\\g<{codes.index(code[0]) + 1}>" if code[0] in codes else "00", "%Y-%m-%dT%H:%M:%S"
-    )
-    text, fitting = re.subn(f"(?m)^{line}$", iso, text)
-    if fitting != count:
-        raise ValueError(pattern)
-    return text
+    if not {"%Y", "%m", "%d"} <= set(codes) <= _PLACES_IN_ISO.keys() or len(set(codes)) < len(codes):
+        raise ValueError
+    iso = np.tile(np.frombuffer(b"0000-00-00T00:00:00", np.uint8), (len(matrix), 1))
+    expected = b""
+    for part in re.split("(%.)", pattern):
+        if part in codes:
+            start, end = _PLACES_IN_ISO[part]
+            iso[:, start:end] = matrix[:, len(expected) : len(expected) + end - start]
+            expected += b"0" * (end - start)
+        else:
+            expected += part.replace("0", "1").encode()  # no shape has that, so a pattern with digits never fits
+    if shape != expected:
+        raise ValueError
+    return iso
+
+
+def _stated_offsets(matrix: Column, shape: bytes) -> Ints | int:
+    places = [place for place, byte in enumerate(shape) if byte == ord("0")]
+    if not places:
+        return 0
+    digits = matrix[:, places].astype(np.int64) - ord("0")
+    hours = 10 * digits[:, 0] + digits[:, 1]
+    minutes = 10 * digits[:, 2] + digits[:, 3] if len(places) > 2 else 0
+    if np.any((hours > 23) | (minutes > 59)):
+        raise ValueError
+    offsets: Ints = (60 * hours + minutes) * (-_MINUTE if shape.startswith(b"-") else _MINUTE)
+    return offsets
+
+
+def _offsets_in(zone: tzinfo, times: Ints) -> Ints:
+    """The zone's offset is looked up once a day, and for each time only on a day when it changes."""
+
+    def offsets_at(some: Ints) -> Ints:
+        moments = (_EPOCH + _MICROSECOND * one for one in some.tolist())
+        return np.array([(zone.utcoffset(moment) or timedelta()) // _MICROSECOND for moment in moments], np.int64)
+
+    days = distinct(times // _DAY)
+    which = days.searchsorted(times // _DAY)
+    at_start = offsets_at(days * _DAY)
+    changes = (at_start != offsets_at((days + 1) * _DAY - 1))[which]
+    offsets = at_start[which]
+    offsets[changes] = offsets_at(times[changes])
+    return offsets

@@ -209,7 +209,9 @@ def _reading_all(head: Sequence[SampledColumn]) -> Decoder:
     fields = model.fields.model_copy(update={"prediction": head[0].name})
     task = task_of(model.model_copy(update={"fields": fields, "features": tuple(one.name for one in head)}))
     task.number_fields = [one.name for one in head if one.has_fractions]
-    return Decoder(task)
+    decoder = Decoder(task)
+    decoder.plain_features = []  # a whole number may be an id, which must keep its digits
+    return decoder
 
 
 def _opened(columns: list[SampledColumn]) -> list[SampledColumn]:

@@ -3,7 +3,6 @@
 import io
 
 from monitor.decode.events import Decoder
-from monitor.decode.files.csv_parser import CsvParser
 from monitor.decode.files.expected import check_columns
 from monitor.decode.files.header import find_header
 from monitor.decode.files.opened import not_utf8
@@ -11,6 +10,8 @@ from monitor.decode.records import MAX_RECORDS, JsonReader, Parsed, TooMany, Unr
 
 
 def parse_csv(decoder: Decoder, reader: JsonReader, body: bytes) -> Parsed:
+    from monitor.decode.files.csv_parser import CsvParser  # Arrow takes memory that most daemons never need
+
     try:
         text = io.TextIOWrapper(io.BytesIO(body), "utf-8-sig").read()
     except UnicodeDecodeError as error:

@@ -10,13 +10,13 @@ from monitor.decode.batch import Problems
 from monitor.decode.cells import Records, Values, as_list
 from monitor.decode.events import Decoder
 from monitor.decode.files.chunk import Chunk, by_field
+from monitor.decode.files.csv_columns import Block, CsvColumn, regular_block
 from monitor.decode.files.escapes import NO_ID, NO_TEXT, TOTAL, unescaped
 from monitor.decode.files.expected import holders
-from monitor.decode.files.header import UNCLOSED, Header, regular_cells, rows_of
-from monitor.decode.files.marks import Ambiguous, decimal_mark, floats, plain
+from monitor.decode.files.header import UNCLOSED, Header, rows_of
+from monitor.decode.files.marks import Ambiguous, decimal_mark, plain
 from monitor.decode.printed import as_json
 
-_LONGEST_ABSENT = max(map(len, NO_ID))
 _NO_NUMBER = NO_ID - {"NaN", "nan"}  # these two are rejected, since they may show a broken model
 
 
@@ -38,28 +38,30 @@ class CsvParser:
         self._features = [name for name in model.features if name not in [*self.numeric, *needed_as_text]]
         times = [] if model.timestamp_format else [model.fields.timestamp, model.fields.outcome_timestamp]
         self._times = [name for name in times if name not in needed_as_text]
+        self._may_be_numbers = set(decoder.plain_features).difference(needed_as_text)
+        self._seldom_repeated = {*model.fields.all_ids, model.fields.timestamp, model.fields.outcome_timestamp}
         self._marks: dict[str, str] = {}
 
     def parse(self, text: str, lines_before: int) -> Chunk:
         """A block's rows. One that is too short or too long is rejected, since its cells may have shifted."""
-        width = len(self.header.columns)
+        header = self.header
         problems = Problems()
-        flat = regular_cells(text, self.header.separator, width)
-        lines: Sequence[int]
-        if flat and not _has_blank_row(flat, width):
-            lines = range(lines_before + 1, lines_before + 1 + len(flat) // width)
+        block = regular_block(text, header.separator, len(header.columns), list(self.places.values()))
+        if block:
+            _, last_row = next(rows_of(text.rstrip("\n").rpartition("\n")[2], header.separator))
         else:
-            flat, lines = self._row_by_row(text, lines_before, problems)
-        if len(lines) > 2 and self._is_total(flat[-width:]):
+            block, last_row = self._row_by_row(text, problems)
+        lines = lines_before + block.lines
+        if len(lines) > 2 and self._is_total(last_row):
             problems.add(len(lines) - 1, None, "malformed", "looks like a row of totals, not an event")
-        texts = {name: list(map(str.strip, flat[place::width])) for name, place in self.places.items()}
+        columns = dict(zip(self.places, block.columns, strict=True))
         for name in self.numeric:
-            self._learn_mark(name, texts[name])
-        records: Records = {name: self._values(name, cells, problems) for name, cells in texts.items()}
-        return Chunk(by_field(records, self.fields), len(lines), lambda: lines, self.columns, problems)
+            self._learn_mark(name, columns[name])
+        records: Records = {name: self._values(name, column, problems) for name, column in columns.items()}
+        return Chunk(by_field(records, self.fields), len(lines), lines.tolist, self.columns, problems)
 
-    def _row_by_row(self, text: str, lines_before: int, problems: Problems) -> tuple[list[str], list[int]]:
-        """All cells, row after row, and each row's line."""
+    def _row_by_row(self, text: str, problems: Problems) -> tuple[Block, list[str]]:
+        """The rows that are not blank, and the cells of the last."""
         width = len(self.header.columns)
         flat: list[str] = []
         lines: list[int] = []
@@ -72,8 +74,9 @@ class CsvParser:
                     cells = [""] * width
                 del cells[width:]
             flat += cells
-            lines.append(lines_before + line)
-        return flat, lines
+            lines.append(line)
+        columns = [CsvColumn.of(flat[place::width]) for place in self.places.values()]
+        return Block(columns, np.array(lines, int)), flat[-width:]
 
     def _is_total(self, cells: list[str]) -> bool:
         """Whether a last row sums up the others. As a segment or a class, `Total` is a value like any other."""
@@ -82,10 +85,10 @@ class CsvParser:
         is_value = name in chain(*self.model.slicings) or label in (self.model.classes or ())
         return bool(TOTAL.fullmatch(label)) and not is_value
 
-    def _learn_mark(self, name: str, cells: list[str]) -> None:
+    def _learn_mark(self, name: str, column: CsvColumn) -> None:
         """Notes the decimal mark that these cells show, if their column has shown none."""
-        if name not in self._marks:
-            mark = decimal_mark(cells)
+        if name not in self._marks and column.has(".", ","):
+            mark = decimal_mark(column.cells)
             if mark:
                 self._marks[name] = mark
 
@@ -93,44 +96,50 @@ class CsvParser:
         """A column's decimal mark. One that has not shown its own takes another's."""
         return self._marks.get(name) or next(iter(self._marks.values()), None)
 
-    def _values(self, name: str, cells: list[str], problems: Problems) -> Values:
-        values = self._numbers(name, cells, problems) if name in self.numeric else self._texts(name, cells)
+    def _values(self, name: str, column: CsvColumn, problems: Problems) -> Values:
+        values = self._numbers(name, column, problems) if name in self.numeric else self._texts(name, column)
         if not isinstance(values, list):
             return values
-        text = "".join(cells)
-        if name in self._may_hold_lists and ("[" in text or "{" in text):
+        if name in self._may_hold_lists and column.has("[", "{"):
             classes = set(self.model.classes or ())
             values = [as_json(one) if isinstance(one, str) and one not in classes else one for one in values]
-        if "'" in text:
+        if column.has("'"):
             values = [unescaped(one) if isinstance(one, str) else one for one in values]
         return values
 
-    def _texts(self, name: str, cells: list[str]) -> Values:
-        if name in self._features and "," in "".join(cells):
-            own = decimal_mark(cells) or self._mark(name) or ","
-            return [plain(cell, own) or None for cell in cells]
-        if name in self._times and cells and cells[0][:9].isdigit() and min(map(len, cells)) > 8:
-            unix_times = floats(cells, ".", frozenset())
-            if unix_times is not None:
-                return unix_times
-        if min(map(len, cells), default=0) > _LONGEST_ABSENT:  # quicker than to look each up
-            return cells
+    def _texts(self, name: str, column: CsvColumn) -> Values:
+        """A feature, or a column of Unix times, may turn out to hold only numbers."""
         absent = (NO_ID if name in self.model.fields.all_ids else NO_TEXT).difference(self.model.classes or ())
-        return cells if absent.isdisjoint(cells) else [None if cell in absent else cell for cell in cells]
+        mark = None
+        if name in self._features and column.has(","):
+            mark = decimal_mark(column.cells) or self._mark(name) or ","
+        numbers = None
+        if name in self._may_be_numbers:
+            numbers = column.floats(mark, _NO_NUMBER.difference(self.model.classes or ()))
+        elif name in self._times and len(column.lengths) and column.lengths.min() > 8 and column.first[:9].isdigit():
+            numbers = column.floats(mark, ())
+        if numbers is not None:
+            return numbers
+        texts = column.texts(absent, repeat=name not in self._seldom_repeated)
+        return [text and plain(text, mark) for text in texts] if mark else texts
 
-    def _numbers(self, name: str, cells: list[str], problems: Problems) -> Values:
+    def _numbers(self, name: str, column: CsvColumn, problems: Problems) -> Values:
         classes = self.model.classes or ()
         mark = self._mark(name)
-        numbers = floats(cells, mark, _NO_NUMBER.difference(classes))
-        unread: Sequence[int] = range(len(cells))
-        values: list[Any] = list(cells)
-        if numbers is not None:
+        numbers = column.floats(mark, _NO_NUMBER.difference(classes))
+        unread: Sequence[int]
+        values: list[Any]
+        if numbers is None:
+            unread = range(len(column.cells))
+            values = list(column.cells)
+        else:
             may_be_class = name in self.task.number_or_class_fields  # `1` may be one, where `1.0` is a score
             whole = np.flatnonzero(numbers == np.floor(numbers)).tolist() if may_be_class else []
-            unread = [row for row in whole if cells[row].isdigit() or cells[row] in classes]
+            unread = [row for row in whole if column.cells[row].isdigit() or column.cells[row] in classes]
             if not unread:
                 return numbers
             values = as_list(numbers)
+        cells = column.cells
         for row in unread:
             if cells[row] in classes:
                 values[row] = cells[row]
@@ -141,12 +150,6 @@ class CsvParser:
                 problems.add(row, name, "invalid_value", str(error))
                 values[row] = None
         return values
-
-
-def _has_blank_row(flat: list[str], width: int) -> bool:
-    if all(map(str.strip, flat[::width])):
-        return False
-    return not all("".join(flat[at : at + width]).strip() for at in range(0, len(flat), width) if not flat[at].strip())
 
 
 def _misshapen(cells: list[str], width: int) -> str:

@@ -6,7 +6,7 @@ import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import islice
 from typing import Any
 
 from monitor.decode.files.escapes import unescaped
@@ -54,23 +54,6 @@ def rows_of(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
         else:
             return
     raise Unreadable(f"has more than {_MOST_UNCLOSED} quotes that are never closed")
-
-
-def regular_cells(text: str, separator: str, width: int) -> list[str] | None:
-    """All cells, row after row, if each line is one full row. That is several times quicker than `rows_of`."""
-    if '"' in text:
-        reader = _reader(io.StringIO(text), separator)
-        rows = list(reader)
-        is_regular = reader.line_num == len(rows) and set(map(len, rows)) == {width}
-        return list(chain.from_iterable(rows)) if is_regular else None
-    # Each line end becomes a cell, so the rows are full if those lie evenly.
-    text = text.removesuffix("\n")
-    cells = text.replace("\n", f"{separator}\n{separator}").split(separator)
-    line_ends = text.count("\n")
-    if len(cells) != line_ends * (width + 1) + width or cells[width :: width + 1].count("\n") != line_ends:
-        return None
-    del cells[width :: width + 1]
-    return cells
 
 
 def ends_in_a_cell(text: str, separator: str) -> bool:

@@ -2,12 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from itertools import compress
-
-import numpy as np
-
-from monitor.columns import Floats
-from monitor.decode.cells import as_floats
 
 _SPACES = " \u00a0\u202f'\u2019"
 _GROUPED = r"[-+]?(?:\d*|[1-9]\d{{0,2}}(?:[{0}{2}]\d{{3}})+)(?:[{1}]\d+)?(?:[eE][-+]?\d+)?"
@@ -25,33 +19,6 @@ def decimal_mark(cells: Sequence[str]) -> str | None:
     """The decimal mark of the first number that can be read in one way only."""
     shapes = dict.fromkeys("\n".join(cells).translate(_ONES).split("\n"))  # far fewer, and they tell as much
     return next((marks[0] for marks in map(_possible_marks, shapes) if len(marks) == 1), None)
-
-
-def floats(cells: list[str], mark: str | None, absent: frozenset[str]) -> Floats | None:
-    """The cells at once, if each is `absent` or a finite number without thousands separators."""
-    spelled = cells
-    if mark == ",":
-        if "." in "".join(cells):
-            return None
-        spelled = [cell.replace(",", ".") for cell in cells]
-    numbers = _finite(spelled)
-    if numbers is not None or absent.isdisjoint(cells):
-        return numbers
-    is_given = [cell not in absent for cell in cells]
-    given = _finite(list(compress(spelled, is_given)))
-    if given is None:
-        return None
-    numbers = np.full(len(cells), np.nan)
-    numbers[is_given] = given
-    return numbers
-
-
-def _finite(cells: list[str]) -> Floats | None:
-    try:
-        numbers = as_floats(list(map(float, cells)))
-    except ValueError:
-        return None
-    return numbers if np.isfinite(numbers).all() else None
 
 
 def plain(cell: str, mark: str | None) -> str:

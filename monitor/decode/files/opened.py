@@ -10,6 +10,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
+
+from monitor.columns import Ints
 from monitor.decode.records import Unreadable
 from monitor.errors import UserError
 
@@ -70,6 +73,11 @@ def open_file(path: Path) -> Iterator[OpenedFile]:
         raise UserError(f"{path}: {error.strerror}") from None
     except Unreadable as error:
         raise UserError(f"{path}: {error}") from None
+
+
+def line_ends(data: bytes) -> Ints:
+    """Their positions. To find them with numpy takes a third of the time that `count` does."""
+    return np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n"))
 
 
 def not_utf8(error: UnicodeDecodeError) -> str:

@@ -7,16 +7,15 @@ from pathlib import Path
 from monitor.decode.cells import Records
 from monitor.decode.events import Decoder
 from monitor.decode.files.chunk import Chunk, by_field
-from monitor.decode.files.csv_parser import CsvParser
 from monitor.decode.files.expected import check_columns, holders, respelled
 from monitor.decode.files.folders import Partition, partition_of
 from monitor.decode.files.frames import json_pieces
 from monitor.decode.files.header import Header, ends_in_a_cell, find_header
-from monitor.decode.files.opened import MAX_LINE, OpenedFile, open_file
+from monitor.decode.files.opened import MAX_LINE, OpenedFile, line_ends, open_file
 from monitor.decode.files.sample import json_records
 from monitor.decode.records import Parsed, Unreadable
 
-CSV_BLOCK = 1 << 18  # its cells fit in the processor's cache
+CSV_BLOCK = 1 << 20
 JSON_BLOCK = 2 << 20
 PARQUET_ROWS = 122_880  # duckdb's row group
 NESTED_ROWS = 8192  # fewer, since a list, a struct or a column for each class becomes many Python objects
@@ -65,7 +64,7 @@ def csv_blocks(opened: OpenedFile, header: Header, text: str, size: int) -> Iter
                 break
             text += more
         yield text, lines
-        lines += text.count("\n")
+        lines += len(line_ends(text.encode()))
         text = opened.block(size)
 
 
@@ -84,6 +83,8 @@ def _to_quote(opened: OpenedFile) -> str:
 
 
 def _csv(opened: OpenedFile, decoder: Decoder, check: _Check) -> Iterator[Chunk]:
+    from monitor.decode.files.csv_parser import CsvParser
+
     head = opened.block(CSV_BLOCK)
     header = find_header(head, decoder.fields)
     parser = CsvParser(header, decoder)
@@ -107,7 +108,7 @@ def _json(opened: OpenedFile, decoder: Decoder, check: _Check) -> Iterator[Chunk
         columns |= dict.fromkeys(records)
         lines = partial(_lines, parsed, lines_before)
         yield Chunk(records, len(parsed.items), lines, columns, parsed.problems, opened.progress)
-        lines_before += body.count(b"\n")
+        lines_before += len(line_ends(body))
     if columns:
         check(columns)
 
