@@ -3,15 +3,18 @@
 import math
 import reprlib
 import struct
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import count
+from operator import itemgetter
 from typing import Annotated, Any, TypeVar
 
 import msgspec
 import numpy as np
 
-from monitor.columns import Column, Floats
+from monitor.columns import Column, Floats, Ints
 from monitor.decode.batch import Problems
 from monitor.decode.spelling import seconds_of, spelling
 
@@ -115,6 +118,13 @@ def as_floats(numbers: Sequence[float | None]) -> Floats:
         return np.fromiter(numbers, float, len(numbers))
 
 
+def factorize(values: Sequence[T]) -> tuple[list[T], Ints]:
+    """The distinct values, and each row's position among them. One that cannot be hashed raises a `TypeError`."""
+    positions = defaultdict[T, int](count().__next__)
+    found = itemgetter(*values)(positions) if len(values) > 1 else [positions[value] for value in values]
+    return list(positions), np.frombuffer(bytes(found), np.uint8) if len(positions) <= 256 else np.fromiter(found, int)
+
+
 def is_blank(value: object) -> bool:
     return isinstance(value, str) and value.strip().lower() in _BLANKS
 
@@ -187,13 +197,8 @@ class Classes:
 
     def positions(self, cells: Cells) -> Floats:
         """Each value's class, NaN where absent. Each distinct value is looked up once."""
-        values = cells.as_list()
         try:
-            known = {value: self._position_or_nan(value) for value in set(values)}
+            distinct, which = factorize(cells.as_list())
+            return np.array([None if value is None else self.position(value) for value in distinct], float).take(which)
         except (TypeError, Invalid):
             return np.array(cells.each(self.position), float)
-        return as_floats(list(map(known.__getitem__, values)))
-
-    def _position_or_nan(self, value: Any) -> float:
-        position = None if value is None else self.position(value)
-        return np.nan if position is None else position

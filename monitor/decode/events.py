@@ -3,7 +3,6 @@
 from collections.abc import Collection
 from functools import lru_cache, partial
 from itertools import chain, compress
-from operator import itemgetter
 
 import numpy as np
 
@@ -20,7 +19,7 @@ from monitor.decode.batch import (
     segment_column,
     segment_hash,
 )
-from monitor.decode.cells import MAX_NUMBER, Cells, Classes, Invalid, Records, is_blank, number_or_boolean
+from monitor.decode.cells import MAX_NUMBER, Cells, Classes, Invalid, Records, factorize, is_blank, number_or_boolean
 from monitor.decode.features import feature_column, feature_values, name_keys
 from monitor.decode.ids import read_event_ids
 from monitor.decode.layouts import gather_prediction
@@ -227,12 +226,7 @@ def _segment(value: str | None) -> tuple[int, str]:
 
 def _hashed(values: list[str | None], names: dict[int, str]) -> Column:
     """A hash for each value, 0 for the absent; `names` learns what each stands for."""
-    hashes = {}
-    for value in set(values):
-        key, name = _segment(value)
-        hashes[value] = key
-        if name:
-            names[key] = name
-    # One call looks up all the values. The spare key makes it return a tuple even for one value, and is never read.
-    looked_up = itemgetter(*values, values[0])(hashes)
-    return np.fromiter(looked_up, np.int64, len(values))
+    distinct, which = factorize(values)
+    segments = list(map(_segment, distinct))
+    names.update((key, name) for key, name in segments if name)
+    return np.array([key for key, _ in segments], np.int64).take(which)

@@ -8,7 +8,7 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from monitor.columns import Floats, Ints, Rows, column, select
-from monitor.decode.cells import MAX_NUMBER, MAX_TEXT, Cells, is_blank
+from monitor.decode.cells import MAX_NUMBER, MAX_TEXT, Cells, factorize, is_blank
 from monitor.decode.spelling import SURE_DURATION, seconds_of
 from monitor.roles import Role
 
@@ -31,16 +31,13 @@ def feature_values(cells: Cells, names: dict[int, str]) -> Floats:
         return numbers.clip(-MAX_NUMBER, MAX_NUMBER)
     values = cells.as_list()
     try:
-        distinct = set(values)
+        distinct, which = factorize(values)
     except TypeError:
-        values = [None if value is None else str(value) for value in values]
-        distinct = set(values)
-    known = {value: _value(value) for value in distinct}
-    keys = np.fromiter(known.values(), float, len(known)).view(np.int64).tolist()
-    for key, (value, number) in zip(keys, known.items(), strict=True):
-        if number >= CATEGORY:
-            names[key] = str(value).strip()[:MAX_TEXT]
-    return np.fromiter(map(known.__getitem__, values), float, len(values))
+        distinct, which = factorize([None if value is None else str(value) for value in values])
+    known = np.array(list(map(_value, distinct)), float)
+    for at in np.flatnonzero(known >= CATEGORY).tolist():
+        names[int(known.view(np.int64)[at])] = str(distinct[at]).strip()[:MAX_TEXT]
+    return known.take(which)
 
 
 def category_keys(rows: Rows) -> list[Ints]:

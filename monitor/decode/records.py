@@ -2,11 +2,10 @@
 
 import codecs
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
-from operator import attrgetter
+from functools import cache, lru_cache
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -109,7 +108,7 @@ class JsonReader:
     def records(self, items: list[Any]) -> Records:
         """The items as columns. They must be of one `shape`."""
         filled = self._filled[type(items[0])] if items else {}
-        columns = {name: list(map(attrgetter(attribute), items)) for attribute, name in filled.items()}
+        columns = {name: _getter(attribute)(items) for attribute, name in filled.items()}
         for path in self._paths:
             roots = columns.get(root_of(path))
             if roots:
@@ -152,6 +151,13 @@ class JsonReader:
     def _reject(self, parsed: Parsed, error: str) -> None:
         parsed.problems.add(len(parsed.items), None, "malformed", error)
         parsed.items.append(self._record())
+
+
+@cache
+def _getter(attribute: str) -> Callable[[list[Any]], list[Any]]:
+    """Reads one attribute of many records, twice as fast as `attrgetter`. The name is ours, and never a user's."""
+    getter: Callable[[list[Any]], list[Any]] = eval(f"lambda records: [record.{attribute} for record in records]")
+    return getter
 
 
 def _used(values: list[Any]) -> bool:

@@ -34,7 +34,7 @@ class Events:
 
     def by_block(self, seqs: Ints) -> Iterator[Rows]:
         for last, block, wanted in self.blocks.holding(seqs):
-            part = take(block, block["seq"].searchsorted(seqs[wanted]))
+            part = take(block, _positions(block["seq"], seqs[wanted]))
             yield part | {"block": np.full(length(part), last)}
 
     def count_blocks(self, seqs: Ints) -> int:
@@ -80,6 +80,13 @@ class Events:
         notes = self._notes.select({}, {"last": last})
         self.blocks.drop_through(last)
         return {kind: int(notes[f"waiting_{kind}"].sum()) for kind in ("predictions", "outcomes")}
+
+
+def _positions(held: Ints, wanted: Ints) -> Ints:
+    """Unless some of a block's events were dropped as duplicates, no search is needed."""
+    has_no_gaps = held[-1] - held[0] == len(held) - 1 and wanted[0] >= held[0]
+    positions: Ints = wanted - held[0] if has_no_gaps else held.searchsorted(wanted)
+    return positions
 
 
 def _due(rows: Rows) -> Floats:

@@ -46,7 +46,7 @@ class IdIndex:
     def add(self, events: Rows) -> None:
         # An event without an id is only ever sought again to settle it.
         sought = (events["id_low"] != 0) | ("due" in events)
-        run = np.sort(events["id_high"][sought] & ~_LOW | events["seq"][sought] & _LOW)
+        run = np.sort((events["id_high"] & ~_LOW | events["seq"] & _LOW)[sought])
         self._load += len(run) + 100
         while self._runs and len(self._runs[-1]) <= 4 * len(run):
             run = _merged([self._runs.pop(), run])
@@ -223,7 +223,7 @@ def _page(hashes: Column, shift: Column | int) -> Column:
 
 def _merged(runs: list[Column]) -> Column:
     whole = np.concatenate(runs)
-    whole.sort()
+    whole.sort(kind="stable")  # which finds the runs, and merges them
     return whole
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from monitor.columns import Column, Rows
+from monitor.columns import Column, Ints, Rows
 
 # Columns that mostly repeat the row before, and columns of whole numbers that lie close together.
 _REPEATING = frozenset(["kind", "arrival", "prediction_time", "outcome_time", "due"])
@@ -31,15 +31,23 @@ def _pack(name: str, values: Column) -> tuple[Any, ...]:
     repeats = None
     base = None
     if name in _REPEATING and len(values) > _WORTH_IT:
-        ends = np.append((values[1:] != values[:-1]).nonzero()[0], len(values) - 1)
-        if 4 * len(ends) < len(values):
-            repeats = np.diff(ends, prepend=-1).astype("<i4")
-            values = values[ends]
+        bounds = _bounds_of_runs(values)
+        if 4 * len(bounds) < len(values):
+            repeats = (bounds[1:] - bounds[:-1]).astype("<i4")
+            values = values[bounds[:-1]]
     elif name in _CLOSE and len(values) > _WORTH_IT:
-        base = int(values.min())
-        values = (values - base).astype(np.min_scalar_type(int(values.max()) - base))
+        base = int(values[values.argmin()])
+        values = (values - base).astype(np.min_scalar_type(int(values[values.argmax()]) - base))
     data = values.tolist() if values.dtype == object else np.ascontiguousarray(values).data
     return values.dtype.str, values.shape, data, None if repeats is None else repeats.data, base
+
+
+def _bounds_of_runs(values: Column) -> Ints:
+    """Where each run of equal values starts, and where the last one ends."""
+    is_bound = np.empty(len(values) + 1, bool)
+    is_bound[0] = is_bound[-1] = True
+    np.not_equal(values[1:], values[:-1], out=is_bound[1:-1])
+    return is_bound.nonzero()[0]
 
 
 def _unpack(dtype: str, shape: tuple[int, ...], data: Any, repeats: memoryview | None, base: int | None) -> Column:
@@ -48,4 +56,4 @@ def _unpack(dtype: str, shape: tuple[int, ...], data: Any, repeats: memoryview |
     values: Column = np.ndarray(shape, dtype, data)
     if repeats is not None:
         return values.repeat(np.frombuffer(repeats, "<i4"))
-    return values if base is None else values.astype(np.int64) + base
+    return values if base is None else np.add(values, base, dtype=np.int64)

@@ -114,7 +114,7 @@ class Regression(Task, CustomInputs, Drifting):
 
 
 def _may_hold_forecasts(cells: Cells) -> bool:
-    if isinstance(cells.values, np.ndarray) and cells.values.dtype.kind in "fiu":
+    if cells.plain_numbers() is not None:
         return False
     kinds = set(map(type, cells.values))
     return dict in kinds or (str in kinds and any("{" in value for value in cells.values if isinstance(value, str)))
