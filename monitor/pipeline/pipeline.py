@@ -11,7 +11,6 @@ from monitor.pipeline.plan import Plan
 from monitor.pipeline.suspects import StepError
 from monitor.store.attempts import counting_deaths, deaths, forget_deaths
 from monitor.store.folder import RESERVE_BYTES, Folder
-from monitor.store.migration import migrate
 
 log = logging.getLogger(__name__)
 
@@ -79,9 +78,6 @@ class Pipeline:
     def open_model(self, model: Model) -> None:
         """It raises only if the store does not suit the config."""
         try:
-            # A migration carries on where it was stopped, so a death during it does not count against the model.
-            with suppress(StoreError):  # opening meets it again
-                migrate(model.stream.folder)
             if deaths(model.stream.folder) >= MOST_DEATHS:
                 model.halted = _HALTED
             self._isolated(model, "open", model.open, let_through=SchemaError)

@@ -30,9 +30,8 @@ MAX_UNPROCESSED = 1_000_000
 GROUP_BYTES = 1 << 20
 LISTED_ERRORS = 20
 
-# A commit costs as much as ten small requests. While requests overlap, a group waits for as long as it grows.
-GATHER_SECONDS = 0.002
-GATHER_ROUNDS = 4
+# A commit costs as much as ten small requests. So a group waits this long for as many as overlapped last time.
+GATHER_SECONDS = 0.006
 
 Answer = dict[str, Any]
 
@@ -67,7 +66,8 @@ class Intake:
         self._thread = ThreadPoolExecutor(1, "intake")
         self._queue: deque[Job] = deque()
         self._queued_bytes = 0
-        self._has_company = False
+        self._expected = 1  # requests in the next group
+        self._is_gathered = asyncio.Event()
         self._draining: asyncio.Task[None] | None = None
 
     def submit(
@@ -84,6 +84,8 @@ class Intake:
         job = Job(model, parse, body, gzipped, dry_run, asyncio.get_running_loop().create_future())
         self._queue.append(job)
         self._queued_bytes += len(body)
+        if len(self._queue) >= self._expected or self._queued_bytes >= GROUP_BYTES:
+            self._is_gathered.set()
         self._draining = self._draining or asyncio.create_task(self._drain())
         return job.answer
 
@@ -94,25 +96,23 @@ class Intake:
 
     async def _drain(self) -> None:
         while self._queue:
-            if self._has_company:
-                await self._gather()
-            self._has_company = len(self._queue) > 1
-            for model, jobs in self._next_group().items():
+            await self._gather()
+            group = self._next_group()
+            for model, jobs in group.items():
                 results = await asyncio.get_running_loop().run_in_executor(self._thread, self._commit, model, jobs)
                 for job, result in zip(jobs, results, strict=True):
                     self._queued_bytes -= len(job.body)
                     job.finish(result)
-            self._has_company |= bool(self._queue)
+            self._expected = sum(map(len, group.values())) + len(self._queue)
             self._on_commit()
         self._draining = None
 
     async def _gather(self) -> None:
-        gathered = 0
-        for _ in range(GATHER_ROUNDS):
-            if len(self._queue) == gathered or self._queued_bytes >= GROUP_BYTES:
-                return
-            gathered = len(self._queue)
-            await asyncio.sleep(GATHER_SECONDS)
+        if len(self._queue) < self._expected and self._queued_bytes < GROUP_BYTES:
+            self._is_gathered.clear()
+            timer = asyncio.get_running_loop().call_later(GATHER_SECONDS, self._is_gathered.set)
+            await self._is_gathered.wait()
+            timer.cancel()
 
     def _next_group(self) -> dict[Model, list[Job]]:
         group = dict[Model, list[Job]]()

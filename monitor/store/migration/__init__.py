@@ -11,6 +11,7 @@ from pathlib import Path
 
 import msgspec
 
+from monitor.store.attempts import forget_deaths
 from monitor.store.database import Database
 from monitor.store.inbox import INBOX
 from monitor.store.ledger import LEDGER, Ledger
@@ -35,6 +36,7 @@ def migrate(folder: Path) -> None:
         with closing(Database(folder / LEDGER, "", True, "PERSIST")) as database:
             if is_present_format(database):
                 return
+            forget_deaths(folder)  # it carries on where it was stopped, so a death meanwhile is no fault of the model
             ledger_is_old = _begin(database)
     if (folder / INBOX).exists():
         _migrate_inbox(folder)
