@@ -70,7 +70,12 @@ class Table:
 
 
 def weights(pairs: Rows) -> Floats:
-    return filled(pairs, "weight", 1.0)
+    return filled(pairs, "weight", 1.0) if "weight" in pairs else constant(1.0, length(pairs))
+
+
+def constant(value: float, size: int) -> Floats:
+    """A column that holds its one value once, so its sums need no pass. `np.broadcast_to` takes five times as long."""
+    return np.ndarray(size, float, np.float64(value).tobytes(), strides=(0,))
 
 
 def accumulate(accumulators: Iterable[Accumulator], pairs: Rows, groupings: Sequence[Ints]) -> Tables:

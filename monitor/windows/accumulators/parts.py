@@ -7,7 +7,7 @@ import numpy as np
 from monitor.columns import Ints, Rows, length, stable_order, take
 from monitor.windows.accumulators.base import Accumulator, Tables, accumulate
 
-_SMALL = 3000  # a pass costs about as much as this many rows
+_SMALL = 10_000  # a pass costs about as much as this many rows
 
 
 def accumulate_parts(
@@ -17,7 +17,7 @@ def accumulate_parts(
     listed = [part for part in parts if not isinstance(part, slice)]
     if len(listed) < 3 or sum(map(len, listed)) > _SMALL * len(listed):
         return [accumulate(accumulators, take(rows, part), [groups[part] for groups in groupings]) for part in parts]
-    which = np.concatenate(listed)
+    which = _as_slice(np.concatenate(listed))
     span = 1 + max(int(groups.max()) for groups in groupings)
     base = np.repeat(np.arange(len(listed)) * span, list(map(len, listed)))
     together = accumulate(accumulators, take(rows, which), [groups[which] + base for groups in groupings])
@@ -31,3 +31,8 @@ def accumulate_parts(
             if start < end:
                 tables[name] = {key: values[start:end].copy() for key, values in table.items()}
     return each
+
+
+def _as_slice(rows: Ints) -> Ints | slice:
+    """Rows that come in the order of time need no copy."""
+    return slice(rows[0], rows[-1] + 1) if (np.diff(rows) == 1).all() else rows

@@ -5,29 +5,44 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from monitor.columns import Column, Floats, Ints, Rows, concat, length, take
-from monitor.windows.accumulators.base import Accumulator, InexactError, Table, weights
+from monitor.columns import Column, Floats, Ints, Rows, concat, length, run_starts, take
+from monitor.windows.accumulators.base import Accumulator, InexactError, Table, constant, weights
 from monitor.windows.accumulators.keyed import is_count, subtract_weights
 
 
 class _Groups:
+    """Where each group's rows lie together, as in all pairs or in panes, `reduceat` is several times quicker."""
+
     def __init__(self, group: Ints) -> None:
         self._group = group
-        self._single = group.min() == group.max()
-        self.present = group[:1].astype(np.int64) if self._single else np.flatnonzero(np.bincount(group))
+        self._starts: Ints | None = None
+        if np.count_nonzero(group[1:] < group[:-1]):
+            counts = np.bincount(group)
+            self.present = counts.nonzero()[0]
+            self._counts = counts[self.present]
+        else:
+            self._starts = np.zeros(1, int) if group[0] == group[-1] else run_starts(group)
+            self.present = group[self._starts].astype(np.int64)
+            self._counts = group.searchsorted(self.present, "right") - self._starts
 
     def sum(self, values: Column) -> Floats:
-        if self._single:
-            return np.array([values.sum(dtype=float)])
-        return np.bincount(self._group, values)[self.present].astype(float)
+        if values.strides == (0,):  # a `constant`
+            return np.asarray(self._counts * values[0], float)
+        if self._starts is None:
+            return np.bincount(self._group, values)[self.present].astype(float)
+        return np.add.reduceat(values, self._starts, dtype=float)
 
     def spread(self, per_group: Column) -> Column:
         """Each row's value, from one for each group that is present."""
+        if self._starts is not None:
+            return per_group.repeat(self._counts)
         dense = np.empty(self.present[-1] + 1, per_group.dtype)
         dense[self.present] = per_group
         return dense[self._group]
 
     def max(self, values: Column) -> Floats:
+        if self._starts is not None:
+            return np.fmax(np.fmax.reduceat(values, self._starts), -np.inf)
         largest = np.full(self.present[-1] + 1, -np.inf)
         np.fmax.at(largest, self._group, values)
         return largest[self.present]
@@ -65,7 +80,7 @@ class Mean(Additive):
         weight = weights(pairs)
         excluded = np.isnan(values)
         if not excluded.any():
-            return {"weight": weight, "total": weight * values, "excluded": np.zeros(len(values))}
+            return {"weight": weight, "total": weight * values, "excluded": constant(0.0, len(values))}
         weight = np.where(excluded, 0, weight)
         return {"weight": weight, "total": weight * np.where(excluded, 0, values), "excluded": excluded}
 
@@ -154,4 +169,4 @@ def _without(table: Rows, name: str) -> Rows:
     return {other: values for other, values in table.items() if other != name}
 
 
-SAMPLES = Sums("samples", lambda pairs: {"samples": np.ones(length(pairs))})
+SAMPLES = Sums("samples", lambda pairs: {"samples": constant(1.0, length(pairs))})
