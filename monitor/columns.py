@@ -17,6 +17,7 @@ Mask = NDArray[np.bool_]
 Rows = dict[str, Column]
 
 _ABSENT = {"f": np.nan, "O": None}
+_PLACE_BITS = 36  # enough for 68 billion rows, and leaves a value's rank room in the same integer
 _ODD_MULTIPLIER = np.int64(-0x61C8864680B583EB)
 
 
@@ -118,6 +119,16 @@ def distinct(values: Column) -> Column:
 def stable_order(keys: Ints) -> Ints:
     """The stable sorting order of keys that are not negative. numpy radix-sorts those that fit 16 bits."""
     return np.argsort(keys.astype(np.uint16) if keys.max(initial=0) < 1 << 16 else keys, kind="stable")
+
+
+def order_by(values: Column, places: Ints) -> Ints:
+    """The sorting order, with ties by their distinct places. Two quick sorts take less time than one that is stable."""
+    order = np.argsort(values)
+    is_higher = np.diff(values[order]) > 0
+    if is_higher.all():
+        return order
+    rank = np.append(0, np.cumsum(is_higher))
+    return order[np.argsort((rank << _PLACE_BITS) | places[order])]
 
 
 def ranks(keys: Ints) -> Ints:

@@ -20,8 +20,9 @@ LEAP_PAUSE = 5 * MINUTE
 
 def on_time(state: ClockState, rows: Rows, times: Floats) -> Rows:
     """The rows that are not late, each with the latest `time` so far. The others are counted."""
-    latest = np.maximum.accumulate(np.maximum(times, state.time))
-    timely = take(rows | {"time": latest}, times >= latest - LATE)
+    is_in_order = times[0] >= state.time and (times[1:] >= times[:-1]).all()
+    latest = times if is_in_order else np.maximum.accumulate(np.maximum(times, state.time))
+    timely = take(rows | {"time": latest}, slice(None) if is_in_order else times >= latest - LATE)
     late = len(times) - length(timely)
     state.late += late
     day = int(rows["arrival"][-1] // DAY)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from monitor.decode.events import Decoder
 from monitor.join.former_ids import with_stored_ids
 from monitor.join.losses import LateOutcomes, note_loss
 from monitor.join.match import Matched, match, merged
+from monitor.join.predictions import predictions_in
 from monitor.join.read_ahead import ReadAhead
 from monitor.store.inbox import Inbox
 from monitor.store.index import IdIndex
@@ -34,6 +36,10 @@ class Step:
     corrected: Rows
     through: int  # the last `seq` that it covers
     withdrawn: Rows = field(default_factory=dict)  # stored pairs that are none any more. `pairs` may replace them
+
+    @cached_property
+    def predictions(self) -> Rows:
+        return predictions_in(self.events)
 
 
 def stored_steps(ledger: Ledger, after: int) -> Iterator[Step]:

@@ -10,10 +10,10 @@ from monitor.detect.detector import Detector
 from monitor.detect.findings import Findings
 from monitor.join.early import early_pairs_of_step
 from monitor.join.joiner import Step
+from monitor.join.predictions import predictions_in
 from monitor.pipeline.budget import SECONDS_A_ROW, Budget
 from monitor.pipeline.opened import Opened
 from monitor.pipeline.plan import Plan
-from monitor.pipeline.predictions import predictions_in
 from monitor.pipeline.stream import Stream
 from monitor.pipeline.time_order import in_time_order
 from monitor.store.detection import DetectionRecord
@@ -168,14 +168,13 @@ class _StreamReader:
 
     def take_in(self, step: Step, opened: Opened) -> None:
         detector = self._detection.detector
-        predictions = predictions_in(step.events)
-        detector.add_predictions(predictions, opened.ledger.segment_names)
+        detector.add_predictions(step.predictions, opened.ledger.segment_names)
         detector.add_pairs(step.pairs, opened.ledger.segment_names)
         detector.add_corrections(step.corrected)
         detector.add_corrections(step.withdrawn)
         if detector.cohorts:
             early = early_pairs_of_step(opened.ledger, opened.index, self._detection.decoder, step.events)
-            detector.cohorts.add(predictions, early)
+            detector.cohorts.add(step.predictions, early)
 
     def save(self, now: float) -> None:
         self._detection.save(now)

@@ -17,11 +17,11 @@ from monitor.decode.batch import is_censored
 from monitor.decode.times import MAX_AHEAD
 from monitor.detect.breaches import COHORTS_WORSE
 from monitor.join.early import early_pairs
+from monitor.join.predictions import predictions_in
 from monitor.pipeline.model import Model
 from monitor.pipeline.open_stores import OpenStores
 from monitor.pipeline.opened import Opened
 from monitor.pipeline.plan import Plan
-from monitor.pipeline.predictions import predictions_in
 from monitor.pipeline.stream import Stream
 from monitor.roles import Role
 from monitor.store.blocks import BLOCKS_A_SLICE, Blocks

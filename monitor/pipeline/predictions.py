@@ -3,19 +3,17 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-import numpy as np
 from xxhash import xxh3_64_hexdigest
 
 from monitor.baseline.baseline import BASELINE, PROGRESS, Baseline
 from monitor.baseline.bins import PREDICTIONS, histogram, watched
 from monitor.baseline.calibration import Curve
 from monitor.baseline.estimates import Estimator
-from monitor.columns import Ints, Rows, filled, length, select, take
-from monitor.decode.batch import PREDICTION
+from monitor.columns import Ints, Rows, length, take
 from monitor.decode.times import MAX_AHEAD
+from monitor.join.predictions import predictions_in
 from monitor.pipeline.features import is_listed, update_listings
 from monitor.pipeline.plan import Plan
-from monitor.roles import Role
 from monitor.store.cache import Cache
 from monitor.store.database import dumps
 from monitor.store.ledger import Ledger
@@ -73,9 +71,8 @@ class Predictions:
             self.windows.refill(older, state.names, self._stored(0), now)
         self.refit(curves)
 
-    def add(self, events: Rows, now: float) -> None:
-        if length(events):
-            self.windows.add(self._predictions_in(events), now)
+    def add(self, predictions: Rows, now: float) -> None:
+        self.windows.add(self._prepared(predictions), now)
 
     def refit(self, curves: list[Curve]) -> None:
         """Once a baseline has given new bins or calibrators, the panes are built again with them."""
@@ -146,7 +143,7 @@ class Predictions:
 
     def _stored(self, after: int) -> Iterator[Rows]:
         chunks = self._ledger.events.after(max(after, self._since))
-        return filter(length, map(self._predictions_in, chunks))
+        return filter(length, map(self._prepared, map(predictions_in, chunks)))
 
     def _between(self, clock: str, spans: Spans) -> Iterable[Rows]:
         start = spans[0][0]
@@ -156,22 +153,12 @@ class Predictions:
             if rows["arrival"][-1] > end + LATE and rows["seq"][-1] >= self._last_late:
                 return
 
-    def _predictions_in(self, events: Rows) -> Rows:
-        rows = predictions_in(events)
+    def _prepared(self, rows: Rows) -> Rows:
         if not rows:
             return {}
         late = rows["seq"][rows["prediction_time"] < rows["arrival"] - LATE]
         self._last_late = int(late.max(initial=self._last_late))
         return self._estimator.prepare(rows)
-
-
-def predictions_in(events: Rows) -> Rows:
-    """The predictions among some events, with the columns that they would have as pairs."""
-    is_prediction = events["kind"] & PREDICTION != 0 if events else np.zeros(0, bool)
-    if not is_prediction.any():
-        return {}
-    rows = take(select(events, Role.PREDICTION | Role.SEGMENT, "seq", "arrival", "prediction_time"), is_prediction)
-    return rows | {"event": rows["seq"], "prediction_time": filled(rows, "prediction_time", rows["arrival"])}
 
 
 def _without_progress(baseline: Aggregates) -> Aggregates:

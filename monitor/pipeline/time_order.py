@@ -10,7 +10,7 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
-from monitor.columns import Floats, Rows, concat, length, size_in_bytes, take
+from monitor.columns import Floats, Rows, concat, length, order_by, size_in_bytes, take
 from monitor.errors import StoreError
 from monitor.join.joiner import STEP_BYTES, STEP_ROWS
 from monitor.store.packing import pack, unpack
@@ -19,7 +19,6 @@ RUN_BYTES = 8 << 20  # sorted in memory at once, which takes a few times as much
 BLOCKS_PER_RUN = 64  # the merge holds about one block of each run
 
 _OBJECT_BYTES = 40  # what Python adds to the length of a `bytes`
-_PLACE_BITS = 36  # enough for 68 billion rows, and leaves a run's rank of a moment room in the same integer
 
 
 class _StoredBlock(NamedTuple):
@@ -118,13 +117,7 @@ class ExternalSort:
         gaps = np.diff(times)
         if (gaps >= 0).all() and (np.diff(rows["place"])[gaps == 0] > 0).all():
             return rows
-        # Two quick sorts take less time than one that is stable.
-        order = np.argsort(times)
-        is_later = np.diff(times[order]) > 0
-        if not is_later.all():
-            rank_of_moment = np.append(0, np.cumsum(is_later))
-            order = order[np.argsort((rank_of_moment << _PLACE_BITS) | rows["place"][order])]
-        return take(rows, order)
+        return take(rows, order_by(times, rows["place"]))
 
     @contextmanager
     def _naming_errors(self) -> Iterator[None]:

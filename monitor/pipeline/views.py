@@ -87,7 +87,7 @@ class Views:
         self._windows.withdraw(step.withdrawn)
         self._baseline.withdraw(step.withdrawn)
         self._windows.add(step.pairs, now)
-        self._predictions.add(step.events, now)
+        self._predictions.add(step.predictions, now)
         self._predictions.refit(self._calibrators())
         self._quiet_expiries = 0
         self._unsaved_pairs += max(length(step.pairs) + length(step.corrected), length(step.events) // 2)

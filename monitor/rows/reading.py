@@ -8,10 +8,10 @@ import numpy as np
 from monitor.columns import Rows, length, take
 from monitor.decode.batch import REPEAT
 from monitor.decode.features import name_keys
+from monitor.join.predictions import predictions_in
 from monitor.pipeline.model import Model
 from monitor.pipeline.open_stores import OpenStores
 from monitor.pipeline.plan import Plan
-from monitor.pipeline.predictions import predictions_in
 from monitor.rows.selection import Selection
 from monitor.store.ledger import Ledger
 

@@ -88,8 +88,11 @@ class Slicing:
             self._seen[free] = 0
             self._parts[free] = np.stack([part[first] for part in parts], axis=1)
             slots = self._look_up(hashes, rows["seq"])
-        self._seen[slots] = rows["arrival"]
-        self._event[slots] = rows["event"]
+        last = np.full(self.size, -1)
+        last[slots.astype(np.intp)] = np.arange(len(slots))
+        met = last >= 0
+        self._seen[met] = rows["arrival"][last[met]]
+        self._event[met] = rows["event"][last[met]]
         return slots
 
     def idle(self, since: float) -> Ints:
@@ -144,8 +147,8 @@ class Slicing:
         # A table by the hashes' low bits finds nearly all, at a fifth of the cost of the search that finds the rest.
         table = np.full(_TABLE_SIZE, _OTHER)
         table[self._hash[used] & (_TABLE_SIZE - 1)] = used
-        slots: Ints = table[hashes & (_TABLE_SIZE - 1)]
-        missed = np.flatnonzero(self._hash[slots] != hashes)
+        slots: Ints = table.take(hashes & (_TABLE_SIZE - 1))
+        missed = np.flatnonzero(self._hash.take(slots) != hashes)
         used = used[np.argsort(self._hash[used])]
         nearest = used[np.searchsorted(self._hash[used], hashes[missed]).clip(max=len(used) - 1)]
         slots[missed] = np.where(self._hash[nearest] == hashes[missed], nearest, _OTHER)

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
-from monitor.columns import Column, Floats, Ints, Mask, Rows, column, length, padded, run_starts, stable_order, take
+from monitor.columns import Column, Floats, Mask, Rows, column, length, padded, take
 from monitor.decode.features import CATEGORY, feature_column
 from monitor.detect.breaches import FEATURE_BROKEN, PREDICTIONS_BROKEN, BreachList, where
-from monitor.detect.groups import OVERALL, Groups
+from monitor.detect.groups import Groups
 from monitor.detect.inputs.ranges import Range
 from monitor.detect.inputs.runs import Grouped, Runs, RunTurn
 from monitor.detect.periods import MATURE_DAYS, split_into_periods
@@ -89,28 +89,25 @@ class InputDetector:
 
         turns = []
         for slicing, group in self.groups.assign(rows, state.periods.position, find_names).items():
-            order: Ints | slice = slice(None) if slicing == OVERALL else stable_order(group)
-            grouped = Grouped(group[order], rows["time"][order], burst)
-            for check, has_symptom in self._symptoms(slicing, grouped.group, take(values, order), is_far[order]):
+            grouped = Grouped(group, rows["time"], burst)
+            for check, has_symptom in self._symptoms(slicing, grouped, values, is_far):
                 for turn in self._runs[slicing][check].add(grouped, has_symptom):
-                    row = turn.row if isinstance(order, slice) else int(order[turn.row])
-                    turns.append((row, self.groups.segment(slicing, turn.group), check, turn))
+                    turns.append((turn.row, self.groups.segment(slicing, turn.group), check, turn))
         for row, segment, check, turn in sorted(turns, key=lambda one: one[0]):
             value = signal if check.symptom == FAR and signal is not None else values[check.feature]
             self._record(segment, check, turn, float(rows["time"][row]), float(value[row]))
 
-    def _symptoms(self, slicing: str, group: Ints, values: Rows, is_far: Mask) -> Iterator[tuple[Check, Mask]]:
-        """The rows are sorted by group."""
+    def _symptoms(self, slicing: str, rows: Grouped, values: Rows, is_far: Mask) -> Iterator[tuple[Check, Mask]]:
+        """Which rows have each symptom, in the order of their groups."""
         if self._task.has_predictions:
-            yield Check(FAR, ""), is_far
-        first = run_starts(group)
-        last = np.append(first[1:], len(group)) - 1
+            yield Check(FAR, ""), rows.ordered(is_far) if is_far.any() else is_far
         last_values = self._state.last_values.setdefault(slicing, {})
-        for feature, own in values.items():
+        for feature in values:
+            own = rows.ordered(values[feature])
             before = padded(last_values.get(feature, np.zeros(0)), (self.groups.size(slicing),), np.nan)
             is_same = np.append(False, own[1:] == own[:-1])
-            is_same[first] = own[first] == before[group[first]]
-            before[group[last]] = own[last]
+            is_same[rows.first] = own[rows.first] == before[rows.present]
+            before[rows.present] = own[rows.last]
             last_values[feature] = before
             yield Check(STUCK, feature), is_same
             if feature:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.columns import Floats, Ints, Mask, Rows, padded, run_starts
+from monitor.columns import Column, Floats, Ints, Mask, Rows, padded, run_starts, stable_order
 from monitor.config.values import DAY, HOUR
 
 SHORTEST_RUN = 12  # rows
@@ -35,16 +35,31 @@ _COLUMNS = {
 _ACCEPTED = -1e15
 
 
-class Grouped(NamedTuple):
-    """Rows, sorted by group."""
+class Grouped:
+    """Rows, sorted by group. `burst` is the length at which a run counts however quickly it came."""
 
-    group: Ints
-    times: Floats
-    burst: float  # a run of this many rows counts however quickly it came
+    def __init__(self, group: Ints, times: Floats, burst: float) -> None:
+        self.burst = burst
+        self._times = times
+        self._order = None if group.min() == group.max() else stable_order(group)
+        self.group = self.ordered(group)
+        self.first = run_starts(self.group)  # the first row of each group that is present
+        self.last = np.append(self.first[1:], len(group)) - 1
+        self.present = self.group[self.first]
+
+    def ordered(self, values: Column) -> Column:
+        return values if self._order is None else values.take(self._order)
+
+    def as_they_came(self, rows: Ints) -> Ints:
+        """Where some of the sorted rows were before."""
+        return rows if self._order is None else self._order[rows]
+
+    def times_of(self, rows: Ints) -> Floats:
+        return self._times[self.as_they_came(rows)]
 
 
 class RunTurn(NamedTuple):
-    row: int
+    row: int  # as the rows came
     group: int
     length: int  # of the run that opens a breach, or 0 where one closes
     began: float
@@ -60,23 +75,25 @@ class Runs:
 
     def add(self, rows: Grouped, has_symptom: Mask) -> list[RunTurn]:
         state = self._state
-        starts = run_starts(has_symptom, rows.group)
+        is_start = np.append(True, has_symptom[1:] != has_symptom[:-1])
+        is_start[rows.first] = True
+        starts = is_start.nonzero()[0]
         group = rows.group[starts]
         is_run = has_symptom[starts]
         lengths = np.diff(starts, append=len(has_symptom)).astype(float)
         state["clean"] += np.bincount(group, lengths * ~is_run, len(state["clean"]))
 
         # Each group's first rows continue its present run, or end it. Its last rows may leave one unfinished.
-        first = run_starts(group)
-        last = np.append(first[1:], len(group)) - 1
-        present = group[first]
+        first = starts.searchsorted(rows.first)
+        last = starts.searchsorted(rows.last, "right") - 1
+        present = rows.present
         carried = state["run"][present]
         lengths[first] += carried * is_run[first]
         is_suspect = is_run & (lengths >= state["limit"][group])
         suspects = {*group[is_suspect].tolist(), *present[state["calm"][present] < CLEAN_TO_CLOSE].tolist()}
         turns = [turn for one in sorted(suspects) for turn in self._follow(one, rows, has_symptom)]
 
-        began = rows.times[starts]
+        began = rows.times_of(starts)
         began[first] = np.where(is_run[first] & (carried != 0), state["began"][present], began[first])
         has_ended = is_run.copy()
         has_ended[last] = False
@@ -135,7 +152,7 @@ class Runs:
         state = self._state
         first, end = rows.group.searchsorted([group, group + 1])
         is_clean = ~has_symptom[first:end]
-        times = rows.times[first:end]
+        times = rows.times_of(np.arange(first, end))
         count = np.arange(1, end - first + 1)
         last_clean = np.maximum.accumulate(count * is_clean)
         continues = (last_clean == 0) & (state["run"][group] != 0)
@@ -150,4 +167,4 @@ class Runs:
         state["calm"][group] = min(calm[-1], CLEAN_TO_CLOSE)
         for at in np.flatnonzero(is_open[1:] != is_open[:-1]).tolist():
             opened = int(length[at]) if is_open[at + 1] else 0
-            yield RunTurn(int(first) + at, group, opened, float(began[at]))
+            yield RunTurn(int(rows.as_they_came(first + at)), group, opened, float(began[at]))

@@ -1,5 +1,7 @@
 """Judges a model's pairs by their loss: all together, and in each segment."""
 
+from statistics import median
+
 import numpy as np
 
 from monitor.columns import Floats, Rows, length, select, take
@@ -115,7 +117,7 @@ class LossDetector:
     def _pairs_a_pass(self) -> int:
         """Each level that a busy group skips halves the number of its stretches."""
         levels = (watch.learner.lowest_levels for watch in self.watches.values())
-        return PASS_PAIRS << min(int(np.median(some)) if len(some) else 0 for some in levels)
+        return PASS_PAIRS << min(int(median(some.tolist())) for some in levels)
 
     def _judge(self, rows: Rows, position: int, find_names: NameFinder) -> None:
         """`position` is that of the first row, among all the model's pairs."""

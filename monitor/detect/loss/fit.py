@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from monitor.columns import Floats, Rows, length
+from monitor.columns import Floats, Rows, length, order_by
 from monitor.detect.loss.ranks import order_statistics, share_below, surprise
 from monitor.store.detection import Fit
 
@@ -34,7 +34,7 @@ def fit_sample(sample: Rows, has_unit: bool) -> Fit:
         return Fit(signals, np.zeros(0), 0.0, means, means["loss"])
     means = {name: _winsorised_mean(sample[name]) for name in names}
     count = int(np.clip(length(sample) // FEWEST_IN_BIN, 1, MOST_BINS))
-    bins = np.array_split(np.argsort(sample["signal"], kind="stable"), count)
+    bins = np.array_split(order_by(sample["signal"], np.arange(length(sample))), count)
     medians = sample["signal"][[rows[len(rows) // 2] for rows in bins]]
     medians[np.abs(medians) < _TINY] = 0  # or the curve's slope would overflow
     signals, which = np.unique(medians, return_inverse=True)
@@ -59,11 +59,13 @@ def expected_loss(fit: Fit, signals: Floats) -> Floats:
     # As `np.interp`, whose search costs three times as much as counting so few bins.
     bins = np.zeros(len(signals), np.uint8)
     for edge in fit.signals:
-        bins += signals > edge
+        bins += (signals > edge).view(np.uint8)
     which = bins.astype(np.intp)
     slopes = np.concatenate([[0], np.diff(fit.losses) / np.diff(fit.signals), [0]])
     left = np.append(0, np.arange(len(fit.signals)))
-    expected: Floats = fit.losses[left][which] + slopes[which] * (signals - fit.signals[left][which])
+    expected: Floats = signals - fit.signals[left].take(which)
+    expected *= slopes.take(which)
+    expected += fit.losses[left].take(which)
     top = fit.signals[-1]
     if top > 0:
         beyond = np.flatnonzero(signals > top)

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from monitor.columns import Floats, Ints, Mask, padded, run_starts
+from monitor.columns import Column, Floats, Ints, Mask, padded, run_starts
 from monitor.detect.loss.episodes import ACTUAL, EXPECTED
 from monitor.detect.loss.fit import MOST_RATIO
 from monitor.detect.loss.held import held_down, note_limits, release
 from monitor.detect.loss.history import HealthySums, Sums, added, exact
 from monitor.detect.loss.limits import Limits, learn_limits
 from monitor.detect.loss.scores import LOSS, Sizes
-from monitor.detect.loss.stretches import POSITION, EndedStretches
+from monitor.detect.loss.stretches import POSITION
 from monitor.store.detection import WatchState
 
 FEWEST_FOR_MEAN = 16  # pairs
@@ -82,8 +82,8 @@ class Learner:
 
     @property
     def young_and_tainted(self) -> list[int]:
-        tainted = np.flatnonzero(self._state.by_group["tainted"])
-        return [int(group) for group in np.setdiff1d(tainted, np.flatnonzero(self.is_mature))]
+        is_young = padded(self.is_mature, (self.group_count,)) == 0
+        return [int(group) for group in np.flatnonzero(self._state.by_group["tainted"] * is_young)]
 
     def limits_for(self, levels: int, scores: int) -> Limits:
         shape = self.group_count, levels, scores
@@ -100,23 +100,21 @@ class Learner:
         if len(counts) == 1:
             excesses = [score - mean for score, mean in zip(scores, means[0], strict=True)]
         else:
-            excesses = [score - mean[group] for score, mean in zip(scores, means.T, strict=True)]
+            excesses = [score - mean.take(group) for score, mean in zip(scores, means.T, strict=True)]
         if counts[self.lacks_mean].any():
             excesses = [np.nan_to_num(excess) for excess in excesses]
 
-        def totals(columns: list[Floats]) -> Floats:
-            if len(counts) == 1:
-                return np.array([[values.sum() for values in columns]])
-            return np.stack([np.bincount(group, values, len(counts)) for values in columns], axis=1)
+        def total(values: Floats) -> Column:
+            return values.sum(keepdims=True) if len(counts) == 1 else np.bincount(group, values, len(counts))
 
-        squares = [excess * excess for excess in excesses]
-        sums = {
-            "mean_pairs": counts * 1.0,
-            "totals": totals(scores),
-            "pairs": counts * 1.0 * ~self.lacks_mean,
-            "squares": totals(squares),
-            "upper_cubes": totals([np.maximum(one, 0) * square for one, square in zip(excesses, squares, strict=True)]),
-        }
+        sums = {"mean_pairs": counts * 1.0, "pairs": counts * 1.0 * ~self.lacks_mean}
+        sums |= {name: np.empty(means.shape) for name in ("totals", "squares", "upper_cubes")}
+        for at, (score, excess) in enumerate(zip(scores, excesses, strict=True)):
+            powers = excess * excess
+            sums["totals"][:, at] = total(score)
+            sums["squares"][:, at] = total(powers)
+            powers *= excess
+            sums["upper_cubes"][:, at] = total(np.maximum(powers, 0, out=powers))
         self._state.period = added(self._state.period, sums)
         self._state.by_group["day_pairs"] += counts
         self._state.by_group["day_total"] += sums["totals"][:, LOSS]
@@ -126,25 +124,25 @@ class Learner:
         sums = np.stack([np.bincount(group, values, self.group_count) for values in rivals], axis=1)
         self._state.period = added(self._state.period, {"rivals": sums})
 
-    def add_stretches(
-        self, ended: EndedStretches, is_new: Mask, is_healthy: Mask, excess: Floats, limit: Floats
-    ) -> None:
-        """`is_new` leaves out those that reach into an earlier breach, and `is_healthy` those after today's opening."""
+    def add_stretches(self, cells: Ints, is_new: Mask, is_healthy: Mask, excess: Floats, limit: Floats) -> None:
+        """`cells` ascend, and number each stretch's group and level.
+
+        `is_new` leaves out those that reach into an earlier breach, and `is_healthy` those after today's opening.
+        """
         state = self._state
         shape = self._limits.limit.shape
-        cells = ended.group * shape[1] + ended.level
-        upper_squares = np.maximum(excess, 0) ** 2 * is_new[:, None]
-        by_cell = [np.bincount(cells, values, shape[0] * shape[1]) for values in (is_new, *upper_squares.T)]
-        sums = {"stretches": by_cell[0].reshape(shape[:2]), "upper_squares": np.stack(by_cell[1:], 1).reshape(shape)}
+        starts = run_starts(cells)
+        where = np.divmod(cells[starts], shape[1])
+        sums = {"stretches": np.zeros(shape[:2]), "upper_squares": np.zeros(shape)}
+        sums["stretches"][where] = np.add.reduceat(is_new, starts, dtype=float)
+        sums["upper_squares"][where] = np.add.reduceat(np.maximum(excess.T, 0) ** 2 * is_new, starts, axis=1).T
         state.period = added(state.period, sums)
 
         # A day that ended in a breach still shows that days can reach the limit, but not how far past it they go.
         state.peaks = padded(state.peaks, shape, -np.inf)
-        if len(cells):
-            starts = run_starts(cells)
-            highest = np.maximum.reduceat(np.where(is_healthy[:, None], np.minimum(excess, limit), -np.inf), starts)
-            where = ended.group[starts], ended.level[starts]
-            state.peaks[where] = np.maximum(state.peaks[where], highest)
+        reached = np.minimum(excess, limit).T
+        reached[:, ~is_healthy] = -np.inf
+        state.peaks[where] = np.maximum(state.peaks[where], np.maximum.reduceat(reached, starts, axis=1).T)
 
     def taint(self, group: int, onset: float) -> None:
         """A breach has opened: today's sums are not to be learned, nor those since its onset to be kept."""

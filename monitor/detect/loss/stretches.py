@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.columns import Floats, Ints, padded, stable_order
+from monitor.columns import Column, Floats, Ints, distinct, padded, stable_order
 from monitor.store.detection import StretchState
 
 SHORTEST = 4  # rows in a stretch of level 0; each level doubles it
@@ -18,7 +18,10 @@ def size_of(level: Ints) -> Ints:
 
 
 class EndedStretches(NamedTuple):
-    """The stretches that some rows completed, by group, then level, then row."""
+    """The stretches that some rows completed, by group, then level, then row.
+
+    The totals are stored column by column, since numpy is slow along a short axis.
+    """
 
     row: Ints  # the last
     group: Ints
@@ -51,49 +54,78 @@ class Stretches:
         """By group: `counts` has its number of these rows, and `lowest` the level of its shortest stretches."""
         state = self._state
         state.totals = padded(state.totals, (len(counts), 1 + len(summed) + len(stamps)))
-        is_one_group = counts.max() == len(group)
-        order = np.arange(len(group)) if is_one_group else stable_order(group)
-        firsts = np.cumsum(counts) - counts
         before = state.totals[:, POSITION].astype(np.int64)
         after = before + counts
-
-        # One running sum serves all groups. A group's totals are that, less the groups before it, plus what it had.
-        running = np.zeros((len(summed), len(group) + 1))
-        for values, sums in zip(summed, running, strict=True):
-            np.cumsum(values if is_one_group else values[order], out=sums[1:])
-        carried = state.totals[:, 1 : 1 + len(summed)] - running[:, firsts].T
-
-        def totals_at(groups: Ints, positions: Ints) -> tuple[Floats, Ints]:
-            places = (firsts - before)[groups] + positions
-            rows = order[places - 1]
-            sums = running.take(places, axis=1).T + carried.take(groups, axis=0)
-            return np.column_stack([positions, sums, *(values[rows] for values in stamps)]), rows
-
         self._make_room(len(counts), int(after.max()))
         groups, levels, positions = _ends(before, after, lowest, self.levels)
-        end, rows = totals_at(groups, positions)
+        present = counts.nonzero()[0]
+        wanted = np.concatenate([groups, present]), np.concatenate([positions, after[present]])
+        totals, rows = self._totals_at(*wanted, group, counts, summed, stamps)
+        end = totals[:, : len(groups)]
+        state.totals[present] = totals[:, len(groups) :].T
+
         sizes = size_of(levels)
-        marks = state.marks.reshape(-1, end.shape[1])
-        mark = (groups * self.levels + levels) * OVERLAP + positions * OVERLAP // sizes % OVERLAP
+        marks = state.marks.reshape(-1, len(end))
+
+        def marks_of(some: Ints) -> Ints:
+            quarter = positions[some] * OVERLAP // sizes[some] % OVERLAP
+            return (groups[some] * self.levels + levels[some]) * OVERLAP + quarter
 
         # A stretch begins where the one `OVERLAP` places before it ended: in these rows, or at a kept mark.
-        start = np.roll(end, OVERLAP, axis=0)
-        began_earlier = np.flatnonzero(positions - sizes <= before[groups])
-        start[began_earlier] = marks[mark[began_earlier]]
-        latest = np.flatnonzero(positions + sizes > after[groups])
-        marks[mark[latest]] = end[latest]
-        present = np.flatnonzero(counts)
-        state.totals[present] = totals_at(present, after[present])[0]
+        start = np.empty(end.shape)
+        start[:, OVERLAP:] = end[:, :-OVERLAP]
+        began_earlier = (positions - sizes <= before.take(groups)).nonzero()[0]
+        start[:, began_earlier] = marks[marks_of(began_earlier)].T
+        latest = (positions + sizes > after.take(groups)).nonzero()[0]
+        marks[marks_of(latest)] = end[:, latest].T
 
         # A mark is missing at first, and out of date at a level that has been out of use.
-        whole = np.flatnonzero(start[:, POSITION] == positions - sizes)
-        return EndedStretches(
-            rows[whole], groups[whole], levels[whole], start.take(whole, axis=0), end.take(whole, axis=0)
-        )
+        whole = (start[POSITION] == positions - sizes).nonzero()[0]
+        ended: list[Column] = [rows[: len(groups)], groups, levels, start, end]
+        if len(whole) < len(groups):
+            ended = [values.take(whole, axis=-1) for values in ended]
+        return EndedStretches(*(values.T for values in ended))
+
+    def _totals_at(
+        self, groups: Ints, positions: Ints, group: Ints, counts: Ints, summed: list[Floats], stamps: list[Floats]
+    ) -> tuple[Floats, Ints]:
+        """A column with the totals of each of `groups` at its position, and the rows at which they get there."""
+        earlier = self._state.totals
+        firsts = counts.cumsum() - counts
+        places = (firsts - earlier[:, POSITION].astype(np.int64)).take(groups) + positions  # in the order of groups
+        rows = places - 1
+        if counts.max() < len(group):
+            order = stable_order(group)
+            rows = order.take(rows)
+            summed = [values.take(order) for values in summed]
+
+        # One running sum serves all groups. A group's totals are that, less the groups before it, plus what it had.
+        running = _sums_before(summed, np.concatenate([firsts, places]))
+        carried = earlier[:, 1 : 1 + len(summed)].T - running[:, : len(firsts)]
+        totals = np.empty((earlier.shape[1], len(groups)))
+        totals[POSITION] = positions
+        np.add(running[:, len(firsts) :], carried.take(groups, axis=1), out=totals[1 : 1 + len(summed)])
+        for stamped, values in zip(totals[1 + len(summed) :], stamps, strict=True):
+            stamped[:] = values.take(rows)
+        return totals, rows
 
     def _make_room(self, groups: int, most_rows: int) -> None:
         shape = groups, max(most_rows.bit_length(), self.levels if self._state.marks.size else 0), OVERLAP
         self._state.marks = padded(self._state.marks, (*shape, self._state.totals.shape[1]), np.nan)
+
+
+def _sums_before(columns: list[Floats], places: Ints) -> Floats:
+    """Each column's sum before each of the places, among which are 0 and the end."""
+    if 2 * len(places) < len(columns[0]):  # adding up the rows between few places is far quicker than a running sum
+        cuts = distinct(places)
+        columns = [np.add.reduceat(values, cuts[:-1]) for values in columns]
+        number = np.empty(cuts[-1] + 1, np.intp)
+        number[cuts] = np.arange(len(cuts))
+        places = number.take(places)
+    running = np.zeros((len(columns), len(columns[0]) + 1))
+    for values, sums in zip(columns, running, strict=True):
+        values.cumsum(out=sums[1:])
+    return running.take(places, axis=1)
 
 
 def _ends(before: Ints, after: Ints, lowest: Ints, level_count: int) -> tuple[Ints, Ints, Ints]:
@@ -104,4 +136,4 @@ def _ends(before: Ints, after: Ints, lowest: Ints, level_count: int) -> tuple[In
     counts = ((after[:, None] // strides).ravel() - done) * in_use.ravel()
     groups, levels = (np.repeat(values.ravel(), counts) for values in np.indices(in_use.shape))
     numbers = np.arange(1, len(groups) + 1) + np.repeat(done + counts - np.cumsum(counts), counts)
-    return groups, levels, numbers * strides[levels]
+    return groups, levels, numbers * strides.take(levels)

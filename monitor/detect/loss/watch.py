@@ -59,10 +59,12 @@ class Watch:
     def add(self, pairs: PeriodPairs, group: Ints, scores: list[Floats]) -> Judged:
         state = self._state
         learner = self.learner
-        counts = np.bincount(group, minlength=learner.group_count)
+        counts = np.bincount(group, minlength=learner.group_count) if self._by_segment else np.array([len(group)])
         excesses = learner.add_pairs(group, counts, scores)
-        all_score = state.all_score + np.cumsum(excesses[LOSS])
-        state.all_score = float(all_score[-1])
+        all_score = np.zeros(len(group))  # only segments are held against it
+        if self._by_segment:
+            all_score = state.all_score + excesses[LOSS].cumsum()
+            state.all_score = float(all_score[-1])
         stamps = [pairs.times, np.arange(pairs.position + 1.0, pairs.position + 1 + len(group)), all_score]
         summed = [pairs.losses, pairs.expected, *excesses]
         ended = self._stretches.add(group, counts, summed, stamps, learner.lowest_levels)
@@ -76,7 +78,8 @@ class Watch:
             others = (sums[:, ALL_SCORE] - sums[:, SCORES][:, LOSS]) / sums[:, ALL_PAIRS]
             excess[:, LOSS] -= np.maximum(others, 0)
         limits = learner.limits_for(self._stretches.levels, len(scores))
-        limit = limits.limit.reshape(-1, len(scores)).take(ended.group * limits.limit.shape[1] + ended.level, axis=0)
+        cells = ended.group * self._stretches.levels + ended.level
+        limit = limits.limit.reshape(-1, len(scores)).T.take(cells, axis=1).T
         since_before = since.copy()
         last_healthy = np.where(state.by_group["tainted"], -1, len(group))
 
@@ -97,9 +100,9 @@ class Watch:
 
         for turned, turn in turns:
             last_healthy[turned] = min(last_healthy[turned], turn.row)
-        is_new = ended.start[:, POSITION] >= since_before[ended.group]
-        is_healthy = is_new & (ended.row <= last_healthy[ended.group])
-        learner.add_stretches(ended, is_new, is_healthy, excess, limit)
+        is_new = ended.start[:, POSITION] >= since_before.take(ended.group)
+        is_healthy = is_new & (ended.row <= last_healthy.take(ended.group))
+        learner.add_stretches(cells, is_new, is_healthy, excess, limit)
         return Judged(excesses, turns, ended, rivalry)
 
     def end_breach(self, group: int) -> None:
@@ -137,7 +140,7 @@ class Watch:
         """Only a group that has a breach, or a stretch past its limit, needs a closer look."""
         state = self._state
         since = state.by_group["since"]
-        past_limit = np.flatnonzero(strength > 1) // strength.shape[1]
+        past_limit = (strength > 1).any(axis=1)
         for group in sorted(set(ended.group[past_limit].tolist()) | state.episodes.keys()):
             first, end = ended.group.searchsorted([group, group + 1])
             order = first + np.lexsort((-strength[first:end].max(axis=1), ended.row[first:end]))
