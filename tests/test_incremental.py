@@ -158,7 +158,7 @@ def test_small_pages_and_batches_change_no_value(rigs, monkeypatch, task):
 
     expected = run()
     monkeypatch.setattr(recent, "PAGE_BYTES", 10_000)
-    monkeypatch.setattr("monitor.packed.FEWEST_ROWS", 5)
+    monkeypatch.setattr("monitor.frozen.FEWEST_ROWS", 5)
     monkeypatch.setattr(counted, "LARGE", 100)
     monkeypatch.setattr(base, "LIST_BYTES", 10_000)
     monkeypatch.setattr(by_group, "BATCH_ROWS", 500)

@@ -8,7 +8,8 @@ from tests.support.outside import ROOT
 
 # Each package or module of `monitor` may import only those before it.
 LAYERS = [
-    *("client", "errors", "fingerprint", "redaction", "roles", "columns", "packed", "ragged", "series", "terminal"),
+    *("client", "errors", "fingerprint", "redaction", "roles", "columns", "scratch", "frozen", "ragged"),
+    *("series", "terminal"),
     "config",
     *("decode", "store", "join", "windows", "metrics", "history", "tasks", "baseline", "detect", "causes", "alerts"),
     *("pipeline", "health", "advice", "rows", "export", "status", "notify", "fleet", "sources", "replay"),

@@ -8,10 +8,10 @@ import numpy as np
 from monitor.baseline.calibration import Curve
 from monitor.baseline.file import Holdout
 from monitor.baseline.sample import FirstRows, new_state
-from monitor.columns import Floats, Ints, Rows, length, take
+from monitor.columns import Floats, Ints, Mask, Rows, length, take
 from monitor.config.alerts import MAX_BASELINE, First
 from monitor.config.values import HOUR
-from monitor.packed import Packed
+from monitor.frozen import Frozen, FrozenTables
 from monitor.store.baselines import read_baseline, read_largest_baseline, write_baseline
 from monitor.store.ledger import Ledger
 from monitor.store.records import BaselineId, CalibrationCurve, IncidentSpan, IncidentSpans
@@ -19,7 +19,7 @@ from monitor.windows.accumulators import Accumulator, Table, accumulate
 from monitor.windows.aggregates import Aggregates
 from monitor.windows.by_group import batches, splice
 from monitor.windows.layout import Layout
-from monitor.windows.parts import OnDemand, in_blocks, in_parts
+from monitor.windows.parts import OnDemand, Parts, in_blocks, in_parts
 from monitor.windows.segments import RESERVED_SLOTS, Segment
 from monitor.windows.windows import Windows
 
@@ -45,8 +45,9 @@ class Baseline:
         self._layout = layout
         self._from_file = isinstance(source, Holdout)
         self.sample = self._load(source) if isinstance(source, Holdout) else self._restore(source)
-        self.sample.shrink()
+        self.sample.spill()
         self._accumulators: Sequence[Accumulator] | None = None
+        self._tables: dict[str, Frozen] = {}
         self._aggregates = Aggregates([], {})
         self._curves = [Curve(curve.scores, curve.probabilities) for curve in self.sample.state.curves]
 
@@ -66,10 +67,7 @@ class Baseline:
 
     def overall(self) -> Rows:
         """The rows that stand for all segments together. There are none until it is ready."""
-        if not self.is_ready:
-            return {}
-        rows = self.sample.ready_rows()
-        return take(rows, rows["group"] == 0)
+        return self.sample.rows_of(self._is_overall) if self.is_ready else {}
 
     def calibrators(self, fit: Callable[[Rows], list[Curve]]) -> list[Curve]:
         """The same list for as long as the `generation` lasts."""
@@ -112,18 +110,19 @@ class Baseline:
         progress = sample.progress
         if accumulators is not self._accumulators:
             self._accumulators = accumulators
-            self._aggregates = Aggregates([], {BASELINE: {}})
+            self._tables = {}
+            self._aggregates = Aggregates([], {})
             sample.changed.update(np.flatnonzero(progress["ready"]).tolist())
         if sample.changed:
             self._aggregates = self._accumulate(accumulators, list(sample.changed))
             sample.changed.clear()
         elif len(self._aggregates.segments) != len(sample.segments):
             self._aggregates = replace(self._aggregates, memo={})
-        sample.shrink()
+        sample.spill()
         table = {"group": np.arange(len(sample.segments)), "taken": progress["taken"].copy()}
         table["seen"] = np.where(self._from_file, np.inf, progress["seen"])
         table["seconds"] = sample.seconds_covered()
-        windows = {BASELINE: self._aggregates.windows[BASELINE] | {PROGRESS: table}}
+        windows = {BASELINE: FrozenTables(self._tables | {PROGRESS: Frozen(table)})}
         self._aggregates = replace(self._aggregates, segments=sample.segments, windows=windows, shared=self._from_file)
         return self._aggregates
 
@@ -133,7 +132,13 @@ class Baseline:
         if not self._from_file:
             write_baseline(self._ledger, self._name, sample.state, None if sample.rows_are_saved else sample.rows())
             sample.rows_are_saved = True
-            sample.shrink()
+            sample.spill()
+
+    @property
+    def _is_overall(self) -> Mask:
+        """By group."""
+        found: Mask = np.arange(len(self.sample.segments)) == 0
+        return found
 
     @property
     def _segment_room(self) -> int:
@@ -172,31 +177,34 @@ class Baseline:
         return sample
 
     def _accumulate(self, accumulators: Sequence[Accumulator], changed: list[int]) -> Aggregates:
-        packed, positions = self.sample.ready()
-        rows = packed.rows(positions)
-        if not rows:
-            return Aggregates([], {BASELINE: {}})
-        is_changed = np.isin(np.arange(max(len(self.sample.segments), max(changed) + 1)), changed)
-        sizes = np.bincount(rows["group"], minlength=len(is_changed))
-        renewed = (take(rows, groups[rows["group"]]) for groups in batches(sizes * is_changed))
-        new = [accumulate(accumulators, some, [some["group"]]) for some in renewed]
-        old = self._aggregates.windows[BASELINE]
-        names = dict.fromkeys(one.name for one in accumulators)
-        tables = {name: splice(old.get(name, {}), is_changed, [one.pop(name, {}) for one in new]) for name in names}
-        if not self._layout.segment_errors:
-            positions = positions[rows["group"] == 0]
-        if packed.size > 4 * len(positions):  # a copy, so that an old report does not keep all of a former sample alive
-            packed = Packed(packed.rows(positions)).shrink()
-            positions = np.arange(packed.size, dtype=np.int32)
+        """Renews the tables of these groups. Gives aggregates that have only the parts for error bars."""
+        sample = self.sample
+        is_ready = sample.progress["ready"]
+        sizes = sample.sizes() * is_ready
+        is_changed = np.isin(np.arange(max(len(sizes), max(changed) + 1)), changed)
+        renewed = map(sample.rows_of, batches(sizes * is_changed[: len(sizes)]))
+        new = [accumulate(accumulators, rows, [rows["group"]]) for rows in renewed]
+        for name in dict.fromkeys(one.name for one in accumulators):
+            old = self._tables[name].rows() if name in self._tables else {}
+            self._tables[name] = Frozen(splice(old, is_changed, [one.pop(name, {}) for one in new])).spill()
+        if not sizes.any():
+            return Aggregates([], {})
+        has_error_bars = is_ready & (self._layout.segment_errors | self._is_overall)
+        return Aggregates([], {}, _parts(accumulators, Frozen(sample.rows_of(has_error_bars)).spill()))
 
-        def in_order() -> list[tuple[Rows, Ints]]:
-            chosen = packed.rows(positions)
-            return [(chosen, chosen["group"])]
 
-        def by_hour(accumulator: Accumulator) -> Rows:
-            chosen = packed.rows(positions)
-            return in_parts(accumulator, chosen, chosen["group"], hour_of_day(chosen["time"]))
+def _parts(accumulators: Sequence[Accumulator], in_order: Frozen) -> dict[str, Parts]:
+    """The ways to cut up a baseline with these rows."""
 
-        blocks = in_blocks(accumulators, [in_order])
-        hours = OnDemand(accumulators, by_hour)
-        return Aggregates([], {BASELINE: tables}, {f"{BASELINE}/blocks": blocks, f"{BASELINE}/hours": hours})
+    def grouped() -> list[tuple[Rows, Ints]]:
+        rows = in_order.rows()
+        return [(rows, rows["group"])]
+
+    def by_hour(accumulator: Accumulator) -> Rows:
+        rows = in_order.rows()
+        return in_parts(accumulator, rows, rows["group"], hour_of_day(rows["time"]))
+
+    return {
+        f"{BASELINE}/blocks": in_blocks(accumulators, [grouped]),
+        f"{BASELINE}/hours": OnDemand(accumulators, by_hour),
+    }

@@ -10,10 +10,10 @@ import numpy as np
 from monitor.baseline import thinning
 from monitor.baseline.kept_rows import as_kept, count_of_rarest, earliest_times, kept_columns, latest_times
 from monitor.baseline.strays import FEWEST_ROWS, MOST_STRAYS, SHORTEST_GAP, count_strays
-from monitor.columns import Floats, Ints, Mask, Rows, column, concat, length, split_by, take
+from monitor.columns import Floats, Ints, Mask, Rows, concat, length, split_by, take
 from monitor.config.alerts import First
 from monitor.config.values import DAY
-from monitor.packed import Packed
+from monitor.frozen import Frozen
 from monitor.store.pairs import corrected_outcomes
 from monitor.store.records import BaselineState, IncidentSpan, SegmentName, new_progress
 from monitor.windows.segments import ALL, Segment
@@ -41,11 +41,11 @@ class FirstRows:
         self.state = state
         self._clock = clock
         self._name([Segment(one.field, one.value) for one in state.segments])
-        self._parts = [Packed(rows)] if rows else []
+        self._parts = [Frozen(rows)] if rows else []
         self._added = 0  # rows since the parts were last thinned and joined
         self._corrected = 0  # overall rows that do not count as unfitted yet
         self.incidents: Sequence[IncidentSpan] = ()
-        self.changed: set[int] = set()  # the groups whose rows in `ready_rows` have changed since this was cleared
+        self.changed: set[int] = set()  # the groups that are ready, and have changed since this was cleared
         self.rows_are_saved = False
 
     @property
@@ -62,13 +62,13 @@ class FirstRows:
         present = own_groups[own_groups >= 0]
         self.progress["seq"][present] = np.maximum(self.progress["seq"][present], rows["seq"][-1])
         if self._added > thinning.OVERALL_ROWS + (self._parts[0].size if self._parts else 0) // 2:
-            self.shrink()
+            self.spill()
 
-    def shrink(self) -> None:
+    def spill(self) -> None:
         if self._parts and self._added > self._parts[0].size // 4:
-            self.rows()
+            self._joined()
         for part in self._parts:
-            part.shrink_repeats("event")  # a row is kept overall, and again for each of its segments
+            part.spill()
 
     def close(self) -> None:
         """Completes every group that has rows, as at the end of a file."""
@@ -83,7 +83,7 @@ class FirstRows:
             outcomes = corrected_outcomes(before, corrected)
             groups = part.column("group")[outcomes != before["outcome"]]
             if len(groups):
-                self._parts[at] = Packed(part.rows() | {"outcome": outcomes})
+                self._parts[at] = Frozen(part.rows() | {"outcome": outcomes})
                 counts = np.bincount(groups, minlength=len(self.segments))
                 self._corrected += int(counts[0])
                 matters = self._corrected >= CORRECTED_SHARE * count_of_rarest(outcomes[part.column("group") == 0])
@@ -125,7 +125,8 @@ class FirstRows:
         self._drop(groups[rows["group"]] & (rows["time"] > incident.start) & (rows["time"] <= incident.end))
 
     def withdraw(self, withdrawn: Rows) -> None:
-        dropped = np.isin(column(self.rows(), "event"), withdrawn["event"])
+        joined = self._joined()
+        dropped = np.isin(joined.column("event") if joined.size else [], withdrawn["event"])
         if dropped.any():
             self._drop(dropped)
 
@@ -139,7 +140,7 @@ class FirstRows:
         self._note_rates()
         self._note_changes(groups, 0)
         rows = take(rows, ~dropped)
-        self._parts = [Packed(rows)]
+        self._parts = [Frozen(rows)]
         progress["taken"] -= progress["taken"] * lost // np.maximum(held, 1)
         progress["end"][groups] = np.maximum(latest_times(rows, len(groups)), progress["start"])[groups]
         progress["ready"][groups & progress["done"]] = False
@@ -147,24 +148,27 @@ class FirstRows:
         progress["beyond"][groups] = 0
 
     def rows(self) -> Rows:
+        return self._joined().rows()
+
+    def rows_of(self, groups: Mask) -> Rows:
+        """The rows of these groups, in the order of their time."""
+        joined = self._joined()
+        if not joined.size:
+            return {}
+        chosen = np.flatnonzero(groups[joined.column("group")])
+        return joined.rows(chosen[np.argsort(joined.column("time")[chosen], kind="stable")])
+
+    def sizes(self) -> Ints:
+        """By group, the rows that it holds."""
+        joined = self._joined()
+        return np.bincount(joined.column("group") if joined.size else [], minlength=len(self.segments))
+
+    def _joined(self) -> Frozen:
         if self._added:
             kept = (thinning.is_kept(self.state, one.column("event"), one.column("group")) for one in self._parts)
-            self._parts = [Packed(concat(map(Packed.rows, self._parts, kept)))]
+            self._parts = [Frozen(concat(map(Frozen.rows, self._parts, kept)))]
             self._added = 0
-        return self._parts[0].rows() if self._parts else {}
-
-    def ready_rows(self) -> Rows:
-        """The rows of the groups that can be judged against, in the order of their time."""
-        packed, positions = self.ready()
-        return packed.rows(positions)
-
-    def ready(self) -> tuple[Packed, Ints]:
-        """All its rows, and the positions of `ready_rows` among them."""
-        rows = self.rows()
-        if not rows:
-            return Packed({}), np.zeros(0, np.int32)
-        ready = np.flatnonzero(self.progress["ready"][rows["group"]])
-        return self._parts[0], ready[np.argsort(rows["time"][ready], kind="stable")].astype(np.int32)
+        return self._parts[0] if self._parts else Frozen({})
 
     def seconds_covered(self) -> Floats:
         """By group."""
@@ -235,7 +239,7 @@ class FirstRows:
         progress["start"][grows] = start[grows]
         progress["end"][grows] = end[grows]
         drawn = take(new, thinning.is_kept(self.state, rows["event"][new["row"]], new["group"]))
-        self._parts.append(Packed(as_kept(rows, drawn)))
+        self._parts.append(Frozen(as_kept(rows, drawn)))
         self._added += length(drawn) + _PART_COST
         self._note_changes(counts > 0, int(counts[0]))
 
@@ -252,7 +256,7 @@ class FirstRows:
         for group, which in split_by(rows["group"][affected]):
             positions = affected[which]
             keep[positions] = self._select(group, rows["time"][positions], positions >= length(held), spans[group])
-        self._parts = [Packed(take(rows, keep))]
+        self._parts = [Frozen(take(rows, keep))]
         self._added += _PART_COST
         self._note_changes(groups, 0)
 
@@ -342,7 +346,7 @@ class FirstRows:
         rows = self.rows()
         if rows:
             rows = take(rows, stays[rows["group"]])
-            self._parts = [Packed(rows | {"group": (np.cumsum(stays, dtype=np.int32) - 1)[rows["group"]]})]
+            self._parts = [Frozen(rows | {"group": (np.cumsum(stays, dtype=np.int32) - 1)[rows["group"]]})]
         self.changed = set(range(len(stays)))
         self.rows_are_saved = False
         self.state.progress = take(self.progress, stays)

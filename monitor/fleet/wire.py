@@ -94,7 +94,7 @@ def _part_record(part: Part, aggregates: Aggregates) -> PartRecord:
 def _aggregates_record(aggregates: Aggregates) -> AggregatesRecord:
     return AggregatesRecord(
         segments=[SegmentRecord(segment.field, segment.value) for segment in aggregates.segments],
-        windows=aggregates.windows,
+        windows={label: dict(tables) for label, tables in aggregates.windows.items()},
         parts={way: dict(tables) for way, tables in aggregates.parts.items()},
         baseline=_aggregates_record(aggregates.baseline) if aggregates.baseline else None,
         predictions=_aggregates_record(aggregates.predictions) if aggregates.predictions else None,

@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from monitor.columns import Ints, Rows, concat, distinct, length, take
-from monitor.packed import Packed
+from monitor.columns import Ints, Rows, concat, distinct, length, size_in_bytes, take
+from monitor.frozen import Frozen
 from monitor.store.blocks import chunks
 from monitor.store.events import Events
 
-AHEAD_BYTES = 24 << 20
+AHEAD_BYTES = 96 << 20  # in the scratch file
 AHEAD_EVENTS = 500_000
 MANY_BLOCKS = 300  # far more than a step's events fill, so they lie scattered, as for a night's outcomes in any order
 
@@ -19,7 +19,7 @@ class ReadAhead:
 
     def __init__(self, events: Events) -> None:
         self._events = events
-        self._held: list[tuple[Ints, Packed]] = []  # chunks in the order of `seq`, each with its `seq`
+        self._held: list[tuple[Ints, Frozen]] = []  # chunks in the order of `seq`, each with its `seq`
 
     def read(self, seqs: Ints, look_ahead: Callable[[int], Ints]) -> Rows:
         """The events with these ascending `seqs`. `look_ahead` gives about so many that the next steps will ask for."""
@@ -28,7 +28,7 @@ class ReadAhead:
         if self._events.count_blocks(missing) >= MANY_BLOCKS:
             self._held = []
             wanted = distinct(np.concatenate([seqs, look_ahead(self._room_for(missing))]))
-            self._held = [(rows["seq"], Packed(rows).shrink()) for rows in chunks(self._events.by_block(wanted))]
+            self._held = [(rows["seq"], Frozen(rows).spill()) for rows in chunks(self._events.by_block(wanted))]
             return self._held_among(seqs)
         rest = self._events.read(missing)
         if not (found and rest):
@@ -42,7 +42,7 @@ class ReadAhead:
     def _room_for(self, seqs: Ints) -> int:
         """How many events like these it can hold, going by the block of the middle one."""
         _, block, _ = next(self._events.blocks.holding(seqs[len(seqs) // 2 :]))
-        return min(AHEAD_BYTES * length(block) // Packed(block).shrink().size_in_bytes(), AHEAD_EVENTS)
+        return min(AHEAD_BYTES * length(block) // size_in_bytes(block), AHEAD_EVENTS)
 
     def _held_among(self, seqs: Ints) -> Rows:
         parts = []

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from monitor.columns import Floats, Rows, length
+from monitor.frozen import Frozen
 from monitor.metrics.configured import ConfiguredMetric
 from monitor.metrics.registry import Breakdown
-from monitor.packed import Packed
 from monitor.windows.accumulators import Table
 from monitor.windows.accumulators.sums import SAMPLES
 from monitor.windows.aggregates import Aggregates
@@ -45,7 +45,7 @@ def measure(configured: ConfiguredMetric, aggregates: Aggregates, window: str) -
     if len(earlier_revision) == len(revision):
         changed = earlier_revision != revision
         columns = np.where(changed, columns, earlier)
-    for groups, some in in_batches(list(map(Packed, tables)), changed):
+    for groups, some in in_batches(list(map(Frozen, tables)), changed):
         columns[:, groups] = _columns(_measure(configured, window, some, pairs))[:, groups]
     revisions.memo[configured, window] = revision, columns
     return Measured(configured, window, *columns)

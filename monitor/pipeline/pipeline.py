@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, nullcontext, suppress
 from pathlib import Path
 
+from monitor import scratch
 from monitor.errors import SchemaError, StoreError
 from monitor.pipeline.model import Model
 from monitor.pipeline.plan import Plan
@@ -37,6 +38,8 @@ class Pipeline:
         self.clock = clock
         self._durable = durable
         self.folder = Folder(data_dir)
+        if durable:
+            scratch.use_folder(data_dir)
         self.models: dict[str, Model] = {}
         self.is_crowded = False
         self._grace_until = -float("inf")

@@ -107,7 +107,7 @@ class Views:
     def expire(self, now: float) -> None:
         self._windows.expire(now)
         self._predictions.windows.expire(now)
-        self._shrink_at_rest()
+        self._spill_at_rest()
         if self._retired and now >= self._retired.retired_at + UNDO_SECONDS:
             drop_retired(self._ledger)
             self._retired = None
@@ -184,14 +184,14 @@ class Views:
         self._is_saved = False
         self._aggregates = None
 
-    def _shrink_at_rest(self) -> None:
+    def _spill_at_rest(self) -> None:
         """Once no step has come between two expiries."""
         self._quiet_expiries += 1
         if self._quiet_expiries == 2:
-            self._windows.shrink()
-            self._predictions.windows.shrink()
+            self._windows.spill()
+            self._predictions.windows.spill()
             for baseline in self._baselines():
-                baseline.sample.shrink()
+                baseline.sample.spill()
 
     def _baselines(self) -> list[Baseline]:
         return [self._baseline, *self._predictions.baselines.values()]

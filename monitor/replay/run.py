@@ -100,8 +100,6 @@ def loaded(
         check_files(paths, plan.decoder, contents, needs_outcomes)
 
         plan = replace(plan, config=plan.config.model_copy(update={"sources": ()}))
-        plan = replace(plan, layout=replace(plan.layout, packs_panes=False))
-        plan = replace(plan, prediction_layout=replace(plan.prediction_layout, packs_panes=False))
         start = min(timeline.start, now)
         pipeline = stack.enter_context(closing(Pipeline(folder / "data", [plan], lambda: start, durable=False)))
         yield pipeline.models[plan.name], timeline, contents

@@ -23,7 +23,7 @@ class Revisions(NamedTuple):
 @dataclass(frozen=True)
 class Aggregates:
     segments: list[Segment]  # by group; the first is `ALL`
-    windows: dict[str, Tables]  # by label
+    windows: Mapping[str, Mapping[str, Rows]]  # by label: its tables
     parts: dict[str, Parts] = field(default_factory=dict)  # by `LABEL/WAY`: ways to cut up a window
     baseline: "Aggregates | None" = None
     predictions: "Aggregates | None" = None  # the same windows over predictions, with or without an outcome

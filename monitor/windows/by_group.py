@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from monitor.columns import Ints, Mask, Rows, concat, length, split_by, take
-from monitor.packed import Packed
+from monitor.frozen import Frozen
 from monitor.windows.accumulators import Accumulator
 
 BATCH_ROWS = 1 << 16  # a pass takes several times the memory of its rows
@@ -27,7 +27,7 @@ def batches(sizes: Ints) -> Iterator[Mask]:
         yield chosen
 
 
-def in_batches(tables: Sequence[Packed], chosen: Mask) -> Iterator[tuple[Mask, list[Rows]]]:
+def in_batches(tables: Sequence[Frozen], chosen: Mask) -> Iterator[tuple[Mask, list[Rows]]]:
     """The chosen groups a batch at a time, with their rows in each table."""
     starts = [_starts(table, len(chosen)) for table in tables]
     for batch in batches(np.diff(np.sum(starts, axis=0)) * chosen):
@@ -64,20 +64,20 @@ def merged(accumulator: Accumulator, tables: Sequence[Rows], compact: bool = Fal
     return accumulator.compact(whole) if compact and whole else whole
 
 
-def merged_again(accumulator: Accumulator, old: Rows, tables: Sequence[Packed], changed: Mask, compact: bool) -> Rows:
+def merged_again(accumulator: Accumulator, old: Rows, tables: Sequence[Frozen], changed: Mask, compact: bool) -> Rows:
     """What `merged` gives, where `old` is right for the groups that have not changed."""
     if sum(table.size for table in tables) <= FEW_ROWS:
         return merged(accumulator, [table.rows() for table in tables], compact)
     return splice(old, changed, [merged(accumulator, some, compact) for _, some in in_batches(tables, changed)])
 
 
-def _starts(table: Packed, groups: int) -> Ints:
+def _starts(table: Frozen, groups: int) -> Ints:
     """Where the rows of each group begin, and where the last end."""
     group = table.column("group") if table.size else np.zeros(0, np.int64)
     return group.searchsorted(np.arange(groups + 1, dtype=group.dtype)).astype(np.int32)
 
 
-def _ranges(table: Packed, starts: Ints, ends: Ints) -> Rows:
+def _ranges(table: Frozen, starts: Ints, ends: Ints) -> Rows:
     sizes = ends - starts
     total = int(sizes.sum())
     if not total:

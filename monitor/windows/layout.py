@@ -19,7 +19,6 @@ class Layout:
     max_segments: int
     accumulators: tuple[Accumulator, ...]
     segment_errors: bool = False  # whether segments need error bars
-    packs_panes: bool = True  # which saves memory. In a replay, a pane is gone before that would pay
 
     @cached_property
     def counted(self) -> list[CountWindow]:

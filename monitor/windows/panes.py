@@ -7,7 +7,7 @@ import numpy as np
 from monitor.columns import Floats, Ints, Mask, Rows, split_by, take
 from monitor.config.windows import TimeWindow
 from monitor.decode.times import MAX_AHEAD
-from monitor.packed import Bundle, Packed
+from monitor.frozen import Bundle, Frozen
 from monitor.windows.accumulators import Accumulator, Tables
 from monitor.windows.accumulators.base import InexactError
 from monitor.windows.accumulators.parts import accumulate_parts
@@ -26,28 +26,28 @@ Refill = Callable[[Spans], Iterable[tuple[Rows, Floats, list[Ints]]]]
 class Pane:
     """The tables of one span of time. They never change, so a report may read them later."""
 
-    __slots__ = ("packed",)
+    __slots__ = ("frozen",)
 
     def __init__(self, tables: Tables) -> None:
-        self.packed: Mapping[str, Packed] = {name: Packed(table) for name, table in tables.items()}
+        self.frozen: Mapping[str, Frozen] = {name: Frozen(table) for name, table in tables.items()}
 
     @property
     def groups(self) -> Ints:
-        return self.packed[SAMPLES.name].column("group") if self.packed else np.zeros(0, np.int64)
+        return self.frozen[SAMPLES.name].column("group") if self.frozen else np.zeros(0, np.int64)
 
     def tables(self) -> Tables:
-        return {name: table.rows() for name, table in self.packed.items()}
+        return {name: table.rows() for name, table in self.frozen.items()}
 
     def table(self, name: str, segments: bool) -> Rows:
         """One table, with or without the rows of the segments."""
-        table = self.packed.get(name)
+        table = self.frozen.get(name)
         if not table or segments:
             return table.rows() if table else {}
-        return table.rows(slice(table.count_zeros("group")))
+        return table.rows(slice(table.column("group").searchsorted(0, "right")))
 
-    def shrink(self) -> None:
-        if not isinstance(self.packed, Bundle):
-            self.packed = Bundle(self.tables())
+    def spill(self) -> None:
+        if not isinstance(self.frozen, Bundle):
+            self.frozen = Bundle(self.tables())
 
 
 _EMPTY = Pane({})
@@ -82,8 +82,7 @@ class _Merger:
 class Panes:
     """There are `groups` group numbers. The accumulators include `SAMPLES`."""
 
-    def __init__(self, window: TimeWindow, accumulators: Sequence[Accumulator], groups: int, packs: bool) -> None:
-        self._packs = packs
+    def __init__(self, window: TimeWindow, accumulators: Sequence[Accumulator], groups: int) -> None:
         self._window = window
         self._accumulators = accumulators
         self._groups = groups
@@ -119,7 +118,7 @@ class Panes:
             self.panes[number] = _merged(self._accumulators, old, [old, added], changed, compact=True)
             self._note_change(number, added.groups)
         if taken:
-            self._shrink_before(min(taken))
+            self._spill_before(min(taken))
 
     def replace(self, old: Rows, new: Rows, times: Floats, groupings: list[Ints]) -> None:
         """`new` has the same pairs as `old` with other outcomes, or none if they are withdrawn."""
@@ -137,7 +136,7 @@ class Panes:
 
     def restore(self, number: int, tables: Tables) -> None:
         self.panes[number] = Pane(tables)
-        self.panes[number].shrink()
+        self.panes[number].spill()
         self.stale.discard(number)
 
     def spoil(self, times: Floats) -> None:
@@ -160,8 +159,8 @@ class Panes:
             spans = [((run[0] - 0.01) * self.width, (run[-1] + 1.01) * self.width) for run in runs]
             for rows, times, groupings in refill(spans):
                 self.add(rows, times, groupings, now, only=set(due))
-        self.shrink()
-        return {number: pane for number, pane in sorted(self.panes.items()) if number in live and pane.packed}
+        self.spill()
+        return {number: pane for number, pane in sorted(self.panes.items()) if number in live and pane.frozen}
 
     def merged(self, panes: dict[int, Pane]) -> tuple[Tables, Mask]:
         """The window's tables from what `each` gave, and the groups that have changed since the last call."""
@@ -169,17 +168,16 @@ class Panes:
         newest = older.popitem()[1] if older else _EMPTY
         self._older.update(older, list(older.values()))
         changed = self._whole.update(panes, [self._older.merged, newest])
-        if self._packs:
-            self._older.merged.shrink()
+        self._older.merged.spill()
         return self._whole.merged.tables(), changed
 
-    def shrink(self) -> None:
-        self._shrink_before(max(self.panes, default=0))
+    def spill(self) -> None:
+        self._spill_before(max(self.panes, default=0))
 
-    def _shrink_before(self, first: int) -> None:
+    def _spill_before(self, first: int) -> None:
         for number, pane in self.panes.items():
-            if self._packs and number < first:
-                pane.shrink()
+            if number < first:
+                pane.spill()
 
     def _note_change(self, number: int, groups: Ints) -> None:
         self._older.note_change(number, groups)
@@ -200,6 +198,6 @@ def _merged(accumulators: Sequence[Accumulator], old: Pane, parts: list[Pane], c
     """`old`, with each accumulator's table merged from the parts."""
     tables = old.tables()
     for one in accumulators:
-        own = [part.packed[one.name] for part in parts if one.name in part.packed]
+        own = [part.frozen[one.name] for part in parts if one.name in part.frozen]
         tables[one.name] = merged_again(one, tables.get(one.name, {}), own, changed, compact)
     return Pane({name: table for name, table in tables.items() if table})

@@ -6,13 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from monitor.columns import Ints, Mask, Rows, concat, length, ranks, size_in_bytes, take
-from monitor.packed import Packed
+from monitor.frozen import Frozen
 from monitor.store.pairs import are_among, corrected_outcomes
 from monitor.windows.accumulators import Accumulator, accumulate
 from monitor.windows.segments import GONE
 
 PAGE_BYTES = 1 << 20
-PLAIN_PAGES = 12  # the newest are not shrunk while rows pour in, since they may soon be dropped
 MOST_NEW_PAGES = 100
 
 OVERALL = ""  # stands where a slicing's column would. It has all rows in one slot
@@ -23,12 +22,12 @@ def slot_column(slicing: int) -> str:
     return f"slot:{slicing}"
 
 
-class Page(Packed):
+class Page(Frozen):
     """Consecutive rows. Their values never change, so a report may read them later."""
 
     def __init__(self, rows: Rows) -> None:
         super().__init__(rows)
-        self.nbytes = size_in_bytes(rows)  # before it shrinks
+        self.nbytes = size_in_bytes(rows)
         self.first_event = rows["event"].min()
         self.last_event = rows["event"].max()
         self._counts: dict[str, Ints] = {}
@@ -109,7 +108,7 @@ class Recent:
         self._pages += pages
         self._new_pages += len(pages)
         self._new_rows += length(rows)
-        if self._new_pages > MOST_NEW_PAGES or self._new_rows > step * max(4, len(self._pages) // 16):
+        if self._new_pages > MOST_NEW_PAGES or self._new_rows > step * max(1, len(self._pages) // 16):
             self._tidy()
 
     def rows(self) -> Iterator[Rows]:
@@ -119,17 +118,12 @@ class Recent:
 
     def last(self, size: int, column: str) -> list[Share]:
         """Where the last rows of each slot are, oldest first."""
-        if self._new_pages:
-            self._tidy()
-        if len(self._pages) > 1:  # a lone page is about to take in more rows, and would be coded again each time
-            self.shrink()
+        self.spill()
         return self._shares(size, column)
 
-    def shrink(self) -> None:
+    def spill(self) -> None:
         if self._new_pages:
             self._tidy()
-        for page in self._pages:
-            page.shrink()
 
     def correct(self, corrected: Rows) -> None:
         for at, page in self._holding(corrected):
@@ -160,13 +154,11 @@ class Recent:
                 yield at, page
 
     def _replace(self, at: int, rows: Rows) -> None:
-        if not length(rows):
+        if length(rows):
+            self._pages[at] = Page(rows)
+            self._pages[at].spill()
+        else:
             del self._pages[at]
-            return
-        was_shrunk = self._pages[at].is_shrunk
-        self._pages[at] = Page(rows)
-        if was_shrunk:
-            self._pages[at].shrink()
 
     def _shares(self, size: int, column: str) -> list[Share]:
         room = np.full(self._slots[column], size, np.int32)
@@ -180,7 +172,7 @@ class Recent:
         return shares[::-1]
 
     def _tidy(self, spare: float = 0.25) -> None:
-        """Trims the pages with more than this share of rows in no window. Joins small pages, and shrinks old ones."""
+        """Trims the pages with more than this share of rows in no window. Joins small pages, and spills all."""
         needed: dict[Page, list[Share]] = {page: [] for page in self._pages}
         for column in self._slots:
             for share in self._shares(self._most, column):
@@ -194,8 +186,8 @@ class Recent:
             runs[-1].append(page)
             room -= page.nbytes
         self._pages = [run[0] if len(run) == 1 else Page(concat(page.rows() for page in run)) for run in runs]
-        for page in self._pages[:-PLAIN_PAGES]:
-            page.shrink()
+        for page in self._pages:
+            page.spill()
         self._new_pages = 0
         self._new_rows = 0
 

@@ -48,9 +48,7 @@ class Windows:
         sizes = [window.size for window in layout.counted] + [LATEST] * bool(layout.timed)
         self._recent = Recent(max(sizes, default=0), [slicing.size for slicing in self._slicings])
         self._counted = {window: Counted(window.size, layout.accumulators, groups) for window in layout.counted}
-        self._panes = {
-            window: Panes(window, layout.accumulators, groups, layout.packs_panes) for window in layout.timed
-        }
+        self._panes = {window: Panes(window, layout.accumulators, groups) for window in layout.timed}
         self._spans = {window: PaneBlocks(layout.accumulators, layout.segment_errors) for window in layout.timed}
         self._blocks: dict[int, Parts] = {}  # by size, until the rows change
         self._revisions = {window.label: np.arange(groups) for window in layout.windows}
@@ -190,11 +188,11 @@ class Windows:
                 self.expire(min(float(some["arrival"][0]), now))
                 self.add(some, now)
 
-    def shrink(self) -> None:
+    def spill(self) -> None:
         """Gives up the memory that only speeds up the next rows."""
-        self._recent.shrink()
+        self._recent.spill()
         for panes in self._panes.values():
-            panes.shrink()
+            panes.spill()
 
     def close(self) -> None:
         """Lets go of its owner's methods. In a cycle, both would stay in memory until a full collection."""

@@ -1,0 +1,143 @@
+"""Rows and tables that never change, and so can be spilled to the scratch file while they are not in use."""
+
+from array import array
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from itertools import accumulate, chain
+from typing import Any
+
+import numpy as np
+
+from monitor import scratch
+from monitor.columns import Column, Rows, length
+
+FEWEST_ROWS = 500  # with fewer, a read costs more than the rows do, and the arrays' headers take much of the memory
+
+_ALL = slice(None)
+
+
+class _SpilledColumn:
+    __slots__ = ("_extent", "_row", "_size")
+
+    def __init__(self, extent: scratch.ScratchExtent, values: Column) -> None:
+        self._extent = extent
+        self._row = np.dtype((values.dtype, values.shape[1:]))
+        self._size = len(values)
+
+    def __getitem__(self, span: slice) -> Column:
+        start, stop, _ = span.indices(self._size)
+        return self._extent.read(start * self._row.itemsize, self._row, max(stop - start, 0))
+
+
+class Frozen:
+    """Rows that are held as they came until `spill` is called. Any thread may read them."""
+
+    __slots__ = ("_columns", "is_spilled", "size")
+
+    def __init__(self, rows: Rows) -> None:
+        self.size = length(rows)
+        self.is_spilled = False
+        self._columns: Mapping[str, Column | _SpilledColumn] = dict(rows)
+
+    def spill(self) -> "Frozen":
+        if not self.is_spilled:
+            self._columns = {name: _spilled(values[_ALL]) for name, values in self._columns.items()}
+            self.is_spilled = True
+        return self
+
+    def column(self, name: str) -> Column:
+        return self._columns[name][_ALL]
+
+    def rows(self, which: Column | slice = _ALL) -> Rows:
+        """Only the span from the first to the last of these rows is read, a column at a time."""
+        if isinstance(which, slice):
+            return {name: values[which] for name, values in self._columns.items()}
+        positions = np.flatnonzero(which) if which.dtype == bool else which
+        span = slice(positions.min(), positions.max() + 1) if len(positions) else slice(0, 0)
+        if which.dtype == bool and len(positions) == span.stop - span.start:
+            return self.rows(span)
+        positions = positions - span.start
+        return {name: values[span][positions] for name, values in self._columns.items()}
+
+
+class Bundle(Mapping[str, Frozen]):
+    """Spilled tables. The small ones share an extent, as arrays of records."""
+
+    __slots__ = ("_bounds", "_extent", "_large", "_layout")
+
+    def __init__(self, tables: Mapping[str, Rows]) -> None:
+        small = {name: table for name, table in tables.items() if _is_small(table)}
+        self._layout = _layout(tuple((name, _fields(table)) for name, table in small.items()))
+        contents = [_as_records(small[name], record) for name, (_, record) in self._layout.items()]
+        self._bounds = array("I", accumulate(map(len, contents), initial=0))
+        self._extent = scratch.spill(memoryview(b"".join(contents)))
+        if not self._extent:
+            self._layout = {}
+        self._large = {name: Frozen(table).spill() for name, table in tables.items() if name not in self._layout}
+
+    def __getitem__(self, name: str) -> Frozen:
+        if name in self._large or not self._extent:
+            return self._large[name]
+        position, record = self._layout[name]
+        start = self._bounds[position]
+        records = self._extent.read(start, record, (self._bounds[position + 1] - start) // record.itemsize)
+        return Frozen({key: records[key] for key in record.names or ()})
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._layout or name in self._large
+
+    def __iter__(self) -> Iterator[str]:
+        return chain(self._layout, self._large)
+
+    def __len__(self) -> int:
+        return len(self._layout) + len(self._large)
+
+
+class FrozenTables(Mapping[str, Rows]):
+    """Tables that are read each time that they are asked for."""
+
+    def __init__(self, tables: Mapping[str, Frozen]) -> None:
+        self._tables = tables
+
+    def __getitem__(self, name: str) -> Rows:
+        return self._tables[name].rows()
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._tables)
+
+    def __len__(self) -> int:
+        return len(self._tables)
+
+
+def _spilled(values: Column) -> Column | _SpilledColumn:
+    """Columns of objects stay in memory, where all who hold a row share its objects."""
+    if len(values) >= FEWEST_ROWS and _is_numeric(values):
+        extent = scratch.spill(np.ascontiguousarray(values).data)
+        if extent:
+            return _SpilledColumn(extent, values)
+    return values.copy()  # a view would keep all of its base alive
+
+
+def _is_numeric(values: Column) -> bool:
+    return bool(values.size) and not values.dtype.hasobject
+
+
+def _is_small(table: Rows) -> bool:
+    return 0 < length(table) < FEWEST_ROWS and all(map(_is_numeric, table.values()))
+
+
+def _fields(table: Rows) -> tuple[Any, ...]:
+    return tuple((name, values.dtype, values.shape[1:]) for name, values in table.items())
+
+
+@lru_cache(256)  # so that bundles share it
+def _layout(tables: tuple[Any, ...]) -> dict[str, tuple[int, np.dtype[Any]]]:
+    """By table: its position in the extent, and the type of its records."""
+    return {name: (position, np.dtype(list(fields), align=True)) for position, (name, fields) in enumerate(tables)}
+
+
+def _as_records(table: Rows, record: np.dtype[Any]) -> bytes:
+    records = np.empty(length(table), record)
+    for name, values in table.items():
+        records[name] = values
+    return records.tobytes()

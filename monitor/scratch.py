@@ -1,0 +1,86 @@
+"""The process's scratch file, to which rows at rest are spilled. It has no name, so it goes when the process ends."""
+
+import logging
+import os
+import threading
+import weakref
+from collections import defaultdict
+from pathlib import Path
+from tempfile import TemporaryFile
+
+import numpy as np
+
+from monitor.columns import Column
+
+log = logging.getLogger(__name__)
+
+
+class ScratchExtent:
+    """Some bytes of a scratch file. They are free again once nothing refers to them."""
+
+    __slots__ = ("_file", "_room", "_start")
+
+    def __init__(self, file: "ScratchFile", start: int, room: int) -> None:
+        self._file = file
+        self._start = start
+        self._room = room
+
+    def read(self, offset: int, dtype: np.dtype[np.generic], count: int) -> Column:
+        buffer = np.empty(count * dtype.itemsize, np.uint8).data
+        if os.preadv(self._file.descriptor, [buffer], self._start + offset) < buffer.nbytes:
+            raise OSError("the scratch file has been cut short")
+        return np.frombuffer(buffer, dtype)
+
+    def __del__(self) -> None:
+        self._file.free[self._room].append(self._start)  # without the lock, which this thread may hold
+
+
+class ScratchFile:
+    """For any thread. An extent has room for a power of two bytes; what it leaves unused is a hole in the file."""
+
+    def __init__(self, folder: Path | None) -> None:
+        """Without a `folder`, it is in the system's temporary one."""
+        with TemporaryFile(dir=folder) as file:
+            self.descriptor = os.dup(file.fileno())
+        weakref.finalize(self, os.close, self.descriptor).atexit = False
+        self.free: dict[int, list[int]] = defaultdict(list)  # by their room: where the free extents start
+        self._end = 0
+        self._lock = threading.Lock()
+
+    def write(self, data: memoryview) -> ScratchExtent:
+        room = 1 << data.nbytes.bit_length()
+        with self._lock:
+            if self.free[room]:
+                start = self.free[room].pop()
+            else:
+                start = self._end
+                self._end += room
+        extent = ScratchExtent(self, start, room)
+        if os.pwrite(self.descriptor, data, start) < data.nbytes:
+            raise OSError("only a part could be written")
+        return extent
+
+
+_folder: Path | None = None
+_file: ScratchFile | None = None
+_has_warned = False
+
+
+def use_folder(folder: Path) -> None:
+    """Puts the scratch file on this folder's disk. The system's temporary folder may be in memory, or read-only."""
+    global _folder, _file
+    _folder = folder
+    _file = None
+
+
+def spill(data: memoryview) -> ScratchExtent | None:
+    """None if it cannot be written, as on a full disk. The caller then keeps the data in memory."""
+    global _file, _has_warned
+    try:
+        file = _file = _file or ScratchFile(_folder)
+        return file.write(data)
+    except OSError as error:
+        if not _has_warned:
+            log.warning("cannot write to the scratch file (%s), so rows stay in memory while that lasts", error)
+        _has_warned = True
+        return None

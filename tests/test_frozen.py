@@ -1,0 +1,97 @@
+import os
+import tracemalloc
+
+import numpy as np
+import pytest
+
+from monitor import scratch
+from monitor.frozen import Bundle, Frozen
+
+RANDOM = np.random.default_rng(0)
+SIZE = 2000
+
+ROWS = {
+    "whole": np.arange(SIZE) + 10**15,
+    "narrow": RANDOM.integers(0, 99, SIZE).astype(np.uint16),
+    "flag": RANDOM.random(SIZE) < 0.5,
+    "feature:odd": np.resize([np.nan, np.inf, -0.0, 1e-300], SIZE),
+    "strided": RANDOM.random(2 * SIZE)[::2],
+    "constant": np.broadcast_to(1.0, SIZE),
+    "matrix": RANDOM.random((SIZE, 3)),
+}
+LISTS = {"list": np.full(SIZE, b"list", object), "no columns": np.zeros((SIZE, 0))}
+TABLES = {
+    "small": {name: values[:101] for name, values in ROWS.items()},
+    "single": {"x": np.ones(1, bool)},
+    "large": ROWS,
+    "lists": {name: values[:3] for name, values in LISTS.items()},
+    "empty": {},
+}
+
+
+@pytest.fixture(autouse=True)
+def own_scratch_file(tmp_path):
+    scratch.use_folder(tmp_path)
+
+
+def assert_same(found, wanted):
+    assert found.keys() == wanted.keys()
+    for name, values in wanted.items():
+        np.testing.assert_array_equal(found[name], values, strict=True)
+
+
+def assert_bundled(tables):
+    bundle = Bundle(tables)
+    assert bundle.keys() == tables.keys()
+    for name, table in tables.items():
+        assert_same(bundle[name].rows(), table)
+
+
+@pytest.mark.parametrize(
+    "which",
+    [
+        slice(None),
+        slice(5, 9),
+        slice(9, 5),
+        np.arange(SIZE) % 3 == 1,
+        np.arange(SIZE) > 7,
+        np.zeros(SIZE, bool),
+        np.array([SIZE - 1, 3, 3]),
+        np.array([6, 5, 4]),
+        np.zeros(0, int),
+    ],
+)
+def test_spilled_rows_read_as_they_came(which):
+    rows = ROWS | LISTS
+    assert_same(Frozen(rows).spill().rows(which), {name: values[which] for name, values in rows.items()})
+
+
+def test_bundled_tables_read_as_they_came():
+    assert_bundled(TABLES)
+
+
+def test_spilled_rows_leave_memory_and_no_file_behind(tmp_path):
+    tracemalloc.start()
+    frozen = Frozen({"x": np.arange(1_000_000)}).spill()
+    held, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert held < 1_000_000
+    assert frozen.column("x")[-1] == 999_999
+    assert not list(tmp_path.iterdir())
+
+
+def test_room_is_used_again_only_once_it_is_free(tmp_path):
+    file = scratch.ScratchFile(tmp_path)
+    held = {}
+    for number in range(300):
+        values = np.full(RANDOM.integers(1, 1000), number)
+        held[RANDOM.integers(5)] = file.write(values.data), values
+        for extent, values in held.values():
+            np.testing.assert_array_equal(extent.read(0, values.dtype, len(values)), values)
+    assert os.fstat(file.descriptor).st_size < 6 * 2 * 8192
+
+
+def test_rows_stay_in_memory_where_the_file_cannot_be_written(tmp_path):
+    scratch.use_folder(tmp_path / "missing")
+    assert_same(Frozen(ROWS).spill().rows(), ROWS)
+    assert_bundled(TABLES)
