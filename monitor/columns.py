@@ -18,6 +18,7 @@ Rows = dict[str, Column]
 
 _ABSENT = {"f": np.nan, "O": None}
 _PLACE_BITS = 36  # enough for 68 billion rows, and leaves a value's rank room in the same integer
+_GOLDEN_RATIO = (5**0.5 - 1) / 2
 _ODD_MULTIPLIER = np.int64(-0x61C8864680B583EB)
 
 
@@ -166,3 +167,9 @@ def uniform(hashes: Column) -> Floats:
     """A number from 0 to 1 for each 64-bit hash. They look random, even where the hashes lie close together."""
     numbers: Floats = (mix(hashes, np.zeros_like(hashes)).view(np.uint64) >> 11) / 2.0**53
     return numbers
+
+
+def evenly_spread(counts: Column) -> Floats:
+    """A number from 0 to 1 for each whole number. Those of any run are evenly spread, and in step with no period."""
+    multiples: Floats = counts * _GOLDEN_RATIO
+    return multiples - np.floor(multiples)

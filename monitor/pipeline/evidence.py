@@ -10,7 +10,7 @@ import numpy as np
 
 from monitor.alerts.incidents import Incident
 from monitor.causes.evidence import FEWEST_BEFORE, CauseEvidence, Side, Sides
-from monitor.columns import Column, Floats, Mask, Rows, concat, length, select, size_in_bytes, take
+from monitor.columns import Column, Floats, Mask, Rows, concat, evenly_spread, length, select, size_in_bytes, take
 from monitor.config.values import DAY
 from monitor.config.windows import CountWindow, TimeWindow, Window
 from monitor.decode.batch import is_censored
@@ -36,7 +36,6 @@ MOST_KEPT_BYTES = 24 << 20
 MOST_READ_BYTES = 96 << 20
 _BLOCK_COST = 10_000  # in bytes, however few rows it has
 _LOOKED_UP = 5000  # ids between two pauses
-_GOLDEN = (5**0.5 - 1) / 2
 
 # Runs a function in a job of the model, and gives its result.
 OnPipeline = Callable[[Callable[[], Any]], Any]
@@ -261,7 +260,7 @@ class _EvidenceReader:
         def read() -> Iterator[float]:
             """Gives the share of the blocks that it has read."""
             places = [(stream, last) for stream, blocks in enumerate(tables) for last in may_hold(blocks)]
-            order = np.argsort(np.arange(len(places)) * _GOLDEN % 1).tolist()
+            order = np.argsort(evenly_spread(np.arange(len(places)))).tolist()
             rows_left = most_rows
             kept_left = MOST_KEPT_BYTES
             read_left = MOST_READ_BYTES

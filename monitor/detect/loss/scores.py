@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.columns import Floats, Rows, concat, length, take
+from monitor.columns import Floats, Rows, concat, evenly_spread, length, take
 from monitor.detect.loss.fit import MOST_RATIO, expected_loss, fit_ranks, fit_sample
 from monitor.detect.loss.ranks import MOST_SURPRISE, share_below, surprise
 from monitor.store.detection import Fit, ScorerState
@@ -46,8 +46,6 @@ RARE_TO_LEARN = 0.1
 RARE_TO_JUDGE = 0.05
 FEWEST_POSITIVES = 8  # in the sample
 AUC_FALL = 0.2  # that makes the mean `SPIKE` 1, the least that pages
-
-_GOLDEN = (5**0.5 - 1) / 2  # its multiples are evenly spread, and in step with no period
 
 
 class Sizes(NamedTuple):
@@ -177,8 +175,7 @@ class Scorer:
     def _add_to_sample(self, described: Rows, position: int) -> None:
         state = self._state
         counts = np.arange(1.0, length(described) + 1)
-        draws = (position + counts) * _GOLDEN
-        draws -= np.floor(draws)
+        draws = evenly_spread(position + counts)
         drawn = np.flatnonzero(draws * (state.sampled + counts) < SAMPLE_ROWS)
         state.sampled += length(described)
         if len(drawn):
