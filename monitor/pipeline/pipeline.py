@@ -152,6 +152,8 @@ class Pipeline:
             model.check_undamaged()
             with counting_deaths(model.stream.folder, kind) if is_watched else nullcontext():
                 self._despite_bad_events(model, work)
+            for stream in model.streams:
+                stream.spill()
         except Exception as error:
             if type(error) is let_through:
                 raise

@@ -230,6 +230,10 @@ class Stream:
             counts = self.progress.counts | {"events": self.progress.joined}
             return Part(name or opened.identity, aggregates, counts, times, rebuilding, watermark)
 
+    def spill(self) -> None:
+        if self._opened:
+            self._opened.views.spill()
+
     def release_files(self, now: float) -> None:
         """They are opened again when they are next used. The inbox stays open while events keep coming."""
         if self._opened:

@@ -69,7 +69,6 @@ class Views:
         self._extent: object = None  # of the windows at that time
         self._saved_at = now
         self._unsaved_pairs = 0
-        self._quiet_expiries = 0
         self._is_saved = False  # whether the ledger has them as they are, under this config
         self.saved_through = 0
         self._restore_pairs(now)
@@ -89,7 +88,6 @@ class Views:
         self._windows.add(step.pairs, now)
         self._predictions.add(step.predictions, now)
         self._predictions.refit(self._calibrators())
-        self._quiet_expiries = 0
         self._unsaved_pairs += max(length(step.pairs) + length(step.corrected), length(step.events) // 2)
         self._note_change()
 
@@ -107,7 +105,6 @@ class Views:
     def expire(self, now: float) -> None:
         self._windows.expire(now)
         self._predictions.windows.expire(now)
-        self._spill_at_rest()
         if self._retired and now >= self._retired.retired_at + UNDO_SECONDS:
             drop_retired(self._ledger)
             self._retired = None
@@ -170,6 +167,13 @@ class Views:
         self._is_saved = True
         write_panes(self._cache, saved)
 
+    def spill(self) -> None:
+        """Moves the rows and tables that are at rest to the scratch file."""
+        self._windows.spill()
+        self._predictions.windows.spill()
+        for baseline in self._baselines():
+            baseline.sample.spill()
+
     def close(self) -> None:
         self._windows.close()
         self._predictions.windows.close()
@@ -183,15 +187,6 @@ class Views:
     def _note_change(self) -> None:
         self._is_saved = False
         self._aggregates = None
-
-    def _spill_at_rest(self) -> None:
-        """Once no step has come between two expiries."""
-        self._quiet_expiries += 1
-        if self._quiet_expiries == 2:
-            self._windows.spill()
-            self._predictions.windows.spill()
-            for baseline in self._baselines():
-                baseline.sample.spill()
 
     def _baselines(self) -> list[Baseline]:
         return [self._baseline, *self._predictions.baselines.values()]

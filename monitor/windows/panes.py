@@ -17,6 +17,9 @@ from monitor.windows.retraction import replace_pairs
 
 PANES = 60  # so a window reaches back at most 1.7% further than its length
 
+# A pane with fewer rows is spilled only between a model's jobs. In a replay, it is gone before that would pay.
+LARGE_PANE = 2000
+
 Spans = list[tuple[float, float]]  # of time, in order
 
 # The stored rows within some spans, with their times and their groupings.
@@ -26,10 +29,11 @@ Refill = Callable[[Spans], Iterable[tuple[Rows, Floats, list[Ints]]]]
 class Pane:
     """The tables of one span of time. They never change, so a report may read them later."""
 
-    __slots__ = ("frozen",)
+    __slots__ = ("frozen", "rows_in_memory")
 
     def __init__(self, tables: Tables) -> None:
         self.frozen: Mapping[str, Frozen] = {name: Frozen(table) for name, table in tables.items()}
+        self.rows_in_memory = sum(table.size for table in self.frozen.values())
 
     @property
     def groups(self) -> Ints:
@@ -46,8 +50,9 @@ class Pane:
         return table.rows(slice(table.column("group").searchsorted(0, "right")))
 
     def spill(self) -> None:
-        if not isinstance(self.frozen, Bundle):
+        if self.rows_in_memory:
             self.frozen = Bundle(self.tables())
+            self.rows_in_memory = 0
 
 
 _EMPTY = Pane({})
@@ -118,7 +123,7 @@ class Panes:
             self.panes[number] = _merged(self._accumulators, old, [old, added], changed, compact=True)
             self._note_change(number, added.groups)
         if taken:
-            self._spill_before(min(taken))
+            self._spill_large(before=min(taken))
 
     def replace(self, old: Rows, new: Rows, times: Floats, groupings: list[Ints]) -> None:
         """`new` has the same pairs as `old` with other outcomes, or none if they are withdrawn."""
@@ -159,7 +164,6 @@ class Panes:
             spans = [((run[0] - 0.01) * self.width, (run[-1] + 1.01) * self.width) for run in runs]
             for rows, times, groupings in refill(spans):
                 self.add(rows, times, groupings, now, only=set(due))
-        self.spill()
         return {number: pane for number, pane in sorted(self.panes.items()) if number in live and pane.frozen}
 
     def merged(self, panes: dict[int, Pane]) -> tuple[Tables, Mask]:
@@ -168,15 +172,19 @@ class Panes:
         newest = older.popitem()[1] if older else _EMPTY
         self._older.update(older, list(older.values()))
         changed = self._whole.update(panes, [self._older.merged, newest])
-        self._older.merged.spill()
         return self._whole.merged.tables(), changed
 
     def spill(self) -> None:
-        self._spill_before(max(self.panes, default=0))
-
-    def _spill_before(self, first: int) -> None:
+        """All but the newest pane, which is about to change."""
+        newest = max(self.panes, default=0)
         for number, pane in self.panes.items():
-            if number < first:
+            if number < newest:
+                pane.spill()
+        self._older.merged.spill()
+
+    def _spill_large(self, before: int) -> None:
+        for number, pane in self.panes.items():
+            if number < before and pane.rows_in_memory >= LARGE_PANE:
                 pane.spill()
 
     def _note_change(self, number: int, groups: Ints) -> None:

@@ -189,7 +189,6 @@ class Windows:
                 self.add(some, now)
 
     def spill(self) -> None:
-        """Gives up the memory that only speeds up the next rows."""
         self._recent.spill()
         for panes in self._panes.values():
             panes.spill()
