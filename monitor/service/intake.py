@@ -171,7 +171,8 @@ def _decode(decoder: Decoder, bodies: list[Parsed], now: float) -> Batch:
     problems = Problems()
     items = []
     for start, parsed in zip(starts, bodies, strict=False):
-        problems.update((start + row, problem) for row, problem in parsed.problems.items())
+        for row, problem in parsed.problems.items():
+            problems[start + row] = problem
         items += parsed.items
     batch = decoder.decode(decoder.json.records(items), len(items), now, problems)
     for row, problem in problems.items():
