@@ -5,34 +5,50 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from monitor.columns import Column, Ints, Rows
+from monitor.columns import Column, Mask, Rows
 
-# Columns that mostly repeat the row before, and columns of whole numbers that lie close together.
-_REPEATING = frozenset(["kind", "arrival", "prediction_time", "outcome_time", "due"])
-_CLOSE = frozenset(["seq", "event", "met"])
+# Times, which often equal each other; columns that mostly repeat the row before; and whole numbers that lie close.
+_TIMES = frozenset(["arrival", "prediction_time", "outcome_time"])
+_REPEATING = _TIMES | {"kind", "due", "id_low"}
+_CLOSE = frozenset(["seq", "event", "met", "place"])
 _WORTH_IT = 64  # rows
 
 _encoder = msgspec.msgpack.Encoder()
-_decoder = msgspec.msgpack.Decoder(
-    dict[str, tuple[str, tuple[int, ...], memoryview | list[bytes | None], memoryview | None, int | None]]
-)
+_Packed = tuple[str, tuple[int, ...], memoryview | list[bytes | None], memoryview | None, int | None]
+_decoder = msgspec.msgpack.Decoder(dict[str, _Packed | str])  # or the name of an equal column before it
 
 
 def pack(rows: Rows) -> bytes:
-    return _encoder.encode({name: _pack(name, values) for name, values in rows.items()})
+    packed: dict[str, tuple[Any, ...] | str] = {}
+    times: Rows = {}
+    for name, values in rows.items():
+        twin = None
+        if name in _TIMES and len(values) > _WORTH_IT:
+            twin = next((other for other in times if _are_equal(times[other], values)), None)
+            times[name] = values
+        packed[name] = twin or _pack(name, values)
+    return _encoder.encode(packed)
 
 
 def unpack(data: bytes | memoryview) -> Rows:
-    """The numeric columns may be read-only views of `data`."""
-    return {name: _unpack(*packed) for name, packed in _decoder.decode(data).items()}
+    """The numeric columns may be read-only views of `data`, and two may be one array."""
+    rows: Rows = {}
+    for name, packed in _decoder.decode(data).items():
+        rows[name] = rows[packed] if isinstance(packed, str) else _unpack(*packed)
+    return rows
+
+
+def _are_equal(one: Column, other: Column) -> bool:
+    return bool(one[-1] == other[-1]) and one.tobytes() == other.tobytes()
 
 
 def _pack(name: str, values: Column) -> tuple[Any, ...]:
     repeats = None
     base = None
     if name in _REPEATING and len(values) > _WORTH_IT:
-        bounds = _bounds_of_runs(values)
-        if 4 * len(bounds) < len(values):
+        is_bound = _bounds_of_runs(values)
+        if 4 * np.count_nonzero(is_bound) < len(values):
+            bounds = is_bound.nonzero()[0]
             repeats = (bounds[1:] - bounds[:-1]).astype("<i4")
             values = values[bounds[:-1]]
     elif name in _CLOSE and len(values) > _WORTH_IT:
@@ -42,12 +58,12 @@ def _pack(name: str, values: Column) -> tuple[Any, ...]:
     return values.dtype.str, values.shape, data, None if repeats is None else repeats.data, base
 
 
-def _bounds_of_runs(values: Column) -> Ints:
+def _bounds_of_runs(values: Column) -> Mask:
     """Where each run of equal values starts, and where the last one ends."""
     is_bound = np.empty(len(values) + 1, bool)
     is_bound[0] = is_bound[-1] = True
     np.not_equal(values[1:], values[:-1], out=is_bound[1:-1])
-    return is_bound.nonzero()[0]
+    return is_bound
 
 
 def _unpack(dtype: str, shape: tuple[int, ...], data: Any, repeats: memoryview | None, base: int | None) -> Column:
