@@ -30,7 +30,7 @@ def one_by_one(values, zone, pattern):
 def test_a_common_spelling_is_read_at_once(form, zone):
     pattern = form if form in PATTERNS else None
     values = [moment.strftime(form) for moment in MOMENTS]
-    for some in values, [None, *values]:
+    for some in values, [None, *values], np.array(values) if form.isascii() else values:
         np.testing.assert_array_equal(uniform_times(some, pattern, zone), one_by_one(some, zone, pattern))
 
 

@@ -44,7 +44,7 @@ _DAY_AND_MONTH = re.compile(r"\d\d?([/-])\d\d?\1(\d{4}|\d\d)\b")
 def read_times(cells: Cells, zone: tzinfo | None, now: Floats | float, pattern: str | None = None) -> Floats:
     """The times in Unix seconds. ISO 8601 and Unix times are read beside a `pattern`, so one model can take both."""
     seconds = None
-    if isinstance(cells.values, list) and len(cells.values) >= _MANY:
+    if len(cells.values) >= _MANY:
         seconds = uniform_times(cells.values, pattern, zone)
     if seconds is None and not pattern:
         seconds = _all_zoned(cells)
@@ -94,9 +94,9 @@ def ambiguous_patterns(spelled: str) -> list[str]:
 
 def _all_zoned(cells: Cells) -> Floats | None:
     """The times at once, if all are RFC 3339, which programs mostly write and msgspec reads in C."""
-    if isinstance(cells.values, list) and cells.values and isinstance(cells.values[0], str):
+    if len(cells.values) and isinstance(cells.values[0], str):
         with suppress(msgspec.ValidationError):
-            return as_floats(list(map(datetime.timestamp, msgspec.convert(cells.values, _ZONED))))
+            return as_floats(list(map(datetime.timestamp, msgspec.convert(cells.as_list(), _ZONED))))
     return None
 
 

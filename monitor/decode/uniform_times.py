@@ -5,11 +5,11 @@ Texts of one length become a matrix of bytes, in which each part of the time has
 
 import re
 from datetime import datetime, timedelta, tzinfo
-from typing import Any
 
 import numpy as np
 
 from monitor.columns import Column, Floats, Ints, distinct, split_by
+from monitor.decode.cells import Values
 
 _ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 # With every digit as 0. A zone needs a time of day.
@@ -22,31 +22,47 @@ _MINUTE = 60_000_000  # in microseconds, as all times are here
 _DAY = 24 * 60 * _MINUTE
 
 
-def uniform_times(values: list[Any], pattern: str | None, zone: tzinfo | None) -> Floats | None:
+def uniform_times(values: Values, pattern: str | None, zone: tzinfo | None) -> Floats | None:
     """Unix seconds, if every value is absent or ISO 8601, or else fits a `pattern` of zero-padded numbers."""
+    if not isinstance(next(filter(None, values), None), str):
+        return None
     try:
-        return _of_one_length(values, pattern, zone)
-    except (TypeError, ValueError, OverflowError):
-        if not isinstance(next(filter(None, values), None), str):
-            return None
-    try:
+        matrix = _as_matrix(values)
+        if matrix is not None:
+            return _of_one_length(matrix, pattern, zone)
         texts = np.fromiter(values, object, len(values))
         given = np.flatnonzero(np.not_equal(texts, None))  # type: ignore[call-overload]
         seconds = np.full(len(values), np.nan)
         for _, some in split_by(np.fromiter(map(len, texts[given]), int, len(given))):
-            seconds[given[some]] = _of_one_length(texts[given[some]].tolist(), pattern, zone)
+            matrix = _as_matrix(texts[given[some]].tolist())
+            if matrix is None:
+                return None
+            seconds[given[some]] = _of_one_length(matrix, pattern, zone)
     except (TypeError, ValueError, OverflowError):
         return None
     return seconds
 
 
-def _of_one_length(texts: list[str], pattern: str | None, zone: tzinfo | None) -> Floats:
-    """Raises a `ValueError` unless the texts differ in their digits alone."""
-    data = "\n".join(texts).encode() + b"\n"
-    shape = texts[0].encode().translate(_ZEROS)
-    if len(data) != (len(shape) + 1) * len(texts) or data.translate(_ZEROS) != (shape + b"\n") * len(texts):
+def _as_matrix(texts: Values) -> Column | None:
+    """A row of bytes for each, if all are texts of one length. An array of text holds only ASCII."""
+    if isinstance(texts, np.ndarray) and texts.dtype.kind == "U":
+        return texts.view(np.uint32).astype(np.uint8).reshape(len(texts), -1)
+    try:
+        data = "\n".join(texts).encode() + b"\n"
+    except TypeError:
+        return None
+    width = data.index(b"\n")
+    if len(data) != (width + 1) * len(texts) or data[width :: width + 1].strip(b"\n"):
+        return None
+    return np.frombuffer(data, np.uint8).reshape(len(texts), -1)[:, :-1]
+
+
+def _of_one_length(matrix: Column, pattern: str | None, zone: tzinfo | None) -> Floats:
+    """Raises a `ValueError` unless the rows differ in their digits alone."""
+    shapes = matrix.tobytes().translate(_ZEROS)
+    shape = shapes[: matrix.shape[1]]
+    if shapes != shape * len(matrix):
         raise ValueError
-    matrix = np.frombuffer(data, np.uint8).reshape(len(texts), -1)[:, :-1]
     found = _ISO.fullmatch(shape)
     if pattern:
         times = _on_the_clock(_as_iso(matrix, shape, pattern))

@@ -40,9 +40,9 @@ class CsvColumn:
         cells: list[str] = self._array.to_pylist()
         return cells
 
-    @property
-    def first(self) -> str:
-        return self._content[: self.lengths[0]].decode()
+    def starts_with_digits(self, count: int) -> bool:
+        """Whether the first cell does, and none is shorter."""
+        return self._content[:count].isdigit() and bool(self.lengths.min() >= count)
 
     def has(self, *characters: str) -> bool:
         """Whether some cell holds one of them."""
@@ -56,10 +56,17 @@ class CsvColumn:
             shared: list[str | None] = distinct[_as_numpy(coded.indices)].tolist()
             return shared
         texts: list[str | None] = self._array.to_pylist()
-        if self.lengths.min(initial=0) <= max(map(len, absent), default=0):
+        if (self.lengths <= max(map(len, absent), default=0)).any():
             for row in np.flatnonzero(_as_mask(self._is_in(absent))).tolist():
                 texts[row] = None
         return texts
+
+    def of_one_length(self, shortest: int) -> Column | None:
+        """The cells as an array of text, if all are plain ASCII and equally long."""
+        width = int(self.lengths.max(initial=0))
+        if width < shortest or self.lengths.min() < width or not self._content.isascii() or self.has("\0", "'"):
+            return None
+        return np.frombuffer(self._content, np.uint8).astype(np.uint32).view(f"U{width}")
 
     def floats(self, mark: str | None, absent: Collection[str]) -> Floats | None:
         """The cells at once, if each is `absent` or a finite number without thousands separators."""

@@ -36,10 +36,9 @@ class CsvParser:
         self.numeric = [name for name in decoder.number_fields if name in self.places and name not in nested]
         self._may_hold_lists = {model.fields.prediction, model.fields.outcome} - decoder.text_fields
         self._features = [name for name in model.features if name not in [*self.numeric, *needed_as_text]]
-        times = [] if model.timestamp_format else [model.fields.timestamp, model.fields.outcome_timestamp]
-        self._times = [name for name in times if name not in needed_as_text]
+        self._times = {model.fields.timestamp, model.fields.outcome_timestamp} - needed_as_text
         self._may_be_numbers = set(decoder.plain_features).difference(needed_as_text)
-        self._seldom_repeated = {*model.fields.all_ids, model.fields.timestamp, model.fields.outcome_timestamp}
+        self._seldom_repeated = {*model.fields.all_ids, *self._times}
         self._marks: dict[str, str] = {}
 
     def parse(self, text: str, lines_before: int) -> Chunk:
@@ -108,18 +107,20 @@ class CsvParser:
         return values
 
     def _texts(self, name: str, column: CsvColumn) -> Values:
-        """A feature, or a column of Unix times, may turn out to hold only numbers."""
+        """Features and times come as an array where they can, which spares a Python object for each."""
         absent = (NO_ID if name in self.model.fields.all_ids else NO_TEXT).difference(self.model.classes or ())
         mark = None
         if name in self._features and column.has(","):
             mark = decimal_mark(column.cells) or self._mark(name) or ","
-        numbers = None
+        array = None
         if name in self._may_be_numbers:
-            numbers = column.floats(mark, _NO_NUMBER.difference(self.model.classes or ()))
-        elif name in self._times and len(column.lengths) and column.lengths.min() > 8 and column.first[:9].isdigit():
-            numbers = column.floats(mark, ())
-        if numbers is not None:
-            return numbers
+            array = column.floats(mark, _NO_NUMBER.difference(self.model.classes or ()))
+        elif name in self._times and not self.model.timestamp_format and column.starts_with_digits(9):
+            array = column.floats(mark, ())
+        elif name in self._times and not mark:
+            array = column.of_one_length(shortest=len("20270131"))
+        if array is not None:
+            return array
         texts = column.texts(absent, repeat=name not in self._seldom_repeated)
         return [text and plain(text, mark) for text in texts] if mark else texts
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from xxhash import xxh3_128
 
-from monitor.decode.cells import Values
+from monitor.decode.cells import Values, as_list
 from monitor.decode.events import Decoder
 from monitor.decode.files import read_file
 from monitor.decode.files.chunk import Chunk
@@ -59,6 +59,6 @@ def rows_digest(path: bytes, decoder: Decoder, rows: int) -> bytes:
 
 
 def _as_bytes(values: Values) -> bytes:
-    if isinstance(values, list) or values.dtype == object:
-        return ascii(list(values))[1:-1].encode() + b", "
+    if isinstance(values, list) or values.dtype.kind in "OU":
+        return ascii(as_list(values))[1:-1].encode() + b", "
     return values.tobytes()
