@@ -1,6 +1,7 @@
 """Rows held as named columns: the one shape in which data passes between the stages."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -61,6 +62,9 @@ def concat(parts: Iterable[Rows]) -> Rows:
     present = [part for part in parts if part]
     if len(present) == 1:
         return dict(present[0])
+    if len(set(map(len, present))) == 1:
+        with suppress(KeyError, ValueError):  # unless their columns or widths differ
+            return {name: np.concatenate([part[name] for part in present]) for name in present[0]}
     lengths = [length(part) for part in present]
     names = {name: None for part in present for name in part}
     return {name: _stack([part.get(name) for part in present], lengths) for name in names}

@@ -4,7 +4,7 @@ from array import array
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from itertools import accumulate, chain
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -50,6 +50,8 @@ class Frozen:
 
     def rows(self, which: Column | slice = _ALL) -> Rows:
         """Only the span from the first to the last of these rows is read, a column at a time."""
+        if which is _ALL and not self.is_spilled:
+            return cast(Rows, dict(self._columns))
         if isinstance(which, slice):
             return {name: values[which] for name, values in self._columns.items()}
         positions = np.flatnonzero(which) if which.dtype == bool else which

@@ -6,6 +6,7 @@ from functools import cache, partial
 
 from monitor.columns import Ints, Rows, length
 from monitor.windows.accumulators import Tables, accumulate, merge_tables
+from monitor.windows.accumulators.base import compact_tables
 from monitor.windows.aggregates import Aggregates, regroup
 from monitor.windows.layout import Layout
 from monitor.windows.segments import ALL, Segment
@@ -39,11 +40,11 @@ class _Whole:
     def add(self, rows: Rows, groupings: list[Ints], segments: dict[int, Segment]) -> None:
         self._segments = segments
         part = accumulate(self._accumulators, rows, groupings)
-        self._parts.append(part if self._is_exact else self._compacted(part))
+        self._parts.append(part if self._is_exact else compact_tables(self._accumulators, part))
         if sum(map(_longest, self._parts)) > EXACT_ROWS * _SLACK:
             merged = merge_tables(self._accumulators, self._parts)
             if _longest(merged) > EXACT_ROWS:
-                merged = self._compacted(merged)
+                merged = compact_tables(self._accumulators, merged)
                 self._is_exact = False
             self._parts = [merged]
 
@@ -51,9 +52,6 @@ class _Whole:
         numbers = {group: number for number, group in enumerate(self._segments)}
         tables = regroup(merge_tables(self._accumulators, self._parts), numbers)
         return Aggregates(list(self._segments.values()), {WHOLE: tables})
-
-    def _compacted(self, tables: Tables) -> Tables:
-        return {one.name: one.compact(tables[one.name]) for one in self._accumulators if one.name in tables}
 
 
 def _longest(tables: Tables) -> int:

@@ -9,7 +9,7 @@ from monitor.config.windows import TimeWindow
 from monitor.decode.times import MAX_AHEAD
 from monitor.frozen import Bundle, Frozen
 from monitor.windows.accumulators import Accumulator, Tables
-from monitor.windows.accumulators.base import InexactError
+from monitor.windows.accumulators.base import InexactError, compact_tables
 from monitor.windows.accumulators.parts import accumulate_parts
 from monitor.windows.accumulators.sums import SAMPLES
 from monitor.windows.by_group import merged_again
@@ -116,12 +116,7 @@ class Panes:
             taken[pane] = which
         parts = accumulate_parts(self._accumulators, rows, groupings, list(taken.values()))
         for number, tables in zip(taken, parts, strict=True):
-            added = Pane(tables)
-            changed = np.zeros(self._groups, bool)
-            changed[added.groups] = True
-            old = self.panes.get(number, _EMPTY)
-            self.panes[number] = _merged(self._accumulators, old, [old, added], changed, compact=True)
-            self._note_change(number, added.groups)
+            self._add_to(number, tables)
         if taken:
             self._spill_large(before=min(taken))
 
@@ -186,6 +181,18 @@ class Panes:
         for number, pane in self.panes.items():
             if number < before and pane.rows_in_memory >= LARGE_PANE:
                 pane.spill()
+
+    def _add_to(self, number: int, tables: Tables) -> None:
+        old = self.panes.get(number)
+        if not old:
+            added = Pane(compact_tables(self._accumulators, tables))
+            self.panes[number] = added
+        else:
+            added = Pane(tables)
+            changed = np.zeros(self._groups, bool)
+            changed[added.groups] = True
+            self.panes[number] = _merged(self._accumulators, old, [old, added], changed, compact=True)
+        self._note_change(number, added.groups)
 
     def _note_change(self, number: int, groups: Ints) -> None:
         self._older.note_change(number, groups)

@@ -118,3 +118,7 @@ def merge_tables(accumulators: Iterable[Accumulator], parts: Sequence[Tables]) -
             group = whole.pop("group")
             tables[accumulator.name] = accumulator.merge(whole, group)
     return tables
+
+
+def compact_tables(accumulators: Iterable[Accumulator], tables: Tables) -> Tables:
+    return {one.name: one.compact(tables[one.name]) for one in accumulators if one.name in tables}

@@ -29,7 +29,7 @@ def accumulate_parts(
         starts = part[order].searchsorted(np.arange(len(listed))).tolist()
         for tables, start, end in zip(each, starts, [*starts[1:], length(table)], strict=True):
             if start < end:
-                tables[name] = {key: values[start:end].copy() for key, values in table.items()}
+                tables[name] = {key: values[start:end] for key, values in table.items()}
     return each
 
 
