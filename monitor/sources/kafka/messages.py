@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from confluent_kafka import Message
 
-from monitor.columns import Rows, filled
+from monitor.columns import Rows
+from monitor.decode.events import Decoder
 from monitor.sources.kafka.partition import Partition
 
 Messages = list[Any]  # the client's own annotations allow None for every part of a message
@@ -37,12 +38,12 @@ def unread(by_topic: Mapping[str, Messages], offsets: Mapping[str, int]) -> tupl
     return messages, after
 
 
-def stamp(rows: Rows, messages: Messages, partition: Partition, settle: float | None) -> None:
+def stamp(rows: Rows, messages: Messages, partition: Partition, decoder: Decoder) -> None:
     milliseconds = np.array([message.timestamp()[1] for message in messages], float)
     rows["sent"] = np.where(milliseconds > 0, np.minimum(milliseconds / 1000, rows["arrival"]), rows["arrival"])
     if partition.stream.rebuilding:
         # As near as can be told, when they would have arrived had this replica been reading all along.
         rows["arrival"] = np.maximum.accumulate(np.maximum(rows["sent"], partition.latest_arrival))
         partition.latest_arrival = float(rows["arrival"][-1])
-    if settle and "due" in rows:
-        rows["due"] = filled(rows, "prediction_time", rows["sent"]) + settle
+    if "due" in rows:
+        rows["due"] = decoder.due(rows, rows["sent"])

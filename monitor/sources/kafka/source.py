@@ -149,7 +149,7 @@ class Kafka(Source):
         batch.place = lambda row: place(messages[row].topic(), partition.number, messages[row].offset())
         good = [one for row, one in enumerate(messages) if row not in batch.problems] if batch.problems else messages
         if good:
-            stamp(batch.rows, good, partition, decoder.model.settle)
+            stamp(batch.rows, good, partition, decoder)
             self._look_for_faults(batch, good, by_topic, partition.number)
         reached = partition.checkpoints(after)
         checkpoints = {f"{self._cluster}/{topic}": KafkaCheckpoint(offset) for topic, offset in reached.items()}
