@@ -22,6 +22,7 @@ BENCHMARK = _words("naive benchmark baseline persistence")
 CENSORED = _words("censored blocked declined rejected denied")
 EARLY = _words("cutoff origin issued forecast prediction predicted scored made created run")  # of a time
 LATE = _words("outcome label labeled labelled actual observed resolved closed completed delivered finished ended")
+PROBABILITY = _words("prob proba probs probability probabilities percent pct")
 AMOUNT = _words("forecast count sales sold demand qty quantity units")
 
 _OUTCOME = _words("outcome actual actuals real true truth observed obs measured gt gold realized ytrue")

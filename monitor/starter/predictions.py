@@ -34,6 +34,7 @@ class Candidate:
     columns: Sequence[SampledColumn]
     keys: Sequence[str] = ()  # the level of each quantile, or the class that each probability is named after
     probabilities: Floats | None = None  # by row, then class
+    is_in_percent: bool = False
 
     @property
     def first(self) -> SampledColumn:
@@ -69,7 +70,7 @@ def find_candidates(columns: Sequence[SampledColumn]) -> list[Candidate]:
     singles = [Candidate("value", [one]) for one in rest]
     if any(one.is_discrete and names.as_prediction(one.name) >= names.STRONG for one in rest):
         spread = [one for one in spread if _is_accepted(one)]
-    return [*vectors, *spread, *quantiles, *_confidences(rest), *singles]
+    return [*vectors, *spread, *quantiles, *_confidences(rest), *_percentages(rest), *singles]
 
 
 def _without(columns: Sequence[SampledColumn], candidates: Sequence[Candidate]) -> list[SampledColumn]:
@@ -124,15 +125,25 @@ def _class_columns(columns: Sequence[SampledColumn]) -> Iterator[Candidate]:
         yield Candidate("probabilities", group, _class_names(group), _stacked(group))
 
 
+def _percentages(columns: Sequence[SampledColumn]) -> Iterator[Candidate]:
+    """Three or more columns that sum to 100. No task reads them, but the user should be told so."""
+    within = [one for one in columns if one.is_numeric and one.mostly((one.numbers >= 0) & (one.numbers <= 100))]
+    for group in _likely_groups(within, total=100):
+        shares = _stacked(group) / 100
+        if len(group) > 2 and _sum_to_one(shares):
+            yield Candidate("probabilities", group, _class_names(group), shares, is_in_percent=True)
+            return
+
+
 def _is_of_an_unseen_class(column: SampledColumn) -> bool:
     return names.as_prediction(column.name) > 0 and not column.hints_at({"label"}) and column.classes == ["0"]
 
 
-def _likely_groups(columns: list[SampledColumn]) -> Iterator[list[SampledColumn]]:
-    """Neighbours whose means sum to about 1, and then whichever columns least squares combines to 1."""
+def _likely_groups(columns: list[SampledColumn], total: float = 1) -> Iterator[list[SampledColumn]]:
+    """Neighbours whose means sum to about `total`, and then whichever columns least squares combines to that."""
     if len(columns) < 2:
         return
-    matrix = _stacked(columns)
+    matrix = _stacked(columns) / total
     totals = np.concatenate([[0], np.nanmean(matrix, axis=0).cumsum()])
     runs = [(start, stop) for start, stop in combinations(range(len(totals)), 2) if stop - start > 1]
     for start, stop in sorted(runs, key=lambda run: (run[0], -run[1])):

@@ -8,6 +8,7 @@ import numpy as np
 from monitor.config.values import DAY
 from monitor.decode.files.expected import folded
 from monitor.errors import UserError
+from monitor.starter import names
 from monitor.starter.columns import SampledColumn
 from monitor.starter.companions import Companions
 from monitor.starter.ids import IdFields
@@ -115,16 +116,25 @@ class Proposal:
             )
             yield Setting("classes", found.classes, why)
         if found.is_raw:
-            scores = self._prediction.numbers
-            yield Setting("scores", "raw", "the predictions are not probabilities")
-            if np.nanmin(scores) < 0 < np.nanmax(scores):
-                yield Setting("threshold", 0, "as for a logit: set your own")
-            else:
-                yield Setting("threshold", float(np.nanmedian(scores)), "their median: set your own")
+            yield from self._raw_scores()
         if found.has_quantiles:
             yield Setting(
                 "metrics", ["mae", "rmse", "wape", "bias", "pinball", "coverage"], "the last two for quantiles"
             )
+
+    def _raw_scores(self) -> Iterator[Setting]:
+        scores = self._prediction.numbers
+        lowest = np.nanmin(scores)
+        highest = np.nanmax(scores)
+        if lowest >= 0 and highest <= 100 and self._prediction.hints_at(names.PROBABILITY):
+            yield Setting("scores", "raw", "they look like percent: divide them by 100 to get the log loss too")
+            yield Setting("threshold", 50, "set your own")
+            return
+        yield Setting("scores", "raw", "the predictions are not probabilities")
+        if lowest < 0 < highest:
+            yield Setting("threshold", 0, "as for a logit: set your own")
+        else:
+            yield Setting("threshold", float(np.nanmedian(scores)), "their median: set your own")
 
     def _max_delay(self, clocks: Clocks) -> Iterator[Setting]:
         """Twice the longest wait, where that is more than the default of 14 days."""

@@ -26,6 +26,12 @@ def choose(files: Files, timed: Sequence[SampledColumn], given: Given) -> list[R
     if not readings:
         raise _no_reading(files, given)
     best = readings[0]
+    if best.candidate.is_in_percent:
+        raise UserError(
+            f"{files}: the columns {best.candidate.name!r} sum to 100, so they look like the probabilities of "
+            f"{best.outcome.name!r} in percent. Divide them by 100, or name a column of classes with --prediction"
+        )
+    readings = [one for one in readings if not one.candidate.is_in_percent]
     if given.prediction and given.outcome:
         return [best]
     # Clear names that the data speaks against are not overruled in silence.
@@ -35,13 +41,17 @@ def choose(files: Files, timed: Sequence[SampledColumn], given: Given) -> list[R
     close = [one for one in readings if one.points > best.points - MARGIN or (is_overruled and one is by_name)]
     if all(_is_rival(one, best) for one in close):
         order = [one.name for one in files.columns]
-        close.sort(key=lambda one: order.index(one.candidate.first.name))
+        close.sort(key=lambda one: (_scores_the_negative(one), order.index(one.candidate.first.name)))
     elif len(close) > 1 or not best.is_convincing:
         is_open = any(one.is_convincing for one in close)
         doubt = "several readings fit the data" if is_open and len(close) > 1 else "no reading is clearly right"
         shown = close if is_open else readings
         raise Question(f"{files}: {doubt}.", [one.answer for one in shown[:MOST_ANSWERS]])
     return close + [one for one in readings if one not in close and _is_rival(one, best)]
+
+
+def _scores_the_negative(one: Reading) -> bool:
+    return one.fit.classes[::-1] == one.outcome.two_classes
 
 
 def _is_rival(one: Reading, best: Reading) -> bool:
@@ -55,7 +65,8 @@ def _readings(files: Files, timed: Sequence[SampledColumn], given: Given) -> Ite
     columns = [one for one in files.columns if one not in timed]
     tables = range(len(files.names))
     candidates = [one for table in tables for one in find_candidates([one for one in columns if one.table == table])]
-    spread = [column for one in candidates if one.form == "probabilities" for column in one.columns]
+    distributions = [one for one in candidates if one.form == "probabilities" and not one.is_in_percent]
+    spread = [column for one in distributions for column in one.columns]
     outcomes = [one for one in columns if one not in spread or one.is_nested]
     outcomes = [one for one in outcomes if names.has_role(one.name) or one.is_nested or one.variety > 1]
     if given.prediction:

@@ -133,6 +133,24 @@ def test_a_row_for_each_quantile_is_refused_with_the_remedy(start):
         start(shared_data("covid/example_quantile.csv.gz"))
 
 
+def test_class_probabilities_in_percent_are_refused_with_the_remedy(start):
+    draw = np.random.default_rng(0)
+    chances = draw.dirichlet([0.5] * 3, 500)
+    made = pd.DataFrame(100 * chances, columns=["cat", "dog", "fox"]).round(1)
+    made["age"] = draw.integers(90, size=500)
+    made["label"] = [draw.choice(["cat", "dog", "fox"], p=row) for row in chances]
+    with pytest.raises(UserError, match=r"'cat,dog,fox' sum to 100.*Divide them by 100"):
+        start(made)
+
+
+def test_of_two_probabilities_in_percent_the_positive_one_is_cut_at_50(start):
+    draw = np.random.default_rng(0)
+    percent = (100 * draw.beta(1, 2, 500)).round(1)
+    labels = (100 * draw.random(500) < percent) * 1
+    model, _ = start(pd.DataFrame({"proba_0": 100 - percent, "proba_1": percent, "label": labels}))
+    assert (model.fields.prediction, model.scores, model.threshold) == ("proba_1", "raw", 50)
+
+
 def test_a_file_with_two_models_is_asked_about(start):
     with pytest.raises(Question) as asked:
         start(shared_data("flights/flights.csv.gz"))
