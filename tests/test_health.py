@@ -29,6 +29,10 @@ ALERTS = [
     {"name": "High", "metric": "mae", "above": 5},
 ]
 KAFKA = [{"kafka": {"brokers": ["127.0.0.1:9"], "topics": ["events"]}}]
+WEEKLY_QUERY = {
+    "max_silence": {"predictions": "30d"},
+    "sources": [{"sql": {"url": "sqlite:///a", "query": "select 1", "schedule": "7d"}}],
+}
 FAILING_METRIC = {"custom_metrics": {"own": {"function": "math.gcd"}}, "metrics": ["mae", "own"]}
 
 # What the dashboard says, and the state that the page must then have.
@@ -76,6 +80,8 @@ CASES = [
     case("Healthy", events=pairs(1) + pairs("x", 4), intake=kafka(behind=2.0)),
     blind("ModelPredictionsStopped", "for 3 h", seconds=3 * HOUR, model={"max_silence": {"predictions": "2h"}}),
     blind("ModelOutcomesStopped", "for 3 h", seconds=3 * HOUR, model={"max_silence": {"outcomes": "2h"}}),
+    blind("ModelOutcomesStopped", "for 8 days", seconds=8 * DAY, model=WEEKLY_QUERY),
+    case("Healthy", events=pairs(1), seconds=6 * DAY, model=WEEKLY_QUERY),
     blind("ModelEventsRejected", "33% of the latest events", pairs("x", 20)),
     blind("ModelOutcomesUnmatched", "60% of the latest", [{"id": id, "outcome": 1} for id in range(60)]),
     blind("ModelPredictionsConflict", "59% of the latest", [{"id": 1, "prediction": n} for n in range(60)]),

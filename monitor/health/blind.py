@@ -12,6 +12,7 @@ from monitor.config.values import DAY, HOUR, MINUTE
 from monitor.health.condition import CONDITIONS, Condition, Finding, condition
 from monitor.health.observation import FAILURES_OF, Observation
 from monitor.join.losses import latest_loss
+from monitor.pipeline.plan import Plan
 from monitor.pipeline.source_status import FAULTS
 from monitor.store.folder import RESERVE_BYTES
 
@@ -151,11 +152,18 @@ def _fleet_incomplete(seen: Observation) -> Iterator[Finding]:
 _SILENCE: dict[str, Any] = {"unit": "seconds", "among": "all", "pending_for": 0, "keep_firing_for": 5 * MINUTE}
 
 
+def _max_silence(plan: Plan, since: float) -> float:
+    """The default for the silence that began then. It lasts until each of the model's queries has run again."""
+    next_runs = (source.schedule.next_after(since, plan.zone) for source in plan.config.sql_sources)
+    return max([DEFAULT_MAX_SILENCE, *(run + HOUR - since for run in next_runs)])
+
+
 @condition("ModelPredictionsStopped", text="No prediction has arrived for {value}.", **_SILENCE)
 def _predictions_stopped(seen: Observation) -> Iterator[Finding]:
     """A model's predictions have stopped arriving."""
-    limit = seen.report.plan.config.max_silence.predictions or DEFAULT_MAX_SILENCE
+    plan = seen.report.plan
     last = seen.report.times.get("last_prediction")
+    limit = plan.config.max_silence.predictions or _max_silence(plan, last or seen.started_at)
     if last:
         yield Finding(seen.now - last > limit, seen.now - last)
     elif seen.now - seen.started_at > limit:
@@ -165,15 +173,16 @@ def _predictions_stopped(seen: Observation) -> Iterator[Finding]:
 @condition("ModelOutcomesStopped", text="No outcome has arrived for {value}.", **_SILENCE)
 def _outcomes_stopped(seen: Observation) -> Iterator[Finding]:
     """A model's outcomes have stopped arriving."""
-    model = seen.report.plan.config
+    plan = seen.report.plan
+    model = plan.config
     last = seen.report.times.get("last_outcome")
     first_prediction = seen.report.times.get("first_prediction")
     if last:
-        limit = model.max_silence.outcomes or DEFAULT_MAX_SILENCE
+        limit = model.max_silence.outcomes or _max_silence(plan, last)
         yield Finding(seen.now - last > limit, seen.now - last)
     elif first_prediction:
         # The first outcomes may take all of `max_delay`.
-        limit = model.max_silence.outcomes or max(model.max_delay, DEFAULT_MAX_SILENCE)
+        limit = model.max_silence.outcomes or max(model.max_delay, _max_silence(plan, first_prediction))
         if seen.now - first_prediction > limit:
             yield Finding(True, seen.now - first_prediction)
 
