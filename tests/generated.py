@@ -1,17 +1,14 @@
 """The committed files that are generated. `python -m tests.generated` writes them all again."""
 
-import os
-
 from tests.support.daemon import run
 from tests.support.outside import ROOT
 
 DEMO, KUBERNETES = "monitor/demo/config.yaml", "deploy/kubernetes/config/config.yaml"
-TOKENS = {"MODEL_MONITOR_TOKEN": "secret", "MODEL_MONITOR_INGEST_TOKEN": "ingest"}  # what those configs ask for
 
 
 def output_of(*arguments):
     def generate():
-        done = run(*arguments, cwd=ROOT, env=os.environ | TOKENS)
+        done = run(*arguments, cwd=ROOT)
         assert done.returncode == 0, done.stderr
         return done.stdout
 

@@ -87,3 +87,20 @@ def test_check_exits_with_the_verdict(tmp_path):
     (tmp_path / "open.yaml").write_text(MODEL + "listen: 0.0.0.0:10464")
     refused = run("check", tmp_path / "open.yaml")
     assert (refused.returncode, "auth: none" in refused.stderr, "Traceback" in refused.stderr) == (1, True, False)
+
+
+def test_only_the_secrets_may_be_unset_where_none_is_needed(tmp_path):
+    config = tmp_path / "config.yaml"
+    config.write_text("""
+        auth: {token: "${UNSET_A}", ingest_token: "${UNSET_B}"}
+        notify: [{webhook: "https://me:${UNSET_C}@example.org"}]
+        models:
+          a: {task: regression, sources: [{sql: {url: "${UNSET_D}", query: select 1}}]}
+          b:
+            task: regression
+            sources: [{kafka: {brokers: k, topics: t, schema_registry: "${UNSET_E}", options: {p: "${UNSET_F}"}}}]
+    """)
+    assert run("rules", config).returncode == 0
+    assert "UNSET_A is not set" in run("check", config).stderr
+    config.write_text("models: {a: {task: regression, segments: ['${UNSET_A}']}}")
+    assert "UNSET_A is not set" in run("rules", config).stderr

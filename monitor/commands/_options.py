@@ -29,7 +29,7 @@ def load_plans(arguments: Namespace) -> list["Plan"]:
     """The config's chosen plans. Files hold the events of one model, so with them there is exactly one."""
     from monitor.pipeline.plan import load
 
-    _, plans = load(arguments.config)
+    _, plans = load(arguments.config, needs_secrets=False)
     plans = chosen_plans(plans, arguments.model)
     if arguments.files and len(plans) > 1:
         names = ", ".join(plan.name for plan in plans)

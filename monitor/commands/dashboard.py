@@ -24,4 +24,5 @@ def run(arguments: Namespace) -> None:
         raise UserError("--uid: Grafana allows up to 40 letters, digits, `_` and `-`")
     if not arguments.title.strip():
         raise UserError("--title: Grafana refuses a dashboard without one")
-    print(json.dumps(dashboard(load(arguments.config)[1], arguments.title, arguments.uid), indent=2))
+    _, plans = load(arguments.config, needs_secrets=False)
+    print(json.dumps(dashboard(plans, arguments.title, arguments.uid), indent=2))

@@ -55,7 +55,7 @@ def run(arguments: Namespace) -> None:
         raise UserError("--name, --namespace and --label describe a PrometheusRule: add --format operator")
     if len(dict(arguments.match)) < len(arguments.match):
         raise UserError("--match names a label twice, and a target has only one value for it")
-    config, plans = load(arguments.config)
+    config, plans = load(arguments.config, needs_secrets=False)
     rule_file = rule_groups(plans, config.external_url, Targets(dict(arguments.match), arguments.namespace))
     documents = [rule_file]
     if arguments.format == "operator":

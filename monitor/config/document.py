@@ -14,6 +14,8 @@ MAX_BYTES = 1 << 20
 MAX_VALUES = 200_000  # after anchors are expanded
 _NULL = "tag:yaml.org,2002:null"
 _MERGE = "tag:yaml.org,2002:merge"
+_VARIABLE = re.compile(r"\$(\$?)\{(\w+)\}")
+_SECRET_PLACE = re.compile(r"/(auth|notify|models/[^/]+/sources/\w+/(url|options|schema_registry))(/|$)")
 
 # What pasting brings along, and YAML's own message does not name.
 _PASTED = {
@@ -24,10 +26,14 @@ _PASTED = {
 
 
 class Document:
-    """A YAML file. Its scalars stay text until the schema types them: YAML would misread `no`, `07` and `1e-6`."""
+    """A YAML file. Its scalars stay text until the schema types them: YAML would misread `no`, `07` and `1e-6`.
 
-    def __init__(self, path: Path) -> None:
+    Without `needs_secrets`, a token or a URL whose environment variable is not set gets a stand-in.
+    """
+
+    def __init__(self, path: Path, needs_secrets: bool = True) -> None:
         self.path = path
+        self._needs_secrets = needs_secrets
         self._values = 0
         try:
             with path.open("rb") as file:
@@ -35,7 +41,7 @@ class Document:
             if len(source) > MAX_BYTES:
                 raise UserError(f"{path}: larger than the limit of 1 MiB")
             self._root = yaml.compose(source, yaml.SafeLoader)
-            self.content = self._plain(self._root) if self._root else {}
+            self.content = self._plain(self._root, "") if self._root else {}
         except OSError as error:
             raise UserError(f"{path}: {error.strerror}") from None
         except yaml.MarkedYAMLError as error:
@@ -62,15 +68,20 @@ class Document:
         place = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys).lstrip(".")
         return f"{self.path}:{line + 1}: {place or 'top level'}: {message}"
 
-    def _plain(self, node: yaml.Node) -> Any:
+    def _plain(self, node: yaml.Node, place: str) -> Any:
+        """`place` has the keys that lead to the node, as in `/auth/token`."""
         if isinstance(node, yaml.MappingNode):
-            return {key: self._plain(value) for key, (_, value) in self._entries(node).items()}
+            return {key: self._plain(value, f"{place}/{key}") for key, (_, value) in self._entries(node).items()}
         self._count(node)
         if isinstance(node, yaml.SequenceNode):
-            return [self._plain(item) for item in node.value]
+            return [self._plain(item, place) for item in node.value]
         if node.tag == _NULL:
             return None
-        return re.sub(r"\$(\$?)\{(\w+)\}", lambda found: self._variable(found, node), node.value)
+        if not self._needs_secrets and _SECRET_PLACE.match(place):
+            for escaped, name in _VARIABLE.findall(node.value):
+                if not escaped and name not in os.environ:
+                    return f"https://unset.invalid/{name}"
+        return _VARIABLE.sub(lambda found: self._variable(found, node), node.value)
 
     def _variable(self, found: re.Match[str], node: yaml.Node) -> str:
         escaped, name = found.groups()

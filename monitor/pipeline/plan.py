@@ -125,8 +125,8 @@ def _holdout(model: ModelConfig, decoder: Decoder) -> Holdout | None:
         raise SettingError(str(error), "baseline", "file") from None
 
 
-def load(path: Path) -> tuple[Config, list[Plan]]:
-    document = Document(path)
+def load(path: Path, needs_secrets: bool = True) -> tuple[Config, list[Plan]]:
+    document = Document(path, needs_secrets)
     config = validate(document, {name: task.schema for name, task in TASKS.items()})
     plans = []
     for name, model in config.models.items():

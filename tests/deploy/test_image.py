@@ -15,7 +15,6 @@ import psutil
 import pytest
 import yaml
 
-from tests.generated import TOKENS
 from tests.support.daemon import eventually, free_port
 from tests.support.outside import ROOT, program
 from tests.support.scrape import Scrape
@@ -55,7 +54,8 @@ class Container:
     def __init__(self, installed, folder):
         self.folder, self.config, self.log = folder, folder / "config.yaml", folder / "log"
         self._address = f"127.0.0.1:{free_port()}"
-        self._environment = {"PATH": f"{installed}:/usr/bin:/bin", "TMPDIR": folder} | TOKENS
+        self._environment = {"PATH": f"{installed}:/usr/bin:/bin", "TMPDIR": folder}
+        self._environment |= {"MODEL_MONITOR_TOKEN": "secret", "MODEL_MONITOR_INGEST_TOKEN": "ingest"}
 
     @contextmanager
     def run(self, command, ready):

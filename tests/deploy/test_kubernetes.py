@@ -1,5 +1,4 @@
 import json
-import os
 import re
 import subprocess
 from functools import cache
@@ -10,7 +9,6 @@ import yaml
 from monitor.commands import main
 from monitor.export.rules import rule_groups
 from monitor.pipeline.plan import load
-from tests.generated import TOKENS
 from tests.support import kubernetes
 from tests.support.daemon import eventually, run
 from tests.support.outside import ROOT, program
@@ -105,7 +103,7 @@ def test_the_api_server_accepts_rules_with_a_namespace_and_labels(cluster):
     namespace = restricted_namespace(cluster, "ml")
     options = ["--format=operator", "--name=eta.rules", "--namespace=ml", "--label=a.example/team=ML", "--label=tier=1"]
     config = FOLDERS["config"] / "config.yaml"
-    resource = yaml.safe_load(run("rules", config, *options, env=os.environ | TOKENS).stdout)
+    resource = yaml.safe_load(run("rules", config, *options).stdout)
     labels = {"a.example/team": "ML", "tier": "1"}
     assert resource["metadata"] == {"name": "eta.rules", "namespace": "ml", "labels": labels}
     assert cluster.create(resource, namespace) is None
