@@ -6,4 +6,5 @@ models:
     task: regression
     segments: [region]
     alerts:
+      - default
       - {name: EtaErrorHigh, metric: mae, window: 1h, above: 120}

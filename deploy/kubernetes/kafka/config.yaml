@@ -10,4 +10,5 @@ models:
           brokers: kafka:9092
           topics: [eta-predictions, eta-outcomes]
     alerts:
+      - default
       - {name: EtaErrorHigh, metric: mae, window: 1h, above: 120}

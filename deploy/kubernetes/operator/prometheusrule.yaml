@@ -21,6 +21,123 @@ spec:
       annotations:
         summary: A model's monitor is down.
         description: Prometheus gets no series for {{ or $labels.model "this monitor" }}, so none of its alerts can fire.
+    - alert: ModelWorse
+      expr: max without (instance, pod) (last_over_time(model_alert_breached{model="eta", alert="ModelWorse"}[5m])) == 1
+      for: 0s
+      keep_firing_for: 15m
+      labels:
+        severity: warning
+      annotations:
+        summary: The model's absolute error is higher than its history gives reason to expect.
+        description: '{{ $own := "" }}{{ range $name, $text := $labels }}{{ if not (match "^(alert|field|segment|feature)$"
+          $name) }}{{ $own = printf "%s%s=%q," $own $name $text }}{{ end }}{{ end }}{{ $verdict := printf "%salert=%q,field=%q,segment=%q,feature=%q"
+          $own $labels.alert $labels.field $labels.segment $labels.feature }}{{ with printf "model_incident_cause{%s}" $own
+          | query }}{{ . | sortByLabel "text" | first | label "text" }}. {{ end }}In {{ $labels.model }}, absolute error is
+          higher than its history gives reason to expect{{ with $labels.field }} for {{ . }} {{ $labels.segment }}{{ end }}.{{
+          with printf "model_alert_value{%s}" $verdict | query }} Value: {{ . | first | value | printf "%.4g" }}.{{ end }}{{
+          with printf "model_alert_baseline{%s}" $verdict | query }} Baseline: {{ . | first | value | printf "%.4g" }}.{{
+          end }}{{ with printf "model_alert_samples{%s}" $verdict | query }} Samples: {{ . | first | value | printf "%.0f"
+          }}.{{ end }}'
+    - alert: ModelMuchWorse
+      expr: max without (instance, pod) (last_over_time(model_alert_breached{model="eta", alert="ModelMuchWorse"}[5m])) ==
+        1
+      for: 0s
+      keep_firing_for: 15m
+      labels:
+        severity: critical
+      annotations:
+        summary: The model's absolute error has risen much further during an incident.
+        description: '{{ $own := "" }}{{ range $name, $text := $labels }}{{ if not (match "^(alert|field|segment|feature)$"
+          $name) }}{{ $own = printf "%s%s=%q," $own $name $text }}{{ end }}{{ end }}{{ $verdict := printf "%salert=%q,field=%q,segment=%q,feature=%q"
+          $own $labels.alert $labels.field $labels.segment $labels.feature }}{{ with printf "model_incident_cause{%s}" $own
+          | query }}{{ . | sortByLabel "text" | first | label "text" }}. {{ end }}In {{ $labels.model }}, absolute error has
+          risen much further during an incident{{ with $labels.field }} for {{ . }} {{ $labels.segment }}{{ end }}.{{ with
+          printf "model_alert_value{%s}" $verdict | query }} Value: {{ . | first | value | printf "%.4g" }}.{{ end }}{{ with
+          printf "model_alert_baseline{%s}" $verdict | query }} Baseline: {{ . | first | value | printf "%.4g" }}.{{ end }}{{
+          with printf "model_alert_samples{%s}" $verdict | query }} Samples: {{ . | first | value | printf "%.0f" }}.{{ end
+          }}'
+    - alert: ModelPredictionsBroken
+      expr: max without (instance, pod) (last_over_time(model_alert_breached{model="eta", alert="ModelPredictionsBroken"}[5m]))
+        == 1
+      for: 0s
+      keep_firing_for: 15m
+      labels:
+        severity: warning
+      annotations:
+        summary: The model's predictions are stuck or far out of range.
+        description: '{{ $own := "" }}{{ range $name, $text := $labels }}{{ if not (match "^(alert|field|segment|feature)$"
+          $name) }}{{ $own = printf "%s%s=%q," $own $name $text }}{{ end }}{{ end }}{{ $verdict := printf "%salert=%q,field=%q,segment=%q,feature=%q"
+          $own $labels.alert $labels.field $labels.segment $labels.feature }}{{ with printf "model_incident_cause{%s}" $own
+          | query }}{{ . | sortByLabel "text" | first | label "text" }}. {{ end }}In {{ $labels.model }}, predictions are
+          stuck or far out of range{{ with $labels.field }} for {{ . }} {{ $labels.segment }}{{ end }}.{{ with printf "model_alert_value{%s}"
+          $verdict | query }} Value: {{ . | first | value | printf "%.4g" }}.{{ end }}{{ with printf "model_alert_baseline{%s}"
+          $verdict | query }} Baseline: {{ . | first | value | printf "%.4g" }}.{{ end }}{{ with printf "model_alert_samples{%s}"
+          $verdict | query }} Samples: {{ . | first | value | printf "%.0f" }}.{{ end }}'
+    - alert: ModelRmseWorse
+      expr: max without (instance, pod) (last_over_time(model_alert_breached{model="eta", alert="ModelRmseWorse"}[5m])) ==
+        1
+      for: 5m
+      keep_firing_for: 15m
+      labels:
+        severity: info
+      annotations:
+        summary: The model's rmse is worse than its baseline by over 5% during an incident.
+        description: '{{ $own := "" }}{{ range $name, $text := $labels }}{{ if not (match "^(alert|field|segment|feature)$"
+          $name) }}{{ $own = printf "%s%s=%q," $own $name $text }}{{ end }}{{ end }}{{ $verdict := printf "%salert=%q,field=%q,segment=%q,feature=%q"
+          $own $labels.alert $labels.field $labels.segment $labels.feature }}In {{ $labels.model }}, rmse is worse than its
+          baseline by over 5% during an incident.{{ with printf "model_alert_value{%s}" $verdict | query }} Value: {{ . |
+          first | value | printf "%.4g" }}.{{ end }}{{ with printf "model_alert_baseline{%s}" $verdict | query }} Baseline:
+          {{ . | first | value | printf "%.4g" }}.{{ end }}{{ with printf "model_alert_samples{%s}" $verdict | query }} Samples:
+          {{ . | first | value | printf "%.0f" }}.{{ end }}'
+    - alert: ModelMaeWorse
+      expr: max without (instance, pod) (last_over_time(model_alert_breached{model="eta", alert="ModelMaeWorse"}[5m])) ==
+        1
+      for: 5m
+      keep_firing_for: 15m
+      labels:
+        severity: info
+      annotations:
+        summary: The model's mae is worse than its baseline by over 5% during an incident.
+        description: '{{ $own := "" }}{{ range $name, $text := $labels }}{{ if not (match "^(alert|field|segment|feature)$"
+          $name) }}{{ $own = printf "%s%s=%q," $own $name $text }}{{ end }}{{ end }}{{ $verdict := printf "%salert=%q,field=%q,segment=%q,feature=%q"
+          $own $labels.alert $labels.field $labels.segment $labels.feature }}In {{ $labels.model }}, mae is worse than its
+          baseline by over 5% during an incident.{{ with printf "model_alert_value{%s}" $verdict | query }} Value: {{ . |
+          first | value | printf "%.4g" }}.{{ end }}{{ with printf "model_alert_baseline{%s}" $verdict | query }} Baseline:
+          {{ . | first | value | printf "%.4g" }}.{{ end }}{{ with printf "model_alert_samples{%s}" $verdict | query }} Samples:
+          {{ . | first | value | printf "%.0f" }}.{{ end }}'
+    - alert: ModelMpeDrift
+      expr: max without (instance, pod) (last_over_time(model_alert_breached{model="eta", alert="ModelMpeDrift"}[5m])) ==
+        1
+      for: 5m
+      keep_firing_for: 15m
+      labels:
+        severity: info
+      annotations:
+        summary: The model's mpe has changed for the worse during an incident.
+        description: '{{ $own := "" }}{{ range $name, $text := $labels }}{{ if not (match "^(alert|field|segment|feature)$"
+          $name) }}{{ $own = printf "%s%s=%q," $own $name $text }}{{ end }}{{ end }}{{ $verdict := printf "%salert=%q,field=%q,segment=%q,feature=%q"
+          $own $labels.alert $labels.field $labels.segment $labels.feature }}In {{ $labels.model }}, mpe has changed for the
+          worse during an incident.{{ with printf "model_alert_value{%s}" $verdict | query }} Value: {{ . | first | value
+          | printf "%.4g" }}.{{ end }}{{ with printf "model_alert_baseline{%s}" $verdict | query }} Baseline: {{ . | first
+          | value | printf "%.4g" }}.{{ end }}{{ with printf "model_alert_samples{%s}" $verdict | query }} Samples: {{ . |
+          first | value | printf "%.0f" }}.{{ end }}{{ with printf "model_drift_direction{%s}" $own | query }} The model now
+          predicts {{ if gt (. | first | value) 0.0 }}lower{{ else }}higher{{ end }} than it did.{{ end }}'
+    - alert: ModelPredictionDrift
+      expr: max without (instance, pod) (last_over_time(model_alert_breached{model="eta", alert="ModelPredictionDrift"}[5m]))
+        == 1
+      for: 5m
+      keep_firing_for: 15m
+      labels:
+        severity: info
+      annotations:
+        summary: The model's prediction_psi is worse than its baseline by over 0.2.
+        description: '{{ $own := "" }}{{ range $name, $text := $labels }}{{ if not (match "^(alert|field|segment|feature)$"
+          $name) }}{{ $own = printf "%s%s=%q," $own $name $text }}{{ end }}{{ end }}{{ $verdict := printf "%salert=%q,field=%q,segment=%q,feature=%q"
+          $own $labels.alert $labels.field $labels.segment $labels.feature }}In {{ $labels.model }}, prediction_psi is worse
+          than its baseline by over 0.2.{{ with printf "model_alert_value{%s}" $verdict | query }} Value: {{ . | first | value
+          | printf "%.4g" }}.{{ end }}{{ with printf "model_alert_baseline{%s}" $verdict | query }} Baseline: {{ . | first
+          | value | printf "%.4g" }}.{{ end }}{{ with printf "model_alert_samples{%s}" $verdict | query }} Samples: {{ . |
+          first | value | printf "%.0f" }}.{{ end }}'
     - alert: EtaErrorHigh
       expr: max without (instance, pod) (last_over_time(model_alert_breached{model="eta", alert="EtaErrorHigh"}[5m])) == 1
       for: 5m

@@ -35,11 +35,10 @@ spec:
                 secretKeyRef: {name: model-monitor, key: ingest-token, optional: true}
           ports:
             - {name: model-monitor, containerPort: 10464}
-          # After a change of windows or segments, the start refills them from all stored pairs.
           startupProbe:
             httpGet: {path: /-/healthy, port: model-monitor}
             periodSeconds: 2
-            failureThreshold: 900
+            failureThreshold: 60
           readinessProbe:
             httpGet: {path: /-/ready, port: model-monitor}
             timeoutSeconds: 5
