@@ -106,7 +106,7 @@ paths:
           in: query
           description: "`mcc`, an F-score (`f1`, `f0.5`), or the costs of a false positive and a false negative (`cost:1:5`)."
           schema: {type: array, maxItems: 8, items: {type: string, pattern: '^(mcc|f[0-9.]+|cost:[0-9.]+:[0-9.]+)$'}}
-        - {name: pairs, in: query, description: How many of the newest pairs to use., schema: {type: integer, minimum: 1, maximum: 500000, default: 20000}}
+        - {name: pairs, in: query, description: How many of the newest pairs to use., schema: {type: integer, minimum: 1, maximum: 200000, default: 20000}}
       responses:
         "200": {description: The advice., content: {application/json: {schema: {$ref: "#/components/schemas/Advice"}}}}
         "400": *invalid
@@ -405,7 +405,7 @@ paths:
       summary: Liveness probe
       security: []
       responses: &probe
-        "200": {description: The daemon runs and its stores are open., content: *text}
+        "200": {description: The daemon has started., content: *text}
         "403": *forbidden
 
   /-/ready:
@@ -448,7 +448,7 @@ components:
         A prediction, an outcome or both. The config's `fields` may rename each field. Segment fields go beside these,
         and any others are ignored. Null means absent.
       properties:
-        id: {type: [string, integer, "null"], description: Joins the two halves. Needed unless the event holds both.}
+        id: {type: [string, number, "null"], description: Joins a prediction with its outcome. Needed unless the event holds both.}
         prediction: *value
         outcome: *value
         timestamp: &time {type: [string, number, "null"], description: "ISO 8601, or a Unix time in s, ms, µs or ns."}
@@ -651,7 +651,6 @@ components:
         samples: {type: integer, description: "Pairs; for an `input`, predictions."}
         feature: {type: string, description: Of an `input`.}
         symptom: {enum: [missing, stuck, rescaled]}
-        distributions: {description: "For each feature that is named, its bins with their shares `before` and `now`."}
         text: {type: string}
 
     Advice:
