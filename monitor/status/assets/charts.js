@@ -50,6 +50,7 @@ function shade(plot, spans) {
   plot.ctx.fill();
 }
 
+// A metric over time. The scale takes in the alerts' `limits` and the values in `reach`. A `bare` chart has no axes.
 // With `periods`, each point stands for a span of time: it has that span's start or date, and its pairs.
 function overTime({ times, lines, limits, reach, ratio, breached, bare, shaded = [], periods, span, zone }) {
   const timeZone = zone ?? PAGE_ZONE;
@@ -65,7 +66,8 @@ function overTime({ times, lines, limits, reach, ratio, breached, bare, shaded =
   };
   const names = Object.keys(styles).filter((name) => lines[name]);
   // The first intervals rest on a few pairs, and would flatten all the rest.
-  const inView = (name) => lines[name].filter((y) => y != null).filter((_, at, ys) => styles[name].width || at >= ys.length / 3 - 1);
+  const isBound = (name) => name === "upper" || name === "lower";
+  const inView = (name) => lines[name].filter((y) => y != null).filter((_, at, ys) => !isBound(name) || at >= ys.length / 3 - 1);
   const fitted = [...limits, ...reach, ...names.flatMap(inView)];
   // Left to itself, uPlot shows a line of zeros on a scale up to 100, which for a ratio is 10,000%.
   const range = fitted.some(Boolean) ? uPlot.rangeNum(Math.min(...fitted), Math.max(...fitted), 0.1, true) : [0, 1];
@@ -99,6 +101,7 @@ function overTime({ times, lines, limits, reach, ratio, breached, bare, shaded =
   };
 }
 
+// Any other chart, such as a ROC curve or a histogram.
 function picture({ kind, x_label, y_label, lines, diagonal, ratio }) {
   const looks = {
     points: (name) => ({ paths: () => null, points: { show: true, size: 4, width: 0, fill: `${colour(name)}99` } }),

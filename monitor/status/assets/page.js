@@ -2,6 +2,7 @@
 
 const REFRESH_MS = 5000;
 const PATIENCE_MS = 4000; // for an answer, before the page says that it is out of date
+const GIVE_UP_MS = 20000; // before the request is made anew
 const SELECTION_MS = 30000; // for which a reader who has selected some text is left undisturbed
 const UNREACHABLE_ICON = `data:image/svg+xml,${encodeURIComponent(
   "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 8 8'><path d='M1 1l6 6m0-6l-6 6' stroke='#e09100' stroke-width='1.6'/></svg>",
@@ -69,7 +70,7 @@ async function refresh({ asked = false } = {}) {
   const request = new AbortController();
   latestRequest = request;
   const overdue = setTimeout(showTrouble, PATIENCE_MS, "the monitor does not answer.");
-  const hopeless = setTimeout(() => request.abort(), 5 * PATIENCE_MS);
+  const hopeless = setTimeout(() => request.abort(), GIVE_UP_MS);
   const { page, trouble = "" } = await fetchPage(request.signal);
   [overdue, hopeless].forEach(clearTimeout);
   if (request !== latestRequest) return;
