@@ -10,7 +10,7 @@ from monitor.pipeline.plan import plan_model
 from monitor.store.blocks import Blocks
 from monitor.store.pairs import Pairs
 from monitor.tasks.multiclass import task as multiclass
-from monitor.windows import by_group, counted, recent
+from monitor.windows import by_group, recent
 from monitor.windows.accumulators import accumulate, base
 from monitor.windows.accumulators.base import InexactError
 from monitor.windows.accumulators.sums import SAMPLES
@@ -159,7 +159,6 @@ def test_small_pages_and_batches_change_no_value(rigs, monkeypatch, task):
     expected = run()
     monkeypatch.setattr(recent, "PAGE_BYTES", 10_000)
     monkeypatch.setattr("monitor.frozen.FEWEST_ROWS", 5)
-    monkeypatch.setattr(counted, "LARGE", 100)
     monkeypatch.setattr(base, "LIST_BYTES", 10_000)
     monkeypatch.setattr(by_group, "BATCH_ROWS", 500)
     monkeypatch.setattr(by_group, "FEW_ROWS", 0)

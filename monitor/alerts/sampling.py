@@ -12,7 +12,7 @@ from monitor.metrics.measure import Measured, measure
 from monitor.metrics.registry import Breakdown
 from monitor.windows.accumulators.sums import SAMPLES
 from monitor.windows.aggregates import Aggregates
-from monitor.windows.parts import Parts
+from monitor.windows.parts import Growing, OnDemand, Parts
 from monitor.windows.segments import ALL
 
 FEWEST_PARTS = 5
@@ -33,11 +33,11 @@ class Error(NamedTuple):
     parts: Floats  # how many it rests on
 
 
-def remembered(aggregates: Aggregates, key: object, work_out: Callable[[], T]) -> T:
-    """Works it out only once for these aggregates."""
-    if key not in aggregates.memo:
-        aggregates.memo[key] = work_out()
-    found: T = aggregates.memo[key]
+def remembered(source: Aggregates | OnDemand, key: object, work_out: Callable[[], T]) -> T:
+    """Works it out only once for this source."""
+    if key not in source.memo:
+        source.memo[key] = work_out()
+    found: T = source.memo[key]
     return found
 
 
@@ -101,13 +101,13 @@ def standard_error(configured: ConfiguredMetric, aggregates: Aggregates, window:
 
 def _between(configured: ConfiguredMetric, parts: Parts) -> tuple[Error, Floats]:
     """For the groups up to the last one in `parts`: the error, and the support that the parts cover."""
-    parts = {one.name: parts.get(one.name, {}) for one in (SAMPLES, *configured.accumulators)}
     sizes = parts[SAMPLES.name]
     groups = int(sizes["group"].max()) + 1
     count = int(sizes["part"].max()) + 1
-    rows = sum(length(parts.get(accumulator.name, {})) for accumulator in configured.accumulators)
+    rows = sum(_by_piece(parts, ("rows", configured), partial(_count_rows, configured)))
     if rows * count > JACKKNIFE_ROWS and rows > 8 * length(sizes):  # batch means
-        value, support = of_parts(configured, parts, groups)
+        each = _by_piece(parts, ("alone", configured, groups), lambda piece: of_parts(configured, piece, groups))
+        value, support = np.concatenate(each, axis=1)
         weight = np.where(np.isnan(value), 0, support)
         share = weight / weight.sum(0)
         value = np.nan_to_num(value)
@@ -122,6 +122,17 @@ def _between(configured: ConfiguredMetric, parts: Parts) -> tuple[Error, Floats]
     effective = 1 / (share**2).sum(0)
     enough = (effective > FEWEST_PARTS - 0.5) & (covered >= FEWEST_PARTS)
     return Error(np.where(enough, np.sqrt(variance), np.nan), effective), covered
+
+
+def _by_piece(parts: Parts, key: object, work_out: Callable[[Parts], T]) -> list[T]:
+    """For each run of consecutive parts. What was worked out for those that have not changed serves again."""
+    if not isinstance(parts, Growing):
+        return [work_out(parts)]
+    return [remembered(piece, key, partial(work_out, piece)) for piece in parts.pieces if piece[SAMPLES.name]]
+
+
+def _count_rows(configured: ConfiguredMetric, parts: Parts) -> int:
+    return sum(length(parts.get(accumulator.name, {})) for accumulator in configured.accumulators)
 
 
 def interval(configured: ConfiguredMetric, aggregates: Aggregates, window: str) -> tuple[float, float]:

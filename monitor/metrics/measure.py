@@ -45,7 +45,7 @@ def measure(configured: ConfiguredMetric, aggregates: Aggregates, window: str) -
     if len(earlier_revision) == len(revision):
         changed = earlier_revision != revision
         columns = np.where(changed, columns, earlier)
-    for groups, some in in_batches(list(map(Frozen, tables)), changed):
+    for groups, some in in_batches([(Frozen(table), changed) for table in tables]):
         columns[:, groups] = _columns(_measure(configured, window, some, pairs))[:, groups]
     revisions.memo[configured, window] = revision, columns
     return Measured(configured, window, *columns)

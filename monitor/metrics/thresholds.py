@@ -54,19 +54,29 @@ class Goal:
 def best_cuts(scores: Rows, goal: Goal) -> tuple[Ints, Floats]:
     """The groups of a merged table of scores, and for each the lowest score that should be a positive decision."""
     curves = Curves(scores)
-    positive = curves.spread(curves.total(scores["positive"]))
-    negative = curves.spread(curves.total(scores["negative"]))
-    fn = positive * curves.share_below(scores["positive"])
-    tn = negative * curves.share_below(scores["negative"])
-    merits = _merit(goal, (positive - fn).clip(0), (negative - tn).clip(0), fn, tn)
-    most = np.maximum.reduceat(merits, curves.starts)
-    best = np.flatnonzero(merits == curves.spread(most))
-    cuts = scores["score"][best[np.searchsorted(best, curves.starts)]]
+    # Each goal gains from a negative left out and from a positive taken in. So only some cuts can be the best.
+    has_positives = scores["positive"] > 0
+    has_negatives = scores["negative"] > 0
+    is_candidate = has_positives | ~has_negatives
+    is_candidate[1:] &= (has_negatives | ~has_positives)[:-1]
+    is_candidate[curves.starts] = True
+    candidates = np.flatnonzero(is_candidate)
+    starts = candidates.searchsorted(curves.starts)
+    sizes = np.diff(starts, append=len(candidates))
+
+    positive = curves.total(scores["positive"])
+    negative = curves.total(scores["negative"])
+    fn = curves.below(scores["positive"])[candidates]
+    tn = curves.below(scores["negative"])[candidates]
+    merits = _merit(goal, (positive.repeat(sizes) - fn).clip(0), (negative.repeat(sizes) - tn).clip(0), fn, tn)
+    most = np.maximum.reduceat(merits, starts)
+    best = np.flatnonzero(merits == most.repeat(sizes))
+    cuts = scores["score"][candidates[best[np.searchsorted(best, starts)]]]
 
     # A cut above every score makes no positive decision, which may be best of all.
     last = curves.starts + curves.sizes - 1
     zeros = np.zeros(len(most))
-    choosing_none = _merit(goal, zeros, zeros, positive[last], negative[last])
+    choosing_none = _merit(goal, zeros, zeros, positive, negative)
     return scores["group"][last], np.where(choosing_none > most, np.nextafter(scores["score"][last], np.inf), cuts)
 
 

@@ -27,12 +27,17 @@ def batches(sizes: Ints) -> Iterator[Mask]:
         yield chosen
 
 
-def in_batches(tables: Sequence[Frozen], chosen: Mask) -> Iterator[tuple[Mask, list[Rows]]]:
-    """The chosen groups a batch at a time, with their rows in each table."""
-    starts = [_starts(table, len(chosen)) for table in tables]
-    for batch in batches(np.diff(np.sum(starts, axis=0)) * chosen):
+def in_batches(tables: Sequence[tuple[Frozen, Mask]]) -> Iterator[tuple[Mask, list[Rows]]]:
+    """Each table comes with its chosen groups. Gives a batch of groups at a time, with each table's rows."""
+    if sum(table.size for table, _ in tables) <= FEW_ROWS:
+        every = np.any([chosen for _, chosen in tables], axis=0)
+        yield every, [of_groups(table.rows(), chosen) for table, chosen in tables]
+        return
+    spans = [_spans(table, chosen) for table, chosen in tables]
+    for batch in batches(np.sum([sizes for _, sizes in spans], axis=0)):
         groups = np.flatnonzero(batch)
-        yield batch, [_ranges(table, at[groups], at[groups + 1]) for table, at in zip(tables, starts, strict=True)]
+        pairs = zip(tables, spans, strict=True)
+        yield batch, [_rows_in(table, starts[groups], sizes[groups]) for (table, _), (starts, sizes) in pairs]
 
 
 def splice(old: Rows, changed: Mask, new: list[Rows]) -> Rows:
@@ -68,20 +73,21 @@ def merged_again(accumulator: Accumulator, old: Rows, tables: Sequence[Frozen], 
     """What `merged` gives, where `old` is right for the groups that have not changed."""
     if sum(table.size for table in tables) <= FEW_ROWS:
         return merged(accumulator, [table.rows() for table in tables], compact)
-    return splice(old, changed, [merged(accumulator, some, compact) for _, some in in_batches(tables, changed)])
+    batched = in_batches([(table, changed) for table in tables])
+    return splice(old, changed, [merged(accumulator, some, compact) for _, some in batched])
 
 
-def _starts(table: Frozen, groups: int) -> Ints:
-    """Where the rows of each group begin, and where the last end."""
+def _spans(table: Frozen, chosen: Mask) -> tuple[Ints, Ints]:
+    """By group: where its rows begin, and how many they are if it is chosen."""
     group = table.column("group") if table.size else np.zeros(0, np.int64)
-    return group.searchsorted(np.arange(groups + 1, dtype=group.dtype)).astype(np.int32)
+    bounds = group.searchsorted(np.arange(len(chosen) + 1, dtype=group.dtype)).astype(np.int32)
+    return bounds[:-1], (bounds[1:] - bounds[:-1]) * chosen
 
 
-def _ranges(table: Frozen, starts: Ints, ends: Ints) -> Rows:
-    sizes = ends - starts
+def _rows_in(table: Frozen, starts: Ints, sizes: Ints) -> Rows:
     total = int(sizes.sum())
     if not total:
         return {}
-    if total == ends[-1] - starts[0]:
-        return table.rows(slice(starts[0], ends[-1]))
-    return table.rows(np.arange(total) + np.repeat(ends - np.cumsum(sizes), sizes))
+    if total == starts[-1] + sizes[-1] - starts[0]:
+        return table.rows(slice(starts[0], starts[0] + total))
+    return table.rows(np.arange(total) + np.repeat(starts + sizes - np.cumsum(sizes), sizes))

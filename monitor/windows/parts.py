@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -34,6 +35,7 @@ class OnDemand(Parts):
         self._accumulators = {one.name: one for one in accumulators}
         self._make = make
         self._made: Tables = {}
+        self.memo: dict[object, Any] = {}  # what has been worked out from it
 
     def __getitem__(self, name: str) -> Rows:
         if name in self._made:
@@ -110,32 +112,43 @@ class _Blocks:
         return [(rank * BLOCKS // sizes[group]).astype(np.uint8) for group, rank in found]
 
 
+class Growing(OnDemand):
+    """Parts of which only the last changes from one report to the next. Each piece numbers its own parts from 0."""
+
+    def __init__(self, accumulators: Sequence[Accumulator], settled: OnDemand, last: OnDemand, count: int) -> None:
+        def both(accumulator: Accumulator) -> Rows:
+            table = last[accumulator.name]
+            return concat([settled[accumulator.name], table and table | {"part": table["part"] + count - 1}])
+
+        super().__init__(accumulators, both)
+        self.pieces = settled, last
+
+
 class PaneBlocks:
     """Gathers a time window's panes into consecutive blocks. Without `segments`, it has only the group of all pairs."""
 
     def __init__(self, accumulators: Sequence[Accumulator], segments: bool) -> None:
         self._accumulators = accumulators
         self._segments = segments
-        self._older: list[Pane] = []
-        self._of_older: Parts = {}
+        self._settled_panes: list[tuple[Pane, int]] = []  # each with its block
+        self._settled = self._stacked([])
 
     def read(self, panes: list[Pane]) -> Parts:
-        if panes[:-1] != self._older:  # from one scrape to the next, mostly the newest alone has changed
-            self._older = panes[:-1]
-            self._of_older = OnDemand(self._accumulators, partial(_stacked, self._older, 0, self._segments))
-        of_older = self._of_older
-        segments = self._segments
+        count = min(BLOCKS, len(panes))
+        in_block = [(pane, position * count // len(panes)) for position, pane in enumerate(panes)]
+        settled = [(pane, block) for pane, block in in_block if block < count - 1]
+        if settled != self._settled_panes:
+            self._settled_panes = settled
+            self._settled = self._stacked(settled)
+        last = self._stacked([(pane, 0) for pane in panes[len(settled) :]])
+        return Growing(self._accumulators, self._settled, last, count)
 
-        def make(accumulator: Accumulator) -> Rows:
-            newest = _stacked(panes[-1:], len(panes) - 1, segments, accumulator)
-            whole = concat([of_older.get(accumulator.name, {}), newest])
-            return whole | {"part": whole["part"] * min(BLOCKS, len(panes)) // len(panes)} if whole else {}
-
-        return OnDemand(self._accumulators, make)
+    def _stacked(self, in_block: list[tuple[Pane, int]]) -> OnDemand:
+        return OnDemand(self._accumulators, partial(_stacked, in_block, self._segments))
 
 
-def _stacked(panes: list[Pane], first: int, segments: bool, accumulator: Accumulator) -> Rows:
-    """One table after another, with the pane's position as `part`."""
-    tables = [pane.table(accumulator.name, segments) for pane in panes]
+def _stacked(in_block: list[tuple[Pane, int]], segments: bool, accumulator: Accumulator) -> Rows:
+    """One pane's table after another, with its block as `part`."""
+    tables = [pane.table(accumulator.name, segments) for pane, _ in in_block]
     whole = concat(tables)
-    return whole | {"part": np.repeat(first + np.arange(len(panes)), list(map(length, tables)))} if whole else {}
+    return whole and whole | {"part": np.repeat([block for _, block in in_block], list(map(length, tables)))}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from monitor.columns import Ints, Mask, Rows, concat, length, ranks, size_in_bytes, take
-from monitor.frozen import Frozen
+from monitor.frozen import Bundle, Frozen
 from monitor.store.pairs import are_among, corrected_outcomes
 from monitor.windows.accumulators import Accumulator, accumulate
 from monitor.windows.segments import GONE
@@ -31,7 +31,7 @@ class Page(Frozen):
         self.first_event = rows["event"].min()
         self.last_event = rows["event"].max()
         self._counts: dict[str, Ints] = {}
-        self._tables: dict[tuple[str, str], Rows] = {}
+        self._tables: dict[str, Bundle] = {}
 
     def slots(self, column: str) -> Ints:
         return np.full(self.size, OVERALL_SLOT, np.uint16) if column == OVERALL else self.column(column)
@@ -42,16 +42,11 @@ class Page(Frozen):
             self._counts[column] = np.bincount(self.slots(column), minlength=slots).astype(np.int32)
         return self._counts[column]
 
-    def reduce(self, accumulator: Accumulator, column: str) -> Rows:
-        """The table of all its rows, by slot."""
-        return accumulate([accumulator], self.rows(), [self.slots(column).astype(np.int64)]).get(accumulator.name, {})
-
-    def table(self, accumulator: Accumulator, column: str) -> Rows:
-        """What `reduce` gives, kept for the next time."""
-        key = accumulator.name, column
-        if key not in self._tables:
-            self._tables[key] = self.reduce(accumulator, column)
-        return self._tables[key]
+    def tables(self, accumulators: Sequence[Accumulator], column: str) -> Bundle:
+        """Those of all its rows, by slot. They are kept, so every call must name the same accumulators."""
+        if column not in self._tables:
+            self._tables[column] = Bundle(accumulate(accumulators, self.rows(), [self.slots(column).astype(np.int64)]))
+        return self._tables[column]
 
 
 @dataclass(frozen=True)
@@ -64,8 +59,8 @@ class Share:
 
     @property
     def whole(self) -> Mask:
-        """The slots that have all their rows inside."""
-        found: Mask = self.inside == self.page.counts(self.column, len(self.inside))
+        """The slots that have rows, and all of them inside."""
+        found: Mask = (self.inside == self.page.counts(self.column, len(self.inside))) & (self.inside > 0)
         return found
 
     def which(self, chosen: Mask) -> Mask:

@@ -100,8 +100,10 @@ def auc(counts: Table, scores: Table) -> Floats:
     if not scores.rows:
         return np.full(scores.size, np.nan)
     curves = Curves(scores.rows)
-    outranked = curves.share_below(scores["negative"]) + curves.share(scores["negative"]) / 2
-    area = scores.total(curves.share(scores["positive"]) * outranked)
+    negative = scores["negative"]
+    outranked = curves.below(negative) + negative / 2
+    by_curve = curves.total(curves.share(scores["positive"]) * outranked) / curves.total(negative)
+    area = np.bincount(scores["group"][curves.starts], by_curve, scores.size)
     return if_scored(counts, np.where(rarer_class(counts) > 0, area.clip(0, 1), np.nan))
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from monitor.columns import Column, Floats, Ints, Mask, Rows, run_starts, stable_order, take
+from monitor.columns import Column, Floats, Ints, Mask, Rows, distinct, run_starts, stable_order, take
 from monitor.windows.accumulators.base import MOST_WEAR, Accumulator, InexactError
 
 # A curve is exact up to this many distinct scores. Past that, it is thinned to about half as many.
@@ -32,10 +32,8 @@ class Scores(Accumulator):
 
     def merge(self, table: Rows, group: Ints) -> Rows:
         table = table | {"group": group.astype(np.int32, copy=False)}
-        order = np.argsort(table["score"])
-        for name in "curve", "group":
-            if name in table and table[name].min() < table[name].max():
-                order = order[stable_order(table[name][order])]
+        curve = group.astype(np.int64) * (int(table["curve"].max()) + 1) + table["curve"] if "curve" in table else group
+        order = _order_along(curve, table["score"])
         table = take(table, order)
         starts = run_starts(*_curve_keys(table), table["score"])
         return table if len(starts) == len(order) else _pooled(table, starts, starts)
@@ -47,24 +45,26 @@ class Scores(Accumulator):
         one keeps its detail. A score that many pairs share gets a bin to itself, so ties stay ties.
         """
         curves = Curves(table)
-        limit = np.where(table["group"] == 0, OVERALL_POINTS, SEGMENT_POINTS)
+        group = table["group"][curves.starts]
+        limits = np.where(group == 0, OVERALL_POINTS, SEGMENT_POINTS)
         if "curve" in table:  # their errors average out, so each of many needs fewer points
-            siblings = np.bincount(table["group"][curves.starts])[table["group"]]
-            limit = np.clip(2 * limit // np.sqrt(siblings), limit // 4, limit)
-        crowded = curves.spread(curves.sizes) > limit
-        if not crowded.any():
+            siblings = np.bincount(group)[group]
+            limits = np.clip(2 * limits // np.sqrt(siblings), limits // 4, limits)
+        if (curves.sizes <= limits).all():
             return table
+        crowded = curves.spread(curves.sizes > limits)
         negative = curves.share(table["negative"])
         share = (curves.share(table["positive"]) + negative) / 2
         # Precision hangs on the few negatives with the highest scores, so a fifth of the bins go there.
         width = 0.8 * share + 0.2 * curves.share(negative / (1 - curves.share_below(negative) + 1e-9))
         through = np.cumsum(share)
-        bins = np.where(crowded, np.floor((np.cumsum(width) - width / 2) * (limit // 2)), np.arange(len(limit)))
+        bins = np.floor((np.cumsum(width) - width / 2) * curves.spread(limits // 2))
+        bins = np.where(crowded, bins, np.arange(len(bins)))
         starts = run_starts(*_curve_keys(table), bins)
         ends = np.append(starts[1:], len(bins)) - 1
         middle = (through[starts] - share[starts] + through[ends]) / 2
         # Of two medians, bins take the lower and the upper in turn: always the lower would shift a whole class down.
-        middle += share[starts] * np.resize([-1e-3, 1e-3], len(starts))
+        middle += share[starts] * np.where(np.arange(len(starts)) % 2, 1e-3, -1e-3)
         return _pooled(table, starts, np.clip(np.searchsorted(through, middle), starts, ends))
 
     def retract(self, table: Rows, removed: Rows) -> tuple[Rows, Rows]:
@@ -83,7 +83,7 @@ class Curves:
 
     def __init__(self, table: Rows) -> None:
         self.starts = run_starts(*_curve_keys(table))
-        self.sizes = np.diff(self.starts, append=len(table["group"]))
+        self.sizes = np.append(self.starts[1:], len(table["group"])) - self.starts
 
     def total(self, values: Column) -> Floats:
         totals: Floats = np.add.reduceat(values, self.starts)
@@ -101,6 +101,16 @@ class Curves:
         before = np.cumsum(shares) - shares
         below: Floats = before - np.repeat(before[self.starts], self.sizes)
         return below
+
+    def below(self, values: Column) -> Floats:
+        """The sum of its curve's values at lower scores. Whole numbers are summed several times as quickly."""
+        with np.errstate(invalid="ignore"):
+            counts = values.astype(np.int32)
+        if not (counts == values).all():
+            return self.share_below(values) * self.spread(self.total(values))
+        before = np.cumsum(counts, dtype=np.int64) - counts
+        before -= self.spread(before[self.starts])
+        return before.astype(float)
 
     def above(self, values: Column) -> Floats:
         """The sum of its curve's values at this score or higher."""
@@ -128,6 +138,33 @@ class Curves:
 
 def _curve_keys(table: Rows) -> list[Column]:
     return [table[name] for name in ("group", "curve") if name in table]
+
+
+def _order_along(curve: Ints, score: Floats) -> Ints:
+    """The sorting order by curve and then score.
+
+    Sorting one integer a row is three times as quick as `argsort`. It holds the curve, as much of the score as there is
+    room for, and the row. Scores that are too close for that are sorted again.
+    """
+    row_bits = len(score).bit_length()
+    score_bits = 64 - row_bits - int(curve.max()).bit_length()
+    bits = np.asarray(score, float).view(np.int64)
+    keys = bits ^ ((bits >> 63) & np.iinfo(np.int64).max)  # the bits of negative floats descend
+    keys = (keys - keys.min()).view(np.uint64)
+    keys >>= max(0, int(keys.max()).bit_length() - score_bits)
+    keys |= curve.astype(np.uint64) << score_bits
+    keys <<= row_bits
+    keys |= np.arange(len(keys), dtype=np.uint64)
+    keys.sort()
+    order: Ints = (keys & ((1 << row_bits) - 1)).view(np.int64)
+    keys >>= row_bits
+    ties = np.flatnonzero(keys[1:] == keys[:-1])
+    if (score[order[ties]] > score[order[ties + 1]]).any():
+        tied = distinct(np.append(ties, ties + 1))
+        run = np.append(0, np.cumsum(np.diff(keys[tied]) > 0))
+        by_score = np.argsort(score[order[tied]])
+        order[tied] = order[tied][by_score[stable_order(run[by_score])]]
+    return order
 
 
 def _places(table: Rows) -> Column:
