@@ -14,7 +14,7 @@ from monitor.decode.uniform_times import uniform_times
 # Around both changes of the clocks in Berlin, and one at midnight in Santiago.
 STARTS = datetime(2024, 3, 30, 22), datetime(2024, 10, 26, 22), datetime(2024, 4, 6, 20)
 MOMENTS = [start + step * timedelta(minutes=19, microseconds=250_000) for start in STARTS for step in range(24)]
-ISO = ["%F", "%F %H:%M", "%FT%T", "%FT%TZ", "%F %T.%f UTC", "%FT%T+05:30", "%F %T-%H%M", "%F %T+%H"]
+ISO = ["%F", "%F %H:%M", "%FT%T", "%F %T.%f999", "%FT%TZ", "%F %T.%f UTC", "%FT%T+05:30", "%F %T-%H%M", "%F %T+%H"]
 PATTERNS = ["%d/%m/%Y %H:%M", "%Y%m%d", "%Y年%m月%d日 %H:%M:%S"]
 
 

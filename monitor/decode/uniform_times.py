@@ -12,8 +12,9 @@ from monitor.columns import Column, Floats, Ints, distinct, split_by
 from monitor.decode.cells import Values
 
 _ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
-# With every digit as 0. A zone needs a time of day.
-_ISO = re.compile(rb"0000-00-00(?:[T ]00:00(?::00(?:\.0{1,6})?)?(?P<zone>Z| UTC|[-+]00(?::?00)?)?)?")
+# With every digit as 0. A zone needs a time of day. Nanoseconds are cut off, but with a zone `read_times` rounds them.
+_ISO = re.compile(rb"0000-00-00(?:[T ]00:00(?::00(?:\.0{1,6}(?:0{1,3}\Z)?)?)?(?P<zone>Z| UTC|[-+]00(?::?00)?)?)?")
+_TO_THE_MICROSECOND = len("2027-01-31T12:00:00.000000")
 _PLACES_IN_ISO = {"%Y": (0, 4), "%m": (5, 7), "%d": (8, 10), "%H": (11, 13), "%M": (14, 16), "%S": (17, 19)}
 
 _EPOCH = datetime(1970, 1, 1)
@@ -72,7 +73,7 @@ def _of_one_length(matrix: Column, pattern: str | None, zone: tzinfo | None) -> 
         start = found.start("zone")
         return (_on_the_clock(matrix[:, :start]) - _stated_offsets(matrix[:, start:], found["zone"])) / 1e6
     else:
-        times = _on_the_clock(matrix)
+        times = _on_the_clock(matrix[:, :_TO_THE_MICROSECOND])
     return (times - _offsets_in(zone, times) if zone else times) / 1e6
 
 

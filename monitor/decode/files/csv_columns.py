@@ -4,6 +4,7 @@ Values cross into and out of Arrow as buffers: `pyarrow.array` and `to_numpy` wo
 """
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Collection, Iterable
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -97,10 +98,9 @@ class Block(NamedTuple):
 
 def regular_block(text: str, separator: str, width: int, places: list[int]) -> Block | None:
     """The columns at these places, if each line is empty or one full row. That is far quicker than `rows_of`."""
-    has_spaced_quote = '"' in text and ' "' in text and re.search(rf'(?m)(^|[{separator}]) +"', text)
-    if has_spaced_quote or text.startswith("\ufeff") or not places:  # Arrow would read these otherwise
-        return None
     data = text.encode()
+    if not places or data.startswith(BOM_UTF8) or _has_spaced_quote(data, separator):
+        return None
     names = list(map(str, range(width)))
     wanted = [names[place] for place in places]
     # A copy, since a thread of Arrow's that lets go of a Python object during exit aborts the process.
@@ -124,6 +124,15 @@ def regular_block(text: str, separator: str, width: int, places: list[int]) -> B
     columns = [CsvColumn(one.chunk(0) if one.num_chunks == 1 else one.combine_chunks()) for one in table.columns]
     may_have_blank_row = not np.any([one.lengths for one in columns], axis=0).all()
     return None if may_have_blank_row else Block(columns, lines)
+
+
+def _has_spaced_quote(data: bytes, separator: str) -> bool:
+    """Whether some cell has a space before its opening quote, which Arrow would then take for text."""
+    if b'"' not in data:
+        return False
+    codes = np.frombuffer(data, np.uint8)
+    follows_space = ((codes[1:] == ord('"')) & (codes[:-1] == ord(" "))).any()  # far quicker than the search
+    return bool(follows_space and re.search(rf'(?m)(^|[{separator}]) +"'.encode(), data))
 
 
 def _array_of(texts: Iterable[str]) -> Any:

@@ -23,6 +23,8 @@ def decimal_mark(cells: Sequence[str]) -> str | None:
 
 def plain(cell: str, mark: str | None) -> str:
     """A number as Python reads it. Anything else stays as it is."""
+    if cell.isdigit():
+        return cell
     marks = _possible_marks(cell)
     if len(marks) == 2 and "," in cell and mark is None:
         raise Ambiguous(
