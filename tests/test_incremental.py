@@ -1,8 +1,11 @@
 """Windows that change a little at a time must hold what windows that are filled at once do."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
+from monitor.alerts.sampling import interval
 from monitor.columns import take
 from monitor.config import ModelConfig
 from monitor.metrics.measure import measure
@@ -165,6 +168,23 @@ def test_small_pages_and_batches_change_no_value(rigs, monkeypatch, task):
     monkeypatch.setattr("monitor.metrics.measure.FEW_ROWS", 0)
     for found, wanted in zip(run(), expected, strict=True):
         assert found == pytest.approx(wanted, rel=1e-9, abs=1e-12)
+
+
+@pytest.mark.parametrize("task", ["regression", "binary"])
+def test_errors_from_kept_blocks_equal_those_from_all_panes(rigs, task):
+    monitor = rigs(task=task, windows=["1h"])
+    random = np.random.default_rng(0)
+    for step in range(60):
+        scores = random.random(150)
+        monitor.send_pairs((random.random(150) < scores).astype(int).tolist(), scores.tolist())
+        monitor.pipeline.refresh()
+        report = monitor.model.report
+        parts = {way: dict(tables) for way, tables in report.aggregates.parts.items()}
+        afresh = replace(report.aggregates, parts=parts, memo={})
+        for measured in report.measured if step % 7 == 3 else ():
+            if report.plan.has_interval(measured.configured):
+                np.testing.assert_allclose(report.interval(measured), interval(measured.configured, afresh, "1h"))
+        monitor.now += 31
 
 
 def test_estimates_by_class_equal_those_from_every_cell(rigs, monkeypatch):

@@ -1,6 +1,7 @@
 """A time window, as accumulators of sixty equal spans of time."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -22,8 +23,25 @@ LARGE_PANE = 2000
 
 Spans = list[tuple[float, float]]  # of time, in order
 
-# The stored rows within some spans, with their times and their groupings.
-Refill = Callable[[Spans], Iterable[tuple[Rows, Floats, list[Ints]]]]
+
+class Placed:
+    """Rows with their times and their groupings, for time windows that have the same accumulators."""
+
+    def __init__(self, accumulators: Sequence[Accumulator], rows: Rows, times: Floats, groupings: list[Ints]) -> None:
+        self.times = times
+        self._accumulate = partial(accumulate_parts, accumulators, rows, groupings)
+        self._of_all: list[Tables] = []
+
+    def tables(self, parts: list[Ints | slice]) -> list[Tables]:
+        """Those of each part. Live rows fall into one pane of each window, so the windows share their tables."""
+        if not (parts and isinstance(parts[0], slice)):
+            return self._accumulate(parts)
+        self._of_all = self._of_all or self._accumulate(parts)
+        return self._of_all
+
+
+# The stored rows within some spans.
+Refill = Callable[[Spans], Iterable[Placed]]
 
 
 class Pane:
@@ -104,18 +122,17 @@ class Panes:
         last = self._pane(end) - 1 if self._window.lag else self._pane(now + MAX_AHEAD)
         return range(self._pane(end - self._window.length), last + 1)
 
-    def add(self, rows: Rows, times: Floats, groupings: list[Ints], now: float, only: set[int] | None = None) -> None:
+    def add(self, rows: Placed, now: float, only: set[int] | None = None) -> None:
         live = self.live(now)
         taken = {}
-        for pane, which in split_by(np.maximum(self._panes(times), live.start - 1)):
+        for pane, which in split_by(np.maximum(self._panes(rows.times), live.start - 1)):
             if pane < live.start or (only is not None and pane not in only):
                 continue
             if pane not in live or pane in self.stale:
                 self._spoil(pane)  # a long lag would otherwise fill memory with panes that wait their turn
                 continue
             taken[pane] = which
-        parts = accumulate_parts(self._accumulators, rows, groupings, list(taken.values()))
-        for number, tables in zip(taken, parts, strict=True):
+        for number, tables in zip(taken, rows.tables(list(taken.values())), strict=True):
             self._add_to(number, tables)
         if taken:
             self._spill_large(before=min(taken))
@@ -157,8 +174,8 @@ class Panes:
             runs = np.split(due, np.flatnonzero(np.diff(due) > 1) + 1)
             # A little wider than the panes, so that rounding loses no row at their edges.
             spans = [((run[0] - 0.01) * self.width, (run[-1] + 1.01) * self.width) for run in runs]
-            for rows, times, groupings in refill(spans):
-                self.add(rows, times, groupings, now, only=set(due))
+            for rows in refill(spans):
+                self.add(rows, now, only=set(due))
         return {number: pane for number, pane in sorted(self.panes.items()) if number in live and pane.frozen}
 
     def merged(self, panes: dict[int, Pane]) -> tuple[Tables, Mask]:

@@ -7,14 +7,14 @@ from itertools import chain
 
 import numpy as np
 
-from monitor.columns import Floats, Ints, Mask, Rows, length, split_by, take
+from monitor.columns import Ints, Mask, Rows, length, split_by, take
 from monitor.store.records import WindowState
 from monitor.store.snapshots import PaneTables
 from monitor.windows.accumulators import Tables
 from monitor.windows.aggregates import Aggregates, Revisions, regroup
 from monitor.windows.counted import Bases, Counted, rows_by_group
 from monitor.windows.layout import Layout
-from monitor.windows.panes import Panes, Spans
+from monitor.windows.panes import Panes, Placed, Spans
 from monitor.windows.parts import Grouped, OnDemand, PaneBlocks, Parts, in_blocks
 from monitor.windows.recent import OVERALL, OVERALL_SLOT, Recent, slot_column
 from monitor.windows.segments import ALL, NameFinder, Segment, Slicing
@@ -66,8 +66,9 @@ class Windows:
         named = self.named()  # now, while the texts of these rows are stored
         if self._watcher:
             self._watcher(rows, groupings, named)
+        placed = Placed(self.layout.accumulators, rows, rows[self.layout.clock], groupings)
         for panes in self._panes.values():
-            panes.add(rows, rows[self.layout.clock], groupings, now)
+            panes.add(placed, now)
 
     def correct(self, corrected: Rows) -> None:
         """The pairs have their `former_outcome`."""
@@ -246,12 +247,12 @@ class Windows:
         by_segment = (some.astype(np.int64) + one.base for some, one in zip(slots, self._slicings, strict=True))
         return [np.zeros(length(rows), np.int64), *by_segment]
 
-    def _read_stored(self, spans: Spans) -> Iterator[tuple[Rows, Floats, list[Ints]]]:
+    def _read_stored(self, spans: Spans) -> Iterator[Placed]:
         clock = self.layout.clock
         for rows in self._between(clock, spans):
             inside = take(rows, np.searchsorted(np.ravel(spans), rows[clock]) % 2 == 1)
             if length(inside):
-                yield inside, inside[clock], self._groupings_of(inside)
+                yield Placed(self.layout.accumulators, inside, inside[clock], self._groupings_of(inside))
 
 
 def without_slots(rows: Rows) -> Rows:
