@@ -15,7 +15,7 @@ from monitor.decode.files.opened import MAX_LINE, OpenedFile, line_ends, open_fi
 from monitor.decode.files.sample import json_records
 from monitor.decode.records import Parsed, Unreadable
 
-CSV_BLOCK = 1 << 20
+CSV_BLOCK = 1 << 19
 JSON_BLOCK = 2 << 20
 PARQUET_ROWS = 122_880  # duckdb's row group
 NESTED_ROWS = 8192  # fewer, since a list, a struct or a column for each class becomes many Python objects
