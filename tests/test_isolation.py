@@ -16,6 +16,7 @@ import yaml
 
 from monitor.config.server import Address
 from monitor.errors import StoreError
+from monitor.join.joiner import Joiner
 from monitor.pipeline import pipeline
 from monitor.pipeline.forget import forget
 from monitor.pipeline.model import Model
@@ -216,6 +217,43 @@ def test_an_event_that_kills_the_process_is_set_aside(rig, monkeypatch):
     assert (scrape.get("model_set_aside_events_total"), scrape.get("model_pairs_total")) == (1, 199)
 
 
+@pytest.mark.parametrize("fail", [kill, lambda: raise_(MemoryError())])
+def test_a_prediction_that_fails_as_it_settles_is_set_aside(rig, monkeypatch, fail):
+    rig = rig(settle="1m", default_outcome=3, windows=["1h"])
+    rig.send(*({"id": event["id"], "prediction": event["prediction"]} for event in events(200, poisoned={100})))
+    rig.scrape()
+    rig.close()
+    rig.now += 2 * MINUTE
+    with monkeypatch.context() as patch:
+        poison(patch, fail)
+        assert not all(dies(lambda: (rig._open(), rig.scrape())) for _ in range(pipeline.MOST_DEATHS))
+        rig._open()
+        scrape = rig.scrape()
+    assert [scrape.get(f"model_{name}") for name in ("set_aside_events_total", "pairs_total", "mae")] == [1, 199, 2]
+
+    monkeypatch.setattr(set_aside, "code_fingerprint", lambda: "a later version")
+    rig.restart()
+    assert rig.scrape().get("model_pairs_total") == 200
+
+
+def test_predictions_settle_once_though_a_crash_queues_their_markers_twice(rig, monkeypatch):
+    rig = rig(settle="1m", default_outcome=3)
+    rig.send({"id": "a", "prediction": POISON}, {"id": "b", "prediction": 1})
+    rig.scrape()
+    rig.close()
+    rig.now += 2 * MINUTE
+    settle_later = Joiner.settle_later
+    with monkeypatch.context() as patch:
+        poison(patch, lambda: raise_(MemoryError()))
+        patch.setattr(Joiner, "settle_later", lambda *given: (settle_later(*given), kill()))
+        assert dies(lambda: (rig._open(), rig.scrape()))
+    rig._open()
+    with rig.model.stream.opened(rig.now) as opened:
+        assert opened.ledger.events.any_due(rig.now)
+    scrape = rig.scrape()
+    assert [scrape.get(f"model_{name}_total") for name in ("pairs", "defaulted_outcomes")] == [2, 2]
+
+
 def test_a_model_that_kills_every_start_is_stopped_until_a_reload(rig, monkeypatch):
     rig = rig()
     rig.send(PAIR)
@@ -225,7 +263,7 @@ def test_a_model_that_kills_every_start_is_stopped_until_a_reload(rig, monkeypat
         assert all(dies(rig._open) for _ in range(pipeline.MOST_DEATHS))
         assert not dies(rig._open)
     rig._open()
-    assert "has died 6 times in a row" in rig.model.work_failure
+    assert "has died 7 times in a row" in rig.model.work_failure
     rig.reload()
     assert rig.scrape().get("model_pairs_total") == 1
 

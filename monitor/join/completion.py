@@ -23,7 +23,7 @@ class Settlements(NamedTuple):
         """None if no prediction is held."""
         if "due" not in events.rows:
             return None
-        markers = np.flatnonzero(events.kind & MARKER)
+        markers = np.flatnonzero(events.kind & MARKER)[::-1]  # so that the first counts, if a crash has made two
         settled_seqs = column(events.rows, "settles", 0)[markers]
         settled = events.seq.searchsorted(settled_seqs)
         is_there = events.seq[settled] == settled_seqs

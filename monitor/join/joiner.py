@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from monitor.columns import Ints, Rows, concat, length, size_in_bytes, split_by, take
-from monitor.decode.batch import DEFAULTED, MARKER, OUTCOME, PREDICTION, is_censored
+from monitor.decode.batch import DEFAULTED, MARKER, OUTCOME, PREDICTION, Batch, Texts, is_censored
 from monitor.decode.events import Decoder
 from monitor.join.former_ids import with_stored_ids
 from monitor.join.losses import LateOutcomes, note_loss
@@ -111,16 +111,11 @@ class Joiner:
 
     def settle(self, now: float) -> Step:
         """Sends a marker through the join for each prediction that is due."""
-        due = self._ledger.events.take_due(now)
-        size = length(due)
-        default = self._decoder.default_outcome
-        markers = {"id_high": due["id_high"], "id_low": due["id_low"], "due": due["due"], "settles": due["seq"]}
-        takes_default = ~is_censored(due) & (default is not None)
-        markers["kind"] = np.where(takes_default, MARKER | DEFAULTED, MARKER).astype(np.uint8)
-        markers["arrival"] = np.full(size, now)
-        if default is not None:
-            markers["outcome"] = default.repeat(size)
-        return self._join(markers)
+        return self._join(self._due_markers(now))
+
+    def settle_later(self, now: float) -> None:
+        """As `settle`, but the markers wait in the inbox, from which a step can take as few as it likes."""
+        self._inbox.append([Batch(self._due_markers(now), Texts([], {}))])
 
     def expire_through(self, last: int) -> None:
         self._late_outcomes.sample_expiring(last)
@@ -134,6 +129,18 @@ class Joiner:
         totals.update(changes)
         self.progress.counts = dict(totals)
         self._ledger.put(self.progress)
+
+    def _due_markers(self, now: float) -> Rows:
+        due = self._ledger.events.take_due(now)
+        size = length(due)
+        default = self._decoder.default_outcome
+        markers = {"id_high": due["id_high"], "id_low": due["id_low"], "due": due["due"], "settles": due["seq"]}
+        takes_default = ~is_censored(due) & (default is not None)
+        markers["kind"] = np.where(takes_default, MARKER | DEFAULTED, MARKER).astype(np.uint8)
+        markers["arrival"] = np.full(size, now)
+        if default is not None:
+            markers["outcome"] = default.repeat(size)
+        return markers
 
     def _join(self, rows: Rows) -> Step:
         progress = self.progress

@@ -59,3 +59,17 @@ def feed_stored(consumer: Consumer, opened: Opened) -> None:
         consumer.take_in(step, opened)
         consumer.through = step.through
     consumer.through = opened.ledger.progress.last_seq
+
+
+def expire_pairs(opened: Opened, plan: Plan, until: float, now: float) -> None:
+    """A pair stays while it can be corrected or a pane rebuilt from it; texts, while they may name a new segment."""
+    ledger = opened.ledger
+    views = opened.views
+    max_delay = plan.config.max_delay
+    pairs_stay = max(max_delay, plan.layout.lifetime)
+    pairs_from = min(until - pairs_stay, views.undo_needs_from)
+    texts_from = min(until - min(pairs_stay, plan.layout.idle_limit), views.undo_needs_from) - max_delay
+    unneeded = min(ledger.progress.first_seq - 1, views.saved_through)
+    last_pair = min(ledger.pairs.blocks.last_arrived_by(pairs_from), unneeded)
+    opened.history.expire_through(last_pair, views.latest_time, now)
+    ledger.drop_texts(min(ledger.texts.last_arrived_by(texts_from), unneeded))

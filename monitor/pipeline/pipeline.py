@@ -20,7 +20,7 @@ Clock = Callable[[], float]
 INDEX_BUDGET = 2_000_000  # ids that wait in memory to be swept into the indexes, over all models
 LONGEST_GRACE = 3600.0
 MOST_OPEN_MODELS = 16  # each takes five descriptors, and up to 1.5 MB for the caches of SQLite
-MOST_DEATHS = 6  # more than it takes to find and set aside an event that kills the process
+MOST_DEATHS = 7  # more than it takes to find and set aside an event that kills the process
 _CLEARED_BY = {"open": "refresh", "join": "tick"}  # the work that tries again after a failure
 _HALTED = (
     f"the daemon has died {MOST_DEATHS} times in a row while it worked on this model, which is now stopped. "

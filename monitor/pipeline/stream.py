@@ -3,7 +3,7 @@
 import logging
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +12,7 @@ from monitor.decode.batch import Batch
 from monitor.errors import DamageError, StoreError
 from monitor.history.history import StreamHistory
 from monitor.join.joiner import STEP_ROWS, Joiner, Step
-from monitor.pipeline.opened import Consumer, Opened, claim, feed_stored
+from monitor.pipeline.opened import Consumer, Opened, claim, expire_pairs, feed_stored
 from monitor.pipeline.parts import Part
 from monitor.pipeline.plan import Plan
 from monitor.pipeline.schema import check_schema, schema_of
@@ -170,7 +170,7 @@ class Stream:
             if opened.ledger.events.any_due(until):
                 self.catch_up(now)
             while opened.ledger.events.any_due(until):
-                self._step(opened, lambda: opened.joiner.settle(until), now)
+                self._settle_some(opened, until, now)
 
     def expire_events(self, now: float) -> None:
         """Drops old events, panes and segments. Pairs and their texts stay."""
@@ -185,20 +185,9 @@ class Stream:
 
     def expire(self, now: float) -> None:
         self.expire_events(now)
-        max_delay = self._plan.config.max_delay
-        layout = self._plan.layout
-        until = min(now, self.watermark)
         with self.opened(now) as opened:
-            ledger = opened.ledger
-            # A pair stays while it can be corrected or a pane rebuilt from it; texts, while it may name a new segment.
-            pairs_stay = max(max_delay, layout.lifetime)
-            pairs_from = min(until - pairs_stay, opened.views.undo_needs_from)
-            texts_from = min(until - min(pairs_stay, layout.idle_limit), opened.views.undo_needs_from) - max_delay
-            unneeded = min(self.progress.first_seq - 1, opened.views.saved_through)
-            last_pair = min(ledger.pairs.blocks.last_arrived_by(pairs_from), unneeded)
-            opened.history.expire_through(last_pair, opened.views.latest_time, now)
-            ledger.drop_texts(min(ledger.texts.last_arrived_by(texts_from), unneeded))
-            for file in ledger, opened.cache, self.inbox:
+            expire_pairs(opened, self._plan, min(now, self.watermark), now)
+            for file in opened.ledger, opened.cache, self.inbox:
                 file.give_back_space()
 
     def sweep_index(self, now: float, budget: int) -> None:
@@ -320,6 +309,18 @@ class Stream:
                 consumer.take_in(step, opened)
         for consumer in self._consumers:
             consumer.through = step.through
+
+    def _settle_some(self, opened: Opened, until: float, now: float) -> None:
+        """After a failure the markers go through the inbox, so that the one at fault can be found and set aside."""
+        has_failed = self._suspects.settling_has_failed
+        with self._suspects.settling() if self._durable else nullcontext():
+            if has_failed:
+                with opened.ledger.transaction():
+                    opened.joiner.settle_later(until)
+            else:
+                self._step(opened, lambda: opened.joiner.settle(until), now)
+        if has_failed:
+            self.catch_up(now)
 
     def _save_through(self, opened: Opened, seq: int, now: float) -> None:
         """Saves whatever would otherwise need the events up to `seq` after a restart."""

@@ -1,12 +1,18 @@
 """Narrows a step of the join that has failed down to the event at fault, whether it raised or killed the process."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from monitor.errors import StoreError
 from monitor.join.joiner import STEP_ROWS
-from monitor.store.attempts import StepAttempt, read_step_attempt, write_step_attempt
+from monitor.store.attempts import (
+    StepAttempt,
+    has_settle_attempt,
+    read_step_attempt,
+    write_settle_attempt,
+    write_step_attempt,
+)
 
 NARROWING = 64  # so that a full step comes down to one event after two or three failures, since each may be a restart
 MOST_FAILURES = 2  # of one event alone. A single one may have been a `kill` or a passing lack of memory
@@ -24,6 +30,7 @@ class Suspects:
         self._last = read_step_attempt(folder)
         self._limits: list[tuple[int, int]] = []  # up to which event a step takes at most how many; narrowest last
         self.cause = "the process died"  # of the last failure
+        self.settling_has_failed = has_settle_attempt(folder)
 
     def is_guilty(self, joined: int) -> bool:
         """Whether the next event is to be set aside."""
@@ -38,14 +45,31 @@ class Suspects:
         self._limits = [(until, most) for until, most in self._limits if until > joined]
         most = self._limits[-1][1] if self._limits else STEP_ROWS
         self._note(StepAttempt(joined, min(most, unprocessed), self._failures(joined)))
-        try:
+        with self._blaming_events(acquit=lambda: self._note(StepAttempt())):
             yield self._last.events
+
+    @contextmanager
+    def settling(self) -> Iterator[None]:
+        """Around a step that settles predictions. If it does not end well, `settling_has_failed`."""
+        self._note_settling(True)
+        with self._blaming_events(acquit=lambda: self._note_settling(False)):
+            yield
+        self._note_settling(False)
+
+    @contextmanager
+    def _blaming_events(self, acquit: Callable[[], None]) -> Iterator[None]:
+        try:
+            yield
         except StoreError:  # the disk is at fault
-            self._note(StepAttempt())
+            acquit()
             raise
         except Exception as error:
             self.cause = f"{type(error).__name__}: {error}"
             raise StepError(f"a step of the join failed: {self.cause}") from error
+
+    def _note_settling(self, is_under_way: bool) -> None:
+        self.settling_has_failed = is_under_way
+        write_settle_attempt(self._folder, is_under_way)
 
     def _failures(self, joined: int) -> int:
         last = self._last

@@ -36,6 +36,16 @@ def write_step_attempt(folder: Path, attempt: StepAttempt) -> None:
             os.close(handle)
 
 
+def has_settle_attempt(folder: Path) -> bool:
+    return os.path.exists(folder / "settle.attempt")
+
+
+def write_settle_attempt(folder: Path, is_under_way: bool) -> None:
+    path = folder / "settle.attempt"
+    with suppress(OSError):
+        path.touch() if is_under_way else path.unlink()
+
+
 @contextmanager
 def counting_deaths(folder: Path, work: str) -> Iterator[None]:
     """Adds a byte to a file, which is deleted unless the process dies meanwhile."""
