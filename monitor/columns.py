@@ -67,10 +67,11 @@ def concat(parts: Iterable[Rows]) -> Rows:
             return {name: np.concatenate([part[name] for part in present]) for name in present[0]}
     lengths = [length(part) for part in present]
     names = {name: None for part in present for name in part}
-    return {name: _stack([part.get(name) for part in present], lengths) for name in names}
+    return {name: stack([part.get(name) for part in present], lengths) for name in names}
 
 
-def _stack(pieces: list[Column | None], lengths: list[int]) -> Column:
+def stack(pieces: list[Column | None], lengths: list[int]) -> Column:
+    """One column of `concat`. A piece is None where its part lacks the column."""
     given = [piece for piece in pieces if piece is not None]
     widest = given[0] if given[0].ndim == 1 else max(given, key=lambda piece: piece.shape[1])
     if len(given) == len(pieces) and widest.ndim == 1:

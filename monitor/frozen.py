@@ -1,7 +1,8 @@
 """Rows and tables that never change, and so can be spilled to the scratch file while they are not in use."""
 
 from array import array
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from copy import copy
 from functools import lru_cache
 from itertools import accumulate, chain
 from typing import Any, cast
@@ -9,9 +10,10 @@ from typing import Any, cast
 import numpy as np
 
 from monitor import scratch
-from monitor.columns import Column, Rows, length
+from monitor.columns import Column, Mask, Rows, length, size_in_bytes, stack
 
 FEWEST_ROWS = 500  # with fewer, a read costs more than the rows do, and the arrays' headers take much of the memory
+SLICE_BYTES = 4 << 20
 
 _ALL = slice(None)
 
@@ -60,6 +62,32 @@ class Frozen:
             return self.rows(span)
         positions = positions - span.start
         return {name: values[span][positions] for name, values in self._columns.items()}
+
+    def with_column(self, name: str, values: Column) -> "Frozen":
+        """A copy with other values in one column. It shares the rest."""
+        other = copy(self)
+        other._columns = {**self._columns, name: _spilled(values) if self.is_spilled else values}
+        return other
+
+    def in_slices(self) -> Iterator[Rows]:
+        """All its rows, about `SLICE_BYTES` at a time."""
+        step = max(1, SLICE_BYTES // max(1, size_in_bytes(self.rows(slice(1)))))
+        return (self.rows(slice(start, start + step)) for start in range(0, self.size, step))
+
+    @staticmethod
+    def joined(parts: Iterable[tuple["Frozen", Mask]]) -> "Frozen":
+        """The chosen rows of each part, spilled. Only one column is in memory at a time."""
+        picked = [(part._columns, np.flatnonzero(chosen)) for part, chosen in parts if part._columns]
+        sizes = [len(at) for _, at in picked]
+        columns = {}
+        for name in {name: None for own, _ in picked for name in own}:
+            pieces = [own[name][_ALL][at] if name in own else None for own, at in picked]
+            columns[name] = _spilled(stack(pieces, sizes))
+        whole = Frozen({})
+        whole.size = sum(sizes)
+        whole.is_spilled = True
+        whole._columns = columns
+        return whole
 
 
 class Bundle(Mapping[str, Frozen]):

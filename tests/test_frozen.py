@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from monitor import scratch
+from monitor.columns import concat, length, take
 from monitor.frozen import Bundle, Frozen
 
 RANDOM = np.random.default_rng(0)
@@ -64,6 +65,16 @@ def assert_bundled(tables):
 def test_spilled_rows_read_as_they_came(which):
     rows = ROWS | LISTS
     assert_same(Frozen(rows).spill().rows(which), {name: values[which] for name, values in rows.items()})
+
+
+def test_joined_rows_are_those_of_concat_and_come_back_in_slices(monkeypatch):
+    monkeypatch.setattr("monitor.frozen.SLICE_BYTES", 10_000)
+    parts = [ROWS, {"whole": np.arange(5), "matrix": np.ones((5, 4))}, {}, LISTS]
+    chosen = [RANDOM.random(length(part)) < 0.7 for part in parts]
+    joined = Frozen.joined((Frozen(part).spill(), some) for part, some in zip(parts, chosen, strict=True))
+    slices = list(joined.in_slices())
+    assert len(slices) > 10
+    assert_same(concat(slices), concat(map(take, parts, chosen)))
 
 
 def test_bundled_tables_read_as_they_came():

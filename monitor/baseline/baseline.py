@@ -45,7 +45,6 @@ class Baseline:
         self._layout = layout
         self._from_file = isinstance(source, Holdout)
         self.sample = self._load(source) if isinstance(source, Holdout) else self._restore(source)
-        self.sample.spill()
         self._accumulators: Sequence[Accumulator] | None = None
         self._tables: dict[str, Frozen] = {}
         self._aggregates = Aggregates([], {})
@@ -67,7 +66,7 @@ class Baseline:
 
     def overall(self) -> Rows:
         """The rows that stand for all segments together. There are none until it is ready."""
-        return self.sample.rows_of(self._is_overall) if self.is_ready else {}
+        return self.sample.rows.of(self._is_overall) if self.is_ready else {}
 
     def calibrators(self, fit: Callable[[Rows], list[Curve]]) -> list[Curve]:
         """The same list for as long as the `generation` lasts."""
@@ -118,7 +117,6 @@ class Baseline:
             sample.changed.clear()
         elif len(self._aggregates.segments) != len(sample.segments):
             self._aggregates = replace(self._aggregates, memo={})
-        sample.spill()
         table = {"group": np.arange(len(sample.segments)), "taken": progress["taken"].copy()}
         table["seen"] = np.where(self._from_file, np.inf, progress["seen"])
         table["seconds"] = sample.seconds_covered()
@@ -130,9 +128,9 @@ class Baseline:
         """Call it inside a transaction."""
         sample = self.sample
         if not self._from_file:
-            write_baseline(self._ledger, self._name, sample.state, None if sample.rows_are_saved else sample.rows())
+            parts = None if sample.rows_are_saved else sample.rows.in_slices()
+            write_baseline(self._ledger, self._name, sample.state, parts)
             sample.rows_are_saved = True
-            sample.spill()
 
     @property
     def _is_overall(self) -> Mask:
@@ -149,7 +147,7 @@ class Baseline:
         state = new_state(First(MAX_BASELINE, 0.0))
         state.from_file = True
         state.segment_room = self._segment_room
-        sample = FirstRows(state, {}, self._layout.clock)
+        sample = FirstRows(state, (), self._layout.clock)
         # With no window of its own, this only assigns the rows to their segments.
         windows = Windows(replace(self._layout, windows=()), lambda *_: (), lambda _: holdout.segments, sample.add)
         windows.add(holdout.pairs, 0.0)
@@ -171,7 +169,7 @@ class Baseline:
             sample = FirstRows(*largest, clock)
             sample.resize(first, ledger.progress.last_seq)
         else:
-            sample = FirstRows(new_state(first), {}, clock)
+            sample = FirstRows(new_state(first), (), clock)
         sample.incidents = incidents
         sample.state.segment_room = max(sample.state.segment_room, self._segment_room)
         return sample
@@ -180,9 +178,9 @@ class Baseline:
         """Renews the tables of these groups. Gives aggregates that have only the parts for error bars."""
         sample = self.sample
         is_ready = sample.progress["ready"]
-        sizes = sample.sizes() * is_ready
+        sizes = np.bincount(sample.rows.columns("group")["group"], minlength=len(is_ready)) * is_ready
         is_changed = np.isin(np.arange(max(len(sizes), max(changed) + 1)), changed)
-        renewed = map(sample.rows_of, batches(sizes * is_changed[: len(sizes)]))
+        renewed = map(sample.rows.of, batches(sizes * is_changed[: len(sizes)]))
         new = [accumulate(accumulators, rows, [rows["group"]]) for rows in renewed]
         for name in dict.fromkeys(one.name for one in accumulators):
             old = self._tables[name].rows() if name in self._tables else {}
@@ -190,7 +188,7 @@ class Baseline:
         if not sizes.any():
             return Aggregates([], {})
         has_error_bars = is_ready & (self._layout.segment_errors | self._is_overall)
-        return Aggregates([], {}, _parts(accumulators, Frozen(sample.rows_of(has_error_bars)).spill()))
+        return Aggregates([], {}, _parts(accumulators, Frozen(sample.rows.of(has_error_bars)).spill()))
 
 
 def _parts(accumulators: Sequence[Accumulator], in_order: Frozen) -> dict[str, Parts]:

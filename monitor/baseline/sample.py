@@ -3,18 +3,16 @@
 Rows may arrive in any order: an earlier one pushes later ones out, until the baseline is sealed.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from monitor.baseline import thinning
-from monitor.baseline.kept_rows import as_kept, count_of_rarest, earliest_times, kept_columns, latest_times
+from monitor.baseline.kept_rows import KeptRows, as_kept, count_of_rarest, earliest_times, kept_columns, latest_times
 from monitor.baseline.strays import FEWEST_ROWS, MOST_STRAYS, SHORTEST_GAP, count_strays
 from monitor.columns import Floats, Ints, Mask, Rows, concat, length, split_by, take
 from monitor.config.alerts import First
 from monitor.config.values import DAY
-from monitor.frozen import Frozen
-from monitor.store.pairs import corrected_outcomes
 from monitor.store.records import BaselineState, IncidentSpan, SegmentName, new_progress
 from monitor.windows.segments import ALL, Segment
 
@@ -26,8 +24,6 @@ SEAL_SECONDS = DAY
 REFIT_SHARE = 0.1
 CORRECTED_SHARE = 0.002  # of the rows with the rarest outcome: fewer corrections call for no new fit
 
-_PART_COST = 500  # what a part's arrays cost, in rows
-
 
 def new_state(first: First) -> BaselineState:
     limit = thinning.most_rows(first.rows)
@@ -37,12 +33,11 @@ def new_state(first: First) -> BaselineState:
 class FirstRows:
     """Rows that it has seen before change nothing. `BaselineState` explains `state`, which is changed in place."""
 
-    def __init__(self, state: BaselineState, rows: Rows, clock: str) -> None:
+    def __init__(self, state: BaselineState, stored: Iterable[Rows], clock: str) -> None:
         self.state = state
         self._clock = clock
         self._name([Segment(one.field, one.value) for one in state.segments])
-        self._parts = [Frozen(rows)] if rows else []
-        self._added = 0  # rows since the parts were last thinned and joined
+        self.rows = KeptRows(state, stored)
         self._corrected = 0  # overall rows that do not count as unfitted yet
         self.incidents: Sequence[IncidentSpan] = ()
         self.changed: set[int] = set()  # the groups that are ready, and have changed since this was cleared
@@ -61,14 +56,6 @@ class FirstRows:
                 self._take(rows, wanted)
         present = own_groups[own_groups >= 0]
         self.progress["seq"][present] = np.maximum(self.progress["seq"][present], rows["seq"][-1])
-        if self._added > thinning.OVERALL_ROWS + (self._parts[0].size if self._parts else 0) // 2:
-            self.spill()
-
-    def spill(self) -> None:
-        if self._parts and self._added > self._parts[0].size // 4:
-            self._joined()
-        for part in self._parts:
-            part.spill()
 
     def close(self) -> None:
         """Completes every group that has rows, as at the end of a file."""
@@ -76,20 +63,13 @@ class FirstRows:
         self._note_changes(self.progress["done"], 0)
 
     def correct(self, corrected: Rows) -> None:
-        for at, part in enumerate(self._parts) if length(corrected) else ():
-            if corrected["event"].min() > part.column("event").max(initial=0):
-                continue
-            before = {name: part.column(name) for name in ("event", "outcome")}
-            outcomes = corrected_outcomes(before, corrected)
-            groups = part.column("group")[outcomes != before["outcome"]]
-            if len(groups):
-                self._parts[at] = Frozen(part.rows() | {"outcome": outcomes})
-                counts = np.bincount(groups, minlength=len(self.segments))
-                self._corrected += int(counts[0])
-                matters = self._corrected >= CORRECTED_SHARE * count_of_rarest(outcomes[part.column("group") == 0])
-                self._note_changes(counts > 0, self._corrected if matters else 0)
-                if matters:
-                    self._corrected = 0
+        for groups, overall_outcomes in self.rows.correct(corrected) if length(corrected) else ():
+            counts = np.bincount(groups, minlength=len(self.segments))
+            self._corrected += int(counts[0])
+            matters = self._corrected >= CORRECTED_SHARE * count_of_rarest(overall_outcomes)
+            self._note_changes(counts > 0, self._corrected if matters else 0)
+            if matters:
+                self._corrected = 0
 
     def start_generation(self) -> None:
         self.state.generation += 1
@@ -119,56 +99,32 @@ class FirstRows:
         progress = self.progress
         stays = self._groups_with([ALL, *(Segment(one.field, one.value) for one in self.incidents)])
         groups = self._groups_in(incident) & (progress["end"] > incident.start) & ~(progress["done"] & stays)
-        rows = self.rows() if groups.any() else {}
+        rows = self.rows.columns("group", "time") if groups.any() else {}
         if not length(rows):
             return
         self._drop(groups[rows["group"]] & (rows["time"] > incident.start) & (rows["time"] <= incident.end))
 
     def withdraw(self, withdrawn: Rows) -> None:
-        joined = self._joined()
-        dropped = np.isin(joined.column("event") if joined.size else [], withdrawn["event"])
+        dropped = np.isin(self.rows.columns("event")["event"], withdrawn["event"])
         if dropped.any():
             self._drop(dropped)
 
     def _drop(self, dropped: Mask) -> None:
         """The groups that lose rows are incomplete again."""
         progress = self.progress
-        rows = self.rows()
+        rows = self.rows.columns("group", "time")
         held = np.bincount(rows["group"], minlength=length(progress))
         lost = np.bincount(rows["group"][dropped], minlength=length(progress))
         groups = lost > 0
         self._note_rates()
         self._note_changes(groups, 0)
         rows = take(rows, ~dropped)
-        self._parts = [Frozen(rows)]
+        self.rows.keep(~dropped)
         progress["taken"] -= progress["taken"] * lost // np.maximum(held, 1)
         progress["end"][groups] = np.maximum(latest_times(rows, len(groups)), progress["start"])[groups]
         progress["ready"][groups & progress["done"]] = False
         progress["done"][groups] = False
         progress["beyond"][groups] = 0
-
-    def rows(self) -> Rows:
-        return self._joined().rows()
-
-    def rows_of(self, groups: Mask) -> Rows:
-        """The rows of these groups, in the order of their time."""
-        joined = self._joined()
-        if not joined.size:
-            return {}
-        chosen = np.flatnonzero(groups[joined.column("group")])
-        return joined.rows(chosen[np.argsort(joined.column("time")[chosen], kind="stable")])
-
-    def sizes(self) -> Ints:
-        """By group, the rows that it holds."""
-        joined = self._joined()
-        return np.bincount(joined.column("group") if joined.size else [], minlength=len(self.segments))
-
-    def _joined(self) -> Frozen:
-        if self._added:
-            kept = (thinning.is_kept(self.state, one.column("event"), one.column("group")) for one in self._parts)
-            self._parts = [Frozen(concat(map(Frozen.rows, self._parts, kept)))]
-            self._added = 0
-        return self._parts[0] if self._parts else Frozen({})
 
     def seconds_covered(self) -> Floats:
         """By group."""
@@ -239,14 +195,13 @@ class FirstRows:
         progress["start"][grows] = start[grows]
         progress["end"][grows] = end[grows]
         drawn = take(new, thinning.is_kept(self.state, rows["event"][new["row"]], new["group"]))
-        self._parts.append(Frozen(as_kept(rows, drawn)))
-        self._added += length(drawn) + _PART_COST
+        self.rows.add(as_kept(rows, drawn))
         self._note_changes(counts > 0, int(counts[0]))
 
     def _merge(self, new: Rows, groups: Mask) -> None:
         """Adds rows to these groups, and keeps only the rows that belong."""
-        held = self.rows()
-        rows = concat([held, new])
+        held = self.rows.columns("group", "time")
+        rows = concat([held, new and {"group": new["group"], "time": new["time"]}])
         if not length(rows):
             return
         self._note_rates()
@@ -256,8 +211,7 @@ class FirstRows:
         for group, which in split_by(rows["group"][affected]):
             positions = affected[which]
             keep[positions] = self._select(group, rows["time"][positions], positions >= length(held), spans[group])
-        self._parts = [Frozen(take(rows, keep))]
-        self._added += _PART_COST
+        self.rows.keep(keep, new)
         self._note_changes(groups, 0)
 
     def _select(self, group: int, times: Floats, is_new: Mask, span: float) -> Mask:
@@ -337,16 +291,13 @@ class FirstRows:
         limit = thinning.segment_limit(state)
         if limit < state.segment_limit:
             state.segment_limit = limit
-            self._added += bool(self._parts)
+            self.rows.note_lower_rates()
             self._note_changes(self.progress["ready"], 0)
 
     def _forget_absent(self, present: set[Segment]) -> None:
         """A segment keeps its baseline through a silence, until newer ones need the room."""
         stays = np.array([segment in present for segment in self.segments])
-        rows = self.rows()
-        if rows:
-            rows = take(rows, stays[rows["group"]])
-            self._parts = [Frozen(rows | {"group": (np.cumsum(stays, dtype=np.int32) - 1)[rows["group"]]})]
+        self.rows.keep_groups(stays)
         self.changed = set(range(len(stays)))
         self.rows_are_saved = False
         self.state.progress = take(self.progress, stays)

@@ -172,7 +172,7 @@ class Views:
         self._windows.spill()
         self._predictions.windows.spill()
         for baseline in self._baselines():
-            baseline.sample.spill()
+            baseline.sample.rows.spill()
 
     def close(self) -> None:
         self._windows.close()

@@ -1,19 +1,21 @@
 """The learned baselines in a ledger: those in use, and those of earlier configs, so that an edit can be undone."""
 
+from collections.abc import Iterable, Iterator
+
 from monitor.columns import Rows
 from monitor.store.record_file import RecordFile
 from monitor.store.records import BaselineId, BaselineList, BaselineRows, BaselineState
+from monitor.store.snapshots import read_rows, write_rows
 
 LATEST_KEPT = 4  # of the baselines that differ only in their setting; the first of them is kept too
 
 
-def read_baseline(ledger: RecordFile, name: BaselineId) -> tuple[BaselineState, Rows] | None:
+def read_baseline(ledger: RecordFile, name: BaselineId) -> tuple[BaselineState, Iterator[Rows]] | None:
     state = ledger.get(BaselineState, name.key)
-    rows = ledger.get(BaselineRows, name.key)
-    return (state, rows.rows) if state and rows else None
+    return (state, read_rows(ledger, name.key, BaselineRows)) if state else None
 
 
-def read_largest_baseline(ledger: RecordFile, of: str, since: int) -> tuple[BaselineState, Rows] | None:
+def read_largest_baseline(ledger: RecordFile, of: str, since: int) -> tuple[BaselineState, Iterator[Rows]] | None:
     """Among those of any setting, the one that has learned from the most rows."""
 
     def size(name: BaselineId) -> int:
@@ -24,11 +26,11 @@ def read_largest_baseline(ledger: RecordFile, of: str, since: int) -> tuple[Base
     return read_baseline(ledger, max(names, key=size)) if names else None
 
 
-def write_baseline(ledger: RecordFile, name: BaselineId, state: BaselineState, rows: Rows | None) -> None:
-    """`rows` is None if they have not changed."""
+def write_baseline(ledger: RecordFile, name: BaselineId, state: BaselineState, parts: Iterable[Rows] | None) -> None:
+    """`parts` is None if the rows have not changed."""
     ledger.put(state, name.key)
-    if rows is not None:
-        ledger.put(BaselineRows(rows), name.key)
+    if parts is not None:
+        write_rows(ledger, name.key, parts, BaselineRows)
     listed = _listed(ledger)
     if name not in listed.ids:
         listed.ids.append(name)
@@ -48,5 +50,5 @@ def _listed(ledger: RecordFile) -> BaselineList:
 def _delete(ledger: RecordFile, listed: BaselineList, names: list[BaselineId]) -> None:
     for name in names:
         ledger.delete(BaselineState, name.key)
-        ledger.delete(BaselineRows, name.key)
+        write_rows(ledger, name.key, (), BaselineRows)
     ledger.put(BaselineList([name for name in listed.ids if name not in names]))

@@ -202,7 +202,7 @@ def new_progress(groups: int) -> Rows:
 
 
 class BaselineRows(Record, tag="baseline rows"):
-    """Apart from `BaselineState`, which changes more often."""
+    """Some rows of a baseline, under the key `BASELINE/NUMBER`. Its `BaselineState` changes more often."""
 
     rows: Rows
 

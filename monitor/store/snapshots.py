@@ -9,7 +9,7 @@ from monitor.columns import Rows, concat, length, take
 from monitor.fingerprint import fingerprint
 from monitor.store.cache import Cache, code_fingerprint
 from monitor.store.record_file import RecordFile
-from monitor.store.records import UNDO_SECONDS, CachedPane, PaneList, RetiredWindows, Snapshot, WindowRows
+from monitor.store.records import UNDO_SECONDS, BaselineRows, CachedPane, PaneList, RetiredWindows, Snapshot, WindowRows
 
 # Pane by pane: the position of its time window and its own number, and its tables.
 PaneTables = Iterable[tuple[tuple[int, int], dict[str, Rows]]]
@@ -17,23 +17,25 @@ PaneTables = Iterable[tuple[tuple[int, int], dict[str, Rows]]]
 RETIRED = "retired"  # the owner of the rows of `RetiredWindows`
 
 
-def read_rows(ledger: RecordFile, owner: str) -> Iterator[Rows]:
-    """The saved rows of count windows. They are many small records, so that memory never holds them twice."""
+def read_rows(ledger: RecordFile, owner: str, kind: type[WindowRows | BaselineRows] = WindowRows) -> Iterator[Rows]:
+    """The saved rows of one owner. They are many small records, so that memory never holds them twice."""
     for number in count():
-        record = ledger.get(WindowRows, f"{owner}/{number}")
+        record = ledger.get(kind, f"{owner}/{number}")
         if record is None:
             return
         if length(record.rows):
             yield record.rows
 
 
-def write_rows(ledger: RecordFile, owner: str, parts: Iterable[Rows]) -> None:
+def write_rows(
+    ledger: RecordFile, owner: str, parts: Iterable[Rows], kind: type[WindowRows | BaselineRows] = WindowRows
+) -> None:
     """Call it inside a transaction."""
-    for key in ledger.keys(WindowRows):
+    for key in ledger.keys(kind):
         if key.startswith(f"{owner}/"):
-            ledger.delete(WindowRows, key)
+            ledger.delete(kind, key)
     for number, rows in enumerate(parts):
-        ledger.put(WindowRows(rows), f"{owner}/{number}")
+        ledger.put(kind(rows), f"{owner}/{number}")
 
 
 def read_panes(cache: Cache, key: str, snapshot: Snapshot, version: str) -> PaneTables:

@@ -192,12 +192,12 @@ def test_a_sample_does_not_depend_on_batching(cuts, first):
     numbers, named = np.arange(1, 601), {0: ALL, 1: Segment("s", "a"), 2: Segment("s", "b")}
 
     def kept(cuts):
-        one = sample.FirstRows(sample.new_state(first), {}, "outcome_time")
+        one = sample.FirstRows(sample.new_state(first), (), "outcome_time")
         one.state.segment_room = 8
         for some in np.split(numbers, sorted(cuts)):
             rows = {"seq": some, "event": some, "outcome_time": some * 1.0, "arrival": some * 1.0}
             one.add(rows, [some * 0, 1 + (some % 5 == 0)], named)
-        return sorted(zip(one.rows()["group"].tolist(), one.rows()["event"].tolist(), strict=True))
+        return sorted(zip(*one.rows.columns("group", "event").values(), strict=True))
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(thinning, "OVERALL_ROWS", 60)

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from monitor.columns import Rows, length, mix, select, take
+from monitor.columns import Rows, concat, length, mix, select, take
+from monitor.frozen import Frozen
 from monitor.roles import Role
 from monitor.store.causes import CauseLog
 from monitor.store.comparison import TrialState
@@ -23,6 +24,7 @@ from monitor.store.records import (
     WindowRows,
     new_progress,
 )
+from monitor.store.snapshots import read_rows, write_rows
 
 _CROSSED = re.compile(r"(?:\\.|[^\\,])+", re.DOTALL)  # one value in the label of a crossing
 
@@ -36,7 +38,7 @@ def names_in_baselines(ledger: Ledger, traces: Traces) -> set[str]:
     """The values of the segments whose baseline has a row of another id."""
     names = set()
     for key, state in ledger.get_all(BaselineState).items():
-        rows = traces.without((ledger.get(BaselineRows, key) or BaselineRows({})).rows)
+        rows = traces.without(concat(read_rows(ledger, key, BaselineRows)))
         for group in np.unique(rows["group"]).tolist() if rows else ():
             names |= _values(state.segments[group].value)
     return names
@@ -76,7 +78,7 @@ def _window_rows(ledger: Ledger) -> Iterator[tuple[str, Rows]]:
 def _erase_from_baselines(ledger: Ledger, traces: Traces, names: set[str]) -> None:
     """A group that loses all its rows is learned again."""
     for key, state in ledger.get_all(BaselineState).items():
-        rows = (ledger.get(BaselineRows, key) or BaselineRows({})).rows
+        rows = concat(read_rows(ledger, key, BaselineRows))
         kept = traces.without(rows)
         if length(kept) < length(rows):
             emptied = np.setdiff1d(rows["group"], kept.get("group", []))
@@ -88,7 +90,7 @@ def _erase_from_baselines(ledger: Ledger, traces: Traces, names: set[str]) -> No
                 state.unfitted_rows = 0
                 state.curves_generation = 0
                 state.curves = []
-            ledger.put(BaselineRows(kept), key)
+            write_rows(ledger, key, Frozen(kept).in_slices(), BaselineRows)
         for segment in state.segments:
             if not names.isdisjoint(_values(segment.value)):
                 segment.value = _stand_in(_random_key())

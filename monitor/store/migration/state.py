@@ -109,7 +109,7 @@ def _convert_baseline(
     )
     rows = {name: values for name, values in state[f"{key} rows"].items() if name != "key"}
     name = records.BaselineId(of, since, fingerprint([first_rows, first_seconds]))
-    write_baseline(ledger, name, baseline, rows)
+    write_baseline(ledger, name, baseline, [rows])
     return name
 
 
