@@ -102,7 +102,7 @@ def _convert(ndjson: IO[bytes], parquet: IO[bytes], types: dict[str, str]) -> No
     source = f"read_json('/dev/fd/{ndjson.fileno()}', format = 'newline_delimited', columns = {{{columns}}})"
     options = "FORMAT parquet, USE_TMP_FILE false, ROW_GROUP_SIZE 32768"
     try:
-        with duckdb.connect(config=SETTINGS | {"temp_directory": ""}) as connection:
+        with duckdb.connect(config=SETTINGS) as connection:
             connection.execute(f"COPY (SELECT {named} FROM {source}) TO '/dev/fd/{parquet.fileno()}' ({options})")
     except duckdb.Error as error:
         raise StoreError(f"cannot make Parquet ({str(error).splitlines()[0]}); ask for CSV or NDJSON") from None

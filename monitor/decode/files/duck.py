@@ -1,5 +1,6 @@
 """duckdb, kept small and offline."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,7 +15,10 @@ SETTINGS: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
     "enable_external_file_cache": False,
+    "temp_directory": "",
 }
+
+_of_thread = threading.local()  # its `database`, which takes longer to start than a small file takes to read
 
 
 class Duck(NamedTuple):
@@ -26,12 +30,15 @@ class Duck(NamedTuple):
 
 @contextmanager
 def open_duck() -> Iterator[Duck]:
-    with (
-        TemporaryDirectory(prefix="model-monitor-") as folder,
-        duckdb.connect(config=SETTINGS | {"temp_directory": folder}) as connection,
-    ):
-        connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
-        yield Duck(connection, Path(folder, "input"))
+    if not getattr(_of_thread, "database", None):
+        _of_thread.database = duckdb.connect(config=SETTINGS)
+    try:
+        with TemporaryDirectory(prefix="model-monitor-") as folder, _of_thread.database.cursor() as connection:
+            connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+            yield Duck(connection, Path(folder, "input"))
+    except Exception:
+        _of_thread.database = None  # a damaged file can leave it unusable
+        raise
 
 
 def literal(text: object) -> str:
