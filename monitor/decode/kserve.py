@@ -66,9 +66,11 @@ class LoggedResponse:
         id_parts = self.decoder.model.fields.id
         id = shared.pop(id_parts[0], None) or self._call_id(response)
         numbered = id is not None and len(rows) > 1 and "row" not in id_parts
+        fields = self.decoder.model.fields
+        names = [fields.prediction, *fields.prediction_columns.values()]
         for position, row in enumerate(rows):
             event = shared | {"row": position, id_parts[0]: f"{id}/{position}" if numbered else id}
-            yield event | self._record(row)
+            yield event | self._record(row, names)
 
     def _call_id(self, response: dict[str, Any]) -> str | None:
         """Where the caller gave none, the model server and the logger each make up a random UUID."""
@@ -106,10 +108,9 @@ class LoggedResponse:
             raise Unreadable(f"the outputs {list(columns)} differ in their number of rows")
         return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
-    def _record(self, row: Any) -> Event:
-        """The row's fields. It is a prediction, or an object that holds one beside other fields."""
-        own = self.decoder.model.fields.prediction
-        names = [own, *self.decoder.model.fields.prediction_columns.values()]
+    def _record(self, row: Any, names: list[str]) -> Event:
+        """The row's fields. It is a prediction, or an object that holds one under `names`, beside other fields."""
+        own = names[0]
         if not isinstance(row, dict) or not (self.output or any(name in row or root_of(name) in row for name in names)):
             row = {own: row}
         elif self.output:

@@ -31,6 +31,13 @@ def follow(path: str, root: str, values: list[Any]) -> list[Any]:
     return values
 
 
+def opened(values: list[Any]) -> list[Any]:
+    """The values with their texts parsed, for a column into which several paths lead."""
+    if str not in set(map(type, values)):
+        return values
+    return [_opened(value) if isinstance(value, str) else value for value in values]
+
+
 def flattened(record: dict[str, Any], prefix: str = "", depth: int = 5) -> Iterator[tuple[str, Any]]:
     """Each path with its value, objects included, also those that are written as text."""
     for key in record:
@@ -60,6 +67,11 @@ def _inside(value: Any, key: str) -> Any:
 def _opened(text: str) -> Any:
     """The JSON in a text, or the cells of its one row of CSV."""
     text = text.strip()
+    if text.startswith(("{", "[")):
+        try:
+            return msgspec.json.decode(text)
+        except (msgspec.DecodeError, RecursionError):
+            pass  # it may be as Python prints it
     vector = as_vector(text)
     if vector:
         return msgspec.structs.asdict(vector)

@@ -13,7 +13,7 @@ import msgspec
 
 from monitor.decode.batch import Problems
 from monitor.decode.cells import Records, as_list
-from monitor.decode.paths import follow, root_of
+from monitor.decode.paths import follow, opened, root_of
 
 MAX_RECORDS = 500_000
 MAX_VALUES = 2_500_000
@@ -109,8 +109,9 @@ class JsonReader:
         """The items as columns. They must be of one `shape`."""
         filled = self._filled[type(items[0])] if items else {}
         columns = {name: _getter(attribute)(items) for attribute, name in filled.items()}
+        by_root = {root: opened(columns[root]) for root in columns.keys() & map(root_of, self._paths)}
         for path in self._paths:
-            roots = columns.get(root_of(path))
+            roots = by_root.get(root_of(path))
             if roots:
                 nested = follow(path, root_of(path), roots)
                 flat = columns.get(path) or nested

@@ -9,7 +9,7 @@ from pathlib import Path
 from monitor.decode.batch import Batch, Problem, Problems
 from monitor.decode.cells import Records, as_list
 from monitor.decode.events import Decoder
-from monitor.decode.paths import follow
+from monitor.decode.paths import follow, opened
 
 
 @dataclass
@@ -23,15 +23,15 @@ class Chunk:
     problems: Problems = field(default_factory=Problems)
     progress: float = 1.0  # the share of the file read so far
 
-    def after(self, rows: int) -> "Chunk":
-        """Without its first rows."""
-        if not rows:
-            return self
-        records = {name: values[rows:] for name, values in self.records.items()}
-        problems = Problems({row - rows: problem for row, problem in self.problems.items() if row >= rows})
-        return Chunk(
-            records, max(self.size - rows, 0), lambda: self.lines()[rows:], self.columns, problems, self.progress
-        )
+    def pieces(self, start: int, rows: int) -> Iterator["Chunk"]:
+        """Its rows from `start` on, so many at a time."""
+        for first in range(start, self.size, rows):
+            yield self._between(first, min(first + rows, self.size))
+
+    def _between(self, start: int, stop: int) -> "Chunk":
+        records = {name: values[start:stop] for name, values in self.records.items()}
+        problems = Problems({row - start: problem for row, problem in self.problems.items() if start <= row < stop})
+        return Chunk(records, stop - start, lambda: self.lines()[start:stop], self.columns, problems, self.progress)
 
     def decode(self, decoder: Decoder, now: float, file: str) -> Batch:
         """Adds to `problems`. `file` is the name under which a rejected row is shown."""
@@ -53,8 +53,10 @@ class Chunk:
 
 def by_field(columns: Records, holders: Mapping[str, str]) -> Records:
     """Each field's values, from the column that holds it."""
+    nested = {holder for name, holder in holders.items() if name != holder}
+    roots = {holder: opened(as_list(columns[holder])) for holder in nested}
     return {
-        name: columns[name] if name == holder else follow(name, holder, as_list(columns[holder]))
+        name: columns[name] if name == holder else follow(name, holder, roots[holder])
         for name, holder in holders.items()
     }
 

@@ -28,6 +28,7 @@ log = logging.getLogger(__name__)
 
 STILL_SECONDS = 5.0  # a file that has not changed for this long is finished, if its end looks so
 CUT_SHORT_SECONDS = 5 * MINUTE  # how long one whose end does not look so waits for more
+COMMIT_ROWS = 16_384  # a chunk of Parquet has many more, which would take much memory to decode and join at once
 RETRY_SECONDS = MINUTE  # for a file that could not be read, and has not changed
 
 
@@ -148,20 +149,20 @@ class Drops:
         hashed = RowsHash()
         passed = 0
         with closing(read_file(Path(os.fsdecode(file.path)), decoder)) as chunks:
-            for whole in chunks:
-                hashed.add(whole, whole.size)
-                chunk = whole.after(max(file.rows - passed, 0))
-                passed += whole.size
+            for piece in (piece for chunk in chunks for piece in chunk.pieces(0, COMMIT_ROWS)):
+                hashed.add(piece, piece.size)
+                unread = next(piece.pieces(max(file.rows - passed, 0), COMMIT_ROWS), None)
+                passed += piece.size
                 # Checked after each read, so that no row comes from a version other than the one that was hashed.
                 if not self._source.wait_for_room() or not _is_unchanged(waiting.version):
                     return False
                 if decoder is not self._source.model.plan.decoder:
                     return False  # a reload: the next poll goes on with the new config
-                if chunk.size:
+                if unread:
                     file = replace(file, rows=passed)
-                    batch = chunk.decode(decoder, self._source.clock(), file.path.decode(errors="replace"))
+                    batch = unread.decode(decoder, self._source.clock(), file.path.decode(errors="replace"))
                     self._known.commit(file, batch)
-                waiting.share_read = whole.progress
+                waiting.share_read = piece.progress
         return self._finish(replace(file, rows_digest=hashed.digest()), waiting)
 
     def _finish(self, file: DroppedFile, waiting: _Waiting) -> bool:
