@@ -7,7 +7,7 @@ from monitor.detect.comparison.across import AcrossReplicas
 from monitor.detect.findings import Findings, pool_findings
 from monitor.fleet.records import ModelRecord, ReplicaRecord
 from monitor.fleet.schema import AggregateSchema
-from monitor.fleet.wire import read_part
+from monitor.fleet.wire import PartReader
 from monitor.health.observation import FleetStatus, IntakeStatus
 from monitor.join.losses import LATEST
 from monitor.pipeline.parts import Part
@@ -44,6 +44,7 @@ class Merged:
         self.status = FleetStatus({}, {}, 0)
         self.source_status = SourceStatus("fleet", rebuilding=True)
         self.rejected: Counter[str] = Counter()
+        self._reader = PartReader()
         self._across = AcrossReplicas()
         self._partitions: list[str] = []  # the names of the parts that the replicas should hold together
         self._counts: dict[str, _MonotonicCounts] = {}  # by part
@@ -58,7 +59,7 @@ class Merged:
         offered = sorted((part for one in replicas.values() for part in one.parts), key=lambda part: part.watermark)
         chosen = {part.name: part for part in offered}
         windows = [window.label for window in plan.layout.windows]
-        present = [self._with_monotonic_counts(read_part(part, windows)) for part in chosen.values()]
+        present = [self._with_monotonic_counts(part) for part in self._reader.read(chosen.values(), windows)]
 
         partitions = {name for one in replicas.values() for name in one.source.expected}
         if partitions:

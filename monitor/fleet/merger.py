@@ -5,6 +5,8 @@ import logging
 from collections.abc import Callable
 from functools import partial
 
+from msgspec.structs import replace
+
 from monitor.config import Config
 from monitor.fleet.merge import Answers, Merged
 from monitor.fleet.peers import Fetcher, Peers
@@ -27,7 +29,7 @@ class Merger:
         self._on_worker = on_worker
         self._merged: dict[str, Merged] = {}  # by model
         self._one_at_a_time = asyncio.Lock()
-        self.replicas: dict[str, ReplicaRecord] = {}  # those that answered the last pull, by address
+        self.replicas: dict[str, ReplicaRecord] = {}  # those that answered the last pull, without their models
         self.pulled_at = 0.0
 
     async def pull(self, config: Config) -> None:
@@ -50,7 +52,9 @@ class Merger:
     def pool(self, answers: Answers) -> None:
         """Hands each model its share of the answers, for its next report. It does not wait for one that is busy."""
         models = self._pipeline.models
-        self.replicas = {address: one for address, one in answers.items() if isinstance(one, ReplicaRecord)}
+        self.replicas = {
+            address: replace(one, models={}) for address, one in answers.items() if isinstance(one, ReplicaRecord)
+        }
         self._merged = {name: self._merged.get(name) or Merged() for name in models}
         for name, model in models.items():
             self._on_worker(model, partial(_update, model, self._merged[name], answers))

@@ -2,12 +2,13 @@
 
 import os
 import shutil
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import asdict
 from typing import Any
 
 import msgspec
 import numpy as np
+from xxhash import xxh3_128_digest
 
 from monitor.baseline.changes import Change
 from monitor.columns import Column
@@ -61,10 +62,25 @@ def decode(body: bytes) -> ReplicaRecord:
         raise UnreadableAnswer(f"its answer cannot be read: {error}") from None
 
 
-def read_part(record: PartRecord, windows: Collection[str]) -> Part:
-    """The part as the pipeline takes it, with only these windows: a replica may have more than its merger."""
-    aggregates = _read_aggregates(record.aggregates, windows)
-    return Part(record.name, aggregates, record.counts, record.times, record.rebuilding, record.watermark)
+class PartReader:
+    """Reads one model's parts. Aggregates that have not changed stay the same object, which spares a new report."""
+
+    def __init__(self) -> None:
+        self._known: dict[bytes, Aggregates] = {}  # by a hash of their record
+
+    def read(self, records: Iterable[PartRecord], windows: Sequence[str]) -> list[Part]:
+        """The parts as the pipeline takes them, with only these windows: a replica may have more than its merger."""
+        parts = []
+        known = {}
+        for record in records:
+            content = record.name, record.aggregates, windows
+            key = xxh3_128_digest(msgspec.msgpack.encode(content, enc_hook=_from_numpy))
+            known[key] = self._known.get(key) or _read_aggregates(record.aggregates, windows)
+            parts.append(
+                Part(record.name, known[key], record.counts, record.times, record.rebuilding, record.watermark)
+            )
+        self._known = known
+        return parts
 
 
 def _model_record(model: Model, has_room: bool) -> ModelRecord:
@@ -126,4 +142,4 @@ def _to_array(_: type, plain: Any) -> Column:
     record = msgspec.convert(plain, ArrayRecord)
     if isinstance(record.data, list):
         return np.fromiter(record.data, object, len(record.data))
-    return np.frombuffer(record.data, record.dtype).reshape(record.shape).copy()
+    return np.frombuffer(record.data, record.dtype).reshape(record.shape)

@@ -52,6 +52,7 @@ class Model:
         self.partitions: dict[str, Stream] = {}  # by the name of their part. Replaced, never changed
         self.parts: list[Part] = []  # of its own streams, in the last report
         self.remote_parts: list[Part] = []
+        self._reported_remote_parts: list[Part] = []
         self.source_status: Callable[[], SourceStatus] = SourceStatus
         self.rejections = Rejections()
         self.last_dry_run: DryRun | None = None
@@ -292,10 +293,10 @@ class Model:
             findings = alerting.remember(findings, evaluable, now)
         counts = pooled_counts(parts)
         times = pooled_times(parts)
-        # The aggregates of a stream stay the same object until they change, and `self.parts` keeps those alive.
+        # A part's aggregates stay the same object until they change. Those of the last report are kept alive below.
         tables = [id(part.aggregates) for part in parts]
         inputs = tables, counts, times, findings, alerting.breached, evaluable, now // HOUR
-        if inputs == self._report_inputs and not self.remote_parts:
+        if inputs == self._report_inputs:
             report = self.report.still_true_at(now)
         else:
             self._report_inputs = None
@@ -309,6 +310,7 @@ class Model:
                 report.work_out_intervals()  # left to a scrape, they would hold up the other models' values
             self._report_inputs = inputs
         self.parts = own
+        self._reported_remote_parts = self.remote_parts
         for stream in self.streams:
             stream.reported = stream.progress.joined
         return report

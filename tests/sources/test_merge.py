@@ -160,3 +160,17 @@ def test_a_fault_that_one_replica_finds_is_the_fleets_incident_and_outlasts_that
     fleet.merger.restart(crash=True)
     fleet.scrape(a=healthy)
     assert incidents(fleet.merger) == [one | {"closed_at": ANY, "alerts": ANY} for one in incidents(broken)]
+
+
+def test_a_model_is_measured_again_only_once_a_replica_has_news(rig):
+    fleet = Fleet(rig, **MODEL)
+    replica = fleet.replica()
+    replica.send({"prediction": 0, "outcome": 0.5})
+    fleet.scrape(a=replica)
+    measured = fleet.merger.model.report.aggregates
+    fleet.scrape(a=replica)
+    assert fleet.merger.model.report.aggregates is measured
+    replica.send({"prediction": 0, "outcome": 4})
+    fleet.scrape(a=replica)
+    assert fleet.merger.model.report.aggregates is not measured
+    assert fleet.merger.model.report.samples["1h"][0] == 2
