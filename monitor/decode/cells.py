@@ -185,6 +185,10 @@ class Classes:
         except ValueError:
             return folded
 
+    def has(self, name: str) -> bool:
+        """Whether a class has just this spelling."""
+        return name in self._exact
+
     def find(self, value: Any) -> int | None:
         name = text(value) or ""
         return self._exact[name] if name in self._exact else self._loose.get(self._loosely(name))

@@ -106,7 +106,7 @@ def split(cells: Cells, classes: Classes | None = None) -> Nested:
 def class_probabilities(value: Any, classes: Classes) -> Any:
     """A classifier's prediction as a list or a mapping, also from JSON or CSV text, or a Spark vector."""
     if isinstance(value, str):
-        if value in classes.names:
+        if classes.has(value):
             return value
         if _NUMBERS_IN_CSV.fullmatch(value.strip()) and value.count(",") == len(classes.names) - 1 and "." in value:
             value = f"[{value}]"
