@@ -1,7 +1,7 @@
 """The sampling error of any metric, from how it varies between the parts of its window."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -33,7 +33,7 @@ class Error(NamedTuple):
     parts: Floats  # how many it rests on
 
 
-def remembered(source: Aggregates | OnDemand, key: object, work_out: Callable[[], T]) -> T:
+def remembered(source: "Aggregates | _Piece", key: object, work_out: Callable[[], T]) -> T:
     """Works it out only once for this source."""
     if key not in source.memo:
         source.memo[key] = work_out()
@@ -99,15 +99,36 @@ def standard_error(configured: ConfiguredMetric, aggregates: Aggregates, window:
         return remembered(aggregates, ("error", configured, window), work_out)
 
 
+class _Piece:
+    """Some consecutive parts, for one metric. While they stay the same, their tables need not be made again."""
+
+    def __init__(self, configured: ConfiguredMetric, parts: Parts) -> None:
+        self._configured = configured
+        self._parts = parts
+        self.memo = parts.memo if isinstance(parts, OnDemand) else {}
+
+    def count_rows(self) -> int:
+        names = [one.name for one in self._configured.accumulators]
+        return remembered(self, ("rows", self._configured), lambda: sum(length(self._tables[one]) for one in names))
+
+    def of_parts(self, groups: int) -> Values:
+        key = "of parts", self._configured, groups
+        return remembered(self, key, lambda: of_parts(self._configured, self._tables, groups))
+
+    @cached_property
+    def _tables(self) -> Parts:
+        return {one.name: self._parts.get(one.name, {}) for one in (SAMPLES, *self._configured.accumulators)}
+
+
 def _between(configured: ConfiguredMetric, parts: Parts) -> tuple[Error, Floats]:
     """For the groups up to the last one in `parts`: the error, and the support that the parts cover."""
     sizes = parts[SAMPLES.name]
     groups = int(sizes["group"].max()) + 1
     count = int(sizes["part"].max()) + 1
-    rows = sum(_by_piece(parts, ("rows", configured), partial(_count_rows, configured)))
+    pieces = [_Piece(configured, one) for one in (parts.pieces if isinstance(parts, Growing) else [parts])]
+    rows = sum(piece.count_rows() for piece in pieces)
     if rows * count > JACKKNIFE_ROWS and rows > 8 * length(sizes):  # batch means
-        each = _by_piece(parts, ("alone", configured, groups), lambda piece: of_parts(configured, piece, groups))
-        value, support = np.concatenate(each, axis=1)
+        value, support = np.concatenate([piece.of_parts(groups) for piece in pieces], axis=1)
         weight = np.where(np.isnan(value), 0, support)
         share = weight / weight.sum(0)
         value = np.nan_to_num(value)
@@ -122,17 +143,6 @@ def _between(configured: ConfiguredMetric, parts: Parts) -> tuple[Error, Floats]
     effective = 1 / (share**2).sum(0)
     enough = (effective > FEWEST_PARTS - 0.5) & (covered >= FEWEST_PARTS)
     return Error(np.where(enough, np.sqrt(variance), np.nan), effective), covered
-
-
-def _by_piece(parts: Parts, key: object, work_out: Callable[[Parts], T]) -> list[T]:
-    """For each run of consecutive parts. What was worked out for those that have not changed serves again."""
-    if not isinstance(parts, Growing):
-        return [work_out(parts)]
-    return [remembered(piece, key, partial(work_out, piece)) for piece in parts.pieces if piece[SAMPLES.name]]
-
-
-def _count_rows(configured: ConfiguredMetric, parts: Parts) -> int:
-    return sum(length(parts.get(accumulator.name, {})) for accumulator in configured.accumulators)
 
 
 def interval(configured: ConfiguredMetric, aggregates: Aggregates, window: str) -> tuple[float, float]:

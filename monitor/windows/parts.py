@@ -141,7 +141,7 @@ class PaneBlocks:
             self._settled_panes = settled
             self._settled = self._stacked(settled)
         last = self._stacked([(pane, 0) for pane in panes[len(settled) :]])
-        return Growing(self._accumulators, self._settled, last, count)
+        return Growing(self._accumulators, self._settled, last, count) if settled else last
 
     def _stacked(self, in_block: list[tuple[Pane, int]]) -> OnDemand:
         return OnDemand(self._accumulators, partial(_stacked, in_block, self._segments))

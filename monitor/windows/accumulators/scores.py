@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from monitor.columns import Column, Floats, Ints, Mask, Rows, distinct, run_starts, stable_order, take
+from monitor.columns import Column, Floats, Ints, Mask, Rows, run_starts, stable_order, take
 from monitor.windows.accumulators.base import MOST_WEAR, Accumulator, InexactError
 
 # A curve is exact up to this many distinct scores. Past that, it is thinned to about half as many.
@@ -31,12 +31,9 @@ class Scores(Accumulator):
         return self.points(pairs)
 
     def merge(self, table: Rows, group: Ints) -> Rows:
-        table = table | {"group": group.astype(np.int32, copy=False)}
-        curve = group.astype(np.int64) * (int(table["curve"].max()) + 1) + table["curve"] if "curve" in table else group
-        order = _order_along(curve, table["score"])
-        table = take(table, order)
+        table = _sorted(table | {"group": group.astype(np.int32, copy=False)})
         starts = run_starts(*_curve_keys(table), table["score"])
-        return table if len(starts) == len(order) else _pooled(table, starts, starts)
+        return table if len(starts) == len(group) else _pooled(table, starts, starts)
 
     def compact(self, table: Rows) -> Rows:
         """Pools neighbouring scores into bins of equal weight, each at its median score.
@@ -140,31 +137,44 @@ def _curve_keys(table: Rows) -> list[Column]:
     return [table[name] for name in ("group", "curve") if name in table]
 
 
-def _order_along(curve: Ints, score: Floats) -> Ints:
-    """The sorting order by curve and then score.
+def _sorted(table: Rows) -> Rows:
+    """By group, curve and score.
 
     Sorting one integer a row is three times as quick as `argsort`. It holds the curve, as much of the score as there is
     room for, and the row. Scores that are too close for that are sorted again.
     """
-    row_bits = len(score).bit_length()
+    curve = table["group"].astype(np.uint64)
+    if "curve" in table:
+        curve = curve * (int(table["curve"].max()) + 1) + table["curve"].astype(np.uint64)
+    row_bits = len(curve).bit_length()
     score_bits = 64 - row_bits - int(curve.max()).bit_length()
-    bits = np.asarray(score, float).view(np.int64)
-    keys = bits ^ ((bits >> 63) & np.iinfo(np.int64).max)  # the bits of negative floats descend
-    keys = (keys - keys.min()).view(np.uint64)
-    keys >>= max(0, int(keys.max()).bit_length() - score_bits)
-    keys |= curve.astype(np.uint64) << score_bits
+    keys = _leading_bits(table["score"], score_bits)
+    keys |= curve << score_bits
     keys <<= row_bits
     keys |= np.arange(len(keys), dtype=np.uint64)
     keys.sort()
-    order: Ints = (keys & ((1 << row_bits) - 1)).view(np.int64)
+    table = take(table, (keys & ((1 << row_bits) - 1)).view(np.int64))
+
     keys >>= row_bits
-    ties = np.flatnonzero(keys[1:] == keys[:-1])
-    if (score[order[ties]] > score[order[ties + 1]]).any():
-        tied = distinct(np.append(ties, ties + 1))
+    is_tied = keys[1:] == keys[:-1]
+    if (is_tied & (table["score"][1:] < table["score"][:-1])).any():
+        tied = np.flatnonzero(np.append(is_tied, False) | np.append(False, is_tied))
         run = np.append(0, np.cumsum(np.diff(keys[tied]) > 0))
-        by_score = np.argsort(score[order[tied]])
-        order[tied] = order[tied][by_score[stable_order(run[by_score])]]
-    return order
+        by_score = np.argsort(table["score"][tied])
+        order = tied[by_score[stable_order(run[by_score])]]
+        for values in table.values():
+            values[tied] = values[order]
+    return table
+
+
+def _leading_bits(values: Floats, count: int) -> Column:
+    """Unsigned integers of so many bits that never descend where the values ascend."""
+    bits = np.asarray(values, float).view(np.int64)
+    if bits.min() < 0:  # the bits of negative floats descend
+        bits = bits ^ ((bits >> 63) & np.iinfo(np.int64).max)
+    offsets: Column = (bits - bits.min()).view(np.uint64)
+    offsets >>= max(0, int(offsets.max()).bit_length() - count)
+    return offsets
 
 
 def _places(table: Rows) -> Column:
