@@ -23,6 +23,7 @@ from monitor.rows.selection import Selection
 from monitor.rows.table import EventTable
 from monitor.service.access import Access
 from monitor.service.answers import Refusal
+from monitor.store.blocks import BLOCKS_A_SLICE
 from tests.support.daemon import Daemon, run
 from tests.support.rig import DAY, Rig
 from tests.tasks.samples import PREDICTING, events
@@ -137,6 +138,20 @@ def test_a_late_pair_keeps_its_id_and_partitions_are_read_too(tmp_path):
     rig.send({"id": "other", "prediction": 1, "outcome": 1}, partition="0")
     rig.wait(10 * DAY)
     assert [row["id"] for row in rows(rig)] == ["late", "other"]
+
+
+def test_scattered_pairs_are_gathered_and_keep_their_ids_and_their_order(tmp_path, monkeypatch):
+    monkeypatch.setattr("monitor.rows.reading._WIDE_SPAN", 100)
+    rig = Rig(tmp_path, task="regression", alerts=[])
+    rig.send(*({"id": number, "prediction": number} for number in range(200)))
+    order = [number for low in range(100) for number in (low, 199 - low)]
+    for number in order:
+        rig.send({"id": number, "outcome": 1})
+        rig.model.stream.catch_up(rig.now)
+    found = [one for one in read_rows(rig.model, Selection(limit=190), rig.now) if one.ids]
+    assert len(found[0].ids) > BLOCKS_A_SLICE
+    assert [int(id) for one in found for id in one.ids] == order[:190]
+    assert [number for one in found for number in one.rows["prediction"]] == order[:190]
 
 
 def test_an_export_survives_expiry_and_fails_on_a_reload(tmp_path):

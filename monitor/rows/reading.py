@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from monitor.columns import Rows, length, take
+from monitor.columns import Rows, concat, length, size_in_bytes, take
 from monitor.decode.batch import REPEAT
 from monitor.decode.features import name_keys
 from monitor.join.predictions import predictions_in
@@ -16,6 +16,8 @@ from monitor.rows.selection import Selection
 from monitor.store.ledger import Ledger
 
 _BATCH_BYTES = 2 << 20  # of texts that are read between two pauses
+_GATHERED_BYTES = 24 << 20
+_WIDE_SPAN = 500_000  # events: several times what a slice covers if outcomes come in order
 
 
 @dataclass(frozen=True)
@@ -37,17 +39,39 @@ def read_rows(model: Model, selection: Selection, now: float) -> Generator[RowsW
 
 
 def _slices(ledgers: list[Ledger], plan: Plan, selection: Selection) -> Iterator[RowsWithTexts]:
-    clock = (plan.prediction_layout if selection.pending else plan.layout).clock
     left = selection.limit
     for ledger in ledgers:
-        limits = {f"{clock}_to": selection.since}, {f"{clock}_from": selection.until}
-        for rows in _waiting(ledger, plan) if selection.pending else ledger.pairs.blocks.slices(*limits):
-            chosen = np.flatnonzero(selection.matches(rows, clock, plan.config)) if length(rows) else np.zeros(0, int)
-            chosen = chosen[: int(min(left, len(chosen)))]
-            yield from _with_texts(ledger, take(rows, chosen)) if len(chosen) else [RowsWithTexts()]
-            left -= len(chosen)
-            if not left:
-                return
+        for rows in _gathered(_selected(ledger, plan, selection, left)):
+            yield from _with_texts(ledger, rows) if rows else [RowsWithTexts()]
+            left -= length(rows)
+        if not left:
+            return
+
+
+def _selected(ledger: Ledger, plan: Plan, selection: Selection, limit: float) -> Iterator[Rows]:
+    clock = (plan.prediction_layout if selection.pending else plan.layout).clock
+    bounds = {f"{clock}_to": selection.since}, {f"{clock}_from": selection.until}
+    for rows in _waiting(ledger, plan) if selection.pending else ledger.pairs.blocks.slices(*bounds):
+        chosen = np.flatnonzero(selection.matches(rows, clock, plan.config)) if length(rows) else np.zeros(0, int)
+        chosen = chosen[: int(min(limit, len(chosen)))]
+        yield take(rows, chosen) if len(chosen) else {}
+        limit -= len(chosen)
+        if not limit:
+            return
+
+
+def _gathered(slices: Iterator[Rows]) -> Iterator[Rows]:
+    """Joins slices whose events lie scattered, since each of them would read the texts of the whole store."""
+    held: list[Rows] = []
+    for rows in slices:
+        held += [rows] if rows else []
+        is_scattered = bool(rows) and np.ptp(rows["event"]) > _WIDE_SPAN
+        if is_scattered and sum(map(size_in_bytes, held)) < _GATHERED_BYTES:
+            yield {}
+        else:
+            yield concat(held)
+            held = []
+    yield concat(held)
 
 
 def _waiting(ledger: Ledger, plan: Plan) -> Iterator[Rows]:
