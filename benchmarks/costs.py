@@ -142,6 +142,10 @@ def by_file_source(form, size, layout=None):
     return from_source({"file": {"path": str(trips.file(size, form, layout))}}, size, model_for(layout))
 
 
+def half_rejected(size):
+    return from_source({"file": {"path": str(trips.file(size, "csv", trips.half_bad))}}, size // 2)
+
+
 def by_sql(size):
     url = f"sqlite:///{trips.file(size, 'sqlite')}"
     return from_source({"sql": {"url": url, "query": "select * from trips", "cursor": "timestamp"}}, size)
@@ -229,6 +233,15 @@ def ask(server, *arguments):
 
 def export(form, pairs):
     return ask(filled(pairs), "export", "-o", filled(pairs).folder / f"pairs.{form}")
+
+
+def export_scattered(pairs):
+    """The outcomes came later and in random order, so the ids of neighbouring pairs lie all over the store."""
+    frame = trips.table(pairs)
+    with Server(many(1)) as server:
+        fill(server, frame.drop(columns="outcome"))
+        fill(server, frame[["id", "outcome"]].sample(frac=1, random_state=0))
+        return ask(server, "export", "-o", server.folder / "pairs.csv")
 
 
 def client_pairs(pairs):

@@ -1,6 +1,6 @@
 """Times each feature through each interface, at a usual size and at ten times that. It prints docs/costs.md's tables.
 
-`python benchmarks/growth.py [WORD...]` runs the cases whose names hold one of the words. All take about 10 minutes.
+`python benchmarks/growth.py [WORD...]` runs the cases whose names hold one of the words. All take about 15 minutes.
 """
 
 import sys
@@ -29,6 +29,7 @@ def events_in():
     yield "Source, Kafka", ROWS, "rows", costs.by_kafka
     yield "KServe, 100 rows a response", ROWS, "rows", partial(costs.by_kserve, 100)
     yield "KServe, 1 row a response", 300, "rows", partial(costs.by_kserve, 1)
+    yield "Source, CSV with half its rows bad", ROWS, "rows", costs.half_rejected
     yield "Nested: HTTP, NDJSON", ROWS, "rows", partial(costs.by_http, "ndjson", layout=trips.nested)
     for way, cost in {"`send`": costs.by_send, "`replay`": costs.by_replay}.items():
         yield f"Nested: {way}, Parquet", ROWS, "rows", partial(cost, "parquet", layout=trips.nested)
@@ -53,6 +54,7 @@ def questions():
     yield "History: `replay --by day`", ROWS, "pairs", partial(costs.on_file, "replay", "--by=day")
     for name, form in FORMS.items():
         yield f"Rows: `export`, {name}", ROWS, "pairs", partial(costs.export, form)
+    yield "Rows: `export`, outcomes in random order", 300_000, "pairs", costs.export_scattered
     yield "Rows: `Client.pairs`", ROWS, "pairs", costs.client_pairs
     yield "Forget one id", ROWS, "pairs", partial(costs.forget, ids=1)
     yield f"Forget among {10 * ROWS:,} pairs", 3000, "ids", partial(costs.forget, 10 * ROWS)

@@ -62,6 +62,10 @@ def nested_as_text(trips):
     return frame.assign(**{name: ndjson(list(frame[name])).decode().splitlines() for name in ("request", "response")})
 
 
+def half_bad(trips):
+    return trips.assign(outcome=np.where(trips.index % 2, "unknown", trips["outcome"].astype(str)))
+
+
 def parts(frame, rows):
     return [frame[start : start + rows] for start in range(0, len(frame), rows)]
 
