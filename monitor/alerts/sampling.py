@@ -2,21 +2,22 @@
 
 from collections.abc import Callable
 from functools import cached_property, partial
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from monitor.columns import Floats, length, take
+from monitor.columns import Floats, Rows, length, take
 from monitor.metrics.configured import ConfiguredMetric
-from monitor.metrics.measure import Measured, measure
+from monitor.metrics.measure import Measured, measure, measure_tables
 from monitor.metrics.registry import Breakdown
+from monitor.windows.accumulators import Accumulator, Tables
 from monitor.windows.accumulators.sums import SAMPLES
 from monitor.windows.aggregates import Aggregates
 from monitor.windows.parts import Growing, OnDemand, Parts
-from monitor.windows.segments import ALL
 
 FEWEST_PARTS = 5
 JACKKNIFE_ROWS = 50_000  # past this, each part is large enough to be measured alone, which is cheaper
+_SHARED_ROWS = 200  # a larger table of the jackknife is not held for other metrics
 
 T = TypeVar("T")
 
@@ -33,11 +34,12 @@ class Error(NamedTuple):
     parts: Floats  # how many it rests on
 
 
-def remembered(source: "Aggregates | _Piece", key: object, work_out: Callable[[], T]) -> T:
+def remembered(source: "Aggregates | _Piece | _Resampler", key: object, work_out: Callable[[], T]) -> T:
     """Works it out only once for this source."""
-    if key not in source.memo:
-        source.memo[key] = work_out()
-    found: T = source.memo[key]
+    found: T | None = source.memo.get(key)  # in one step, since another thread may drop it
+    if found is None:
+        found = work_out()
+        source.memo[key] = found
     return found
 
 
@@ -51,23 +53,24 @@ def values(configured: ConfiguredMetric, aggregates: Aggregates, window: str) ->
     return Values(found.value, found.support)
 
 
-def of_parts(configured: ConfiguredMetric, parts: Parts, groups: int, leaving_out: bool = False) -> Values:
-    """By part, then group: of each part alone; or of all but that part, with a last row for them all."""
-    count = int(parts[SAMPLES.name]["part"].max()) + 1 + leaving_out
-    tables = {}
-    for accumulator in (SAMPLES, *configured.accumulators):
+def of_parts(configured: ConfiguredMetric, parts: Parts, groups: int) -> Values:
+    """By part, then group: the values of each part alone."""
+
+    def merged(accumulator: Accumulator) -> Rows:
         table = dict(parts.get(accumulator.name, {}))
         if not length(table):
-            continue
-        part = table.pop("part")
-        group = table.pop("group")
-        if leaving_out:
-            rows, part = np.nonzero(part[:, None] != np.arange(count))
-            table = take(table, rows)
-            group = group[rows]
-        tables[accumulator.name] = accumulator.merge(table, part * groups + group)
-    found = values(configured, Aggregates([ALL] * (count * groups), {"": tables}), "")
-    return Values(found.value.reshape(count, groups), found.support.reshape(count, groups))
+            return {}
+        cells = table.pop("part") * groups + table.pop("group")
+        return accumulator.merge(table, cells)
+
+    return _of_cells(configured, merged, sizes_of(parts, groups))
+
+
+def _of_cells(configured: ConfiguredMetric, merged: Callable[[Accumulator], Rows], sizes: Floats) -> Values:
+    """`merged` gives tables whose groups are the cells of `sizes`, which counts their pairs."""
+    found = measure_tables(configured, "", list(map(merged, configured.accumulators)), sizes.ravel())
+    assert not isinstance(found.value, Breakdown)
+    return Values(found.value.reshape(sizes.shape), found.support.reshape(sizes.shape))
 
 
 def sizes_of(parts: Parts, groups: int) -> Floats:
@@ -88,8 +91,9 @@ def standard_error(configured: ConfiguredMetric, aggregates: Aggregates, window:
         for way in "blocks", "spans":
             parts = aggregates.parts.get(f"{window}/{way}", {})
             if length(parts.get(SAMPLES.name, {})):
-                key = "between", configured, id(parts)  # windows may share their latest rows
-                found, covered = remembered(aggregates, key, partial(_between, configured, parts))
+                # Windows may share their latest rows.
+                resampler = remembered(aggregates, ("resampler", id(parts)), partial(_Resampler, parts))
+                found, covered = resampler.error(configured)
                 known = slice(len(covered))
                 size[known] = np.fmax(size[known], found.size * np.sqrt(covered / support[known]))
                 count[known] += np.where(np.isnan(found.size), 0, found.parts)
@@ -97,6 +101,14 @@ def standard_error(configured: ConfiguredMetric, aggregates: Aggregates, window:
 
     with np.errstate(all="ignore"):
         return remembered(aggregates, ("error", configured, window), work_out)
+
+
+def drop_tables(aggregates: Aggregates) -> None:
+    """Frees what errors were worked out from. The errors themselves stay."""
+    for parts in aggregates.parts.values():
+        aggregates.memo.pop(("resampler", id(parts)), None)
+        if isinstance(parts, OnDemand):
+            parts.drop_tables()
 
 
 class _Piece:
@@ -120,29 +132,57 @@ class _Piece:
         return {one.name: self._parts.get(one.name, {}) for one in (SAMPLES, *self._configured.accumulators)}
 
 
-def _between(configured: ConfiguredMetric, parts: Parts) -> tuple[Error, Floats]:
-    """For the groups up to the last one in `parts`: the error, and the support that the parts cover."""
-    sizes = parts[SAMPLES.name]
-    groups = int(sizes["group"].max()) + 1
-    count = int(sizes["part"].max()) + 1
-    pieces = [_Piece(configured, one) for one in (parts.pieces if isinstance(parts, Growing) else [parts])]
-    rows = sum(piece.count_rows() for piece in pieces)
-    if rows * count > JACKKNIFE_ROWS and rows > 8 * length(sizes):  # batch means
-        value, support = np.concatenate([piece.of_parts(groups) for piece in pieces], axis=1)
-        weight = np.where(np.isnan(value), 0, support)
-        share = weight / weight.sum(0)
-        value = np.nan_to_num(value)
-        variance = (share**2 / (1 - share) * (value - (share * value).sum(0)) ** 2).sum(0)
-        covered = support.sum(0)
-    else:  # the jackknife
-        value, support = of_parts(configured, parts, groups, leaving_out=True)
-        weight = sizes_of(parts, groups)
-        share = weight / weight.sum(0)
-        variance = ((1 - share) * (value[:-1] - value[-1]) ** 2).sum(0)
-        covered = support[-1]
-    effective = 1 / (share**2).sum(0)
-    enough = (effective > FEWEST_PARTS - 0.5) & (covered >= FEWEST_PARTS)
-    return Error(np.where(enough, np.sqrt(variance), np.nan), effective), covered
+class _Resampler:
+    """The errors that some parts give, for the groups up to the last one in them. Its metrics share what they can."""
+
+    def __init__(self, parts: Parts) -> None:
+        samples = parts[SAMPLES.name]
+        self._parts = parts
+        self._sample_rows = length(samples)
+        self._sizes = sizes_of(parts, int(samples["group"].max()) + 1)
+        self._tables: Tables = {}
+        self.memo: dict[object, Any] = {}
+
+    def error(self, configured: ConfiguredMetric) -> tuple[Error, Floats]:
+        """With the support that the parts cover."""
+        return remembered(self, configured, lambda: self._error(configured))
+
+    def _error(self, configured: ConfiguredMetric) -> tuple[Error, Floats]:
+        parts = self._parts
+        count, groups = self._sizes.shape
+        pieces = [_Piece(configured, one) for one in (parts.pieces if isinstance(parts, Growing) else [parts])]
+        rows = sum(piece.count_rows() for piece in pieces)
+        if rows * count > JACKKNIFE_ROWS and rows > 8 * self._sample_rows:  # batch means
+            value, support = np.concatenate([piece.of_parts(groups) for piece in pieces], axis=1)
+            weight = np.where(np.isnan(value), 0, support)
+            share = weight / weight.sum(0)
+            value = np.nan_to_num(value)
+            variance = (share**2 / (1 - share) * (value - (share * value).sum(0)) ** 2).sum(0)
+            covered = support.sum(0)
+        else:  # the jackknife
+            total = self._sizes.sum(0, keepdims=True)
+            value, support = _of_cells(configured, self._leaving_out, np.concatenate([total - self._sizes, total]))
+            share = self._sizes / total
+            variance = ((1 - share) * (value[:-1] - value[-1]) ** 2).sum(0)
+            covered = support[-1]
+        effective = 1 / (share**2).sum(0)
+        enough = (effective > FEWEST_PARTS - 0.5) & (covered >= FEWEST_PARTS)
+        return Error(np.where(enough, np.sqrt(variance), np.nan), effective), covered
+
+    def _leaving_out(self, accumulator: Accumulator) -> Rows:
+        """A table by part, then group: of all but that part, and at last of them all."""
+        if accumulator.name in self._tables:
+            return self._tables[accumulator.name]
+        table = dict(self._parts.get(accumulator.name, {}))
+        if not length(table):
+            return {}
+        count, groups = self._sizes.shape
+        left_out, rows = np.nonzero(np.arange(count + 1)[:, None] != table.pop("part"))
+        cells = left_out * groups + table.pop("group")[rows]
+        table = accumulator.merge(take(table, rows), cells)
+        if length(table) <= _SHARED_ROWS:
+            self._tables[accumulator.name] = table
+        return table
 
 
 def interval(configured: ConfiguredMetric, aggregates: Aggregates, window: str) -> tuple[float, float]:

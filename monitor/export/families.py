@@ -33,22 +33,24 @@ class Families:
     def add_many(self, series: Series, values: Floats, labels: Labels, varying: Mapping[str, Column]) -> None:
         """Adds a sample for each value. `varying` has a `label_column` for each further label."""
         defined = ~np.isnan(values)
-        if not defined.any():
+        count = np.count_nonzero(defined)
+        if not count:
             return
-        pieces: list[bytes | Column] = []
+        which = slice(None) if count == len(values) else defined
+        columns: list[list[bytes]] = []
         text = b"%s{" % series.name.encode()
         for name in sorted([*labels, *varying]):
             text += b'%s="' % name.encode()
             if name in varying:
-                pieces += [text, varying[name][defined]]
+                columns += [[text] * count, varying[name][which].tolist()]
                 text = b'",'
             else:
                 text += _escaped(labels[name]) + b'",'
-        pieces += [text[:-1] + b"} ", _numbers(values[defined]), b"\n"]
-        table = np.empty((np.count_nonzero(defined), len(pieces)), object)
-        for position, piece in enumerate(pieces):
-            table[:, position] = piece
-        self._lines_of(series).append(b"".join(table.ravel().tolist()))
+        columns += [[text[:-1] + b"} "] * count, _numbers(values[which])]
+        pieces = [b"\n"] * (count * (len(columns) + 1))
+        for position, column in enumerate(columns):
+            pieces[position :: len(columns) + 1] = column
+        self._lines_of(series).append(b"".join(pieces))
 
     def add_histogram(self, series: Series, within: dict[float, int], total: float, labels: Labels) -> None:
         """`within` counts the observations up to each bound, the last of which is infinite."""
@@ -86,8 +88,13 @@ def _escaped(text: str) -> bytes:
 
 
 def _line(name: str, labels: Labels, value: float) -> bytes:
-    listed = b",".join([b'%s="%s"' % (key.encode(), _escaped(labels[key])) for key in sorted(labels)])
-    return b"%s%s %s\n" % (name.encode(), b"{%s}" % listed if listed else b"", _number(value))
+    return b"%s%s %s\n" % (name.encode(), _braced(tuple(labels.items())), _number(value))
+
+
+@lru_cache(1024)
+def _braced(labels: tuple[tuple[str, str], ...]) -> bytes:
+    listed = b",".join([b'%s="%s"' % (key.encode(), _escaped(text)) for key, text in sorted(labels)])
+    return b"{%s}" % listed if listed else b""
 
 
 def _number(value: float) -> bytes:
@@ -96,8 +103,8 @@ def _number(value: float) -> bytes:
     return repr(float(value)).encode()
 
 
-def _numbers(values: Floats) -> Column:
+def _numbers(values: Floats) -> list[bytes]:
     """A JSON encoder writes finite numbers as Prometheus reads them, and far faster than `repr`."""
     numbers = values.astype(float).tolist()
-    texts = msgspec.json.encode(numbers)[1:-1].split(b",") if np.isfinite(values).all() else map(_number, numbers)
-    return np.fromiter(texts, object, len(numbers))
+    text = msgspec.json.encode(numbers)
+    return list(map(_number, numbers)) if b"null" in text else text[1:-1].split(b",")

@@ -36,22 +36,23 @@ def measure(configured: ConfiguredMetric, aggregates: Aggregates, window: str) -
     tables = [aggregates.table(window, accumulator).rows for accumulator in configured.accumulators]
     revisions = aggregates.revisions
     if not revisions or configured.metric.labels or sum(map(length, tables)) <= FEW_ROWS:
-        return _measure(configured, window, tables, pairs)
+        return measure_tables(configured, window, tables, pairs)
 
     revision = revisions.by_window[window]
     changed = np.ones(len(pairs), bool)
-    columns = _columns(_measure(configured, window, [{} for _ in tables], pairs))
+    columns = _columns(measure_tables(configured, window, [{} for _ in tables], pairs))
     earlier_revision, earlier = revisions.memo.get((configured, window), ((), None))
     if len(earlier_revision) == len(revision):
         changed = earlier_revision != revision
         columns = np.where(changed, columns, earlier)
     for groups, some in in_batches([(Frozen(table), changed) for table in tables]):
-        columns[:, groups] = _columns(_measure(configured, window, some, pairs))[:, groups]
+        columns[:, groups] = _columns(measure_tables(configured, window, some, pairs))[:, groups]
     revisions.memo[configured, window] = revision, columns
     return Measured(configured, window, *columns)
 
 
-def _measure(configured: ConfiguredMetric, window: str, rows: list[Rows], pairs: Floats) -> Measured:
+def measure_tables(configured: ConfiguredMetric, window: str, rows: list[Rows], pairs: Floats) -> Measured:
+    """From the tables of the metric's accumulators, and the number of pairs in each group."""
     metric = configured.metric
     tables = [Table(one, len(pairs)) for one in rows]
     with np.errstate(all="ignore"):

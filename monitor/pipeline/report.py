@@ -96,6 +96,7 @@ class Report:
         for measured in self.measured:
             if not isinstance(measured.value, Breakdown):
                 self.interval(measured)
+        sampling.drop_tables(self.aggregates)
 
     def interval(self, measured: Measured) -> tuple[float, float]:
         """95%, for all pairs."""

@@ -38,8 +38,9 @@ class OnDemand(Parts):
         self.memo: dict[object, Any] = {}  # what has been worked out from it
 
     def __getitem__(self, name: str) -> Rows:
-        if name in self._made:
-            return self._made[name]
+        table = self._made.get(name)
+        if table is not None:
+            return table
         table = self._make(self._accumulators[name])
         if length(table) <= _KEPT_ROWS:
             self._made[name] = table
@@ -50,6 +51,9 @@ class OnDemand(Parts):
 
     def __len__(self) -> int:
         return len(self._accumulators)
+
+    def drop_tables(self) -> None:
+        self._made = {}
 
 
 def in_parts(accumulator: Accumulator, rows: Rows, group: Ints, part: Ints) -> Rows:

@@ -30,6 +30,8 @@ def accumulate_parts(
         for tables, start, end in zip(each, starts, [*starts[1:], length(table)], strict=True):
             if start < end:
                 tables[name] = {key: values[start:end] for key, values in table.items()}
+    # The newest pane stays in memory, where a view would keep the tables of all the parts alive.
+    each[-1] = {name: {key: values.copy() for key, values in table.items()} for name, table in each[-1].items()}
     return each
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from monitor.columns import Column, Floats, Ints, Mask, Rows, run_starts, stable_order, take
+from monitor.columns import Column, Floats, Ints, Mask, Rows, concat, run_starts, stable_order, take
 from monitor.windows.accumulators.base import MOST_WEAR, Accumulator, InexactError
 
 # A curve is exact up to this many distinct scores. Past that, it is thinned to about half as many.
@@ -49,20 +49,10 @@ class Scores(Accumulator):
             limits = np.clip(2 * limits // np.sqrt(siblings), limits // 4, limits)
         if (curves.sizes <= limits).all():
             return table
-        crowded = curves.spread(curves.sizes > limits)
-        negative = curves.share(table["negative"])
-        share = (curves.share(table["positive"]) + negative) / 2
-        # Precision hangs on the few negatives with the highest scores, so a fifth of the bins go there.
-        width = 0.8 * share + 0.2 * curves.share(negative / (1 - curves.share_below(negative) + 1e-9))
-        through = np.cumsum(share)
-        bins = np.floor((np.cumsum(width) - width / 2) * curves.spread(limits // 2))
-        bins = np.where(crowded, bins, np.arange(len(bins)))
-        starts = run_starts(*_curve_keys(table), bins)
-        ends = np.append(starts[1:], len(bins)) - 1
-        middle = (through[starts] - share[starts] + through[ends]) / 2
-        # Of two medians, bins take the lower and the upper in turn: always the lower would shift a whole class down.
-        middle += share[starts] * np.where(np.arange(len(starts)) % 2, 1e-3, -1e-3)
-        return _pooled(table, starts, np.clip(np.searchsorted(through, middle), starts, ends))
+        # Mostly the curves of all pairs alone are crowded, and they come first.
+        last = np.flatnonzero(curves.sizes > limits)[-1]
+        end = curves.starts[last] + curves.sizes[last]
+        return concat([_binned(take(table, slice(end)), limits[: last + 1]), take(table, slice(end, None))])
 
     def retract(self, table: Rows, removed: Rows) -> tuple[Rows, Rows]:
         """Where a score has been pooled, its weight comes from the nearest one, which is at most a bin away."""
@@ -135,6 +125,24 @@ class Curves:
 
 def _curve_keys(table: Rows) -> list[Column]:
     return [table[name] for name in ("group", "curve") if name in table]
+
+
+def _binned(table: Rows, limits: Column) -> Rows:
+    """Each curve with more points than its limit gets half as many bins."""
+    curves = Curves(table)
+    negative = curves.share(table["negative"])
+    share = (curves.share(table["positive"]) + negative) / 2
+    # Precision hangs on the few negatives with the highest scores, so a fifth of the bins go there.
+    width = 0.8 * share + 0.2 * curves.share(negative / (1 - curves.share_below(negative) + 1e-9))
+    through = np.cumsum(share)
+    bins = np.floor((np.cumsum(width) - width / 2) * curves.spread(limits // 2))
+    bins = np.where(curves.spread(curves.sizes > limits), bins, np.arange(len(bins)))
+    starts = run_starts(*_curve_keys(table), bins)
+    ends = np.append(starts[1:], len(bins)) - 1
+    middle = (through[starts] - share[starts] + through[ends]) / 2
+    # Of two medians, bins take the lower and the upper in turn: always the lower would shift a whole class down.
+    middle += share[starts] * np.where(np.arange(len(starts)) % 2, 1e-3, -1e-3)
+    return _pooled(table, starts, np.clip(np.searchsorted(through, middle), starts, ends))
 
 
 def _sorted(table: Rows) -> Rows:
