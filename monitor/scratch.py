@@ -5,6 +5,8 @@ import os
 import threading
 import weakref
 from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryFile
 
@@ -38,8 +40,9 @@ class ScratchExtent:
 class ScratchFile:
     """For any thread. An extent has room for a power of two bytes; what it leaves unused is a hole in the file."""
 
-    def __init__(self, folder: Path | None) -> None:
-        """Without a `folder`, it is in the system's temporary one."""
+    def __init__(self, folder: Path | None, reserve: int = 0) -> None:
+        """Without a `folder`, it is in the system's temporary one. It does not grow into the last `reserve` bytes."""
+        self._reserve = reserve
         with TemporaryFile(dir=folder) as file:
             self.descriptor = os.dup(file.fileno())
         weakref.finalize(self, os.close, self.descriptor).atexit = False
@@ -50,26 +53,29 @@ class ScratchFile:
     def write(self, data: memoryview) -> ScratchExtent:
         room = 1 << data.nbytes.bit_length()
         with self._lock:
-            if self.free[room]:
-                start = self.free[room].pop()
-            else:
-                start = self._end
-                self._end += room
+            start = self.free[room].pop() if self.free[room] else self._grow(room)
         extent = ScratchExtent(self, start, room)
         if os.pwrite(self.descriptor, data, start) < data.nbytes:
             raise OSError("only a part could be written")
         return extent
 
+    def _grow(self, room: int) -> int:
+        disk = os.fstatvfs(self.descriptor)
+        if disk.f_bavail * disk.f_frsize < self._reserve + room:
+            raise OSError("the disk is nearly full")
+        self._end += room
+        return self._end - room
 
-_folder: Path | None = None
+
+_open: Callable[[], ScratchFile] = partial(ScratchFile, None)
 _file: ScratchFile | None = None
 _has_warned = False
 
 
-def use_folder(folder: Path) -> None:
+def use_folder(folder: Path, reserve: int = 0) -> None:
     """Puts the scratch file on this folder's disk. The system's temporary folder may be in memory, or read-only."""
-    global _folder, _file
-    _folder = folder
+    global _open, _file
+    _open = partial(ScratchFile, folder, reserve)
     _file = None
 
 
@@ -77,8 +83,8 @@ def spill(data: memoryview) -> ScratchExtent | None:
     """None if it cannot be written, as on a full disk. The caller then keeps the data in memory."""
     global _file, _has_warned
     try:
-        file = _file = _file or ScratchFile(_folder)
-        return file.write(data)
+        _file = _file or _open()
+        return _file.write(data)
     except OSError as error:
         if not _has_warned:
             log.warning("cannot write to the scratch file (%s), so rows stay in memory while that lasts", error)

@@ -102,7 +102,9 @@ def test_room_is_used_again_only_once_it_is_free(tmp_path):
     assert os.fstat(file.descriptor).st_size < 6 * 2 * 8192
 
 
-def test_rows_stay_in_memory_where_the_file_cannot_be_written(tmp_path):
-    scratch.use_folder(tmp_path / "missing")
+@pytest.mark.parametrize(("folder", "reserve"), [("missing", 0), (".", 1 << 60)])
+def test_rows_stay_in_memory_where_the_file_cannot_be_written(tmp_path, folder, reserve):
+    scratch.use_folder(tmp_path / folder, reserve)
+    assert scratch.spill(memoryview(b"rows")) is None
     assert_same(Frozen(ROWS).spill().rows(), ROWS)
     assert_bundled(TABLES)

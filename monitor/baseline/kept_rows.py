@@ -6,7 +6,7 @@ import numpy as np
 
 from monitor.baseline import thinning
 from monitor.columns import Column, Floats, Ints, Mask, Rows, length, select, take
-from monitor.frozen import Frozen
+from monitor.frozen import FEWEST_ROWS, Frozen
 from monitor.roles import Role
 from monitor.store.pairs import corrected_outcomes
 from monitor.store.records import BaselineState
@@ -72,7 +72,8 @@ class KeptRows:
         return self._joined().in_slices()
 
     def spill(self) -> None:
-        if self._added > self._parts[0].size // 4:
+        first, *added = self._parts
+        if sum(part.size + _PART_COST for part in added if part.size < FEWEST_ROWS) > first.size // 4:  # in memory
             self._joined()
         for part in self._parts:
             part.spill()

@@ -39,7 +39,7 @@ class Pipeline:
         self._durable = durable
         self.folder = Folder(data_dir)
         if durable:
-            scratch.use_folder(data_dir)
+            scratch.use_folder(data_dir, reserve=RESERVE_BYTES // 2)  # so that it never keeps a join from committing
         self.models: dict[str, Model] = {}
         self.is_crowded = False
         self._grace_until = -float("inf")
