@@ -5,6 +5,8 @@ import statistics
 import sys
 import threading
 import time
+from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import traffic
@@ -83,9 +85,12 @@ def stored(size=100_000_000):
 
 
 def series(models=20, per_pane=2000):
-    """Half regression, half binary. Every pane of 1h and 24h holds about 20 pairs of each segment."""
+    """Half regression, half binary. Every pane of 1h and 24h holds about 20 pairs of each segment.
+
+    The pairs span over a day, so the baselines are complete.
+    """
     tasks = {f"m{number}": ["regression", "binary"][number % 2] for number in range(models)}
-    ages = [*range(86_000, 3600, -1440), *range(3550, 0, -60)]
+    ages = [*range(90_320, 3600, -1440), *range(3550, 0, -60)]
 
     def pairs(task, step, age):
         numbers = np.arange(step * per_pane, (step + 1) * per_pane)
@@ -98,7 +103,9 @@ def series(models=20, per_pane=2000):
         server.scrape()
         scrapes, answers = [], []
         costs = []
-        for step in range(len(ages), len(ages) + 5):
+        for step in range(len(ages), len(ages) + 8):
+            if step == len(ages) + 7:
+                time.sleep(60 - time.time() % 60)  # the last scrape finds that the window of 1h has moved on
             for name, task in tasks.items():
                 server.post([pairs(task, step, 0)], name)
             before = server.cpu_seconds()
@@ -111,9 +118,20 @@ def series(models=20, per_pane=2000):
         row(
             f"{models} models × 100 segments × 3 windows, full panes",
             f"{lines:,} series; a scrape {seconds:.2f} s, or {statistics.median(costs):.2f} CPU-s;"
+            f" the first of a minute {costs[-1]:.2f} CPU-s;"
             f" slowest answer meanwhile {1000 * max(answers):.0f} ms;"
-            f" {server.peak_megabytes():.0f} MB",
+            f" {server.peak_megabytes():.0f} MB, and {_scratch_megabytes(server):.0f} MB in the scratch file",
         )
+
+
+def _scratch_megabytes(server):
+    """The file has no name, so it is found among the daemon's descriptors."""
+    size = 0
+    for descriptor in Path(f"/proc/{server.process.pid}/fd").iterdir():
+        with suppress(FileNotFoundError):  # closed meanwhile
+            found = descriptor.stat()
+            size += 512 * found.st_blocks * (found.st_nlink == 0)
+    return size / 2**20
 
 
 def _binary(random, times, segments, **columns):
@@ -130,7 +148,7 @@ def _bodies(columns, size=10_000):
 
 
 def _report(case, server, news):
-    """Prints the CPU time of a scrape after each list of bodies, and the peak before and after a reload."""
+    """Prints the CPU time of a scrape after each list of bodies, the peak before and after a reload, and scratch."""
     server.scrape()
     costs = []
     for bodies in news:
@@ -139,11 +157,12 @@ def _report(case, server, news):
         server.scrape()
         costs.append(server.cpu_seconds() - before)
     peak = server.peak_megabytes()
+    scratch = _scratch_megabytes(server)
     reloaded = value(server.scrape(), RELOADED.name)
     server.process.send_signal(signal.SIGHUP)
     while value(server.scrape(), RELOADED.name) == reloaded:
         time.sleep(1)
-    row(case, f"{statistics.median(costs):.2f} s | {peak:.0f} MB | {server.peak_megabytes():.0f} MB")
+    row(case, f"{statistics.median(costs):.2f} s | {peak:.0f} MB | {server.peak_megabytes():.0f} MB | {scratch:.0f} MB")
 
 
 def segments(count=5000, pairs=1_000_000):
