@@ -15,20 +15,25 @@ from monitor.columns import Column, Mask, Rows, length, size_in_bytes, stack
 FEWEST_ROWS = 500  # with fewer, a read costs more than the rows do, and the arrays' headers take much of the memory
 SLICE_BYTES = 4 << 20
 
+_GLANCE = 32  # values that mostly rule a narrower type out
 _ALL = slice(None)
 
 
 class _SpilledColumn:
-    __slots__ = ("_extent", "_row", "_size")
+    """The extent holds `stored`: the same values, perhaps in a narrower type than `dtype`."""
 
-    def __init__(self, extent: scratch.ScratchExtent, values: Column) -> None:
+    __slots__ = ("_dtype", "_extent", "_row", "_size")
+
+    def __init__(self, extent: scratch.ScratchExtent, stored: Column, dtype: np.dtype[Any]) -> None:
         self._extent = extent
-        self._row = np.dtype((values.dtype, values.shape[1:]))
-        self._size = len(values)
+        self._row = np.dtype((stored.dtype, stored.shape[1:]))
+        self._size = len(stored)
+        self._dtype = dtype
 
     def __getitem__(self, span: slice) -> Column:
         start, stop, _ = span.indices(self._size)
-        return self._extent.read(start * self._row.itemsize, self._row, max(stop - start, 0))
+        stored = self._extent.read(start * self._row.itemsize, self._row, max(stop - start, 0))
+        return stored.astype(self._dtype, copy=False)
 
 
 class Frozen:
@@ -142,10 +147,21 @@ class FrozenTables(Mapping[str, Rows]):
 def _spilled(values: Column) -> Column | _SpilledColumn:
     """Columns of objects stay in memory, where all who hold a row share its objects."""
     if len(values) >= FEWEST_ROWS and _is_numeric(values):
-        extent = scratch.spill(np.ascontiguousarray(values).data)
+        stored = np.ascontiguousarray(_narrowed(values))
+        extent = scratch.spill(stored.data)
         if extent:
-            return _SpilledColumn(extent, values)
+            return _SpilledColumn(extent, stored, values.dtype)
     return values.copy()  # a view would keep all of its base alive
+
+
+def _narrowed(values: Column) -> Column:
+    """Flags, counts and group numbers mostly fit in a byte."""
+    for some in values[:_GLANCE], values:
+        with np.errstate(invalid="ignore"):
+            narrow = some.astype(np.uint8)
+        if (narrow != some).any():
+            return values
+    return narrow
 
 
 def _is_numeric(values: Column) -> bool:

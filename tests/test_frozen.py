@@ -14,6 +14,7 @@ SIZE = 2000
 ROWS = {
     "whole": np.arange(SIZE) + 10**15,
     "narrow": RANDOM.integers(0, 99, SIZE).astype(np.uint16),
+    **{f"counts and {last}": np.append(np.ones(SIZE - 1), last) for last in (255, 256, -1, 0.5, np.nan)},
     "flag": RANDOM.random(SIZE) < 0.5,
     "feature:odd": np.resize([np.nan, np.inf, -0.0, 1e-300], SIZE),
     "strided": RANDOM.random(2 * SIZE)[::2],
