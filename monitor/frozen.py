@@ -10,7 +10,7 @@ from typing import Any, cast
 import numpy as np
 
 from monitor import scratch
-from monitor.columns import Column, Mask, Rows, length, size_in_bytes, stack
+from monitor.columns import Column, Ints, Mask, Rows, length, size_in_bytes, stack
 
 FEWEST_ROWS = 500  # with fewer, a read costs more than the rows do, and the arrays' headers take much of the memory
 SLICE_BYTES = 4 << 20
@@ -30,10 +30,16 @@ class _SpilledColumn:
         self._size = len(stored)
         self._dtype = dtype
 
-    def __getitem__(self, span: slice) -> Column:
-        start, stop, _ = span.indices(self._size)
-        stored = self._extent.read(start * self._row.itemsize, self._row, max(stop - start, 0))
-        return stored.astype(self._dtype, copy=False)
+    def __getitem__(self, which: Ints | slice) -> Column:
+        """Only the span from the first to the last of these rows is read."""
+        if isinstance(which, slice):
+            start, stop, _ = which.indices(self._size)
+            return self._read(start, stop).astype(self._dtype, copy=False)
+        start, stop = (which.min(), which.max() + 1) if len(which) else (0, 0)
+        return self._read(start, stop).take(which - start, axis=0).astype(self._dtype, copy=False)
+
+    def _read(self, start: int, stop: int) -> Column:
+        return self._extent.read(start * self._row.itemsize, self._row, max(stop - start, 0))
 
 
 class Frozen:
@@ -56,17 +62,13 @@ class Frozen:
         return self._columns[name][_ALL]
 
     def rows(self, which: Column | slice = _ALL) -> Rows:
-        """Only the span from the first to the last of these rows is read, a column at a time."""
         if which is _ALL and not self.is_spilled:
             return cast(Rows, dict(self._columns))
-        if isinstance(which, slice):
-            return {name: values[which] for name, values in self._columns.items()}
-        positions = np.flatnonzero(which) if which.dtype == bool else which
-        span = slice(positions.min(), positions.max() + 1) if len(positions) else slice(0, 0)
-        if which.dtype == bool and len(positions) == span.stop - span.start:
-            return self.rows(span)
-        positions = positions - span.start
-        return {name: values[span][positions] for name, values in self._columns.items()}
+        if isinstance(which, np.ndarray) and which.dtype == bool:
+            which = np.flatnonzero(which)
+            if len(which) and which[-1] - which[0] < len(which):
+                which = slice(which[0], which[-1] + 1)
+        return {name: values[which] for name, values in self._columns.items()}
 
     def with_column(self, name: str, values: Column) -> "Frozen":
         """A copy with other values in one column. It shares the rest."""
@@ -86,7 +88,7 @@ class Frozen:
         sizes = [len(at) for _, at in picked]
         columns = {}
         for name in {name: None for own, _ in picked for name in own}:
-            pieces = [own[name][_ALL][at] if name in own else None for own, at in picked]
+            pieces = [own[name][at] if name in own else None for own, at in picked]
             columns[name] = _spilled(stack(pieces, sizes))
         whole = Frozen({})
         whole.size = sum(sizes)

@@ -15,7 +15,7 @@ from monitor.windows.recent import Recent, Share
 Bases = dict[str, int]
 
 # Tables by slot, and the slots that count.
-_Piece = tuple[Mapping[str, Frozen], Mask]
+_SlotTables = tuple[Mapping[str, Frozen], Mask]
 
 
 class Counted:
@@ -36,7 +36,7 @@ class Counted:
         self.changed = np.zeros(len(changed), bool)
         return {name: table for name, table in self._tables.items() if table}, changed
 
-    def _pieces(self, recent: Recent, column: str, base: int) -> list[_Piece]:
+    def _pieces(self, recent: Recent, column: str, base: int) -> list[_SlotTables]:
         """What the window holds of one grouping's changed groups.
 
         A page's own tables serve for the slots that lie wholly inside. The newest page is about to be replaced, so its
@@ -46,7 +46,7 @@ class Counted:
         if not shares:
             return []
         changed = self.changed.take(base + np.arange(len(shares[0].inside)), mode="clip")
-        pieces: list[_Piece] = []
+        pieces: list[_SlotTables] = []
         rest = []
         for share in shares:
             whole = changed & share.whole & (share is not shares[-1])
@@ -65,7 +65,7 @@ def rows_by_group(shares: list[Share], base: int) -> Iterator[tuple[Rows, Ints]]
         yield rows, rows.pop("group").astype(np.int64) + base
 
 
-def _merged(accumulator: Accumulator, pieces: list[_Piece], base: int) -> Iterator[Rows]:
+def _merged(accumulator: Accumulator, pieces: list[_SlotTables], base: int) -> Iterator[Rows]:
     """One accumulator's table by group, a batch of groups at a time."""
     own = [(tables[accumulator.name], slots) for tables, slots in pieces if accumulator.name in tables]
     for _, some in in_batches(own):
