@@ -1,6 +1,6 @@
 """Times that are read at once are those that are read one by one."""
 
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -44,6 +44,14 @@ def test_fractions_may_differ_in_length():
 )
 def test_an_odd_value_leaves_all_to_a_closer_look(odd):
     assert uniform_times(["2024-03-01T00:00+00:00", odd], None, None) is None
+
+
+@pytest.mark.parametrize("wrong", ["2023-02-29 00:00", "2024-13-01 00:00", "2024-00-10 00:00", "2024-01-00 00:00"])
+def test_an_impossible_date_among_thousands_costs_only_its_row(wrong):
+    problems = Problems()
+    seconds = read_times(Cells("timestamp", ["2024-02-29 00:00"] * 5000 + [wrong], problems), None, 2e9)
+    assert list(problems) == [5000]
+    assert set(seconds[:-1]) == {datetime(2024, 2, 29, tzinfo=UTC).timestamp()}
 
 
 @pytest.mark.parametrize("pattern", ["%Y-%d-%m", "%y-%m-%d", "%Y-%m-%d 0", "%d-%m-%Y", "unix"])

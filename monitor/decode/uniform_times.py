@@ -14,8 +14,8 @@ from monitor.decode.cells import Values
 _ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 # With every digit as 0. A zone needs a time of day. Nanoseconds are cut off, but with a zone `read_times` rounds them.
 _ISO = re.compile(rb"0000-00-00(?:[T ]00:00(?::00(?:\.0{1,6}(?:0{1,3}\Z)?)?)?(?P<zone>Z| UTC|[-+]00(?::?00)?)?)?")
-_TO_THE_MICROSECOND = len("2027-01-31T12:00:00.000000")
 _PLACES_IN_ISO = {"%Y": (0, 4), "%m": (5, 7), "%d": (8, 10), "%H": (11, 13), "%M": (14, 16), "%S": (17, 19)}
+_MICROSECONDS = 20, 26
 
 _EPOCH = datetime(1970, 1, 1)
 _MICROSECOND = timedelta(microseconds=1)
@@ -73,12 +73,31 @@ def _of_one_length(matrix: Column, pattern: str | None, zone: tzinfo | None) -> 
         start = found.start("zone")
         return (_on_the_clock(matrix[:, :start]) - _stated_offsets(matrix[:, start:], found["zone"])) / 1e6
     else:
-        times = _on_the_clock(matrix[:, :_TO_THE_MICROSECOND])
+        times = _on_the_clock(matrix)
     return (times - _offsets_in(zone, times) if zone else times) / 1e6
 
 
 def _on_the_clock(iso: Column) -> Ints:
-    return iso.view(f"S{iso.shape[1]}")[:, 0].astype("datetime64[us]").view(np.int64)
+    """numpy can cast bytes to times, but in a long array a date such as 31 February then crashes the process."""
+    year, month, day, hour, minute, second = (_number_at(iso, *places) for places in _PLACES_IN_ISO.values())
+    months = 12 * (year - _EPOCH.year) + month - 1
+    earliest = months.min()
+    first_days = np.arange(earliest, months.max() + 2).astype("datetime64[M]").astype("datetime64[D]").view(np.int64)
+    is_date = (month >= 1) & (month <= 12) & (day >= 1) & (day <= np.diff(first_days)[months - earliest])
+    if not (is_date & (hour < 24) & (minute < 60) & (second < 60)).all():
+        raise ValueError
+    days = first_days[months - earliest] + day - 1
+    seconds = 86400 * days + (3600 * hour + 60 * minute + second)
+    times: Ints = 1_000_000 * seconds + _number_at(iso, *_MICROSECONDS)
+    return times
+
+
+def _number_at(matrix: Column, start: int, end: int) -> Ints:
+    """The number in these columns. Those beyond the matrix count as zeros."""
+    number = np.zeros(len(matrix), np.int32)
+    for place in range(start, min(end, matrix.shape[1])):
+        number += (matrix[:, place] - ord("0")) * np.int32(10 ** (end - 1 - place))
+    return number
 
 
 def _as_iso(matrix: Column, shape: bytes, pattern: str) -> Column:
@@ -103,9 +122,9 @@ def _stated_offsets(matrix: Column, shape: bytes) -> Ints | int:
     places = [place for place, byte in enumerate(shape) if byte == ord("0")]
     if not places:
         return 0
-    digits = matrix[:, places].astype(np.int64) - ord("0")
-    hours = 10 * digits[:, 0] + digits[:, 1]
-    minutes = 10 * digits[:, 2] + digits[:, 3] if len(places) > 2 else 0
+    digits = matrix[:, places]
+    hours = _number_at(digits, 0, 2).astype(np.int64)
+    minutes = _number_at(digits, 2, 4)
     if np.any((hours > 23) | (minutes > 59)):
         raise ValueError
     offsets: Ints = (60 * hours + minutes) * (-_MINUTE if shape.startswith(b"-") else _MINUTE)
