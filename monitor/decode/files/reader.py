@@ -18,6 +18,7 @@ from monitor.decode.records import Parsed, Unreadable
 CSV_BLOCK = 1 << 19
 JSON_BLOCK = 2 << 20
 PARQUET_ROWS = 122_880  # duckdb's row group
+PARQUET_CELLS = 4 * PARQUET_ROWS  # so that more columns take no more memory
 NESTED_ROWS = 8192  # fewer, since a list, a struct or a column for each class becomes many Python objects
 
 _Check = Callable[[Collection[str]], None]
@@ -132,7 +133,9 @@ def _parquet(path: Path, opened: OpenedFile, decoder: Decoder, check: _Check) ->
         in_utc = [] if model.timezone or model.timestamp_format else [places[name] for name in times & places.keys()]
         numbers = [places[name] for name in decoder.number_fields if name in places]
         is_flat = fields.keys() == places.keys() and not names.prediction_columns
-        step = PARQUET_ROWS if is_flat and not any(map(file.is_nested, places.values())) else NESTED_ROWS
+        step = NESTED_ROWS
+        if is_flat and not any(map(file.is_nested, places.values())):
+            step = min(PARQUET_ROWS, max(PARQUET_CELLS // len(places), NESTED_ROWS))
         for start in range(0, file.size, step):
             stop = min(start + step, file.size)
             found = file.read(list(places.values()), start, stop, in_utc, numbers)
