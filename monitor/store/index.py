@@ -64,7 +64,7 @@ class IdIndex:
     def sweep(self, budget: int) -> None:
         """Does a share of the sweeping: enough that each sweep ends before memory holds `budget` entries again."""
         if self._sweeping is None and self._load >= budget:
-            self._start_sweep()
+            self._mending(self._start_sweep)
         while self._sweeping is not None:
             self._mending(self._sweep_slice)
             if (self._next - _FIRST) / (_END - _FIRST) >= self._load / budget:
@@ -124,8 +124,14 @@ class IdIndex:
         self._sweeping_through = self._progress.last_seq
         self._next = _FIRST
         # A sweep that a restart cut short must keep its page size; the next one can choose again.
-        if self._state.cursor == _FIRST:
-            self._state.new_shift = _shift_for(self._state.entries + len(self._sweeping))
+        state = self._state
+        if state.cursor == _FIRST:
+            state.new_shift = _shift_for(state.entries + len(self._sweeping))
+        if not state.entries:  # a slice is at least one old page, which would else be the whole index
+            state.old_shift = state.new_shift
+            with self._file.transaction():
+                self._write_pages(self._sweeping[:0], _FIRST, _END)
+                self._save_state()
 
     def _sweep_slice(self) -> None:
         """Rewrites the next pages with the new entries, and without those of events that have expired."""
