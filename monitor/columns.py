@@ -18,6 +18,7 @@ Mask = NDArray[np.bool_]
 Rows = dict[str, Column]
 
 _ABSENT = {"f": np.nan, "O": None}
+_GLANCE = 32  # values that mostly rule a narrower type out
 _PLACE_BITS = 36  # enough for 68 billion rows, and leaves a value's rank room in the same integer
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 _ODD_MULTIPLIER = np.int64(-0x61C8864680B583EB)
@@ -104,6 +105,16 @@ def padded(values: Column, shape: tuple[int, ...], fill: float = 0.0) -> Column:
     if values.size:
         grown[tuple(map(slice, values.shape))] = values
     return grown
+
+
+def narrowed(values: Column, *types: type[np.number[Any]]) -> Column:
+    """In the first of these types that holds every value to the bit, or else as they are."""
+
+    def fits(some: Column, narrow: type[np.number[Any]]) -> bool:
+        return some.astype(narrow).astype(some.dtype).tobytes() == some.tobytes()
+
+    with np.errstate(invalid="ignore", over="ignore"):
+        return next((values.astype(one) for one in types if fits(values[:_GLANCE], one) and fits(values, one)), values)
 
 
 def run_starts(*ordered: Column) -> Ints:

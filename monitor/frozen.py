@@ -10,12 +10,11 @@ from typing import Any, cast
 import numpy as np
 
 from monitor import scratch
-from monitor.columns import Column, Ints, Mask, Rows, length, size_in_bytes, stack
+from monitor.columns import Column, Ints, Mask, Rows, length, narrowed, size_in_bytes, stack
 
 FEWEST_ROWS = 500  # with fewer, a read costs more than the rows do, and the arrays' headers take much of the memory
 SLICE_BYTES = 4 << 20
 
-_GLANCE = 32  # values that mostly rule a narrower type out
 _ALL = slice(None)
 
 
@@ -149,21 +148,11 @@ class FrozenTables(Mapping[str, Rows]):
 def _spilled(values: Column) -> Column | _SpilledColumn:
     """Columns of objects stay in memory, where all who hold a row share its objects."""
     if len(values) >= FEWEST_ROWS and _is_numeric(values):
-        stored = np.ascontiguousarray(_narrowed(values))
+        stored = np.ascontiguousarray(narrowed(values, np.uint8))
         extent = scratch.spill(stored.data)
         if extent:
             return _SpilledColumn(extent, stored, values.dtype)
     return values.copy()  # a view would keep all of its base alive
-
-
-def _narrowed(values: Column) -> Column:
-    """Flags, counts and group numbers mostly fit in a byte."""
-    for some in values[:_GLANCE], values:
-        with np.errstate(invalid="ignore"):
-            narrow = some.astype(np.uint8)
-        if (narrow != some).any():
-            return values
-    return narrow
 
 
 def _is_numeric(values: Column) -> bool:

@@ -22,7 +22,7 @@ from monitor.store.set_aside import set_aside_next
 
 STEP_ROWS = 65_536
 STEP_BYTES = 8 << 20
-PAIR_BYTES = 8 << 20  # of a step: small outcomes may complete large predictions
+PAIR_BYTES = 16 << 20  # of a step: small outcomes may complete large predictions
 MOST_VARIANTS = 32  # by which a step shrinks
 HISTORY_ROWS = 200_000  # stored events that are matched at once. An id that is predicted daily has dozens
 

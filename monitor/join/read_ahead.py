@@ -34,7 +34,7 @@ class ReadAhead:
         if not (found and rest):
             return found or rest
         both = concat([found, rest])
-        return take(both, np.argsort(both["seq"]))
+        return take(both, np.argsort(both["seq"], kind="stable"))
 
     def release(self) -> None:
         self._held = []

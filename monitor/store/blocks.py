@@ -7,7 +7,7 @@ import numpy as np
 
 from monitor.columns import Column, Ints, Rows, concat, length, size_in_bytes, take
 from monitor.store.notes import Limits, Notes
-from monitor.store.packing import pack, unpack
+from monitor.store.packing import pack, unpack, with_narrow_features
 from monitor.store.record_file import RecordFile
 
 BLOCK_BYTES = 96 << 10
@@ -35,7 +35,8 @@ class Blocks:
         starts = np.unique(np.searchsorted(seq, seq[::rows_a_block]))  # rows that share a `seq` stay together
         bounds = np.append(starts, len(seq))
         reduced = {name: reduce.reduceat(values, starts) for name, (reduce, values) in notes.items()}
-        blocks = (take(rows, slice(*span)) for span in pairwise(bounds.tolist()))
+        narrow = with_narrow_features(rows)
+        blocks = (take(narrow, slice(*span)) for span in pairwise(bounds.tolist()))
         self.append_blocks(blocks, {"last": seq[bounds[1:] - 1]} | reduced)
 
     def append_blocks(self, blocks: Iterable[Rows], notes: Rows) -> None:

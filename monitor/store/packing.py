@@ -5,17 +5,26 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from monitor.columns import Column, Mask, Rows
+from monitor.columns import Column, Mask, Rows, length, narrowed
+from monitor.decode.features import feature_column
 
 # Times, which often equal each other; columns that mostly repeat the row before; and whole numbers that lie close.
 _TIMES = frozenset(["arrival", "prediction_time", "outcome_time"])
 _REPEATING = _TIMES | {"kind", "due", "id_low"}
 _CLOSE = frozenset(["seq", "event", "met", "place"])
+_FEATURE = feature_column("")
 _WORTH_IT = 64  # rows
 
 _encoder = msgspec.msgpack.Encoder()
 _Packed = tuple[str, tuple[int, ...], memoryview | list[bytes | None], memoryview | None, int | None]
 _decoder = msgspec.msgpack.Decoder(dict[str, _Packed | str])  # or the name of an equal column before it
+
+
+def with_narrow_features(rows: Rows) -> Rows:
+    """Features are often flags, counts or single precision, and may be most of a row. `unpack` widens them again."""
+    if length(rows) <= _WORTH_IT:
+        return rows
+    return rows | {name: narrowed(rows[name], np.uint8, np.float32) for name in rows if name.startswith(_FEATURE)}
 
 
 def pack(rows: Rows) -> bytes:
@@ -35,6 +44,8 @@ def unpack(data: bytes | memoryview) -> Rows:
     rows: Rows = {}
     for name, packed in _decoder.decode(data).items():
         rows[name] = rows[packed] if isinstance(packed, str) else _unpack(*packed)
+        if name.startswith(_FEATURE):
+            rows[name] = rows[name].astype(float, copy=False)
     return rows
 
 
