@@ -101,7 +101,7 @@ function overTime({ times, lines, limits, reach, ratio, breached, bare, shaded =
   };
 }
 
-// Any other chart, such as a ROC curve or a histogram.
+// Any other chart, such as a histogram.
 function picture({ kind, x_label, y_label, lines, diagonal, ratio }) {
   const looks = {
     points: (name) => ({ paths: () => null, points: { show: true, size: 4, width: 0, fill: `${colour(name)}99` } }),
