@@ -100,7 +100,12 @@ def test_only_the_secrets_may_be_unset_where_none_is_needed(tmp_path):
             task: regression
             sources: [{kafka: {brokers: k, topics: t, schema_registry: "${UNSET_E}", options: {p: "${UNSET_F}"}}}]
     """)
-    assert run("rules", config).returncode == 0
+    for command in "rules", "dashboard":
+        done = run(command, config)
+        assert done.returncode == 0
+        assert "UNSET" not in done.stdout + done.stderr
     assert "UNSET_A is not set" in run("check", config).stderr
     config.write_text("models: {a: {task: regression, segments: ['${UNSET_A}']}}")
+    assert "UNSET_A is not set" in run("rules", config).stderr
+    config.write_text("{notify: {webhook: 'https://a', severity: '${UNSET_A}'}, models: {a: {task: regression}}}")
     assert "UNSET_A is not set" in run("rules", config).stderr

@@ -15,7 +15,9 @@ MAX_VALUES = 200_000  # after anchors are expanded
 _NULL = "tag:yaml.org,2002:null"
 _MERGE = "tag:yaml.org,2002:merge"
 _VARIABLE = re.compile(r"\$(\$?)\{(\w+)\}")
-_SECRET_PLACE = re.compile(r"/(auth|notify|models/[^/]+/sources/\w+/(url|options|schema_registry))(/|$)")
+_SECRET_PLACE = re.compile(
+    r"/(auth/\w+|notify/(webhook|url)|models/[^/]+/sources/\w+/(url|options|schema_registry))(/|$)"
+)
 
 # What pasting brings along, and YAML's own message does not name.
 _PASTED = {
