@@ -1,5 +1,6 @@
 """Judges a model's pairs by their loss: all together, and in each segment."""
 
+from math import floor
 from statistics import median
 
 import numpy as np
@@ -115,9 +116,13 @@ class LossDetector:
         return int(np.count_nonzero(is_suspect))
 
     def _pairs_a_pass(self) -> int:
-        """Each level that a busy group skips halves the number of its stretches."""
-        levels = (watch.learner.lowest_levels for watch in self.watches.values())
-        return PASS_PAIRS << min(int(median(some.tolist())) for some in levels)
+        """As many as take the same memory as `PASS_PAIRS` do in quiet groups.
+
+        A busy group skips its shortest stretches, and each level that it skips halves their number. A slicing goes by
+        its median group, and the slicing that skips fewest decides.
+        """
+        skipped_levels = min(median(watch.learner.lowest_levels.tolist()) for watch in self.watches.values())
+        return PASS_PAIRS * int(2 ** floor(skipped_levels))
 
     def _judge(self, rows: Rows, position: int, find_names: NameFinder) -> None:
         """`position` is that of the first row, among all the model's pairs."""
