@@ -5,10 +5,12 @@ import reprlib
 import struct
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import count
 from operator import itemgetter
+from types import NoneType
 from typing import Annotated, Any, TypeVar
 
 import msgspec
@@ -75,6 +77,15 @@ class Cells:
                 self.reject(row, invalid.cause, invalid.reason)
                 results.append(None)
         return results
+
+    def each_distinct(self, read: Callable[[Any], T | None], rows: Sequence[int]) -> tuple[list[T | None], Ints]:
+        """As `each`, but reads equal values once where it can. It also gives each row's position among the results."""
+        values = list(map(self.as_list().__getitem__, rows))
+        if len(set(map(type, values)) - {NoneType}) == 1:  # since 1, 1.0 and True are equal
+            with suppress(TypeError, Invalid):
+                distinct, which = factorize(values)
+                return [None if value is None else read(value) for value in distinct], which
+        return self.each(read, rows), np.arange(len(rows))
 
     def numbers(self, read_other: Callable[[Any], float | None] | None = None) -> Floats:
         """The values as numbers, NaN where absent. `read_other` reads a field that holds more than plain numbers."""

@@ -13,10 +13,12 @@ def gather_prediction(cells: Mapping[str, Cells], field: str, columns: Mapping[s
     present = {key: cells[name] for key, name in columns.items() if name in cells}
     if not present:
         return {}
-    rows = zip(*(one.as_list() for one in present.values()), strict=True)
-    gathered: list[Any] = [
-        {key: value for key, value in zip(present, row, strict=True) if _is_part(value)} for row in rows
-    ]
+    listed = {key: one.as_list() for key, one in present.items()}
+    gathered: list[dict[str, Any]] = [{} for _ in next(iter(listed.values()))]
+    for key, parts in listed.items():
+        for mapping, part in zip(gathered, parts, strict=True):
+            if type(part) is float or _is_part(part):  # which spares most values the call
+                mapping[key] = part
     others = cells[field].as_list() if field in cells else [None] * len(gathered)
     values = [mapping or other for mapping, other in zip(gathered, others, strict=True)]
     return {field: Cells(field, values, next(iter(present.values())).problems)}

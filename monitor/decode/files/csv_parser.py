@@ -135,6 +135,8 @@ class CsvParser:
             values = list(column.cells)
         else:
             may_be_class = name in self.task.number_or_class_fields  # `1` may be one, where `1.0` is a score
+            if may_be_class and (column.lengths <= 1).all():
+                return column.texts([""], repeat=True)
             whole = np.flatnonzero(numbers == np.floor(numbers)).tolist() if may_be_class else []
             unread = [row for row in whole if column.cells[row].isdigit() or column.cells[row] in classes]
             if not unread:

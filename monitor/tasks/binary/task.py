@@ -199,8 +199,8 @@ class Binary(Task, CustomInputs, Drifting, Estimable):
         if not len(unclear):
             return {"prediction": scores}
         form = np.zeros(len(scores), np.uint8)
-        read = [found or (np.nan, SCORE) for found in cells.each(self._score_or_class, unclear.tolist())]
-        scores[unclear], form[unclear] = zip(*read, strict=True)
+        read, which = cells.each_distinct(self._score_or_class, unclear.tolist())
+        scores[unclear], form[unclear] = np.array([found or (np.nan, SCORE) for found in read]).take(which, axis=0).T
         return {"prediction": scores, "form": form}
 
     def _of_positive(self, by_class: dict[Any, Any]) -> float:
