@@ -4,10 +4,14 @@ import gzip
 import json
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
 import duckdb
 import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -15,7 +19,7 @@ from hypothesis import strategies as st
 from monitor.columns import concat
 from monitor.config import ModelConfig
 from monitor.decode.events import Decoder
-from monitor.decode.files import read_file, reader
+from monitor.decode.files import duck, read_file, reader
 from monitor.errors import UserError
 from monitor.tasks import checked_task
 
@@ -239,3 +243,49 @@ def test_reading_a_csv_file_does_not_import_pandas(tmp_path):
     imports = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stderr
     assert "pyarrow.csv" in imports or "pyarrow._csv" in imports
     assert " pandas\n" not in imports
+
+
+def test_a_row_group_may_be_larger_than_the_memory_limit(tmp_path, monkeypatch):
+    monkeypatch.setitem(duck.SETTINGS, "memory_limit", "12MB")
+    features = [f"f{number}" for number in range(18)]
+    values = np.random.default_rng(0).random(100_000)
+    table = pa.table(dict.fromkeys(["prediction", "outcome", *features], values))
+    pq.write_table(table, tmp_path / "pages", use_dictionary=False, data_page_size=1 << 14)
+    pq.write_table(table, tmp_path / "one_page", use_dictionary=False, max_rows_per_page=len(values))
+    decoder = Decoder(checked_task(ModelConfig.model_validate({"task": "regression", "features": features})))
+
+    def rows_in(name):
+        return sum(chunk.size for chunk in read_file(tmp_path / name, decoder))
+
+    with ThreadPoolExecutor(1) as thread:  # which starts a database of its own
+        assert thread.submit(rows_in, "pages").result() == len(values)
+        with pytest.raises(UserError, match="write it with smaller row groups"):
+            thread.submit(rows_in, "one_page").result()
+
+
+def test_periods_and_durations_are_read_in_a_process_without_pandas_types(tmp_path):
+    months = pd.period_range("2026-11", periods=2, freq="M")
+    frame = pd.DataFrame({"id": months, "prediction": pd.to_timedelta([90, 5], unit="s")})
+    table = pa.table(frame).append_column("view", pa.array([[1], [2]], pa.list_view(pa.int64())))
+    pq.write_table(table, tmp_path / "file")
+    script = """if True:
+        import pathlib, sys
+        sys.modules["pandas"] = None
+        from monitor.decode.files.opened import open_file
+        from monitor.decode.files.parquet import open_parquet
+        path = pathlib.Path(sys.argv[1])
+        with open_file(path) as opened, open_parquet(path, opened) as file:
+            print(file.read([0, 1], 0, 2))
+    """
+    printed = subprocess.check_output([sys.executable, "-c", script, tmp_path / "file"], text=True)
+    assert printed.strip() == str([["2026-11", "2026-12"], ["PT90.000000000S", "PT5.000000000S"]])
+
+
+@pytest.mark.parametrize("odd", ["", "7", "1.0", "0.5", "true", "x"])
+def test_hard_predictions_are_read_the_same_beside_an_odd_one(tmp_path, odd):
+    text = "prediction,outcome\n" + "0,1\n1,1\n" * 300
+    alone = read(tmp_path / "file", text, task="binary")
+    beside = read(tmp_path / "file", f"{text}{odd},1\n", task="binary")
+    assert alone["prediction"] == beside["prediction"][:600] == [0, 1] * 300
+    assert alone["form"] == beside["form"][:600]
+    assert [line for line, *_ in beside["errors"]] == ([602] if odd in ("", "7", "x") else [])

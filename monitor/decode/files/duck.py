@@ -35,6 +35,7 @@ def open_duck() -> Iterator[Duck]:
     try:
         with TemporaryDirectory(prefix="model-monitor-") as folder, _of_thread.database.cursor() as connection:
             connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+            connection.execute("SET disable_parquet_prefetching = true")  # or a whole row group must fit in memory
             yield Duck(connection, Path(folder, "input"))
     except Exception:
         _of_thread.database = None  # a damaged file can leave it unusable

@@ -108,7 +108,8 @@ def open_parquet(path: Path, opened: OpenedFile) -> Iterator[Parquet]:
             yield Parquet(duck)
         except duckdb.Error as error:
             cause = str(error).splitlines()[0].replace(str(duck.file), path.name)
-            raise Unreadable(f"cannot be read as Parquet: {cause}") from None
+            remedy = "; write it with smaller row groups" if isinstance(error, duckdb.OutOfMemoryException) else ""
+            raise Unreadable(f"cannot be read as Parquet: {cause}{remedy}") from None
 
 
 def _columns(

@@ -9,12 +9,10 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-import nanoarrow
-
 from monitor.decode.files.duck import literal, struct
 from monitor.decode.records import Unreadable
 
-_PER_SECOND = {"SECOND": 1, "MILLI": 10**3, "MICRO": 10**6, "NANO": 10**9}
+_PER_SECOND = {"duration[s]": 1, "duration[ms]": 10**3, "duration[us]": 10**6, "duration[ns]": 10**9}
 _WEEKDAYS = ("SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT")
 _EPOCH = "TIMESTAMP '1970-01-01'"
 _MOMENT = "%Y-%m-%d %H:%M:%S.%f"
@@ -36,12 +34,13 @@ def arrow_fields(stored_schema: bytes | None) -> dict[str, Any]:
     """The fields of a file's Arrow schema by their dotted paths; none if the file has no such schema."""
     if not stored_schema:
         return {}
+    import pyarrow as pa  # it takes memory that a file without such a schema does not need
+
     try:
-        schema = nanoarrow.ArrayStream.from_readable(base64.b64decode(stored_schema)).schema
-    except (RuntimeError, ValueError) as error:
-        remedy = "; cast its `list_view` columns to `list`" if "ListView" in str(error) else ""
-        raise Unreadable(f"its Arrow schema, which has the units, cannot be read: {error}{remedy}") from None
-    return dict(_by_path(schema.fields))
+        schema = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(stored_schema)))
+    except (pa.ArrowException, OSError, ValueError) as error:
+        raise Unreadable(f"its Arrow schema, which has the units, cannot be read: {error}") from None
+    return dict(_by_path(schema))
 
 
 def with_texts(column: str, kind: Any, arrow_field: Any) -> str:
@@ -58,12 +57,15 @@ def with_texts(column: str, kind: Any, arrow_field: Any) -> str:
         return _duration(f"epoch({column})")
     if kind.id != "bigint" or arrow_field is None:
         return column
-    if arrow_field.type == nanoarrow.Type.DICTIONARY:  # a categorical column
-        arrow_field = arrow_field.value_type
-    if arrow_field.type == nanoarrow.Type.DURATION:
-        return _duration(f"({column} / {_PER_SECOND[arrow_field.unit.name]})")
-    if arrow_field.type == nanoarrow.Type.EXTENSION and arrow_field.extension.name == "pandas.period":
-        return _period(column, arrow_field.extension.metadata.decode(errors="replace"))
+    arrow_type = getattr(arrow_field.type, "value_type", arrow_field.type)  # of a categorical column's values
+    if str(arrow_type) in _PER_SECOND:
+        return _duration(f"({column} / {_PER_SECOND[str(arrow_type)]})")
+    # An extension is a type where pandas has registered it in this process, and otherwise a note on the field.
+    if getattr(arrow_type, "extension_name", None) == "pandas.period":
+        return _period(column, arrow_type.__arrow_ext_serialize__())
+    notes = arrow_field.metadata or {}
+    if notes.get(b"ARROW:extension:name") == b"pandas.period":
+        return _period(column, notes.get(b"ARROW:extension:metadata", b""))
     return column
 
 
@@ -89,23 +91,28 @@ def _items_with_texts(column: str, kind: Any, arrow_field: Any) -> str:
 
 
 def _child(arrow_field: Any, place: int) -> Any:
-    return arrow_field.field(place) if arrow_field is not None and place < arrow_field.n_fields else None
+    children = [] if arrow_field is None else _children(arrow_field)
+    return children[place] if place < len(children) else None
+
+
+def _children(arrow_field: Any) -> list[Any]:
+    stored = getattr(arrow_field.type, "storage_type", arrow_field.type)  # that of an extension
+    return [stored.field(place) for place in range(stored.num_fields)]
 
 
 def _by_path(fields: Iterable[Any], path: str = "") -> Iterator[tuple[str, Any]]:
     for field in fields:
         yield path + field.name, field
-        if field.type == nanoarrow.Type.STRUCT:
-            yield from _by_path(field.fields, f"{path}{field.name}.")
+        yield from _by_path(_children(field), f"{path}{field.name}.")
 
 
 def _duration(seconds: str) -> str:
     return f"if({seconds} < 0, '-', '') || printf('PT%.9fS', abs({seconds}))"
 
 
-def _period(number: str, metadata: str) -> str:
+def _period(number: str, metadata: bytes) -> str:
     """The text that pandas gives a period. `metadata` is as in `{"freq": "W-SUN"}`."""
-    found = re.search(r'"\d*([A-Za-z]+)(?:-([A-Z]+))?"\s*}', metadata)
+    found = re.search(r'"\d*([A-Za-z]+)(?:-([A-Z]+))?"\s*}', metadata.decode(errors="replace"))
     frequency, anchor = found.groups() if found else ("", "")
     if frequency == "W" and anchor in _WEEKDAYS:
         end = f"({_EPOCH} + to_days(7 * {number} + {_WEEKDAYS.index(anchor) - 4}))"
