@@ -1,4 +1,4 @@
-# From the project's root: docker build -f deploy/Dockerfile -t model-monitor:0.1.0 .
+# From the project's root: docker build -f deploy/Dockerfile -t model-monitor:0.2.0 .
 FROM python:3.11-slim AS build
 RUN pip install --no-cache-dir uv
 WORKDIR /src

@@ -26,4 +26,4 @@ patches:
       spec:
         selector: {app.kubernetes.io/name: model-monitor-merger}
 images:
-  - {name: model-monitor, newTag: 0.1.0}
+  - {name: model-monitor, newTag: 0.2.0}

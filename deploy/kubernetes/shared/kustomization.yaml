@@ -6,4 +6,4 @@ resources:
   - statefulset.yaml
   - service.yaml
 images:
-  - {name: model-monitor, newTag: 0.1.0}
+  - {name: model-monitor, newTag: 0.2.0}

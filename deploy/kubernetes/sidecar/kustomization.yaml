@@ -6,7 +6,7 @@ resources:
   - statefulset.yaml
   - services.yaml
 images:
-  - {name: model-monitor, newTag: 0.1.0}
+  - {name: model-monitor, newTag: 0.2.0}
 configMapGenerator:
   # With a hash in its name, each change of the monitor's config would restart the model.
   - name: model-monitor
