@@ -58,6 +58,7 @@ class Predictions:
         snapshot = self._ledger.get(Snapshot, KEY)
         if snapshot is None:
             self.windows.catch_up(self._stored(0), now)
+            self.refit(curves)
             return
         self._last_late = snapshot.last_late
         state = snapshot.windows

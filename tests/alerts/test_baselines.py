@@ -225,3 +225,12 @@ def test_mistakes_are_explained(rig, settings, cause):
 
 def test_an_empty_list_switches_the_alerts_off():
     assert plan_model("m", ModelConfig(task="regression", alerts=[])).alerts == ()
+
+
+def test_drift_of_predictions_is_measured_after_a_crash_before_the_first_save(rig):
+    rig = rig(windows=[2000], baseline={"first": 1000})
+    rig.send_pairs(range(2000), [at % 97 for at in range(2000)])
+    before = rig.scrape().get("model_prediction_psi")
+    assert before > 0
+    rig.restart(crash=True)
+    assert rig.scrape().get("model_prediction_psi") == before
