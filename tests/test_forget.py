@@ -153,6 +153,18 @@ def test_every_task_goes_on_after_losing_some_rows_and_then_all(tmp_path, task):
     assert len(rows(rig)) == 50
 
 
+def test_the_ledger_does_not_grow_where_features_are_stored_narrow(rig):
+    features = {f"x{number}": 0.5 for number in range(40)}
+    rig = rig(features=list(features), windows=[10], baseline={"first": 10})
+    rig.send(*({"id": f"id-{at}", "prediction": 1, "outcome": 2} | features for at in range(5000)))
+    rig.scrape()
+    rig.restart()
+    ledger = rig.model.stream.folder / "ledger.sqlite"
+    before = ledger.stat().st_size
+    forget(rig.model, {f"id-{at}" for at in range(0, 5000, 100)}, rig.now)
+    assert ledger.stat().st_size < 1.1 * before
+
+
 def test_the_comparison_s_waiting_rows_go_too(tmp_path):
     rig = Rig(tmp_path, partitions=["0"], task="regression", variant="version")
     made = [one | {"version": version} for one in others(0, 50, outcome=2) for version in "ab"]

@@ -47,7 +47,7 @@ class Blocks:
         return unpack(self._table.get(last))
 
     def rewrite(self, last: int, rows: Rows) -> None:
-        self._table.put(last, pack(rows))
+        self._table.put(last, pack(with_narrow_features(rows)))
 
     def holding(self, seqs: Ints) -> Iterator[tuple[int, Rows, slice]]:
         """The blocks that may hold these ascending `seqs`, each with the part of them that falls to it."""
