@@ -53,21 +53,22 @@ class Frozen:
 
     def spill(self) -> "Frozen":
         if not self.is_spilled:
+            self.is_spilled = True  # first, so that no thread takes a spilled column for an array
             self._columns = {name: _spilled(values[_ALL]) for name, values in self._columns.items()}
-            self.is_spilled = True
         return self
 
     def column(self, name: str) -> Column:
         return self._columns[name][_ALL]
 
     def rows(self, which: Column | slice = _ALL) -> Rows:
+        columns = self._columns
         if which is _ALL and not self.is_spilled:
-            return cast(Rows, dict(self._columns))
+            return cast(Rows, dict(columns))
         if isinstance(which, np.ndarray) and which.dtype == bool:
             which = np.flatnonzero(which)
             if len(which) and which[-1] - which[0] < len(which):
                 which = slice(which[0], which[-1] + 1)
-        return {name: values[which] for name, values in self._columns.items()}
+        return {name: values[which] for name, values in columns.items()}
 
     def with_column(self, name: str, values: Column) -> "Frozen":
         """A copy with other values in one column. It shares the rest."""

@@ -13,6 +13,7 @@ from tempfile import TemporaryFile
 import numpy as np
 
 from monitor.columns import Column
+from monitor.errors import StoreError
 
 log = logging.getLogger(__name__)
 
@@ -29,8 +30,12 @@ class ScratchExtent:
 
     def read(self, offset: int, dtype: np.dtype[np.generic], count: int) -> Column:
         buffer = np.empty(count * dtype.itemsize, np.uint8).data
-        if os.preadv(self._file.descriptor, [buffer], self._start + offset) < buffer.nbytes:
-            raise OSError("the scratch file has been cut short")
+        try:
+            if os.preadv(self._file.descriptor, [buffer], self._start + offset) < buffer.nbytes:
+                raise OSError("it has been cut short")
+        except OSError as error:
+            _abandon(self._file)
+            raise StoreError(f"cannot read the scratch file: {error}") from error
         return np.frombuffer(buffer, dtype)
 
     def __del__(self) -> None:
@@ -70,6 +75,7 @@ class ScratchFile:
 _open: Callable[[], ScratchFile] = partial(ScratchFile, None)
 _file: ScratchFile | None = None
 _has_warned = False
+abandoned_files = 0  # when this rises, what was spilled before must be made again
 
 
 def use_folder(folder: Path, reserve: int = 0) -> None:
@@ -83,10 +89,21 @@ def spill(data: memoryview) -> ScratchExtent | None:
     """None if it cannot be written, as on a full disk. The caller then keeps the data in memory."""
     global _file, _has_warned
     try:
-        _file = _file or _open()
-        return _file.write(data)
+        file = _file
+        if not file:
+            file = _open()
+            _file = file
+        return file.write(data)
     except OSError as error:
         if not _has_warned:
             log.warning("cannot write to the scratch file (%s), so rows stay in memory while that lasts", error)
         _has_warned = True
         return None
+
+
+def _abandon(file: ScratchFile) -> None:
+    """After a failed read, rows go to a new file. The old one closes with its last extent."""
+    global _file, abandoned_files
+    if file is _file:
+        _file = None
+        abandoned_files += 1

@@ -1,3 +1,4 @@
+import errno
 import os
 import tracemalloc
 
@@ -6,6 +7,9 @@ import pytest
 
 from monitor import scratch
 from monitor.columns import concat, length, take
+from monitor.errors import StoreError
+from monitor.export.families import Families
+from monitor.export.series import add_report
 from monitor.frozen import Bundle, Frozen
 
 RANDOM = np.random.default_rng(0)
@@ -109,3 +113,50 @@ def test_rows_stay_in_memory_where_the_file_cannot_be_written(tmp_path, folder, 
     assert scratch.spill(memoryview(b"rows")) is None
     assert_same(Frozen(ROWS).spill().rows(), ROWS)
     assert_bundled(TABLES)
+
+
+def spoil_scratch_file(monkeypatch):
+    """Every read of the present file fails, as on a bad part of a disk."""
+    file = scratch._file
+    preadv = os.preadv
+
+    def failing(descriptor, *rest):
+        if descriptor == file.descriptor:
+            raise OSError(errno.EIO, "Input/output error")
+        return preadv(descriptor, *rest)
+
+    monkeypatch.setattr(os, "preadv", failing)
+
+
+def test_a_failed_read_names_the_file_and_later_rows_go_to_another(monkeypatch):
+    frozen = Frozen(ROWS).spill()
+    spoil_scratch_file(monkeypatch)
+    with pytest.raises(StoreError, match=r"cannot read the scratch file: .*Input/output error"):
+        frozen.rows()
+    assert_same(Frozen(ROWS).spill().rows(), ROWS)
+
+
+@pytest.mark.parametrize("met_by", ["a scrape", "the join"])
+def test_a_model_reads_its_store_again_after_a_failed_read(rig, monkeypatch, met_by):
+    pairs = (RANDOM.random(SIZE) < 0.5).tolist(), RANDOM.random(SIZE).tolist()
+    settings = {"task": "binary", "windows": [SIZE, "1h"], "baseline": {"first": 1000}, "alerts": []}
+    sound = rig(**settings)
+    sound.send_pairs(*pairs)
+    sound.scrape()
+    spoiled = rig(**settings)
+    spoiled.send_pairs(*pairs)
+    spoiled.pipeline.refresh()
+    if met_by == "the join":
+        sound.send_pairs(*pairs)
+        spoiled.send_pairs(*pairs)
+    wanted = sound.scrape().values()
+
+    spoil_scratch_file(monkeypatch)
+    if met_by == "a scrape":
+        with pytest.raises(StoreError):
+            add_report(Families(), spoiled.model.report)
+    else:
+        spoiled.pipeline.refresh()
+        assert "cannot read the scratch file" in spoiled.model.work_failure
+    spoiled.pipeline.tick()
+    assert spoiled.scrape().values() == pytest.approx(wanted)

@@ -24,6 +24,7 @@ from monitor.pipeline.views import Views
 from monitor.service.server import running
 from monitor.service.turns import Turns
 from monitor.store import set_aside
+from monitor.store.events import Events
 from tests.support import daemon as daemons
 from tests.support.daemon import eventually
 from tests.support.rig import HOUR, MINUTE, contents
@@ -252,6 +253,19 @@ def test_predictions_settle_once_though_a_crash_queues_their_markers_twice(rig, 
         assert opened.ledger.events.any_due(rig.now)
     scrape = rig.scrape()
     assert [scrape.get(f"model_{name}_total") for name in ("pairs", "defaulted_outcomes")] == [2, 2]
+
+
+def test_a_failure_to_find_what_is_due_blames_no_event_and_ends_the_job(rig, monkeypatch):
+    rig = rig(settle="1m", default_outcome=3)
+    rig.send({"id": "a", "prediction": 1})
+    rig.scrape()
+    rig.now += 2 * MINUTE
+    errors = iter([MemoryError("no room")] * 10)
+    with monkeypatch.context() as patch:
+        patch.setattr(Events, "take_due", lambda *_: raise_(next(errors, StoreError("it is tried without end"))))
+        rig.pipeline.refresh()
+    assert rig.model.work_failure == "no room"
+    assert rig.scrape().get("model_pairs_total") == 1
 
 
 def test_a_model_that_kills_every_start_is_stopped_until_a_reload(rig, monkeypatch):

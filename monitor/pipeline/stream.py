@@ -220,7 +220,10 @@ class Stream:
             return Part(name or opened.identity, aggregates, counts, times, rebuilding, watermark)
 
     def spill(self) -> None:
-        if self._opened:
+        """Call it between jobs, since it closes the store if that has to be read again."""
+        if self._opened and self._opened.views.may_have_lost_rows:
+            self._shut()
+        elif self._opened:
             self._opened.views.spill()
 
     def release_files(self, now: float) -> None:
@@ -312,15 +315,14 @@ class Stream:
 
     def _settle_some(self, opened: Opened, until: float, now: float) -> None:
         """After a failure the markers go through the inbox, so that the one at fault can be found and set aside."""
-        has_failed = self._suspects.settling_has_failed
-        with self._suspects.settling() if self._durable else nullcontext():
-            if has_failed:
-                with opened.ledger.transaction():
-                    opened.joiner.settle_later(until)
-            else:
-                self._step(opened, lambda: opened.joiner.settle(until), now)
-        if has_failed:
+        if self._suspects.settling_has_failed:
+            with opened.ledger.transaction():
+                opened.joiner.settle_later(until)
+            self._suspects.acquit_settling()
             self.catch_up(now)
+        else:
+            with self._suspects.settling() if self._durable else nullcontext():
+                self._step(opened, lambda: opened.joiner.settle(until), now)
 
     def _save_through(self, opened: Opened, seq: int, now: float) -> None:
         """Saves whatever would otherwise need the events up to `seq` after a restart."""

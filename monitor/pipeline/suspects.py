@@ -52,8 +52,11 @@ class Suspects:
     def settling(self) -> Iterator[None]:
         """Around a step that settles predictions. If it does not end well, `settling_has_failed`."""
         self._note_settling(True)
-        with self._blaming_events(acquit=lambda: self._note_settling(False)):
+        with self._blaming_events(acquit=self.acquit_settling):
             yield
+        self.acquit_settling()
+
+    def acquit_settling(self) -> None:
         self._note_settling(False)
 
     @contextmanager

@@ -5,6 +5,7 @@ import os
 from dataclasses import replace
 from operator import itemgetter
 
+from monitor import scratch
 from monitor.baseline import changes
 from monitor.baseline.baseline import Baseline
 from monitor.baseline.calibration import Curve
@@ -58,6 +59,7 @@ class Views:
         self._ledger = ledger
         self._cache = cache
         self._plan = plan
+        self._abandoned_files = scratch.abandoned_files
         self._reset = (ledger.get(BaselineReset) or BaselineReset()).seq
         self._baseline = plan.open_baseline(ledger, KEY, self._reset, plan.layout)
         self._changes = changes.Changes(plan.config, plan.layout.clock, ledger.get(DriftDetector))
@@ -79,6 +81,11 @@ class Views:
     def latest_time(self) -> float:
         """The time of the latest pair, on the windows' clock."""
         return self._windows.latest_time
+
+    @property
+    def may_have_lost_rows(self) -> bool:
+        """Whether a read of the scratch file has failed since they were made, in any thread and for any model."""
+        return self._abandoned_files != scratch.abandoned_files
 
     def take_in(self, step: Step, now: float) -> None:
         self._windows.correct(step.corrected)
