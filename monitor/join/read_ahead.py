@@ -9,7 +9,7 @@ from monitor.frozen import Frozen
 from monitor.store.blocks import chunks
 from monitor.store.events import Events
 
-AHEAD_BYTES = 96 << 20  # in the scratch file
+AHEAD_BYTES = 96 << 20  # in the scratch file, except for lists
 AHEAD_EVENTS = 500_000
 MANY_BLOCKS = 300  # far more than a step's events fill, so they lie scattered, as for a night's outcomes in any order
 

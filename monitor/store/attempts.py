@@ -43,7 +43,10 @@ def has_settle_attempt(folder: Path) -> bool:
 def write_settle_attempt(folder: Path, is_under_way: bool) -> None:
     path = folder / "settle.attempt"
     with suppress(OSError):
-        path.touch() if is_under_way else path.unlink()
+        if is_under_way:
+            path.touch()
+        else:
+            path.unlink()
 
 
 @contextmanager

@@ -160,7 +160,7 @@ class Database:
             PRAGMA secure_delete = OFF;
             PRAGMA cell_size_check = ON;
             PRAGMA cache_size = -512;
-            PRAGMA wal_autocheckpoint = 256;
+            PRAGMA wal_autocheckpoint = 256;  -- 4 MiB of 16 kB pages, to keep each model's log small
             PRAGMA journal_size_limit = {32 << 20};
         """
 

@@ -72,7 +72,8 @@ def _pack(name: str, values: Column) -> tuple[Any, ...]:
 def _bounds_of_runs(values: Column) -> Mask:
     """Where each run of equal values starts, and where the last one ends."""
     is_bound = np.empty(len(values) + 1, bool)
-    is_bound[0] = is_bound[-1] = True
+    is_bound[0] = True
+    is_bound[-1] = True
     np.not_equal(values[1:], values[:-1], out=is_bound[1:-1])
     return is_bound
 

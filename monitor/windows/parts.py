@@ -155,4 +155,6 @@ def _stacked(in_block: list[tuple[Pane, int]], segments: bool, accumulator: Accu
     """One pane's table after another, with its block as `part`."""
     tables = [pane.table(accumulator.name, segments) for pane, _ in in_block]
     whole = concat(tables)
-    return whole and whole | {"part": np.repeat([block for _, block in in_block], list(map(length, tables)))}
+    if not whole:
+        return {}
+    return whole | {"part": np.repeat([block for _, block in in_block], list(map(length, tables)))}
