@@ -152,6 +152,17 @@ def test_a_file_that_is_written_anew_with_further_rows_gives_only_those(folder, 
         folder.crash()
 
 
+@pytest.mark.parametrize("further", [b"0,3,unknown\n", b"0,PT3S,7\n"])
+def test_a_further_row_with_text_among_numbers_does_not_make_the_others_new(folder, further):
+    folder = folder(features=["age"])
+    rows = b"prediction,outcome,age\n0,1,30.50\n0,2,\n"
+    folder.drop("a.csv.gz", gzip.compress(rows))
+    folder.look_twice()
+    folder.drop("a.csv.gz", gzip.compress(rows + further))
+    folder.look_twice()
+    assert folder.pairs() == 3
+
+
 @pytest.mark.parametrize("pattern", ["", "**/*", "*.parquet"])
 def test_sparks_output_with_its_partitions_and_temporary_names(folder, pattern):
     folder = folder(pattern, segments=["region"])

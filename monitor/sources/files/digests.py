@@ -7,8 +7,10 @@ from pathlib import Path
 
 from xxhash import xxh3_128
 
-from monitor.decode.cells import Values, as_list
+from monitor.decode.batch import Problems
+from monitor.decode.cells import Cells, Values, as_list
 from monitor.decode.events import Decoder
+from monitor.decode.features import feature_values
 from monitor.decode.files import read_file
 from monitor.decode.files.chunk import Chunk
 from monitor.decode.files.folders import partition_of
@@ -33,14 +35,18 @@ class RowsHash:
     Each column is hashed apart, so that the digest does not depend on where the chunks end.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, decoder: Decoder) -> None:
+        self._numeric = {*decoder.number_fields, *decoder.plain_features}
         self._columns: dict[str, xxh3_128] = defaultdict(xxh3_128)
 
     def add(self, chunk: Chunk, rows: int) -> None:
         """Adds the chunk's first rows."""
         if rows:
             for name, values in chunk.records.items():
-                self._columns[name].update(_as_bytes(values[:rows]))
+                first = values[:rows]
+                if name in self._numeric:  # one text in a chunk makes texts of all its numbers
+                    first = feature_values(Cells(name, first, Problems()), {})
+                self._columns[name].update(_as_bytes(first))
 
     def digest(self) -> bytes:
         return xxh3_128(ascii(sorted((name, one.digest()) for name, one in self._columns.items())).encode()).digest()
@@ -48,7 +54,7 @@ class RowsHash:
 
 def rows_digest(path: bytes, decoder: Decoder, rows: int) -> bytes:
     """A hash of so many first rows of the file."""
-    hashed = RowsHash()
+    hashed = RowsHash(decoder)
     with closing(read_file(Path(os.fsdecode(path)), decoder)) as chunks:
         for chunk in chunks:
             hashed.add(chunk, min(rows, chunk.size))

@@ -146,7 +146,7 @@ class Drops:
         if file.is_done:  # a copy of one that has been read
             return self._finish(file, waiting)
         decoder = self._source.model.plan.decoder
-        hashed = RowsHash()
+        hashed = RowsHash(decoder)
         passed = 0
         with closing(read_file(Path(os.fsdecode(file.path)), decoder)) as chunks:
             for piece in (piece for chunk in chunks for piece in chunk.pieces(0, COMMIT_ROWS)):
