@@ -10,6 +10,7 @@ from monitor.store.blocks import chunks
 from monitor.store.events import Events
 
 AHEAD_BYTES = 96 << 20  # in the scratch file, except for lists
+AHEAD_LIST_BYTES = 24 << 20  # of those, in lists, which stay in memory
 AHEAD_EVENTS = 500_000
 MANY_BLOCKS = 300  # far more than a step's events fill, so they lie scattered, as for a night's outcomes in any order
 
@@ -42,7 +43,9 @@ class ReadAhead:
     def _room_for(self, seqs: Ints) -> int:
         """How many events like these it can hold, going by the block of the middle one."""
         _, block, _ = next(self._events.blocks.holding(seqs[len(seqs) // 2 :]))
-        return min(AHEAD_BYTES * length(block) // size_in_bytes(block), AHEAD_EVENTS)
+        lists = {name: values for name, values in block.items() if values.dtype == object}
+        blocks = min(AHEAD_BYTES / size_in_bytes(block), AHEAD_LIST_BYTES / max(size_in_bytes(lists), 1))
+        return min(int(blocks * length(block)), AHEAD_EVENTS)
 
     def _held_among(self, seqs: Ints) -> Rows:
         parts = []

@@ -163,6 +163,16 @@ def test_a_further_row_with_text_among_numbers_does_not_make_the_others_new(fold
     assert folder.pairs() == 3
 
 
+def test_a_further_row_without_its_unix_time_does_not_make_the_others_new(folder):
+    folder = folder()
+    rows = b"prediction,outcome,timestamp\n0,1,1700000000\n0,2,1700000001\n"
+    folder.drop("a.csv.gz", gzip.compress(rows))
+    folder.look_twice()
+    folder.drop("a.csv.gz", gzip.compress(rows + b"0,3,\n"))
+    folder.look_twice()
+    assert folder.pairs() == 3
+
+
 @pytest.mark.parametrize("pattern", ["", "**/*", "*.parquet"])
 def test_sparks_output_with_its_partitions_and_temporary_names(folder, pattern):
     folder = folder(pattern, segments=["region"])

@@ -8,7 +8,7 @@ from pathlib import Path
 from xxhash import xxh3_128
 
 from monitor.decode.batch import Problems
-from monitor.decode.cells import Cells, Values, as_list
+from monitor.decode.cells import Cells, Values, as_list, text
 from monitor.decode.events import Decoder
 from monitor.decode.features import feature_values
 from monitor.decode.files import read_file
@@ -43,13 +43,19 @@ class RowsHash:
         """Adds the chunk's first rows."""
         if rows:
             for name, values in chunk.records.items():
-                first = values[:rows]
-                if name in self._numeric:  # one text in a chunk makes texts of all its numbers
-                    first = feature_values(Cells(name, first, Problems()), {})
-                self._columns[name].update(_as_bytes(first))
+                self._columns[name].update(self._as_bytes(name, values[:rows]))
 
     def digest(self) -> bytes:
         return xxh3_128(ascii(sorted((name, one.digest()) for name, one in self._columns.items())).encode()).digest()
+
+    def _as_bytes(self, name: str, values: Values) -> bytes:
+        """By value, since one text or gap in a chunk changes the type of all the numbers in its column."""
+        if name in self._numeric:
+            return feature_values(Cells(name, values, Problems()), {}).tobytes()
+        cells = as_list(values)
+        if not {int, float}.isdisjoint(map(type, cells)):
+            cells = [text(cell) if isinstance(cell, int | float) else cell for cell in cells]
+        return ascii(cells)[1:-1].encode() + b", "
 
 
 def rows_digest(path: bytes, decoder: Decoder, rows: int) -> bytes:
@@ -62,9 +68,3 @@ def rows_digest(path: bytes, decoder: Decoder, rows: int) -> bytes:
             if rows <= 0:
                 break
     return hashed.digest()
-
-
-def _as_bytes(values: Values) -> bytes:
-    if isinstance(values, list) or values.dtype.kind in "OU":
-        return ascii(as_list(values))[1:-1].encode() + b", "
-    return values.tobytes()
