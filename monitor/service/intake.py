@@ -66,6 +66,8 @@ class Intake:
         self._thread = ThreadPoolExecutor(1, "intake")
         self._queue: deque[Job] = deque()
         self._queued_bytes = 0
+        self._unanswered = 0
+        self._overlap = 0  # the most that were unanswered at once, since the last group
         self._expected = 1  # requests in the next group
         self._is_gathered = asyncio.Event()
         self._draining: asyncio.Task[None] | None = None
@@ -84,7 +86,9 @@ class Intake:
         job = Job(model, parse, body, gzipped, dry_run, asyncio.get_running_loop().create_future())
         self._queue.append(job)
         self._queued_bytes += len(body)
-        if len(self._queue) >= self._expected or self._queued_bytes >= GROUP_BYTES:
+        self._unanswered += 1
+        self._overlap = max(self._overlap, self._unanswered)
+        if self._has_whole_group():
             self._is_gathered.set()
         self._draining = self._draining or asyncio.create_task(self._drain())
         return job.answer
@@ -97,18 +101,22 @@ class Intake:
     async def _drain(self) -> None:
         while self._queue:
             await self._gather()
-            group = self._next_group()
-            for model, jobs in group.items():
+            for model, jobs in self._next_group().items():
                 results = await asyncio.get_running_loop().run_in_executor(self._thread, self._commit, model, jobs)
                 for job, result in zip(jobs, results, strict=True):
                     self._queued_bytes -= len(job.body)
+                    self._unanswered -= 1
                     job.finish(result)
-            self._expected = sum(map(len, group.values())) + len(self._queue)
+            self._expected = self._overlap
+            self._overlap = self._unanswered
             self._on_commit()
         self._draining = None
 
+    def _has_whole_group(self) -> bool:
+        return len(self._queue) >= self._expected or self._queued_bytes >= GROUP_BYTES
+
     async def _gather(self) -> None:
-        if len(self._queue) < self._expected and self._queued_bytes < GROUP_BYTES:
+        if not self._has_whole_group():
             self._is_gathered.clear()
             timer = asyncio.get_running_loop().call_later(GATHER_SECONDS, self._is_gathered.set)
             await self._is_gathered.wait()
