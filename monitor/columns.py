@@ -33,6 +33,11 @@ def size_in_bytes(rows: Rows) -> int:
     return sum(values.nbytes for values in rows.values()) + sum(held)
 
 
+def list_bytes(rows: Rows) -> int:
+    """The part of `size_in_bytes` that is in lists, such as probabilities and rankings."""
+    return size_in_bytes({name: values for name, values in rows.items() if values.dtype == object})
+
+
 def take(rows: Rows, which: Column | slice) -> Rows:
     if isinstance(which, np.ndarray) and which.dtype == bool:
         which = slice(None) if which.all() else np.flatnonzero(which)

@@ -21,6 +21,11 @@ def feature_column(name: str) -> str:
     return f"feature:{name}"
 
 
+def is_feature(name: str) -> bool:
+    """Whether this is a name that `feature_column` gives."""
+    return name.startswith("feature:")
+
+
 def feature_values(cells: Cells, names: dict[int, str]) -> Floats:
     """The feature's column, NaN where absent; `names` learns each category's text, cut to `MAX_TEXT` characters.
 
@@ -42,7 +47,7 @@ def feature_values(cells: Cells, names: dict[int, str]) -> Floats:
 
 def category_keys(rows: Rows) -> list[Ints]:
     """For each feature, the key under which the names hold the text of each row that has a category."""
-    features = [values for name, values in rows.items() if name.startswith(feature_column(""))]
+    features = [values for name, values in rows.items() if is_feature(name)]
     return [values[values >= CATEGORY].view(np.int64) for values in features]
 
 

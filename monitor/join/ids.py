@@ -22,7 +22,7 @@ def number_ids(high: Column, low: Column) -> Ints:
         order = np.lexsort((low, high))
         is_same = (np.diff(high[order]) == 0) & (np.diff(low[order]) == 0)
     numbers = np.zeros(len(high), np.int64)
-    numbers[order[1:]] = (~is_same).astype(np.int64).cumsum()
+    numbers[order[1:]] = (~is_same).astype(np.int64).cumsum()  # `cumsum` of booleans is many times slower
     return numbers
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from monitor.columns import Ints, Rows, concat, distinct, length, size_in_bytes, take
+from monitor.columns import Ints, Rows, concat, distinct, length, list_bytes, size_in_bytes, take
 from monitor.frozen import Frozen
 from monitor.store.blocks import chunks
 from monitor.store.events import Events
@@ -43,8 +43,7 @@ class ReadAhead:
     def _room_for(self, seqs: Ints) -> int:
         """How many events like these it can hold, going by the block of the middle one."""
         _, block, _ = next(self._events.blocks.holding(seqs[len(seqs) // 2 :]))
-        lists = {name: values for name, values in block.items() if values.dtype == object}
-        blocks = min(AHEAD_BYTES / size_in_bytes(block), AHEAD_LIST_BYTES / max(size_in_bytes(lists), 1))
+        blocks = min(AHEAD_BYTES / size_in_bytes(block), AHEAD_LIST_BYTES / max(list_bytes(block), 1))
         return min(int(blocks * length(block)), AHEAD_EVENTS)
 
     def _held_among(self, seqs: Ints) -> Rows:

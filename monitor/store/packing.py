@@ -6,13 +6,12 @@ import msgspec
 import numpy as np
 
 from monitor.columns import Column, Mask, Rows, length, narrowed
-from monitor.decode.features import feature_column
+from monitor.decode.features import is_feature
 
 # Times, which often equal each other; columns that mostly repeat the row before; and whole numbers that lie close.
 _TIMES = frozenset(["arrival", "prediction_time", "outcome_time"])
 _REPEATING = _TIMES | {"kind", "due", "id_low"}
 _CLOSE = frozenset(["seq", "event", "met", "place"])
-_FEATURE = feature_column("")
 _WORTH_IT = 64  # rows
 
 _encoder = msgspec.msgpack.Encoder()
@@ -24,7 +23,7 @@ def with_narrow_features(rows: Rows) -> Rows:
     """Features are often flags, counts or single precision, and may be most of a row. `unpack` widens them again."""
     if length(rows) <= _WORTH_IT:
         return rows
-    return rows | {name: narrowed(rows[name], np.uint8, np.float32) for name in rows if name.startswith(_FEATURE)}
+    return rows | {name: narrowed(rows[name], np.uint8, np.float32) for name in rows if is_feature(name)}
 
 
 def pack(rows: Rows) -> bytes:
@@ -44,7 +43,7 @@ def unpack(data: bytes | memoryview) -> Rows:
     rows: Rows = {}
     for name, packed in _decoder.decode(data).items():
         rows[name] = rows[packed] if isinstance(packed, str) else _unpack(*packed)
-        if name.startswith(_FEATURE):
+        if is_feature(name):
             rows[name] = rows[name].astype(float, copy=False)
     return rows
 

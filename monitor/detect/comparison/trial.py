@@ -5,6 +5,7 @@ import numpy as np
 from monitor.columns import Floats, Ints, Rows, column, concat, length, select, size_in_bytes, take
 from monitor.config.values import MINUTE
 from monitor.decode.batch import segment_column
+from monitor.decode.features import is_feature
 from monitor.detect.breaches import CANARY_WORSE, BreachList, where
 from monitor.detect.comparison.blocks import MatchBlocks
 from monitor.detect.comparison.canary import Canary, CanaryTurn, Traffic
@@ -226,4 +227,4 @@ class Trial:
 
 def _for_metrics(pairs: Rows) -> Rows:
     rows = select(pairs, Role.PREDICTION | Role.OUTCOME, "event")
-    return {name: values for name, values in rows.items() if not name.startswith("feature:")}
+    return {name: values for name, values in rows.items() if not is_feature(name)}

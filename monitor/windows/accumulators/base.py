@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from monitor.columns import Column, Floats, Ints, Rows, concat, filled, length, size_in_bytes, take
+from monitor.columns import Column, Floats, Ints, Rows, concat, filled, length, list_bytes, take
 
 # Each accumulator's table, by its name. A table has a `group` column; a group is a segment, or 0 for all pairs.
 Tables = dict[str, Rows]
@@ -93,8 +93,7 @@ def accumulate(accumulators: Iterable[Accumulator], pairs: Rows, groupings: Sequ
 
 def _rows_a_pass(pairs: Rows) -> int:
     """Lists, such as the probabilities of many classes, unpack to many times their size."""
-    lists = size_in_bytes({name: values for name, values in pairs.items() if values.dtype == object})
-    return max(1, LIST_BYTES * length(pairs) // max(lists, 1))
+    return max(1, LIST_BYTES * length(pairs) // max(list_bytes(pairs), 1))
 
 
 def _accumulate(accumulators: Iterable[Accumulator], pairs: Rows, groupings: Sequence[Ints]) -> Tables:
